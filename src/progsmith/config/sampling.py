@@ -1,0 +1,7 @@
+"""Settings of the sampler and its filters."""
+
+from progsmith.config.section import Section
+
+
+class SamplingSettings(Section):
+    pass

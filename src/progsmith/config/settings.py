@@ -1,0 +1,131 @@
+"""All settings in one object, and reading them from TOML."""
+
+import codecs
+import difflib
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from pydantic import BaseModel, Field, PositiveInt, ValidationError
+
+from progsmith.config.corpus import CorpusSettings
+from progsmith.config.model import ModelSettings
+from progsmith.config.sampling import SamplingSettings
+from progsmith.config.section import Section
+from progsmith.config.tokens import TokenSettings
+from progsmith.config.training import MetricsSettings, TrainingSettings
+from progsmith.errors import SettingsError
+
+MAX_FILE_BYTES = 1 << 20
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def _default_work_dir() -> Path:
+    if chosen := os.environ.get("PROGSMITH_WORK_DIR"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "progsmith"
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+class Settings(Section):
+    """Everything that can be set. The sections are the tables of a settings file."""
+
+    language: str = "opencl"
+    """The language to learn."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    """Fixes the validation split, training and sampling."""
+    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    """`cpu`, `cuda` or `cuda:N`; `auto` and `cuda` take a free GPU."""
+    work_dir: Path = Field(default_factory=_default_work_dir)
+    """Where corpora, tokens and checkpoints are kept between runs."""
+    workers: PositiveInt = Field(default_factory=_usable_cores)
+    """The number of compiler processes."""
+    corpus: CorpusSettings = CorpusSettings()
+    tokens: TokenSettings = TokenSettings()
+    model: ModelSettings = ModelSettings()
+    training: TrainingSettings = TrainingSettings()
+    metrics: MetricsSettings = MetricsSettings()
+    sampling: SamplingSettings = SamplingSettings()
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Read a TOML file. Relative folders in it are relative to the file."""
+        return cls.from_table(read_toml(Path(path)), Path(path))
+
+    @classmethod
+    def from_table(cls, table: Mapping[str, Any], path: Path) -> Self:
+        """The settings in a table that was read from the file at `path`."""
+        settings = validated(cls, table, f"{path}: ")
+        folders = [path.parent / folder.expanduser() for folder in settings.corpus.include_dirs]
+        changes: dict[str, Any] = {"corpus.include_dirs": folders}
+        if "work_dir" in table:
+            changes["work_dir"] = path.parent / settings.work_dir.expanduser()
+        return settings.updated(changes)
+
+    def updated(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with other values under dotted names, such as `{"training.epochs": 3}`."""
+        table = self.model_dump(exclude_unset=True)
+        for name, value in changes.items():
+            *sections, key = name.split(".")
+            target = table
+            for section in sections:
+                target = target.setdefault(section, {})
+                if not isinstance(target, dict):
+                    raise SettingsError(f"unknown setting {name}: {section} is not a section")
+            target[key] = value
+        return validated(type(self), table)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """The table in a TOML file, which may start with a byte order mark."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise SettingsError(f"{path}: a settings file may hold at most 1 MiB")
+        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return tomllib.loads(data.decode("utf-16" if wide else "utf-8-sig"))
+    except OSError as error:
+        raise SettingsError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        raise SettingsError(f"{path} is not UTF-8 (byte {error.start}); save it as that") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise SettingsError(f"{path} is not valid TOML: {error}") from None
+
+
+def validated(model: type[Model], table: Mapping[str, Any], where: str = "") -> Model:
+    """Build `model` from a table, or raise a SettingsError that names each bad setting."""
+    try:
+        return model.model_validate(table)
+    except ValidationError as error:
+        problems = (_explain(model, problem) for problem in error.errors())
+        raise SettingsError(where + "; ".join(problems)) from None
+
+
+def _explain(model: type[BaseModel], problem: Mapping[str, Any]) -> str:
+    name = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "extra_forbidden":
+        known = _dotted_names(model)
+        misplaced = [other for other in known if other.split(".")[-1] == problem["loc"][-1]]
+        close = misplaced or difflib.get_close_matches(name.lower(), known, n=1)
+        return f"unknown setting {name}" + (f" (did you mean {close[0]}?)" if close else "")
+    message = problem["msg"].removeprefix("Value error, ")
+    if isinstance(problem["input"], dict):
+        return f"{name}: {message}"
+    return f"{name} = {problem['input']!r}: {message}"
+
+
+def _dotted_names(model: type[BaseModel]) -> list[str]:
+    names = []
+    for name, field in model.model_fields.items():
+        names.append(name)
+        if isinstance(field.default, BaseModel):
+            names += [f"{name}.{inner}" for inner in _dotted_names(type(field.default))]
+    return names

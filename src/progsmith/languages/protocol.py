@@ -1,0 +1,110 @@
+"""What the stages need from a language."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from progsmith.config import CorpusSettings
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A source file with all that it may include. Nothing else is readable while it is compiled.
+
+    Paths are relative and use slashes, in a tree that exists only for this unit.
+    """
+
+    path: str
+    text: str
+    headers: Mapping[str, str] = field(default_factory=dict)
+    include_dirs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Program:
+    """One entry point with what it needs, normalised. `name` is its name in the source."""
+
+    name: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """`cause` is the same for all rejections of a kind; `detail` is about this one."""
+
+    cause: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """What became of one file. `accepted` says that it compiled as a whole."""
+
+    accepted: bool
+    programs: tuple[Program, ...] = ()
+    rejections: tuple[Rejection, ...] = ()
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The first fault in a program, at a character offset.
+
+    `compiles` is true when the compiler accepts the program and the fault is one of soundness,
+    such as a read of an uninitialised variable.
+    """
+
+    offset: int
+    message: str
+    compiles: bool = False
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """One function's sorted, distinct n-gram hashes, blind to names, numbers and qualifiers."""
+
+    grams: NDArray[np.uint64]
+    is_entry_point: bool
+
+
+class Language(Protocol):
+    """A front end and a checker.
+
+    `extract` and `check` run a compiler, which may hang or crash: call them in a worker. No other
+    method needs one.
+    """
+
+    name: str
+    suffix: str
+
+    def may_hold_programs(self, text: str) -> bool:
+        """A quick look at a file's content that never misses one with an entry point."""
+
+    def included_names(self, text: str) -> list[str]:
+        """Every file name that the text might include, as written."""
+
+    def front_end_version(self, settings: CorpusSettings) -> str:
+        """Changes whenever `extract` might give another result. Fails if a tool is missing."""
+
+    def extract(self, unit: Unit, settings: CorpusSettings) -> Extraction:
+        """Preprocess and check a file, and cut it into normalised programs."""
+
+    def check(self, texts: Sequence[str]) -> list[Problem | None]:
+        """Compile programs, each as if alone. An error is reported before any unsoundness."""
+
+    def format(self, text: str) -> str:
+        """Lay out any text, valid or not, as a person would, keeping its lexical tokens."""
+
+    def size(self, text: str) -> int:
+        """The lexical tokens in the entry points and the functions that they call."""
+
+    def fingerprints(self, text: str) -> list[Fingerprint]:
+        """One for each function that the text defines."""
+
+    def statement_start(self, text: str, offset: int) -> int:
+        """Where the statement or declaration that holds `offset` begins."""
+
+    def has_effect(self, text: str) -> bool:
+        """Whether an entry point leaves a result behind; in OpenCL, a store to global memory."""

@@ -1,0 +1,1 @@
+"""Vocabularies, and the HDF5 store of training rows."""
