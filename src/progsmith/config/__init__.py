@@ -1,11 +1,12 @@
 """Typed settings in ordinary units, and their TOML form."""
 
 from progsmith.config.corpus import CorpusSettings
+from progsmith.config.metrics import MetricsSettings
 from progsmith.config.model import ModelSettings
 from progsmith.config.sampling import SamplingSettings
 from progsmith.config.settings import Settings
 from progsmith.config.tokens import TokenSettings
-from progsmith.config.training import MetricsSettings, TrainingSettings
+from progsmith.config.training import TrainingSettings
 
 __all__ = [
     "CorpusSettings",

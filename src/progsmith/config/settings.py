@@ -11,11 +11,12 @@ from typing import Any, Self, TypeVar
 from pydantic import BaseModel, Field, PositiveInt, ValidationError
 
 from progsmith.config.corpus import CorpusSettings
+from progsmith.config.metrics import MetricsSettings
 from progsmith.config.model import ModelSettings
 from progsmith.config.sampling import SamplingSettings
 from progsmith.config.section import Section
 from progsmith.config.tokens import TokenSettings
-from progsmith.config.training import MetricsSettings, TrainingSettings
+from progsmith.config.training import TrainingSettings
 from progsmith.errors import SettingsError
 
 MAX_FILE_BYTES = 1 << 20

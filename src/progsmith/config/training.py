@@ -1,4 +1,4 @@
-"""Settings of training and of its metrics."""
+"""Settings of training."""
 
 from pydantic import PositiveInt
 
@@ -8,7 +8,3 @@ from progsmith.config.section import Section
 class TrainingSettings(Section):
     epochs: PositiveInt | None = None
     """Passes over the corpus; by default derived from its size."""
-
-
-class MetricsSettings(Section):
-    pass
