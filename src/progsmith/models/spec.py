@@ -1,0 +1,109 @@
+"""The exact shape of a network, and the presets that it derives from. Needs no torch."""
+
+from typing import Any, NamedTuple, Self
+
+from pydantic import Field, model_validator
+
+from progsmith.config.model import (
+    MIN_HEAD_SIZE,
+    Context,
+    Layers,
+    ModelSettings,
+    Rate,
+    RecurrentOptions,
+    Width,
+)
+from progsmith.config.settings import validated
+from progsmith.errors import FormatError, SettingsError
+
+MAX_VOCABULARY_SIZE = 1 << 20
+MAX_HIDDEN_AREA = 1 << 27  # layers x width x width: about 1.5 billion weights
+
+
+class Preset(NamedTuple):
+    layers: int
+    width: int
+    dropout: float
+
+
+PRESETS = {
+    "tiny": Preset(layers=2, width=32, dropout=0.0),
+    "small": Preset(layers=3, width=128, dropout=0.1),
+    "medium": Preset(layers=6, width=256, dropout=0.1),
+    "large": Preset(layers=8, width=512, dropout=0.1),
+}
+
+
+class ModelSpec(RecurrentOptions):
+    """All that is needed to build a network that saved weights fit."""
+
+    vocabulary_size: int = Field(ge=2, le=MAX_VOCABULARY_SIZE)
+    layers: Layers
+    width: Width
+    heads: int = Field(ge=1)
+    """A transformer's query heads, which share one key and value head; otherwise 1."""
+    context: Context
+    dropout: Rate
+
+    @model_validator(mode="after")
+    def _is_buildable(self) -> Self:
+        if self.architecture == "transformer" and self.width % (self.heads * MIN_HEAD_SIZE):
+            raise ValueError(
+                f"width {self.width} does not split into {self.heads} heads"
+                f" whose size is a multiple of {MIN_HEAD_SIZE}"
+            )
+        if self.projection is not None and self.projection >= self.width:
+            raise ValueError(f"projection {self.projection} must be less than width {self.width}")
+        if self.layers * self.width**2 > MAX_HIDDEN_AREA:
+            raise ValueError(
+                f"{self.layers} layers of width {self.width} are too large:"
+                f" layers x width x width may be at most {MAX_HIDDEN_AREA:,}"
+            )
+        return self
+
+    @property
+    def head_size(self) -> int:
+        return self.width // self.heads
+
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+    @classmethod
+    def from_json(cls, content: object) -> Self:
+        if not isinstance(content, dict):
+            raise FormatError("the model's description is damaged: it is not a JSON object")
+        try:
+            return validated(cls, content, "the model's description is damaged: ")
+        except SettingsError as error:
+            raise FormatError(str(error)) from None
+
+
+def derive_context(settings: ModelSettings) -> int:
+    """The length of a training row, which is needed before there is a vocabulary."""
+    return settings.context or (128 if settings.size == "tiny" else 512)
+
+
+def derive_spec(
+    settings: ModelSettings, vocabulary_size: int, corpus_tokens: int, device_type: str
+) -> ModelSpec:
+    """Fill in from the size preset whatever the settings leave open."""
+    size = _suitable_size(corpus_tokens, device_type) if settings.size == "auto" else settings.size
+    fields = PRESETS[size]._asdict() | settings.model_dump(exclude={"size"}, exclude_none=True)
+    fields["vocabulary_size"] = vocabulary_size
+    fields["context"] = derive_context(settings)
+    fields["heads"] = _heads(fields["width"]) if settings.architecture == "transformer" else 1
+    return validated(ModelSpec, fields, "model")
+
+
+def _suitable_size(corpus_tokens: int, device_type: str) -> str:
+    if device_type == "cpu":
+        return "small" if corpus_tokens < 20_000_000 else "medium"
+    if corpus_tokens < 1_000_000:
+        return "small"
+    return "medium" if corpus_tokens < 20_000_000 else "large"
+
+
+def _heads(width: int) -> int:
+    """The largest heads of which there are at least four, or else the smallest."""
+    sizes = (size for size in (64, 32) if width % size == 0 and width >= 4 * size)
+    return width // next(sizes, MIN_HEAD_SIZE)
