@@ -1,0 +1,125 @@
+"""One worker process, seen from its parent."""
+
+import contextlib
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+from multiprocessing.connection import Pipe
+from pathlib import Path
+from typing import Any, Literal
+
+from progsmith.errors import ProgsmithError
+
+IMPORT_SECONDS = 300
+"""For starting the interpreter and importing a task's modules, which is not the task's time."""
+_LONGEST_POLL_SECONDS = 1e6
+
+# The guard leads the worker's process group. Its input closes however the parent ends, and it
+# needs nothing from a worker that is stuck in native code.
+_GUARD = "trap '' HUP INT TERM; read _; kill -s KILL 0"
+_BOOTSTRAP = (
+    "import sys; sys.path[:] = sys.argv[3:]; from progsmith.workers.child import serve; "
+    "serve(int(sys.argv[1]), int(sys.argv[2]))"
+)
+
+Reason = Literal["timeout", "crash", "memory", "killed"]
+
+
+class WorkerLost(ProgsmithError):
+    """A task took its process down. "killed" means from outside: the task may be innocent."""
+
+    def __init__(self, reason: Reason, message: str) -> None:
+        super().__init__(reason, message)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return str(self.args[1])
+
+
+class Worker:
+    """A fresh interpreter with its own process group and temporary folder, and no terminal."""
+
+    def __init__(self, memory_bytes: int | None) -> None:
+        self._scratch = tempfile.TemporaryDirectory(prefix="progsmith-", ignore_cleanup_errors=True)
+        self._log = Path(self._scratch.name, "stderr").open("a+b", buffering=0)  # noqa: SIM115
+        self._guard = subprocess.Popen(
+            ["/bin/sh", "-c", _GUARD],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            process_group=0,
+        )
+        self._connection, theirs = Pipe()
+        with theirs:
+            arguments = map(str, [theirs.fileno(), memory_bytes or 0, *sys.path])
+            self._process = subprocess.Popen(
+                [sys.executable, "-c", _BOOTSTRAP, *arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=self._log,
+                pass_fds=[theirs.fileno()],
+                process_group=self._guard.pid,
+                # OpenBLAS would reserve memory, against the limit, for a thread on every core.
+                env=os.environ | {"TMPDIR": self._scratch.name, "OPENBLAS_NUM_THREADS": "1"},
+            )
+
+    def run(self, task: bytes, timeout_seconds: float) -> Any:
+        """Return or raise what the pickled call does. After WorkerLost, the worker is dead."""
+        self._log.truncate(0)
+        try:
+            self._connection.send_bytes(task)
+            self._receive(IMPORT_SECONDS)
+            reply = self._receive(timeout_seconds)
+        except (EOFError, OSError):
+            raise self._cause_of_death() from None
+        succeeded, value = pickle.loads(reply)
+        if succeeded:
+            return value
+        if isinstance(value, MemoryError):
+            self._stop()
+            raise WorkerLost("memory", "ran out of memory")
+        raise value
+
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def kill(self) -> None:
+        """Kill the worker and all that it started. Safe while another thread is in `run`."""
+        # Only `close` reaps the guard, so its number cannot have gone to another group.
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._guard.pid, signal.SIGKILL)
+
+    def close(self) -> None:
+        self._stop()
+        self._guard.communicate()
+        self._connection.close()
+        self._log.close()
+        self._scratch.cleanup()
+
+    def _stop(self) -> int:
+        self.kill()
+        return self._process.wait()
+
+    def _receive(self, timeout_seconds: float) -> bytes:
+        if not self._connection.poll(min(timeout_seconds, _LONGEST_POLL_SECONDS)):
+            self._stop()
+            raise WorkerLost("timeout", f"took more than {timeout_seconds:g} seconds")
+        return self._connection.recv_bytes()
+
+    def _cause_of_death(self) -> WorkerLost:
+        # The connection can close a moment before the process ends with its own status.
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(timeout=2)
+        status = self._stop()
+        if status in (-signal.SIGKILL, -signal.SIGTERM):
+            return WorkerLost("killed", "was killed, perhaps for want of memory")
+        how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+        last_words = self._last_words()
+        return WorkerLost("crash", f"crashed ({how})" + (f": {last_words}" if last_words else ""))
+
+    def _last_words(self) -> str:
+        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 300))
+        return self._log.read().decode(errors="replace").strip().rpartition("\n")[2]

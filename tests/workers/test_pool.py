@@ -1,0 +1,129 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+import worker_tasks
+
+from progsmith.workers import Pool, WorkerLost
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def loss(future):
+    with pytest.raises(WorkerLost) as caught:
+        future.result()
+    return caught.value
+
+
+@pytest.fixture
+def pool():
+    with Pool(1, timeout_seconds=60, memory_bytes=1 << 30) as pool:
+        yield pool
+
+
+def test_workers_start_when_needed_run_side_by_side_and_are_reused(tmp_path):
+    before = psutil.Process().children()
+    with Pool(2, timeout_seconds=60) as pool:
+        assert psutil.Process().children() == before
+        meetings = [pool.submit(worker_tasks.meet, tmp_path, 2) for _ in range(2)]
+        pids = {future.result() for future in meetings}
+        later = [pool.submit(os.getpid) for _ in range(50)]
+        assert len(pids) == 2
+        assert {future.result() for future in later} <= pids
+    assert psutil.Process().children() == before
+
+
+def test_large_values_travel_both_ways(pool):
+    assert pool.submit(bytes.upper, b"a" * 5_000_000).result() == b"A" * 5_000_000
+
+
+def test_an_exception_reaches_the_future_and_spares_the_worker(pool):
+    pid = pool.submit(os.getpid).result()
+    with pytest.raises(ValueError, match="invalid literal"):
+        pool.submit(int, "x").result()
+    with pytest.raises(RuntimeError, match="TwoPartError: this and that"):
+        pool.submit(worker_tasks.raise_what_cannot_be_unpickled).result()
+    with pytest.raises(TypeError, match="pickle"):
+        pool.submit(memoryview, b"").result()
+    assert pool.submit(os.getpid).result() == pid
+
+
+def test_a_crash_is_silent_and_costs_only_its_own_task(pool, capfd):
+    crash, after = pool.submit(worker_tasks.crash_noisily), pool.submit(abs, -1)
+    assert loss(crash).reason == "crash"
+    assert str(loss(crash)).endswith("last words")
+    assert after.result() == 1
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_hang_ends_the_whole_process_group_and_its_temporary_files(pool, tmp_path):
+    report = tmp_path / "report"
+    hang = pool.submit(worker_tasks.hang_with_a_child, report, timeout_seconds=1)
+    assert pool.submit(abs, -1).result() == 1
+    assert loss(hang).reason == "timeout"
+    *pids, folder = report.read_text().split(maxsplit=2)
+    wait_until(lambda: all(map(is_gone, pids)))
+    assert not Path(folder).exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
+def test_the_memory_limit(pool):
+    assert loss(pool.submit(bytearray, 2 << 30)).reason == "memory"
+    assert len(pool.submit(bytearray, 1 << 20).result()) == 1 << 20
+
+
+def test_a_worker_ignores_ctrl_c_and_is_replaced_if_killed_while_idle(pool):
+    pid = pool.submit(os.getpid).result()
+    os.kill(pid, signal.SIGINT)
+    assert pool.submit(os.getpid).result() == pid
+    os.kill(pid, signal.SIGKILL)
+    wait_until(lambda: is_gone(pid))
+    assert pool.submit(os.getpid).result() != pid
+
+
+def test_closing_does_not_wait_for_tasks(tmp_path):
+    with Pool(1, timeout_seconds=600) as pool:
+        running = pool.submit(worker_tasks.hang_with_a_child, tmp_path / "report")
+        queued = pool.submit(abs, -1)
+        wait_until((tmp_path / "report").exists)
+    assert loss(running).reason == "killed"
+    assert queued.cancelled()
+
+
+def test_workers_import_nothing_heavy(pool):
+    assert not {"torch", "numba"} & pool.submit(worker_tasks.imported_modules).result()
+
+
+def test_a_script_needs_no_main_guard_and_its_workers_die_with_it(tmp_path):
+    script, report = tmp_path / "script.py", tmp_path / "report"
+    script.write_text(
+        f"import sys; sys.path.append({str(Path(worker_tasks.__file__).parent)!r})\n"
+        "import worker_tasks; from progsmith.workers import Pool\n"
+        "open('runs', 'a').write('once')\n"
+        "Pool(1, timeout_seconds=600).submit(worker_tasks.hang_with_a_child, 'report').result()\n"
+    )
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen([sys.executable, script], cwd=tmp_path, env=environment) as parent:
+        try:
+            wait_until(report.exists)
+        finally:
+            parent.kill()
+    wait_until(lambda: all(map(is_gone, report.read_text().split()[:2])))
+    assert (tmp_path / "runs").read_text() == "once"
