@@ -1,0 +1,92 @@
+"""One dataset in one file."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from progsmith.stream.errors import Span, StreamError, describe_rows
+from progsmith.stream.files import hdf5_lock, open_dataset
+from progsmith.stream.readers import MappedReader, Reader, Request, choose_reader
+
+# What h5py turns the errors of the HDF5 library into.
+_HDF5_ERRORS = (OSError, RuntimeError, ValueError, KeyError, TypeError)
+
+
+class Part:
+    """Knows the dataset's shape and type from the start, and prepares a reader on first use."""
+
+    def __init__(self, path: Path, name: str, *, memory_map: bool, cache_bytes: int) -> None:
+        self.path, self.name = path, name
+        self._memory_map, self._cache_bytes = memory_map, cache_bytes
+        self._reader: Reader | None = None
+        try:
+            with open_dataset(path, name) as dataset:
+                self._inspect(dataset)
+                # If this process is also writing the file, some rows may still be in memory.
+                dataset.file.flush()
+            self._version = self._current_version()
+        except FileNotFoundError:
+            raise StreamError(f"cannot open {self}: there is no such file") from None
+        except _HDF5_ERRORS as error:
+            reason = "it is not an HDF5 file" if "signature not found" in str(error) else error
+            raise StreamError(f"cannot open {self}: {reason}") from error
+
+    def __str__(self) -> str:
+        return f"dataset {self.name!r} of {self.path}"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_reader": None}
+
+    def _inspect(self, dataset: h5py.Dataset) -> None:
+        if not dataset.shape:
+            raise StreamError(f"{self} is a scalar (rank 0), so it has no rows")
+        self.rows: int = dataset.shape[0]
+        self.dtype: np.dtype = dataset.dtype.base
+        self.row_shape: tuple[int, ...] = dataset.shape[1:] + dataset.dtype.shape
+        self.row_bytes = math.prod(self.row_shape) * self.dtype.itemsize
+        self.chunk_rows: int = dataset.chunks[0] if dataset.chunks else 1
+
+    def fill(self, requests: Sequence[Request]) -> None:
+        with self._reading([(start, start + len(target)) for start, target in requests]) as reader:
+            reader.fill(requests)
+
+    def view(self, span: Span) -> np.ndarray | None:
+        """The rows without a copy, if the dataset is mapped into memory."""
+        if not self._memory_map:
+            return None
+        with self._reading([span]) as reader:
+            return reader.view(span) if isinstance(reader, MappedReader) else None
+
+    def release(self) -> None:
+        self._reader = None
+
+    @contextmanager
+    def _reading(self, spans: Sequence[Span]) -> Iterator[Reader]:
+        try:
+            self._check_unchanged()
+            yield self._reader or self._prepare_reader()
+        except (*_HDF5_ERRORS, LookupError, MemoryError) as error:
+            raise StreamError(f"cannot read {describe_rows(spans)} of {self}: {error}") from error
+
+    def _prepare_reader(self) -> Reader:
+        with hdf5_lock:
+            reader = self._reader = self._reader or choose_reader(
+                self.path, self.name, memory_map=self._memory_map, cache_bytes=self._cache_bytes
+            )
+        return reader
+
+    def _current_version(self) -> tuple[int, int]:
+        status = self.path.stat()
+        return status.st_size, status.st_mtime_ns
+
+    def _check_unchanged(self) -> None:
+        """Addresses taken from an earlier version of the file would give wrong rows silently."""
+        version = self._current_version()
+        if version != self._version:
+            change = "truncated" if version[0] < self._version[0] else "changed"
+            raise OSError(f"the file was {change} after the stream was created")
