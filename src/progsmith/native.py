@@ -24,11 +24,15 @@ def helper(function: Function) -> Function:
     return function
 
 
-def entry_point(function: Function) -> Function:
-    """Compile a function on its first call. It runs without the GIL."""
+def entry_point(function: Function, *, fastmath: bool = False) -> Function:
+    """Compile a function on its first call. It runs without the GIL.
+
+    `fastmath` lets it and its helpers reorder float arithmetic, which vectorises sums.
+    """
     # Numba's cache watches only the function's own file, but the helpers live in its siblings.
     function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compile_ = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=fastmath)
+    return cast(Function, compile_(function))
 
 
 @cache

@@ -10,11 +10,25 @@ from progsmith.models.spec import ModelSpec, derive_context, derive_spec
 
 if TYPE_CHECKING:
     from progsmith.models.build import build_network
+    from progsmith.models.decoding import Decoder, make_decoder
     from progsmith.models.network import Network
 
-__all__ = ["ModelSpec", "Network", "build_network", "derive_context", "derive_spec"]
+__all__ = [
+    "Decoder",
+    "ModelSpec",
+    "Network",
+    "build_network",
+    "derive_context",
+    "derive_spec",
+    "make_decoder",
+]
 
-_LATE_NAMES = {"build_network": "build", "Network": "network"}
+_LATE_NAMES = {
+    "Decoder": "decoding",
+    "Network": "network",
+    "build_network": "build",
+    "make_decoder": "decoding",
+}
 
 
 def __getattr__(name: str) -> Any:

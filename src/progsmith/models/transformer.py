@@ -16,6 +16,8 @@ from progsmith.models.spec import ModelSpec
 NORM_EPSILON = 1e-6
 ROTARY_BASE = 10_000.0
 MLP_EXPANSION = 4
+# Queries and keys are normalised, and an attention score is this times their cosine.
+MAX_SCORE = 12.0
 
 Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
 """Mixes values, given queries [..., heads, size], and keys and values [..., 1, size]."""
@@ -83,6 +85,10 @@ class Transformer(Network):
             window = window.tril().triu(1 - self.spec.context)
         shared = (part.expand_as(queries).transpose(1, 2) for part in (key, value))
         mixed = functional.scaled_dot_product_attention(
-            queries.transpose(1, 2), *shared, attn_mask=window, is_causal=window is None
+            queries.transpose(1, 2),
+            *shared,
+            attn_mask=window,
+            is_causal=window is None,
+            scale=MAX_SCORE / self.spec.head_size,
         )
         return mixed.transpose(1, 2)

@@ -1,0 +1,22 @@
+"""Running a network one token at a time over many samples at once."""
+
+import torch
+
+from progsmith.models.decoding.decoder import Decoder
+from progsmith.models.decoding.ragged import RaggedDecoder
+from progsmith.models.decoding.static import StaticDecoder
+from progsmith.models.network import Network
+from progsmith.models.transformer import Transformer
+
+__all__ = ["Decoder", "make_decoder"]
+
+
+def make_decoder(network: Network, slots: int, max_length: int, device: torch.device) -> Decoder:
+    """The fastest decoder for this network and device. It works on its own copy of the weights."""
+    assert isinstance(network, Transformer)
+    if device.type == "cpu":
+        return RaggedDecoder(network, slots, max_length, threads=torch.get_num_threads())
+    # Squared activations can overflow float16, so it serves only where bfloat16 is emulated.
+    has_bfloat16 = torch.cuda.get_device_capability(device) >= (8, 0)
+    dtype = torch.bfloat16 if has_bfloat16 else torch.float16
+    return StaticDecoder(network, slots, max_length, device, dtype)

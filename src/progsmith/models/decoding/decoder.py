@@ -1,0 +1,72 @@
+"""The interface between a network and the sampler."""
+
+from abc import ABC, abstractmethod
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from progsmith.errors import SettingsError
+from progsmith.models.spec import ModelSpec
+
+MAX_SLOTS = 65_535  # the most rows that CUDA's attention kernels take
+MAX_LENGTH = 8192
+
+Indices = NDArray[np.int32]
+Floats = NDArray[np.float32]
+
+
+class Decoder(ABC):
+    """Holds the state of one sample in each slot. Feeding position 0 starts a fresh sample."""
+
+    def __init__(self, spec: ModelSpec, slots: int, max_length: int) -> None:
+        if not 1 <= slots <= MAX_SLOTS:
+            raise SettingsError(f"can decode 1 to {MAX_SLOTS:,} samples at once, not {slots:,}")
+        if not 1 <= max_length <= MAX_LENGTH:
+            raise SettingsError(f"a sample may have 1 to {MAX_LENGTH:,} tokens, not {max_length:,}")
+        self.spec = spec
+        self.slots = slots
+        self.max_length = max_length
+
+    def step(self, slots: Indices, tokens: Indices, positions: Indices) -> Floats:
+        """The logits [n, vocabulary] after feeding each listed slot its token at its position.
+
+        A slot is listed at most once, at its next position or at one from `resume_position`.
+        Other slots keep their state. The caller may overwrite the result; so will the next step.
+        """
+        if not len(slots) == len(tokens) == len(positions) <= self.slots:
+            raise ValueError("a step takes one token and one position for each of its slots")
+        if len(slots) == 0:
+            return np.empty((0, self.spec.vocabulary_size), np.float32)
+        return self._step(
+            _checked("slot", slots, self.slots),
+            _checked("token", tokens, self.spec.vocabulary_size),
+            _checked("position", positions, self.max_length),
+        )
+
+    def resume_position(self, position: int) -> int:
+        """The greatest position up to this one at which a rewound slot can be fed again."""
+        return position
+
+    def close(self) -> None:  # noqa: B027 (optional to override)
+        """Stop any threads. May be called twice."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @abstractmethod
+    def _step(self, slots: Indices, tokens: Indices, positions: Indices) -> Floats: ...
+
+
+def round_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+def _checked(what: str, indices: Indices, limit: int) -> Indices:
+    # Neither compiled code nor a CUDA graph survives an index that is out of range.
+    if indices.min() < 0 or indices.max() >= limit:
+        raise ValueError(f"each {what} must be from 0 to {limit - 1}")
+    return np.ascontiguousarray(indices, np.int32)

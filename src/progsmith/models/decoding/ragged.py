@@ -1,0 +1,135 @@
+"""The transformer's decoder for CPUs: threads take rows through the compiled step, a few at a time.
+
+Threads that take the next piece when they are free, and sleep otherwise, share cores well with
+the compiler's processes. Which thread gets a row makes no difference to its logits.
+"""
+
+import math
+import mmap
+from concurrent.futures import ThreadPoolExecutor
+from queue import Empty, SimpleQueue
+
+import numpy as np
+import torch
+
+from progsmith.errors import SettingsError
+from progsmith.models.decoding.decoder import Decoder, Floats, Indices, round_up
+from progsmith.models.decoding.kernel import Cache, Scratch, Weights, decode
+from progsmith.models.decoding.tiles import LANES, ROWS, as_panels
+from progsmith.models.spec import ModelSpec
+from progsmith.models.transformer import (
+    MAX_SCORE,
+    MLP_EXPANSION,
+    NORM_EPSILON,
+    Transformer,
+    rotations,
+)
+
+# A piece is large enough to repay reading the weights, and small enough to balance the threads.
+MIN_PIECE_ROWS = 8
+MAX_PIECE_ROWS = 32
+
+
+class RaggedDecoder(Decoder):
+    def __init__(self, network: Transformer, slots: int, max_length: int, threads: int = 1) -> None:
+        super().__init__(network.spec, slots, max_length)
+        capacity = round_up(max_length, LANES)
+        self._weights = _pack_weights(network, capacity)
+        self._cache = _reserve_cache(self.spec, slots, capacity)
+        self._scratches = [_make_scratch(self.spec, capacity) for _ in range(threads)]
+        self._logits = np.empty((slots, self.spec.vocabulary_size), np.float32)
+        self._pool = ThreadPoolExecutor(threads, thread_name_prefix="decoder")
+
+    def close(self) -> None:
+        self._pool.shutdown()
+
+    def _step(self, slots: Indices, tokens: Indices, positions: Indices) -> Floats:
+        logits = self._logits[: len(slots)]
+        pieces: SimpleQueue[tuple[Indices, Indices, Indices, Floats]] = SimpleQueue()
+        for rows in _cut(len(slots), len(self._scratches)):
+            pieces.put((slots[rows], tokens[rows], positions[rows], logits[rows]))
+
+        def work(scratch: Scratch) -> None:
+            try:
+                while True:
+                    decode(self._weights, self._cache, scratch, *pieces.get_nowait())
+            except Empty:
+                return
+
+        own, *others = self._scratches[: pieces.qsize()]
+        helpers = [self._pool.submit(work, scratch) for scratch in others]
+        work(own)
+        # A thread that has not been given a core yet is not worth waiting for.
+        for started in [helper for helper in helpers if not helper.cancel()]:
+            started.result()
+        return logits
+
+
+def _cut(rows: int, threads: int) -> list[slice]:
+    """Even pieces, in a number that the threads can share equally."""
+    count = round_up(math.ceil(rows / MAX_PIECE_ROWS), threads)
+    size = max(MIN_PIECE_ROWS, round_up(math.ceil(rows / count), ROWS))
+    return [slice(start, start + size) for start in range(0, rows, size)]
+
+
+def _pack_weights(network: Transformer, capacity: int) -> Weights:
+    arrays = {name: value.float().cpu().numpy() for name, value in network.state_dict().items()}
+
+    def stacked(name: str) -> Floats:
+        layers = range(network.spec.layers)
+        return _aligned(np.stack([as_panels(arrays[f"blocks.{i}.{name}.weight"]) for i in layers]))
+
+    turns = rotations(torch.arange(capacity), network.spec.head_size)
+    return Weights(
+        embedding=arrays["embedding.weight"].copy(),
+        query_key_value=stacked("query_key_value"),
+        attention_out=stacked("attention_out"),
+        mlp_in=stacked("mlp_in"),
+        mlp_out=stacked("mlp_out"),
+        head=_aligned(as_panels(arrays["head.weight"])),
+        turns=turns.numpy().view(np.float32),
+        context=network.spec.context,
+        score_scale=np.float32(MAX_SCORE / network.spec.head_size),
+        epsilon=np.float32(NORM_EPSILON),
+    )
+
+
+def _reserve_cache(spec: ModelSpec, slots: int, capacity: int) -> Cache:
+    try:
+        return Cache(
+            keys=_pages(spec.layers, slots, capacity // LANES, spec.head_size, LANES),
+            values=_pages(spec.layers, slots, spec.head_size // LANES, capacity, LANES),
+        )
+    except OSError as error:
+        raise SettingsError(
+            f"cannot reserve memory for {slots:,} samples of {capacity:,} tokens at once"
+            f" ({error.strerror}); lower either"
+        ) from None
+
+
+def _make_scratch(spec: ModelSpec, capacity: int) -> Scratch:
+    heads, mlp_width = round_up(spec.heads, ROWS), MLP_EXPANSION * spec.width
+    return Scratch(
+        stream=_pages(MAX_PIECE_ROWS, spec.width),
+        inputs=_pages(MAX_PIECE_ROWS, spec.width),
+        outputs=_pages(MAX_PIECE_ROWS, max(3 * spec.width, round_up(spec.vocabulary_size, LANES))),
+        hidden=_pages(MAX_PIECE_ROWS, mlp_width),
+        queries=_pages(heads, spec.head_size),
+        scores=_pages(heads, min(capacity, round_up(spec.context, LANES) + LANES)),
+        mixed=_pages(heads, spec.head_size),
+    )
+
+
+def _aligned(array: Floats) -> Floats:
+    copy = _pages(*array.shape)
+    copy[...] = array
+    return copy
+
+
+def _pages(*shape: int) -> Floats:
+    """Zeros that take memory only where they are written.
+
+    NumPy would ask for huge pages, each of which spans the unused ends of many slots.
+    """
+    memory = mmap.mmap(-1, 4 * math.prod(shape), access=mmap.ACCESS_COPY)
+    return np.frombuffer(memory, np.float32).reshape(shape)
