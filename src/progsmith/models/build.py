@@ -1,15 +1,11 @@
-"""Chooses the network for a spec. Torch is imported only when one is built."""
+"""Chooses the network for a spec."""
 
-from typing import TYPE_CHECKING
-
+from progsmith.models.network import Network
+from progsmith.models.recurrent_network import RecurrentNetwork
 from progsmith.models.spec import ModelSpec
-
-if TYPE_CHECKING:
-    from progsmith.models.network import Network
+from progsmith.models.transformer import Transformer
 
 
-def build_network(spec: ModelSpec) -> "Network":
+def build_network(spec: ModelSpec) -> Network:
     """A network with fresh weights, drawn from torch's global generator."""
-    from progsmith.models.transformer import Transformer
-
-    return Transformer(spec)
+    return Transformer(spec) if spec.architecture == "transformer" else RecurrentNetwork(spec)

@@ -4,6 +4,7 @@ All query heads share one key and value head, because decoding is bound by readi
 Positions are rotary, so only distances matter and a sample may outgrow the training context.
 """
 
+import math
 from collections.abc import Callable
 
 import torch
@@ -30,7 +31,7 @@ def rms_norm(x: Tensor) -> Tensor:
 def rotations(positions: Tensor, head_size: int) -> Tensor:
     """For each position, the unit complex numbers that turn each pair of a head's channels."""
     exponents = torch.arange(0, head_size, 2, device=positions.device) / -head_size
-    angles = positions[..., None] * ROTARY_BASE**exponents
+    angles = positions[..., None] * (exponents * math.log(ROTARY_BASE)).exp()
     return torch.complex(angles.cos(), angles.sin())
 
 

@@ -4,8 +4,10 @@ import torch
 
 from progsmith.models.decoding.decoder import Decoder
 from progsmith.models.decoding.ragged import RaggedDecoder
+from progsmith.models.decoding.snapshots import SnapshotDecoder
 from progsmith.models.decoding.static import StaticDecoder
 from progsmith.models.network import Network
+from progsmith.models.recurrent_network import RecurrentNetwork
 from progsmith.models.transformer import Transformer
 
 __all__ = ["Decoder", "make_decoder"]
@@ -13,6 +15,10 @@ __all__ = ["Decoder", "make_decoder"]
 
 def make_decoder(network: Network, slots: int, max_length: int, device: torch.device) -> Decoder:
     """The fastest decoder for this network and device. It works on its own copy of the weights."""
+    if isinstance(network, RecurrentNetwork):
+        # Recurrent activations are bounded, and sums over many steps want float16's precision.
+        dtype = torch.float32 if device.type == "cpu" else torch.float16
+        return SnapshotDecoder(network, slots, max_length, device, dtype)
     assert isinstance(network, Transformer)
     if device.type == "cpu":
         return RaggedDecoder(network, slots, max_length, threads=torch.get_num_threads())

@@ -1,0 +1,60 @@
+"""The decoder of recurrent networks, which keeps a state every so often for rewinds to go back to.
+
+States are rows of a table, a block of rows for each slot: first its latest state, then the states
+before positions 32, 64 and so on. A step reads one row and writes one; nothing else is copied.
+"""
+
+import copy
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from progsmith.models.decoding.decoder import Decoder, Floats, Indices
+from progsmith.models.decoding.device import StepRunner, bucket
+from progsmith.models.recurrent.nests import map_tensors
+from progsmith.models.recurrent_network import RecurrentNetwork
+
+SNAPSHOT_INTERVAL = 32
+INITIAL_ROW, SPARE_ROW, FIRST_SLOT_ROW = range(3)
+
+
+class SnapshotDecoder(Decoder):
+    def __init__(
+        self,
+        network: RecurrentNetwork,
+        slots: int,
+        max_length: int,
+        device: torch.device,
+        dtype: torch.dtype = torch.float32,
+    ) -> None:
+        super().__init__(network.spec, slots, max_length)
+        self._network = copy.deepcopy(network).to(device, dtype).eval().requires_grad_(False)
+        self._runner = StepRunner(slots, self.spec.vocabulary_size, device)
+        self._rows_per_slot = max_length // SNAPSHOT_INTERVAL + 1
+        self._table = self._network.initial_state(FIRST_SLOT_ROW + slots * self._rows_per_slot)
+
+    def resume_position(self, position: int) -> int:
+        return position - position % SNAPSHOT_INTERVAL
+
+    def _step(self, slots: Indices, tokens: Indices, positions: Indices) -> Floats:
+        count = len(slots)
+        fed, sources, targets, _ = self._runner.indices
+        fed[:count] = tokens
+        sources[:count] = np.where(positions == 0, INITIAL_ROW, self._rows(slots, positions))
+        targets[:count] = self._rows(slots, positions + 1)
+        targets[count:] = SPARE_ROW
+        size = bucket(count, self.slots) if self._runner.captures else count
+        return self._runner.run(self._compute, size, count)
+
+    def _rows(self, slots: Indices, positions: Indices) -> Indices:
+        """Where each slot keeps its state from before that position."""
+        snapshots, offsets = np.divmod(positions, SNAPSHOT_INTERVAL)
+        return FIRST_SLOT_ROW + slots * self._rows_per_slot + np.where(offsets == 0, snapshots, 0)
+
+    def _compute(self, indices: Tensor, size: int) -> Tensor:
+        tokens, sources, targets, _ = indices[:, :size]
+        state = map_tensors(lambda table: table.index_select(0, sources), self._table)
+        logits, state = self._network.step(tokens, state)
+        map_tensors(lambda table, new: table.index_copy_(0, targets, new), self._table, state)
+        return logits

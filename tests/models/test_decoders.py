@@ -1,0 +1,184 @@
+import threading
+
+import numpy as np
+import pytest
+import torch
+
+from progsmith.config import ModelSettings
+from progsmith.errors import SettingsError
+from progsmith.models import build_network, derive_spec, make_decoder
+from progsmith.models.decoding import kernel, tiles
+from progsmith.models.decoding.ragged import RaggedDecoder
+from progsmith.models.decoding.static import StaticDecoder
+from progsmith.models.transformer import MAX_SCORE
+
+CPU = torch.device("cpu")
+VOCABULARY = 37
+SLOTS = 6
+MAX_LENGTH = 96
+
+TRANSFORMERS = [
+    {},
+    {"context": 21},  # the window slides, and starts inside a panel
+    {"width": 16},
+    {"width": 80, "layers": 1, "context": 32},  # five heads, more than a tile's rows
+    {"width": 128, "layers": 1},
+]
+RECURRENT = [
+    {"architecture": "lstm"},
+    {"architecture": "lstm", "projection": 8, "learned_initial_state": True},
+    {"architecture": "gru", "connections": "skip", "recurrent_dropout": 0.5, "dropout": 0.5},
+    {"architecture": "rnn", "connections": "residual", "learned_initial_state": True},
+]
+
+
+def lively_network(**options):
+    """Fresh networks are close to the identity, and would hide mistakes in attention."""
+    torch.manual_seed(0)
+    spec = derive_spec(ModelSettings(size="tiny", **options), VOCABULARY, 1000, "cpu")
+    network = build_network(spec)
+    for weight in network.parameters():
+        torch.nn.init.normal_(weight, std=0.8 * weight.shape[-1] ** -0.5)
+    return network
+
+
+def ints(*values):
+    return np.array(values, np.int32)
+
+
+def largest_error(decoder, network, steps=220):
+    """Feed changing sets of slots, with rewinds and restarts; compare with the full forward pass."""
+    random = np.random.default_rng(1)
+    texts = [[] for _ in range(SLOTS)]
+    logits = [[] for _ in range(SLOTS)]
+    errors, lengths = [], []
+
+    def compare(slot):
+        if texts[slot]:
+            expected = network.eval()(torch.tensor([texts[slot]]))[0].detach().numpy()
+            errors.append(np.abs(np.array(logits[slot]) - expected).max())
+            lengths.append(len(texts[slot]))
+
+    for _ in range(steps):
+        slots = random.permutation(SLOTS)[: random.integers(2, SLOTS + 1)]
+        for slot in slots:
+            length = len(texts[slot])
+            if length == MAX_LENGTH or random.random() < 0.02:
+                compare(slot)
+                wanted = 0 if length == MAX_LENGTH else max(0, length - random.integers(9))
+                kept = decoder.resume_position(wanted)
+                assert wanted - 32 < kept <= wanted
+                del texts[slot][kept:], logits[slot][kept:]
+        tokens = random.integers(VOCABULARY, size=len(slots))
+        result = decoder.step(ints(*slots), ints(*tokens), ints(*(len(texts[s]) for s in slots)))
+        assert result.dtype == np.float32
+        for slot, token, row in zip(slots, tokens, result, strict=True):
+            texts[slot].append(token)
+            logits[slot].append(row.copy())
+        result[:] = np.nan
+    for slot in range(SLOTS):
+        compare(slot)
+    assert max(lengths) == MAX_LENGTH
+    return np.max(errors)
+
+
+@pytest.mark.parametrize("options", TRANSFORMERS + RECURRENT, ids=str)
+def test_cpu_decoder_agrees_with_the_forward_pass(options):
+    network = lively_network(**options)
+    with make_decoder(network, SLOTS, MAX_LENGTH, CPU) as decoder:
+        assert network.training
+        assert largest_error(decoder, network) < 1e-4
+
+
+@pytest.mark.parametrize("options", TRANSFORMERS[:2], ids=str)
+def test_static_decoder_agrees_with_the_forward_pass(options):
+    network = lively_network(**options)
+    assert largest_error(StaticDecoder(network, SLOTS, MAX_LENGTH, CPU), network) < 1e-4
+
+
+def test_static_decoder_works_in_half_precision():
+    network = lively_network(context=21)
+    decoder = StaticDecoder(network, SLOTS, MAX_LENGTH, CPU, torch.bfloat16)
+    assert 1e-4 < largest_error(decoder, network) < 0.4
+    assert network.head.weight.dtype == torch.float32
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("options", TRANSFORMERS + RECURRENT, ids=str)
+def test_cuda_decoder_agrees_with_the_forward_pass(options):
+    network = lively_network(**options)
+    with make_decoder(network, SLOTS, MAX_LENGTH, torch.device("cuda")) as decoder:
+        assert largest_error(decoder, network) < 0.4
+
+
+def decode_all(decoder, ids, groups):
+    logits = np.empty((*ids.shape, VOCABULARY), np.float32)
+    with decoder:
+        for position in range(ids.shape[1]):
+            for slots in groups:
+                positions = np.full(len(slots), position)
+                logits[slots, position] = decoder.step(slots, ids[slots, position], positions)
+    return logits
+
+
+def test_fast_logits_match_the_reference_and_depend_on_neither_batch_nor_threads():
+    network = lively_network()
+    ids = np.random.default_rng(0).integers(VOCABULARY, size=(101, 20))
+    everyone = [np.arange(101)]
+    shuffled = np.split(np.random.default_rng(0).permutation(101), [1, 4, 30])
+    threads_before = threading.active_count()
+
+    alone = decode_all(RaggedDecoder(network, 101, 20), ids, everyone)
+    threaded = decode_all(RaggedDecoder(network, 101, 20, threads=3), ids, shuffled)
+    reference = decode_all(StaticDecoder(network, 101, 20, CPU), ids, everyone)
+
+    np.testing.assert_array_equal(threaded, alone)
+    np.testing.assert_allclose(alone, reference, atol=1e-4)
+    assert threading.active_count() == threads_before
+
+
+def test_decoder_is_unaffected_by_later_training():
+    network = lively_network()
+    with make_decoder(network, 1, 4, CPU) as decoder:
+        before = decoder.step(ints(0), ints(5), ints(0)).copy()
+        for weight in network.parameters():
+            torch.nn.init.zeros_(weight)
+        np.testing.assert_array_equal(decoder.step(ints(0), ints(5), ints(0)), before)
+
+
+def test_polynomial_exp_holds_over_all_possible_scores():
+    scores = np.linspace(-MAX_SCORE, MAX_SCORE, 501, dtype=np.float32)
+    expected = np.exp(scores)
+    kernel._exponentiate(scores)
+    np.testing.assert_allclose(scores, expected, rtol=1e-4)
+
+
+def test_panels_multiply_like_the_matrix_in_the_interpreter():
+    random = np.random.default_rng(0)
+    left, weight = random.random((8, 5), np.float32), random.random((19, 5), np.float32)
+    out = np.zeros((8, 32), np.float32)
+    tiles.multiply(left, 7, tiles.as_panels(weight), out)
+    np.testing.assert_allclose(out[:, :19], left @ weight.T, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("slots", "tokens", "positions", "message"),
+    [
+        ([2], [0], [0], "slot must be from 0 to 1"),
+        ([0], [VOCABULARY], [0], "token must be"),
+        ([0], [-1], [0], "token must be"),
+        ([0], [0], [4], "position must be from 0 to 3"),
+        ([0, 1], [0], [0, 0], "one token and one position"),
+    ],
+)
+def test_indices_out_of_range_are_refused(slots, tokens, positions, message):
+    with make_decoder(lively_network(), 2, 4, CPU) as decoder:
+        with pytest.raises(ValueError, match=message):
+            decoder.step(ints(*slots), ints(*tokens), ints(*positions))
+        assert decoder.step(ints(), ints(), ints()).shape == (0, VOCABULARY)
+
+
+@pytest.mark.parametrize(("slots", "max_length"), [(0, 8), (10**6, 8), (1, 0), (1, 8193)])
+def test_sizes_past_the_limits_are_refused(slots, max_length):
+    with pytest.raises(SettingsError, match="1 to"):
+        make_decoder(lively_network(), slots, max_length, CPU)
