@@ -1,4 +1,10 @@
-"""A growing set of functions that can be searched for near copies."""
+"""A growing set of functions that can be searched for near copies.
+
+Of two near sets, the smaller has at most a ninth of its grams to itself. So any choice of a little
+over a ninth of them, its *signature*, meets the larger set. A search looks up the query's signature
+among all stored grams, and all the query's grams among the stored signatures. Signatures are made
+of the rarest grams, which keeps both kinds of list short as the index grows.
+"""
 
 import threading
 from collections.abc import Iterator, Mapping
@@ -8,15 +14,15 @@ from typing import Self
 
 import numpy as np
 
-from progsmith.analysis import postings
-from progsmith.analysis.nearness import Array, Grams, checked
+from progsmith.analysis.nearness import Array, Grams, are_near, checked
+from progsmith.analysis.postings import Postings, with_room
 from progsmith.errors import FormatError, ProgsmithError
+from progsmith.native import entry_point, helper
 
 VERSION = 1
-MAX_GRAMS = 1 << 30  # The pool, up to four times as long, is addressed with 32 bits.
-MAX_LOAD = 0.7
-SPARE_PROBES = 8
-"""Probing more grams than are needed rules out most candidates by their count alone."""
+MAX_GRAMS = 1 << 30  # Their lists take up to four times as many places, addressed with 32 bits.
+SPARE_GRAMS = 6
+"""A signature longer than needed rules out most candidates by their count of hits alone."""
 
 
 class NearCopyIndex:
@@ -27,10 +33,8 @@ class NearCopyIndex:
         self._size = 0
         self._grams = np.zeros(0, np.uint64)
         self._offsets = np.zeros(1, np.int64)
-        self._table = np.zeros(64, postings.SLOT)
-        self._distinct_grams = 0
-        self._pool = np.zeros(0, np.uint32)
-        self._pool_used = 0
+        self._by_gram = Postings()
+        self._by_signature = Postings()
         self._hits = np.zeros(0, np.int32)  # All zero between searches.
         self._touched = np.zeros(1, np.uint32)
 
@@ -41,37 +45,24 @@ class NearCopyIndex:
         """Add a function, and return its number."""
         grams = checked(grams)
         with self._lock:
-            item, start = self._size, int(self._offsets[self._size])
-            stop = start + len(grams)
-            if stop > MAX_GRAMS:
-                raise ProgsmithError(f"a near-copy index holds at most {MAX_GRAMS:,} n-grams")
-            _, lengths = self._look_up(grams)
-            self._distinct_grams += len(grams) - int(np.count_nonzero(lengths))
-            self._reserve(stop, self._pool_used + 2 * int(lengths.sum()) + len(grams))
-            self._grams[start:stop] = grams
-            self._offsets[item + 1] = stop
-            self._size += 1
-            self._pool_used = postings.insert(self._table, self._pool, self._pool_used, grams, item)
+            item = self._append(grams)
+            frequencies = self._by_gram.add(grams, item)
+            self._by_signature.add(_signature(grams, frequencies), item)
             return item
 
     def find_near_copy(self, grams: Grams) -> int | None:
         """The first function that is a near copy of this one."""
         grams = checked(grams)
-        # A near copy holds half of these grams, so it cannot miss all of the rarer half.
-        unprobed = max(0, (len(grams) + 1) // 2 - 1 - SPARE_PROBES)
         with self._lock:
-            starts, lengths = self._look_up(grams)
-            rarest = lengths.argsort()[: len(grams) - unprobed]
-            with self._counted(starts[rarest], lengths[rarest]) as candidates:
-                item = postings.first_near(
-                    grams, unprobed, candidates, self._hits, self._grams, self._offsets
-                )
+            signature = _signature(grams, self._by_gram.lengths(grams))
+            with self._hit_by((self._by_gram, signature), (self._by_signature, grams)) as items:
+                item = _first_near(grams, items, self._hits, self._grams, self._offsets)
         return None if item < 0 else int(item)
 
     def nearest(self, grams: Grams) -> tuple[int, float] | None:
         """The first function of the highest Jaccard similarity; None if none shares a gram."""
         grams = checked(grams)
-        with self._lock, self._counted(*self._look_up(grams)) as items:
+        with self._lock, self._hit_by((self._by_gram, grams)) as items:
             if not len(items):
                 return None
             shared = self._hits[items]
@@ -98,40 +89,54 @@ class NearCopyIndex:
             raise FormatError(f"the near-copy index is damaged: {error}") from None
         return index
 
-    def _look_up(self, grams: Grams) -> tuple[Array, Array]:
-        starts, lengths = np.empty(len(grams), np.int64), np.empty(len(grams), np.int64)
-        postings.look_up(self._table, grams, starts, lengths)
-        return starts, lengths
+    def _append(self, grams: Grams) -> int:
+        item, start = self._size, int(self._offsets[self._size])
+        stop = start + len(grams)
+        if stop > MAX_GRAMS:
+            raise ProgsmithError(f"a near-copy index holds at most {MAX_GRAMS:,} n-grams")
+        self._grams = with_room(self._grams, stop, start)
+        self._offsets = with_room(self._offsets, item + 2, item + 1)
+        self._hits = with_room(self._hits, item + 1, 0)
+        self._touched = with_room(self._touched, item + 2, 0)
+        self._grams[start:stop] = grams
+        self._offsets[item + 1] = stop
+        self._size += 1
+        return item
 
     @contextmanager
-    def _counted(self, starts: Array, lengths: Array) -> Iterator[Array]:
-        """The items in these lists. Meanwhile `_hits` says how many of the lists hold each."""
+    def _hit_by(self, *probes: tuple[Postings, Grams]) -> Iterator[Array]:
+        """The items listed under these grams. Meanwhile `_hits` says how often each is."""
         try:
-            found = postings.count_hits(self._pool, starts, lengths, self._hits, self._touched)
+            found = 0
+            for postings, grams in probes:
+                found = postings.count(grams, self._hits, self._touched, found)
             yield self._touched[:found]
+            self._hits[self._touched[:found]] = 0
         except BaseException:
             self._hits[:] = 0
             raise
-        self._hits[self._touched[:found]] = 0
-
-    def _reserve(self, grams: int, pool: int) -> None:
-        self._grams = _with_room(self._grams, grams, self._offsets[self._size])
-        self._pool = _with_room(self._pool, pool, self._pool_used)
-        self._offsets = _with_room(self._offsets, self._size + 2, self._size + 1)
-        self._hits = _with_room(self._hits, self._size + 1, 0)
-        self._touched = _with_room(self._touched, self._size + 2, 0)
-        while self._distinct_grams > MAX_LOAD * len(self._table):
-            larger = np.zeros(2 * len(self._table), postings.SLOT)
-            postings.rehash(self._table, larger)
-            self._table = larger
 
 
-def _with_room(array: Array, length: int, used: int) -> Array:
-    if length <= len(array):
-        return array
-    larger = np.zeros(2 * length, array.dtype)  # Pages cost memory only once they are written.
-    larger[:used] = array[:used]
-    return larger
+@helper
+def _signature_size(size: int) -> int:
+    return min(size, size // 9 + 1 + SPARE_GRAMS)
+
+
+def _signature(grams: Grams, frequencies: Array) -> Grams:
+    return grams[frequencies.argsort()[: _signature_size(len(grams))]]
+
+
+@entry_point
+def _first_near(query: Grams, candidates: Array, hits: Array, grams: Grams, offsets: Array) -> int:
+    """The lowest candidate that is near the query, or -1."""
+    best = -1
+    for item in candidates:
+        start, stop = offsets[item], offsets[item + 1]
+        smaller = min(len(query), stop - start)
+        possible = hits[item] >= _signature_size(smaller) - smaller // 9
+        if possible and (best < 0 or item < best) and are_near(query, grams[start:stop]):
+            best = item
+    return best
 
 
 def _stored_functions(arrays: Mapping[str, Array]) -> Iterator[Grams]:
