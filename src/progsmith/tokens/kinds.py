@@ -1,0 +1,33 @@
+"""The kinds of vocabulary, by name."""
+
+from collections.abc import Iterable, Sequence
+
+from progsmith.errors import FormatError
+from progsmith.tokens.characters import CharacterVocabulary, GivenVocabulary
+from progsmith.tokens.vocabulary import SPECIAL_LABELS, Vocabulary
+
+
+def fit_vocabulary(kind: str, texts: Iterable[str]) -> Vocabulary:
+    """A vocabulary that suits the texts, and can encode each of them."""
+    if kind == CharacterVocabulary.kind:
+        return CharacterVocabulary.fit(texts)
+    from progsmith.tokens.typed import TypedVocabulary
+
+    return TypedVocabulary.fit(texts)
+
+
+def load_vocabulary(kind: str, labels: Sequence[str]) -> Vocabulary:
+    """The vocabulary that was stored as this kind and these labels."""
+    if tuple(labels[: len(SPECIAL_LABELS)]) != SPECIAL_LABELS or not all(
+        isinstance(label, str) for label in labels
+    ):
+        raise FormatError("the stored vocabulary is damaged")
+    if kind == CharacterVocabulary.kind:
+        return CharacterVocabulary(labels)
+    if kind == GivenVocabulary.kind:
+        return GivenVocabulary(labels)
+    if kind == "typed":
+        from progsmith.tokens.typed import TypedVocabulary
+
+        return TypedVocabulary(labels)
+    raise FormatError(f"unknown kind of vocabulary {kind!r}; a newer progsmith may read it")
