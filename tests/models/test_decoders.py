@@ -47,7 +47,7 @@ def ints(*values):
 
 
 def largest_error(decoder, network, steps=220):
-    """Feed changing sets of slots, with rewinds and restarts; compare with the full forward pass."""
+    """Feed changing sets of slots, with rewinds and restarts; compare with the forward pass."""
     random = np.random.default_rng(1)
     texts = [[] for _ in range(SLOTS)]
     logits = [[] for _ in range(SLOTS)]

@@ -6,6 +6,7 @@ Positions are rotary, so only distances matter and a sample may outgrow the trai
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +20,7 @@ ROTARY_BASE = 10_000.0
 MLP_EXPANSION = 4
 # Queries and keys are normalised, and an attention score is this times their cosine.
 MAX_SCORE = 12.0
+BAND = 128
 
 Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
 """Mixes values, given queries [..., heads, size], and keys and values [..., 1, size]."""
@@ -72,24 +74,49 @@ class Transformer(Network):
         nn.init.normal_(self.head.weight, std=0.1 * spec.width**-0.5)
 
     def forward(self, ids: Tensor) -> Tensor:
-        positions = torch.arange(ids.shape[1], device=ids.device)
-        turns = rotations(positions, self.spec.head_size)[:, None]
+        time = ids.shape[1]
         x = self.embedding(ids)
+        turns = rotations(torch.arange(time, device=ids.device), self.spec.head_size)[:, None]
+        attend: Attend = attend_causally
+        if ids.device.type == "cpu" or time > self.spec.context:
+            attend = partial(attend_in_bands, band_mask(self.spec, time, x))
         for block in self.blocks:
-            x = block(x, turns, self._attend)
+            x = block(x, turns, attend)
         return self.head(rms_norm(x))
 
-    def _attend(self, queries: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        time, window = queries.shape[1], None
-        if time > self.spec.context:
-            window = queries.new_ones(time, time, dtype=torch.bool)
-            window = window.tril().triu(1 - self.spec.context)
-        shared = (part.expand_as(queries).transpose(1, 2) for part in (key, value))
+
+def attend_causally(queries: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    """Plain causal attention over [batch, time, heads, size]."""
+    parts = (part.expand_as(queries).transpose(1, 2) for part in (queries, key, value))
+    scale = MAX_SCORE / queries.shape[-1]
+    mixed = functional.scaled_dot_product_attention(*parts, is_causal=True, scale=scale)
+    return mixed.transpose(1, 2)
+
+
+def attend_in_bands(mask: Tensor, queries: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    """The same within the context, for a band of queries at a time and only the keys they see.
+
+    The CPU's causal kernel skips keys only in blocks of 512, and so does twice the work.
+    """
+    reach, bands = mask.shape[1] - BAND, []
+    key, value = key.transpose(1, 2), value.transpose(1, 2)
+    for index, band in enumerate(queries.split(BAND, dim=1)):
+        start, (_, length, heads, size) = index * BAND, band.shape
+        behind = min(start, reach)
+        seen = slice(start - behind, start + length)
         mixed = functional.scaled_dot_product_attention(
-            queries.transpose(1, 2),
-            *shared,
-            attn_mask=window,
-            is_causal=window is None,
-            scale=MAX_SCORE / self.spec.head_size,
+            band.flatten(1, 2)[:, None],  # the heads pose as successive queries of one head
+            key[:, :, seen],
+            value[:, :, seen],
+            attn_mask=mask[: length * heads, reach - behind : reach + length].contiguous(),
+            scale=MAX_SCORE / size,
         )
-        return mixed.transpose(1, 2)
+        bands.append(mixed)
+    return torch.cat(bands, dim=2).view_as(queries)
+
+
+def band_mask(spec: ModelSpec, time: int, like: Tensor) -> Tensor:
+    """What to add to the scores of a band's heads, over the keys before the band and in it."""
+    reach = min(time, spec.context) - 1
+    hidden = like.new_full((BAND, reach + BAND), -math.inf)
+    return (hidden.tril(-1) + hidden.triu(reach + 1)).repeat_interleave(spec.heads, dim=0)
