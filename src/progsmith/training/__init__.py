@@ -1,0 +1,15 @@
+"""Training that survives: a divergence guard, exact resume, and the best weights at the end."""
+
+from progsmith.training.devices import pick_device
+from progsmith.training.plan import run_identity
+from progsmith.training.results import EpochReport, TrainingResult
+from progsmith.training.run import load_best, train_network
+
+__all__ = [
+    "EpochReport",
+    "TrainingResult",
+    "load_best",
+    "pick_device",
+    "run_identity",
+    "train_network",
+]

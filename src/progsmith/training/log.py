@@ -1,0 +1,28 @@
+"""A run's log file."""
+
+import logging
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+logger = logging.getLogger(__name__)
+
+
+class RunLog:
+    """Logs as usual, and also to the run's folder, whatever level the application has chosen."""
+
+    def __init__(self, run_folder: Path) -> None:
+        self.path = run_folder / "training.log"
+
+    def info(self, message: str) -> None:
+        self._write(logging.INFO, message)
+
+    def warning(self, message: str) -> None:
+        self._write(logging.WARNING, message)
+
+    def _write(self, level: int, message: str) -> None:
+        logger.log(level, "%s", message)
+        time = datetime.now().astimezone().isoformat(timespec="seconds")
+        # A full disk is for the next checkpoint to report.
+        with suppress(OSError), self.path.open("a", encoding="utf-8", errors="replace") as file:
+            file.write(f"{time} {logging.getLevelName(level)} {message}\n")

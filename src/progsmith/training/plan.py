@@ -1,0 +1,101 @@
+"""What training will do, derived from the settings, the corpus, the model and the device type.
+
+Nothing here looks at the clock, so the same inputs give the same run on a slow and a fast machine.
+"""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import TypeVar
+
+from progsmith.config import Settings
+from progsmith.errors import TrainingError
+from progsmith.models import ModelSpec
+from progsmith.store import digest_of
+from progsmith.tokens.store import TokenStore
+from progsmith.training.devices import device_type
+
+ALGORITHM_VERSION = 1
+"""Raised when the same recipe would give other weights, so that old runs are not continued."""
+
+MOST_EPOCHS = 25
+FEWEST_STEPS_PER_EPOCH = 64
+LONGEST_WARMUP_STEPS = 200
+FINAL_RATE_SHARE = 0.01
+MOST_BATCH_TOKENS = {"cpu": 2048, "cuda": 32768}
+FEWEST_TOKENS_TRAINED = {"cpu": 3_500_000, "cuda": 50_000_000}
+TOKENS_PER_PARAMETER = {"cpu": 5, "cuda": 20}
+RATE_AT_WIDTH_128 = {"muon": 4e-3, "adamw": 3e-3, "adam": 3e-3, "rmsprop": 2e-3}
+WEIGHT_DECAY = {"muon": 0.1, "adamw": 0.1, "adam": 0.0, "rmsprop": 0.0}
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The choices that shape the weights, however long the run is."""
+
+    optimizer: str
+    batch_rows: int
+    learning_rate: float
+    weight_decay: float
+    gradient_clip: float
+    warmup_steps: int | None
+    seed: int
+    device_type: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipe: Recipe
+    epochs: int
+    steps_per_epoch: int
+
+    @property
+    def steps(self) -> int:
+        return self.epochs * self.steps_per_epoch
+
+    def rate_share(self, step: int, warmup_start: int = 0) -> float:
+        """The share of the peak learning rate for a step counted from 0: up, then straight down."""
+        warmup = self.recipe.warmup_steps
+        if warmup is None:
+            warmup = min(self.steps // 20, LONGEST_WARMUP_STEPS)
+        rising = (max(step - warmup_start, 0) + 1) / (warmup + 1)
+        falling = (self.steps - step) / max(self.steps - warmup, 1)
+        return min(rising, max(falling, FINAL_RATE_SHARE), 1.0)
+
+
+def plan_training(store: TokenStore, spec: ModelSpec, settings: Settings) -> Plan:
+    if not store.train_rows or not store.train_tokens:
+        raise TrainingError(f"{store.path} holds no tokens to train on")
+    chosen, device = settings.training, device_type(settings.device)
+    batch_tokens = min(MOST_BATCH_TOKENS[device], store.train_tokens // FEWEST_STEPS_PER_EPOCH)
+    batch_rows = chosen.batch_rows or max(round(batch_tokens / store.context), 1)
+    rate = RATE_AT_WIDTH_128[chosen.optimizer] * math.sqrt(128 / spec.width)
+    recipe = Recipe(
+        optimizer=chosen.optimizer,
+        batch_rows=min(batch_rows, store.train_rows),
+        learning_rate=_given_or(chosen.learning_rate, rate),
+        weight_decay=_given_or(chosen.weight_decay, WEIGHT_DECAY[chosen.optimizer]),
+        gradient_clip=chosen.gradient_clip,
+        warmup_steps=chosen.warmup_steps,
+        seed=settings.seed,
+        device_type=device,
+    )
+    epochs = chosen.epochs or _default_epochs(store.train_tokens, spec, device)
+    return Plan(recipe, epochs, math.ceil(store.train_rows / recipe.batch_rows))
+
+
+def run_identity(store: TokenStore, spec: ModelSpec, settings: Settings) -> str:
+    """A digest of all that shapes the weights, except for how long training goes on."""
+    recipe = plan_training(store, spec, settings).recipe
+    return digest_of(ALGORITHM_VERSION, store.digest, spec.to_json(), asdict(recipe))
+
+
+def _default_epochs(corpus_tokens: int, spec: ModelSpec, device: str) -> int:
+    rough_parameters = 12 * spec.layers * spec.width**2
+    tokens = max(FEWEST_TOKENS_TRAINED[device], TOKENS_PER_PARAMETER[device] * rough_parameters)
+    return min(max(round(tokens / corpus_tokens), 1), MOST_EPOCHS)
+
+
+def _given_or(given: Value | None, derived: Value) -> Value:
+    return derived if given is None else given

@@ -1,0 +1,50 @@
+"""What training hands to its caller."""
+
+from dataclasses import dataclass
+
+from progsmith.metrics import Reporter
+from progsmith.models import ModelSpec, Network, build_network
+from progsmith.training.devices import pick_device, private_random_state
+from progsmith.training.learner import Tensors
+from progsmith.training.state import StopReason
+
+
+@dataclass(frozen=True)
+class EpochReport:
+    epoch: int
+    """Counted from 1."""
+    epochs: int
+    """The number planned."""
+    step: int
+    training_loss: float
+    validation_loss: float
+    network: Network
+    """A copy of the current network, on the training device and in eval mode."""
+    reporter: Reporter
+
+
+@dataclass(frozen=True)
+class TrainingResult:
+    network: Network
+    """With the best weights, on the CPU and in eval mode."""
+    validation_loss: float
+    """Of those weights, in nats per token."""
+    has_validation_rows: bool
+    """If not, `validation_loss` was measured on training rows."""
+    best_epoch: int
+    epochs: int
+    """The number completed."""
+    steps: int
+    stopped: StopReason
+    recoveries: int
+    tokens_trained: int = 0
+    """This and the two times count the present call only."""
+    seconds: float = 0.0
+    seconds_waiting_for_data: float = 0.0
+
+
+def network_with(spec: ModelSpec, weights: Tensors) -> Network:
+    with private_random_state(pick_device("cpu")):
+        network = build_network(spec)
+    network.load_state_dict(weights)
+    return network.eval()

@@ -1,0 +1,135 @@
+"""The way in: start a run, continue one, or fetch its best model."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from progsmith.config import Settings
+from progsmith.errors import DivergedError, TrainingError
+from progsmith.metrics import open_reporter
+from progsmith.models import ModelSpec
+from progsmith.progress import Progress, silent
+from progsmith.store import exclusive
+from progsmith.tokens.store import TokenStore
+from progsmith.training.checkpoints import load_checkpoint
+from progsmith.training.devices import pick_device, private_random_state
+from progsmith.training.log import RunLog
+from progsmith.training.loop import RATE_AFTER_RECOVERY, Job, Loop
+from progsmith.training.plan import plan_training, run_identity
+from progsmith.training.results import EpochReport, TrainingResult, network_with
+from progsmith.training.state import Checkpoint
+
+logger = logging.getLogger(__name__)
+
+
+def train_network(
+    store: TokenStore,
+    spec: ModelSpec,
+    settings: Settings,
+    folder: Path,
+    *,
+    on_epoch: Callable[[EpochReport], None] | None = None,
+    progress: Progress = silent,
+) -> TrainingResult:
+    """Train in `folder`, going on from its newest checkpoint. A finished run returns at once.
+
+    `on_epoch` is called after each epoch's checkpoint; an exception from it ends training and
+    reaches the caller. After that, a DivergedError or Ctrl-C, `load_best` gives the best model.
+    """
+    started = time.perf_counter()
+    plan, identity = plan_training(store, spec, settings), run_identity(store, spec, settings)
+    job = Job(store, spec, settings.training, plan, identity, folder, on_epoch, progress)
+    tokens, seconds_waited = 0, 0.0
+    with exclusive(folder, "this training run"):
+        checkpoint = _checkpoint_to_resume(job)
+        if not checkpoint or not job.stop_reason(checkpoint.history, checkpoint.current.position):
+            device = pick_device(settings.device)
+            with _working_on(device), open_reporter(settings.metrics, folder) as reporter:
+                loop = Loop(job, device, reporter, checkpoint)
+                checkpoint = loop.run()
+            tokens, seconds_waited = loop.tokens_trained, loop.batches.seconds_waited
+    stopped = job.stop_reason(checkpoint.history, checkpoint.current.position)
+    result = _best_of(checkpoint, spec)
+    if stopped == "diverged" or result is None:
+        raise DivergedError(_explain_divergence(job, checkpoint))
+    return replace(
+        result,
+        stopped=stopped or result.stopped,
+        tokens_trained=tokens,
+        seconds=time.perf_counter() - started,
+        seconds_waiting_for_data=seconds_waited,
+    )
+
+
+def load_best(folder: Path, spec: ModelSpec) -> TrainingResult | None:
+    """The best model of a run, finished or not. None if no weights have been validated yet."""
+    checkpoint = load_checkpoint(folder, logger.warning)
+    return _best_of(checkpoint, spec) if checkpoint else None
+
+
+def _checkpoint_to_resume(job: Job) -> Checkpoint | None:
+    log = RunLog(job.folder)
+    checkpoint = load_checkpoint(job.folder, log.warning)
+    if checkpoint is None:
+        return None
+    if checkpoint.history.identity != job.identity:
+        raise TrainingError(
+            f"{job.folder} holds a run with other tokens, another model or other settings; "
+            "train in another folder"
+        )
+    done = checkpoint.current.position.epochs
+    if done > job.plan.epochs:
+        log.warning(
+            f"this run has already trained for {done} epochs, more than the {job.plan.epochs} "
+            f"asked for, so its best model is used; delete {job.folder} to train from the start"
+        )
+    return checkpoint
+
+
+@contextmanager
+def _working_on(device: torch.device) -> Iterator[None]:
+    with ExitStack() as stack:
+        if device.type == "cuda":
+            stack.enter_context(torch.cuda.device(device))
+        stack.enter_context(private_random_state(device))
+        stack.enter_context(torch.enable_grad())
+        try:
+            yield
+        except torch.OutOfMemoryError as error:
+            raise TrainingError(
+                f"{device} ran out of memory; lower training.batch_rows or choose a smaller model"
+            ) from error
+
+
+def _best_of(checkpoint: Checkpoint, spec: ModelSpec) -> TrainingResult | None:
+    history = checkpoint.history
+    if history.best is None:
+        return None
+    return TrainingResult(
+        network=network_with(spec, checkpoint.best_weights),
+        validation_loss=history.best.loss,
+        has_validation_rows=history.has_validation_rows,
+        best_epoch=history.best.epoch,
+        epochs=checkpoint.current.position.epochs,
+        steps=history.steps,
+        stopped=history.stopped,
+        recoveries=len(history.divergences) - (history.stopped == "diverged"),
+    )
+
+
+def _explain_divergence(job: Job, checkpoint: Checkpoint) -> str:
+    history, rate = checkpoint.history, job.plan.recipe.learning_rate
+    retries = len(history.divergences) - 1
+    kept = (
+        f"The model of epoch {history.best.epoch} is kept" if history.best else "No model is left"
+    )
+    return (
+        f"training diverged: {history.divergences[-1]}. Retries made: {retries}. {kept}. "
+        f"Set training.learning_rate (now {rate:.3g}) below "
+        f"{rate * RATE_AFTER_RECOVERY**retries:.3g} or leave it unset, or raise training.retries"
+    )

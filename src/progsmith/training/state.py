@@ -1,0 +1,100 @@
+"""All that a run must remember to go on exactly where it was."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from progsmith.training.guard import Guard
+from progsmith.training.learner import StepRecord, Tensors
+
+StopReason = Literal["epochs", "patience", "time limit", "diverged", "interrupted"]
+
+
+@dataclass
+class Tally:
+    """Sums over a stretch of steps, in memory that does not grow with their number."""
+
+    steps: int = 0
+    skipped: int = 0
+    tokens: int = 0
+    summed_loss: float = 0.0
+    largest_norm: float = 0.0
+    summed_norm: float = 0.0
+    summed_norms: dict[str, float] = field(default_factory=dict)
+
+    def add(self, record: StepRecord) -> None:
+        if not record.applied:
+            self.skipped += 1
+            return
+        self.steps += 1
+        self.tokens += record.tokens
+        self.summed_loss += record.loss * record.tokens
+        norm = math.hypot(*record.gradient_norms.values())
+        self.summed_norm += norm
+        self.largest_norm = max(self.largest_norm, norm)
+        for name, part in record.gradient_norms.items():
+            self.summed_norms[name] = self.summed_norms.get(name, 0.0) + part
+
+    @property
+    def loss(self) -> float:
+        """The mean per token over the steps that were applied."""
+        return self.summed_loss / self.tokens if self.tokens else math.nan
+
+    def gradient_norms(self) -> dict[str, Any]:
+        steps = self.steps or math.nan
+        return {
+            "mean": self.summed_norm / steps,
+            "sum": self.summed_norm,
+            "max": self.largest_norm,
+            "mean_of": {name: total / steps for name, total in self.summed_norms.items()},
+        }
+
+
+@dataclass
+class Position:
+    """The part of a run that a recovery winds back."""
+
+    guard: Guard
+    epochs: int = 0
+    batch: int = 0
+    """The next batch of the epoch under way."""
+    tally: Tally = field(default_factory=Tally)
+    """Of the epoch under way."""
+
+
+@dataclass
+class Best:
+    epoch: int
+    loss: float
+
+
+@dataclass
+class History:
+    """The part of a run that only moves forward."""
+
+    identity: str
+    planned_epochs: int
+    has_validation_rows: bool
+    steps: int = 0
+    """Counts undone steps too, so that the metrics of a failed attempt keep their place."""
+    skipped_steps: int = 0
+    seconds: float = 0.0
+    warmup_start: int = 0
+    divergences: list[str] = field(default_factory=list)
+    best: Best | None = None
+    stopped: StopReason = "interrupted"
+
+
+@dataclass
+class Snapshot:
+    position: Position
+    tensors: Tensors
+
+
+@dataclass
+class Checkpoint:
+    history: History
+    current: Snapshot
+    last_good: Snapshot
+    """Where a recovery returns to. At the end of a healthy epoch it is `current` itself."""
+    best_weights: Tensors
