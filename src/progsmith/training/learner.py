@@ -4,6 +4,7 @@ A step never waits for the device. It leaves a small record there, and the host 
 records of many steps at once.
 """
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
@@ -27,6 +28,8 @@ GRAPH_WARMUP_STEPS = 3
 # Under autocast cuDNN runs recurrent layers in fp16 even when asked for bf16, and small gradients
 # would underflow. A power of two changes nothing in the other formats.
 LOSS_SCALE = 1024.0
+# Huge weights can overflow a normalisation, which then gives zeros and an innocent-looking loss.
+LARGEST_WEIGHT = 1e3
 
 
 class StepRecord(NamedTuple):
@@ -88,11 +91,18 @@ class Learner:
         self.generator.set_state(state["random"])
         self._records = []
 
-    def first_nonfinite(self) -> str | None:
-        """The name of the first weight or moment that holds a NaN or an infinity."""
-        state = self.network.state_dict() | prefixed("optimizer", self.optimizer.state())
-        finite = torch.stack([tensor.isfinite().all() for tensor in state.values()]).tolist()
-        return next((name for name, ok in zip(state, finite, strict=True) if not ok), None)
+    @torch.no_grad()
+    def first_bad_tensor(self) -> str | None:
+        """Names the first weight that is huge or not finite, or else a moment that is not finite."""
+        weights = dict(self.network.named_parameters())
+        tensors = weights | prefixed("optimizer", self.optimizer.state())
+        peaks = torch.stack([tensor.abs().max().float() for tensor in tensors.values()]).tolist()
+        for name, peak in zip(tensors, peaks, strict=True):
+            if not math.isfinite(peak):
+                return f"{name} is not finite"
+            if name in weights and peak > LARGEST_WEIGHT:
+                return f"{name} has grown to {peak:.3g}"
+        return None
 
     def capture_graph(self, batch_rows: int, row_length: int) -> None:
         """Record the whole step as a CUDA graph, which later steps replay."""

@@ -126,7 +126,7 @@ class Loop:
                 unsaved_seconds = time.perf_counter() - self._saved_at
                 if must_stop or unsaved_seconds >= self.job.settings.checkpoint_seconds:
                     self._review()
-                    self._require_finite_weights()
+                    self._require_sound_weights()
                     self._save(self._snapshot())
                 if must_stop:
                     return
@@ -164,7 +164,7 @@ class Loop:
     def _validate(self, last_rows: Rows) -> float:
         """Measure the weights, and keep them if they are the best so far or good to return to."""
         self._review()
-        self._require_finite_weights()
+        self._require_sound_weights()
         guard, step = self.position.guard, self.history.steps
         # No step has tried the newest weights yet. They are judged on training rows, because
         # the validation loss also rises when the model merely overfits.
@@ -185,8 +185,8 @@ class Loop:
             self.last_good = self._snapshot()
         return loss
 
-    def _require_finite_weights(self) -> None:
-        if self.learner.first_nonfinite():
+    def _require_sound_weights(self) -> None:
+        if self.learner.first_bad_tensor():
             raise self._divergence("the weights were unfit to save")
 
     def _divergence(self, finding: str) -> Divergence:
@@ -216,8 +216,8 @@ class Loop:
             self.job.on_epoch(report)
 
     def _recover(self, symptom: str) -> None:
-        if name := self.learner.first_nonfinite():
-            symptom += f"; {name} is not finite"
+        if finding := self.learner.first_bad_tensor():
+            symptom += f"; {finding}"
         self.history.divergences.append(symptom)
         retrying = len(self.history.divergences) <= self.job.settings.retries
         self.journal.divergence(self.history, retrying)
