@@ -1,6 +1,22 @@
-"""Keeping things on disk safely: atomic writes, versioned JSON, locks and digests."""
+"""Things on disk: atomic writes, locks, versioned JSON, caches, folders and archives."""
 
+from progsmith.store.archives import is_archive, read_archive
+from progsmith.store.cache import DiskCache
 from progsmith.store.files import atomic_write, exclusive
+from progsmith.store.folders import walk
 from progsmith.store.formats import decode_text, digest_of, read_json, write_json
+from progsmith.store.hashes import HashCache
 
-__all__ = ["atomic_write", "decode_text", "digest_of", "exclusive", "read_json", "write_json"]
+__all__ = [
+    "DiskCache",
+    "HashCache",
+    "atomic_write",
+    "decode_text",
+    "digest_of",
+    "exclusive",
+    "is_archive",
+    "read_archive",
+    "read_json",
+    "walk",
+    "write_json",
+]

@@ -10,15 +10,6 @@ from typing import Any
 from progsmith.errors import FormatError
 from progsmith.store.files import atomic_write
 
-# UTF-32 comes first, as its little-endian mark starts with that of UTF-16.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
-
 
 def write_json(path: Path, format_name: str, version: int, content: Mapping[str, Any]) -> None:
     """Write a JSON object atomically, with the keys "format" and "version" added."""
@@ -58,28 +49,9 @@ def digest_of(*parts: Any) -> str:
 
 
 def decode_text(data: bytes) -> str:
-    """Decode by the byte order mark, else as UTF-8, else as Latin-1. Lines end in "\\n".
-
-    Binary data comes out as text that holds NUL characters.
-    """
-    if encoding := _wide_or_marked_encoding(data):
-        text = data.decode(encoding, errors="replace")
-    else:
-        try:
-            text = data.decode("utf-8")
-        except UnicodeDecodeError:
-            text = data.decode("latin-1")
+    """Decode UTF-8, 16 or 32, with or without a byte order mark, else Latin-1. Lines end in LF."""
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        text = data.removeprefix(codecs.BOM_UTF8).decode("latin-1")
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _wide_or_marked_encoding(data: bytes) -> str | None:
-    for mark, encoding in _MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    # Source code starts in ASCII, so in UTF-16 without a mark every other byte is zero.
-    even, odd = data[0:8:2], data[1:8:2]
-    if odd == bytes(4) and 0 not in even:
-        return "utf-16-le"
-    if even == bytes(4) and 0 not in odd:
-        return "utf-16-be"
-    return None

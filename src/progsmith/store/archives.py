@@ -1,0 +1,170 @@
+"""Reading tar and zip archives as streams. Nothing is ever written under a member's name."""
+
+import bz2
+import contextlib
+import gzip
+import importlib
+import lzma
+import posixpath
+import re
+import stat
+import tarfile
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any, Literal, cast
+
+from progsmith.errors import ProgsmithError, SourceError
+
+MAX_MEMBERS = 2_000_000
+MAX_EXPANSION = 200
+"""How many times its own size an archive may unpack to, once that is over `SMALL_BYTES`."""
+SMALL_BYTES = 256 << 20
+
+_CHUNK_BYTES = 1 << 20
+_ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
+_SUFFIXES = {".tar", ".tgz", ".tbz2", ".txz", ".gz", ".bz2", ".xz", ".lzma", ".zst", ".zip", ".whl"}
+
+
+@dataclass(frozen=True)
+class Member:
+    """A file or link. `chunks` can be read until the next member is asked for.
+
+    A symlink's `target` is as written; a hard link's is the name of an earlier member.
+    """
+
+    name: str
+    kind: Literal["file", "symlink", "hardlink"]
+    size: int
+    chunks: Iterator[bytes]
+    target: str = ""
+
+
+def is_archive(path: Path) -> bool:
+    """Whether a file is an archive by its content, or claims to be one by its name."""
+    head = _head(path)
+    known = head.startswith(_ZIP_MAGIC) or head[257:263] in (b"ustar\0", b"ustar ")
+    return known or _decompressor(head) is not None or path.suffix.lower() in _SUFFIXES
+
+
+def read_archive(path: Path) -> Iterator[Member]:
+    """The files and links, in order. SourceError if it is broken, a bomb, or points outside."""
+    with _explaining(path):
+        room = limit = max(SMALL_BYTES, MAX_EXPANSION * path.stat().st_size)
+        members = _zip_members if _head(path).startswith(_ZIP_MAGIC) else _tar_members
+        for count, member in enumerate(members(path), 1):
+            room -= member.size
+            if room < 0:
+                raise SourceError(
+                    f"{path} looks like an archive bomb: it unpacks to more than {limit >> 20} MiB"
+                )
+            if count > MAX_MEMBERS:
+                raise SourceError(f"{path} has more than {MAX_MEMBERS:,} members")
+            yield _confined(member, path)
+
+
+def _zip_members(path: Path) -> Iterator[Member]:
+    with zipfile.ZipFile(path) as archive:
+        for info in archive.infolist():
+            name = info.filename.replace("\\", "/")  # As some Windows tools write them.
+            if name.endswith("/"):
+                _inside(name, name, path)
+                continue
+            if info.flag_bits & 1:
+                raise SourceError(f"{path} is encrypted; unpack it first")
+            with archive.open(info) as file:
+                if stat.S_ISLNK(info.external_attr >> 16):
+                    yield Member(name, "symlink", 0, iter(()), file.read(4096).decode())
+                else:
+                    yield Member(name, "file", info.file_size, _chunks(file, path))
+
+
+def _tar_members(path: Path) -> Iterator[Member]:
+    with (_decompressor(_head(path)) or open)(path, "rb") as file:
+        stream = _TarStream(file)
+        with tarfile.TarFile(fileobj=cast(IO[bytes], stream), encoding="utf-8") as archive:
+            while info := archive.next():
+                if info.issym() or info.islnk():
+                    kind: Literal["symlink", "hardlink"] = "symlink" if info.issym() else "hardlink"
+                    yield Member(info.name, kind, 0, iter(()), info.linkname)
+                elif content := archive.extractfile(info):
+                    yield Member(info.name, "file", info.size, _chunks(content, path))
+                else:
+                    _inside(info.name, info.name, path)
+        # tarfile takes a missing or garbled header for the end of the archive.
+        if stream.last_read != bytes(tarfile.BLOCKSIZE):
+            raise EOFError("it is cut short or garbled")
+        file.read(16 * _CHUNK_BYTES)  # Past the padding lies the compressor's checksum.
+
+
+class _TarStream:
+    """What tarfile reads from. It refuses huge headers, and shows what was read last."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self.seek, self.tell, self.seekable = file.seek, file.tell, file.seekable
+        self.last_read = b""
+
+    def read(self, size: int) -> bytes:
+        if not 0 <= size <= 16 * _CHUNK_BYTES:
+            raise tarfile.ReadError("a header is too large")
+        self.last_read = self._file.read(size)
+        return self.last_read
+
+
+def _chunks(file: IO[bytes], path: Path) -> Iterator[bytes]:
+    with _explaining(path):
+        while chunk := file.read(_CHUNK_BYTES):
+            yield chunk
+
+
+def _confined(member: Member, path: Path) -> Member:
+    name, target = _inside(member.name, member.name, path), member.target
+    if member.kind == "hardlink":
+        target = _inside(target, f"{name} -> {target}", path)
+    elif member.kind == "symlink":
+        _inside(posixpath.join(posixpath.dirname(name), target), f"{name} -> {target}", path)
+    return replace(member, name=name, target=target)
+
+
+def _inside(name: str, shown: str, path: Path) -> str:
+    normal = posixpath.normpath(name)
+    if re.match(r"/|\.\.(/|$)|[A-Za-z]:[/\\]", normal):
+        raise SourceError(f"{path}: the member {shown!r} points outside the archive")
+    return normal
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(tarfile.BLOCKSIZE)
+
+
+def _decompressor(head: bytes) -> Callable[[Path, str], Any] | None:
+    if head.startswith(b"\x1f\x8b"):
+        return gzip.open
+    if re.match(rb"BZh[1-9]1AY&SY", head):
+        return bz2.open
+    if head.startswith((b"\xfd7zXZ\0", b"\x5d\0\0")):
+        return lzma.open
+    if head.startswith(b"\x28\xb5\x2f\xfd"):
+        return _open_zstandard
+    return None
+
+
+def _open_zstandard(path: Path, mode: str) -> Any:
+    try:
+        zstd = importlib.import_module("compression.zstd")
+    except ImportError:
+        raise SourceError(f"{path}: Zstandard needs Python 3.14; unpack it first") from None
+    return zstd.open(path, mode)
+
+
+@contextlib.contextmanager
+def _explaining(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except ProgsmithError:
+        raise
+    except Exception as error:  # Each decompressor has errors of its own, with no common base.
+        raise SourceError(f"{path} is a broken archive, or neither tar nor zip: {error}") from error
