@@ -1,0 +1,97 @@
+"""The functions and statements of a text, found from its brackets alone. Works on any text."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from progsmith.languages.clike.lexer import is_name, lex_with_offsets
+
+_STRUCTURAL = frozenset("(){};=")
+
+
+class Function(NamedTuple):
+    """A definition: lexemes `start` up to `end`, with its opening brace at `body`."""
+
+    name: str
+    start: int
+    body: int
+    end: int
+
+
+def find_functions(lexemes: Sequence[str]) -> list[Function]:
+    functions = []
+    start = body = depth = 0
+    name = None
+    for index in [i for i, lexeme in enumerate(lexemes) if lexeme in "{};"]:
+        if lexemes[index] == "{":
+            if depth == 0:
+                name, body = _function_name(lexemes[start:index]), index
+            depth += 1
+        elif lexemes[index] == "}":
+            depth = max(depth - 1, 0)
+            if depth == 0 and name:
+                functions.append(Function(name, start, body, index + 1))
+                start, name = index + 1, None
+        elif depth == 0:
+            start = index + 1
+    return functions
+
+
+def _function_name(head: Sequence[str]) -> str | None:
+    """The name before the parameters, if what precedes a brace is the head of a function."""
+    if not head or head[-1] != ")" or "=" in head:
+        return None
+    depth = 0
+    for index in range(len(head) - 1, 0, -1):
+        depth += (head[index] == ")") - (head[index] == "(")
+        if depth == 0 and head[index] == "(" and head[index - 1] != "__attribute__":
+            return head[index - 1] if is_name(head[index - 1]) else None
+    return None
+
+
+def live_size(lexemes: Sequence[str], functions: Sequence[Function], roots: set[str]) -> int:
+    """The lexemes in the functions named by `roots` and in those that they call."""
+    live, waiting = set(roots), list(roots)
+    by_name: dict[str, list[Function]] = {}
+    for function in functions:
+        by_name.setdefault(function.name, []).append(function)
+    size = 0
+    while waiting:
+        for function in by_name[waiting.pop()]:
+            size += function.end - function.start
+            called = (by_name.keys() & lexemes[function.body : function.end]) - live
+            live |= called
+            waiting += called
+    return size
+
+
+def statement_start(text: str, offset: int) -> int:
+    """The offset of the first lexeme of the statement or declaration that holds `offset`.
+
+    A `for` header and an initialiser list count as parts of their statement.
+    """
+    lexemes, offsets = lex_with_offsets(text)
+    before = len(lexemes) if offset >= len(text) else max(bisect_right(offsets, offset) - 1, 0)
+    start = 0
+    enclosing: list[str] = []  # "for", "(", "list" or "block"
+    assigned = False
+    for index in range(before):
+        lexeme = lexemes[index]
+        if lexeme not in _STRUCTURAL:
+            continue
+        inside = enclosing[-1] if enclosing else "block"
+        if lexeme == "(":
+            enclosing.append("for" if index and lexemes[index - 1] == "for" else "(")
+        elif lexeme == ")":
+            if inside in ("for", "("):
+                enclosing.pop()
+        elif lexeme == "=":
+            assigned |= inside == "block"
+        elif lexeme == "{" and (assigned or inside != "block"):
+            enclosing.append("list")
+        elif (lexeme, inside) == ("}", "list"):
+            enclosing.pop()
+        elif (lexeme, inside) != (";", "for"):
+            enclosing.clear()
+            start, assigned = index + 1, False
+    return min(offsets[start] if start < len(offsets) else len(text), offset)

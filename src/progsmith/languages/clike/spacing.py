@@ -1,0 +1,89 @@
+"""Decides which lexemes have a space before them."""
+
+from collections.abc import Container, Sequence
+from functools import lru_cache
+
+from progsmith.languages.clike.lexer import is_name, lex
+
+CONTROL_KEYWORDS = frozenset({"if", "for", "while", "switch"})
+
+_BEFORE_EXPRESSION = CONTROL_KEYWORDS | {"return", "else", "do", "case"}
+_PREFIXES = frozenset({"+", "-", "!", "~", "*", "&", "++", "--"})
+_TAG_KEYWORDS = frozenset({"struct", "union", "enum"})
+
+# What the lexemes so far end with.
+_OPERATOR, _TIGHT, _OPERAND, _NAME, _TYPE = range(5)
+
+
+def space_out(lexemes: Sequence[str], type_words: Container[str]) -> list[str]:
+    """Each lexeme, after a space where one belongs."""
+    typedefs = _typedef_names(lexemes)
+    pieces = []
+    casts: list[bool] = []  # for each open parenthesis
+    state, previous = _TIGHT, ""
+    for lexeme, following in zip(lexemes, [*lexemes[1:], ""], strict=False):
+        spaced = state != _TIGHT
+        if lexeme in ",;":
+            spaced, state = False, _OPERATOR
+        elif lexeme in "([":
+            spaced = state == _OPERATOR
+            if lexeme == "(":
+                holds_type = following in type_words or following in typedefs
+                casts.append(holds_type and state < _OPERAND and previous not in CONTROL_KEYWORDS)
+            state = _TIGHT
+        elif lexeme in ")]":
+            is_cast = lexeme == ")" and bool(casts) and casts.pop()
+            spaced, state = False, _TIGHT if is_cast else _OPERAND
+        elif lexeme in type_words or lexeme in typedefs:
+            state = _TYPE
+        elif lexeme[0].isalpha() or lexeme[0] == "_":
+            state = _OPERATOR if lexeme in _BEFORE_EXPRESSION else _NAME
+            if previous in _TAG_KEYWORDS:
+                state = _TYPE
+        elif lexeme == "*" and state == _TYPE:
+            spaced = False
+        else:
+            spaced, state = _around_other(lexeme, state)
+        if not spaced and previous not in "([" and lexeme not in ",;()[]":
+            spaced = _would_fuse(previous, lexeme)
+        pieces.append(" " + lexeme if spaced else lexeme)
+        previous = lexeme
+    return pieces
+
+
+def _around_other(lexeme: str, state: int) -> tuple[bool, int]:
+    """For a literal or an operator: whether a space goes before it, and the state after it."""
+    after_operand = state >= _OPERAND
+    if lexeme in (".", "->"):
+        return state == _OPERATOR, _TIGHT
+    if lexeme in ("++", "--") and after_operand:
+        return False, _OPERAND
+    if lexeme == "{" or (lexeme in _PREFIXES and not after_operand):
+        return state != _TIGHT, _TIGHT
+    if lexeme == "}":
+        return False, _OPERAND
+    return state != _TIGHT, _OPERAND if lexeme[0] in "0123456789.'\"$" else _OPERATOR
+
+
+@lru_cache(maxsize=4096)
+def _would_fuse(left: str, right: str) -> bool:
+    return left == "." == right[0] or lex(left + right) != [left, right]
+
+
+def _typedef_names(lexemes: Sequence[str]) -> set[str]:
+    names: set[str] = set()
+    if "typedef" not in lexemes:
+        return names
+    depths: list[int] = []  # of the typedefs that are open
+    depth, previous = 0, ";"
+    for lexeme in lexemes:
+        if lexeme == "typedef":
+            depths.append(depth)
+        elif depths and depths[-1] == depth and lexeme in (";", ",", "[", "__attribute__"):
+            if is_name(previous) and previous not in _TAG_KEYWORDS:
+                names.add(previous)
+            if lexeme == ";":
+                depths.pop()
+        depth += (lexeme in "({") - (lexeme in ")}")
+        previous = lexeme
+    return names

@@ -1,0 +1,70 @@
+"""The dialect that clang is asked for, and the one way in which text reaches libclang."""
+
+import re
+
+from progsmith.languages.opencl.words import HALF_PRAGMA
+from progsmith.toolchain.libclang import ParsedText
+
+# Those that most devices have. Left to itself, clang turns on vendors' extensions too.
+_EXTENSIONS = (
+    "cl_khr_fp16",
+    "cl_khr_fp64",
+    "cl_khr_3d_image_writes",
+    "cl_khr_depth_images",
+    "cl_khr_byte_addressable_store",
+    "cl_khr_global_int32_base_atomics",
+    "cl_khr_global_int32_extended_atomics",
+    "cl_khr_local_int32_base_atomics",
+    "cl_khr_local_int32_extended_atomics",
+    "cl_khr_int64_base_atomics",
+    "cl_khr_int64_extended_atomics",
+)
+DIALECT = ("-x", "cl", "-cl-std=CL1.2", f"-cl-ext=-all,+{',+'.join(_EXTENSIONS)}")
+TARGET = "spir64"
+
+# Every warning that is left on is a sign of unsoundness.
+_UNSOUND = (
+    "uninitialized",
+    "sometimes-uninitialized",
+    "division-by-zero",
+    "return-type",
+    "array-bounds",
+    "null-dereference",
+)
+# Older compilers refuse these.
+_TOO_NEW = ("c23-extensions", "c2y-extensions")
+
+_ARGUMENTS = (
+    *DIALECT,
+    f"--target={TARGET}",
+    *("-fno-digraphs", "-fno-trigraphs", "-fno-spell-checking", "-ferror-limit=0"),
+    "-Wno-everything",
+    *(f"-W{name}" for name in _UNSOUND),
+    *(f"-Werror={name}" for name in _TOO_NEW),
+    # -Wno-everything would silence these, which clang counts as errors.
+    *("-Werror=implicit-int", "-Werror=implicit-function-declaration", "-Werror=int-conversion"),
+    *("-Werror=return-mismatch", "-Werror=c++11-narrowing"),
+)
+
+# Without these macros, a text cannot probe files, nor tell where in a batch it stands.
+_UNDEFINED = ("_Pragma", "__COUNTER__", "__LINE__", "__has_include", "__has_include_next")
+PRELUDE = "".join(f"#undef {name}\n" for name in (*_UNDEFINED, "__has_embed")) + HALF_PRAGMA + "\n"
+
+_LEADING_PRAGMAS = re.compile(r"(?:\s*#pragma OPENCL EXTENSION \w+ ?: ?enable[ \t]*\r?\n)*")
+
+
+def without_directives(text: str) -> str:
+    """The text, at the same length, with no way left to write a directive such as `#include`.
+
+    A `#` turns into a backtick, which is harmless in a comment or a string and an error elsewhere.
+    """
+    if "#" not in text:
+        return text
+    pragmas = _LEADING_PRAGMAS.match(text)
+    end = pragmas.end() if pragmas else 0
+    return " " * end + text[end:].replace("#", "`")
+
+
+def parse(source: str) -> ParsedText:
+    """Compile `source`: PRELUDE, then what came from `without_directives`."""
+    return ParsedText(source, _ARGUMENTS)

@@ -1,0 +1,87 @@
+"""OpenCL C 1.2 as a Language. What needs a compiler is imported on first use."""
+
+import re
+from collections.abc import Sequence
+
+from progsmith.config import CorpusSettings
+from progsmith.languages.clike import outline
+from progsmith.languages.clike.layout import lay_out
+from progsmith.languages.clike.lexer import lex
+from progsmith.languages.opencl.shapes import gram_hashes
+from progsmith.languages.opencl.words import HALF_PRAGMA, TYPE_WORDS, is_kernel
+from progsmith.languages.protocol import Extraction, Fingerprint, Problem, Unit
+from progsmith.toolchain import clang_version, libclang_version
+
+# Raise this with every change to what `extract` returns.
+_NORMALISER_VERSION = 1
+
+# The keyword, or a macro for it, before a return type; or after one.
+_KERNEL = re.compile(r"(?i)kernel")
+_INCLUDE = re.compile(r"""(?:include(?:_next)?|import|embed)\s*\(?\s*["<]([^"<>\n]+)[">]""")
+_COMPUTED_INCLUDE = re.compile(r"#\s*include\s+\w")
+_FILE_NAME = re.compile(r"(?<![\w./-])[\w./-]*\.[A-Za-z]\w*")
+_HALF = re.compile(
+    r"(?:as_|convert_)?half(?:\d+)?(?:_rt.)?|HALF_\w+|M_\w+_H|\w+_imageh|[\d.][\w.+-]*(?:[hH]|[fF]16)"
+)
+_TYPE_WORDS = TYPE_WORDS | {f"__{word}" for word in TYPE_WORDS}
+
+
+class OpenCL:
+    name = "opencl"
+    suffix = ".cl"
+
+    def may_hold_programs(self, text: str) -> bool:
+        return "void" in text and _KERNEL.search(text) is not None
+
+    def included_names(self, text: str) -> list[str]:
+        names = _INCLUDE.findall(text)
+        if _COMPUTED_INCLUDE.search(text):
+            names += _FILE_NAME.findall(text)
+        return list(dict.fromkeys(names))
+
+    def front_end_version(self, settings: CorpusSettings) -> str:
+        return (
+            f"opencl {_NORMALISER_VERSION}, clang {clang_version(settings.clang)}, "
+            f"libclang {libclang_version()}"
+        )
+
+    def extract(self, unit: Unit, settings: CorpusSettings) -> Extraction:
+        from progsmith.languages.opencl.extraction import extract
+
+        return extract(unit, settings, self.format)
+
+    def check(self, texts: Sequence[str]) -> list[Problem | None]:
+        from progsmith.languages.opencl.batching import check_together
+
+        return check_together(texts)
+
+    def format(self, text: str) -> str:
+        lexemes = lex(text)
+        laid_out = lay_out(lexemes, _TYPE_WORDS)
+        uses_half = any(map(_HALF.fullmatch, set(lexemes)))
+        return f"{HALF_PRAGMA}\n\n{laid_out}" if uses_half else laid_out
+
+    def size(self, text: str) -> int:
+        lexemes = lex(text)
+        functions = outline.find_functions(lexemes)
+        kernels = {f.name for f in functions if is_kernel(lexemes[f.start : f.body])}
+        return outline.live_size(lexemes, functions, kernels)
+
+    def fingerprints(self, text: str) -> list[Fingerprint]:
+        lexemes = lex(text)
+        functions = outline.find_functions(lexemes)
+        defined = {function.name for function in functions}
+        return [
+            Fingerprint(
+                gram_hashes(lexemes[f.start : f.end], defined), is_kernel(lexemes[f.start : f.body])
+            )
+            for f in functions
+        ]
+
+    def statement_start(self, text: str, offset: int) -> int:
+        return outline.statement_start(text, offset)
+
+    def has_effect(self, text: str) -> bool:
+        from progsmith.languages.opencl.typed import stores_to_global
+
+        return stores_to_global(text)

@@ -1,0 +1,5 @@
+"""Clang, as a process for preprocessing and as a library for parsing. Both load on first use."""
+
+from progsmith.toolchain.probes import clang_version, libclang_version
+
+__all__ = ["clang_version", "libclang_version"]

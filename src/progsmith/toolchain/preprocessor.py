@@ -1,0 +1,126 @@
+"""Runs clang's preprocessor on untrusted files, confined to those files and within limits."""
+
+import json
+import math
+import resource
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from progsmith.errors import ToolchainError
+from progsmith.toolchain.probes import clang_command
+
+MAX_OUTPUT_BYTES = 16 * 2**20
+MAX_MEMORY_BYTES = 2**30
+
+
+class PreprocessorStopped(Exception):
+    """The preprocessor reached a limit or crashed. The message says which."""
+
+
+@dataclass(frozen=True)
+class Preprocessed:
+    succeeded: bool
+    text: str
+    messages: str
+
+
+def preprocess(
+    files: Mapping[str, str],
+    arguments: Sequence[str],
+    *,
+    clang: str | None,
+    timeout_seconds: float,
+) -> Preprocessed:
+    """Run `clang -cc1 -E` in a file system that holds only `files`, keyed by absolute path."""
+    with tempfile.TemporaryDirectory(prefix="progsmith-") as name:
+        folder = Path(name)
+        command = [
+            *clang_command(clang),
+            *("-cc1", "-E", "-ferror-limit", "1", "-fno-caret-diagnostics"),
+            *("-ivfsoverlay", str(_write_overlay(files, folder))),
+            *arguments,
+        ]
+        return _run(command, folder / "messages", timeout_seconds)
+
+
+def _write_overlay(files: Mapping[str, str], folder: Path) -> Path:
+    roots = []
+    for number, (path, text) in enumerate(files.items()):
+        copy = folder / str(number)
+        copy.write_bytes(text.encode(errors="replace"))
+        roots.append({"type": "file", "name": path, "external-contents": str(copy)})
+    overlay = {
+        "version": 0,
+        # Nothing falls through to the real file system. Every clang since 8 knows this spelling
+        # of `redirecting-with: redirect-only`.
+        "fallthrough": False,
+        "use-external-names": False,
+        # Code written on Windows spells its includes in any case.
+        "case-sensitive": len({path.lower() for path in files}) < len(files),
+        "roots": roots,
+    }
+    description = folder / "overlay.yaml"
+    description.write_bytes(json.dumps(overlay, ensure_ascii=False).encode(errors="replace"))
+    return description
+
+
+def _run(command: Sequence[str], log: Path, timeout_seconds: float) -> Preprocessed:
+    with log.open("wb") as messages:
+        try:
+            process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=messages
+            )
+        except OSError as error:
+            raise ToolchainError(f"{command[0]} does not run: {error}") from error
+    with process:
+        _limit(process.pid, timeout_seconds)
+        output = _read_output(process, timeout_seconds)
+    said = log.read_text(encoding="utf-8", errors="replace")
+    if "out of memory" in said and process.returncode < 0:
+        raise PreprocessorStopped("the preprocessor ran out of memory")
+    if process.returncode not in (0, 1):
+        raise PreprocessorStopped("the preprocessor crashed")
+    return Preprocessed(process.returncode == 0, output.decode(errors="replace"), said)
+
+
+def _limit(pid: int, timeout_seconds: float) -> None:
+    if sys.platform == "linux":
+        limits = {
+            resource.RLIMIT_DATA: MAX_MEMORY_BYTES,
+            resource.RLIMIT_FSIZE: MAX_OUTPUT_BYTES,
+            resource.RLIMIT_CORE: 0,
+            resource.RLIMIT_CPU: math.ceil(timeout_seconds) + 1,  # ends it even if we are killed
+        }
+        for kind, limit in limits.items():
+            # It may have finished already, or be under a tighter limit.
+            with suppress(ProcessLookupError, PermissionError):
+                resource.prlimit(pid, kind, (limit, limit))
+
+
+def _read_output(process: subprocess.Popen[bytes], timeout_seconds: float) -> bytes:
+    assert process.stdout is not None
+    timed_out = threading.Event()
+
+    def time_out() -> None:
+        timed_out.set()
+        process.kill()
+
+    timer = threading.Timer(timeout_seconds, time_out)
+    timer.start()
+    try:
+        output = process.stdout.read(MAX_OUTPUT_BYTES + 1)
+        if len(output) > MAX_OUTPUT_BYTES:
+            raise PreprocessorStopped(f"macros expand to more than {MAX_OUTPUT_BYTES >> 20} MiB")
+        process.wait()
+    finally:
+        timer.cancel()
+        process.kill()
+    if timed_out.is_set():
+        raise PreprocessorStopped("the preprocessor ran out of time")
+    return output
