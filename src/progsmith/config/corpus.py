@@ -10,6 +10,8 @@ from progsmith.config.section import Section
 class CorpusSettings(Section):
     include_dirs: tuple[Path, ...] = ()
     """Folders that an `#include` may read from, besides the file's own source."""
+    exclude: tuple[str, ...] = ()
+    """Globs for files and folders of the sources to leave out, such as `tests` or `dct_*.cl`."""
     defines: tuple[str, ...] = ()
     """Macros for the preprocessor, as `NAME` or `NAME=VALUE`."""
     clang: str | None = None

@@ -1,0 +1,15 @@
+"""From sources to a corpus: one normalised program for each entry point, without duplicates."""
+
+from progsmith.corpus.build import build_corpus
+from progsmith.corpus.folder import Corpus, is_corpus
+from progsmith.corpus.records import CorpusProgram, FileRecord, RejectionGroup, Summary
+
+__all__ = [
+    "Corpus",
+    "CorpusProgram",
+    "FileRecord",
+    "RejectionGroup",
+    "Summary",
+    "build_corpus",
+    "is_corpus",
+]

@@ -1,0 +1,142 @@
+"""Building a corpus, or finding that it has been built."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from progsmith import __version__
+from progsmith.config import Settings
+from progsmith.corpus.extractor import Extractor, front_end_digest
+from progsmith.corpus.folder import VERSION, Corpus
+from progsmith.corpus.mining import Miner, OpenSource
+from progsmith.corpus.sources import Source, locate
+from progsmith.corpus.spool import Spool
+from progsmith.corpus.trees import Exclusions, WatchedFolder
+from progsmith.corpus.writer import Mined, reopen, write_corpus
+from progsmith.errors import FormatError, SettingsError, SourceError
+from progsmith.languages import get_language
+from progsmith.progress import Progress, silent
+from progsmith.store import DiskCache, HashCache, digest_of
+from progsmith.workers import Pool
+
+logger = logging.getLogger(__name__)
+
+
+def build_corpus(
+    sources: Sequence[str | Path], settings: Settings, progress: Progress = silent
+) -> Corpus:
+    """Mine folders, files, archives and `pypi:NAME==VERSION`, and merge in built corpora.
+
+    A built corpus on its own is returned as it is. Work that was done before is not done again.
+    """
+    if isinstance(sources, str | Path):
+        sources = [sources]
+    if not sources:
+        raise SourceError("no source was given")
+    try:
+        with HashCache(settings.work_dir / "cache" / "hashes.sqlite") as hashes:
+            located = [locate(source, settings, hashes) for source in sources]
+            distinct = list({source.path: source for source in located}.values())
+            if len(distinct) == 1 and isinstance(distinct[0], Corpus):
+                if "language" in settings.model_fields_set:
+                    _check_language(distinct[0], settings)
+                return distinct[0]
+            with DiskCache(settings.work_dir / "cache" / "corpus.sqlite") as cache:
+                return _Build(distinct, settings, hashes, cache).run(progress)
+    except OSError as error:  # The sources' own faults have become SourceErrors by now.
+        raise SettingsError(f"cannot build in the work dir {settings.work_dir}: {error}") from error
+
+
+def _check_language(corpus: Corpus, settings: Settings) -> None:
+    if corpus.language != settings.language.lower():
+        raise SourceError(
+            f"{corpus.path} is a corpus of {corpus.language}, not {settings.language}"
+        )
+
+
+class _Build:
+    def __init__(
+        self,
+        sources: Sequence[Source | Corpus],
+        settings: Settings,
+        hashes: HashCache,
+        cache: DiskCache,
+    ) -> None:
+        self._sources = sources
+        self._settings = settings
+        self._hashes = hashes
+        self._cache = cache
+        self._corpora = settings.work_dir.absolute() / "corpora"
+        self._excluded = Exclusions(settings.corpus.exclude)
+        self._include_dirs = [self._include_dir(path) for path in settings.corpus.include_dirs]
+        self._watched = list(self._include_dirs)
+        built = [source for source in sources if isinstance(source, Corpus)]
+        for corpus in built:
+            _check_language(corpus, settings)
+        # Merging built corpora needs no compiler.
+        self._front_end = front_end_digest(settings) if len(built) < len(sources) else ""
+
+    def run(self, progress: Progress) -> Corpus:
+        key = self._key()
+        if corpus := self._recall(key):
+            return corpus
+        settings, language = self._settings, get_language(self._settings.language)
+        self._corpora.mkdir(parents=True, exist_ok=True)
+        with (
+            closing(Spool(self._corpora)) as spool,
+            Pool(settings.workers, timeout_seconds=settings.corpus.timeout_seconds) as pool,
+        ):
+            opened = [self._open(source, spool) for source in self._sources]
+            extractor = Extractor(settings, self._front_end, pool, self._cache)
+            miner = Miner(language, self._include_dirs, extractor, spool, progress)
+            corpus = write_corpus(_mined(opened, miner), language, self._corpora)
+        if extractor.all_final and key == self._key():  # A source may change during the build.
+            watched = [(str(folder.root), folder.seen) for folder in self._watched]
+            self._cache.put(key, {"corpus": corpus.digest, "watched": watched})
+        return corpus
+
+    def _key(self) -> str:
+        """Stands for all inputs but the watched folders' files."""
+        sources = [
+            source.digest
+            if isinstance(source, Corpus)
+            else [source.label, str(source.path), source.fingerprint(self._hashes)]
+            for source in self._sources
+        ]
+        include_dirs = [str(folder.root) for folder in self._include_dirs]
+        exclude = self._settings.corpus.exclude
+        return digest_of(__version__, VERSION, self._front_end, sources, include_dirs, exclude)
+
+    def _recall(self, key: str) -> Corpus | None:
+        earlier = self._cache.get(key)
+        if earlier and all(
+            WatchedFolder(Path(root), self._excluded).still_holds(seen)
+            for root, seen in earlier["watched"]
+        ):
+            try:
+                return Corpus.open(self._corpora / earlier["corpus"])
+            except FormatError as error:
+                logger.info("building again, as %s", error)
+        return None
+
+    def _include_dir(self, path: Path) -> WatchedFolder:
+        if not path.expanduser().is_dir():
+            raise SettingsError(f"corpus.include_dirs: {path} is not a folder")
+        return WatchedFolder(path.expanduser(), self._excluded)
+
+    def _open(self, source: Source | Corpus, spool: Spool) -> OpenSource | Corpus:
+        if isinstance(source, Corpus):
+            return source
+        tree, names = source.open(spool)
+        if not names:
+            why = ", or corpus.exclude leaves nothing" if self._settings.corpus.exclude else ""
+            raise SourceError(f"the source {source.path} is empty{why}")
+        if isinstance(tree, WatchedFolder):
+            self._watched.append(tree)
+        return OpenSource(source.label, tree, names)
+
+
+def _mined(sources: Iterable[OpenSource | Corpus], miner: Miner) -> Iterator[Mined]:
+    for source in sources:
+        yield from reopen(source) if isinstance(source, Corpus) else miner.mine(source)

@@ -1,0 +1,80 @@
+"""Mining sources: which files are candidates, and what the front end makes of each."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from progsmith.corpus.extractor import EXTRACTION, Extractor
+from progsmith.corpus.records import FileRecord
+from progsmith.corpus.spool import Spool, Ticket
+from progsmith.corpus.trees import Tree, Unreadable
+from progsmith.corpus.units import UnitBuilder
+from progsmith.corpus.writer import Mined
+from progsmith.languages.protocol import Extraction, Language, Unit
+from progsmith.progress import Progress
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class OpenSource:
+    label: str
+    tree: Tree
+    names: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Miner:
+    """Results arrive in any order, and wait in the spool to be handed on in the files' order."""
+
+    language: Language
+    include_dirs: Sequence[Tree]
+    extractor: Extractor
+    spool: Spool
+    progress: Progress
+
+    def mine(self, source: OpenSource) -> Iterator[Mined]:
+        tickets: dict[int, Ticket | None] = {}
+
+        def settle(number: int, extraction: Extraction | None) -> None:
+            tickets[number] = extraction and self.spool.put(EXTRACTION.dump_json(extraction))
+            self.progress(f"Mining {source.label}", len(tickets), len(source.names))
+
+        def units() -> Iterator[tuple[int, Unit]]:
+            builder = UnitBuilder(self.language, source.tree, self.include_dirs)
+            for number, name in enumerate(source.names):
+                found = self._examine(source.tree, name, builder)
+                if isinstance(found, Unit):
+                    yield number, found
+                else:
+                    settle(number, found)
+
+        for number, extraction in self.extractor.run(units()):
+            settle(number, extraction)
+        if not any(tickets.values()):
+            logger.warning("no file in %s defines a program", source.label)
+        for number, name in enumerate(source.names):
+            yield self._mined(source.label, name, tickets[number])
+
+    def _examine(self, tree: Tree, name: str, builder: UnitBuilder) -> Unit | Extraction | None:
+        """A unit to compile, a rejection, or None for a file that is no candidate."""
+        text = None
+        try:
+            text = tree.read(name)
+            if text is None or not self.language.may_hold_programs(text):
+                return None
+            return builder.unit(name, text)
+        except Unreadable as error:
+            # Without its content, only a file's name can tell that it was meant to be mined.
+            if text is None and not name.lower().endswith(self.language.suffix):
+                return None
+            return Extraction(False, rejections=(error.rejection,))
+
+    def _mined(self, label: str, name: str, ticket: Ticket | None) -> Mined:
+        if ticket is None:
+            return FileRecord(label, name, "skipped"), ()
+        found = EXTRACTION.validate_json(self.spool.get(ticket))
+        record = FileRecord(
+            label, name, "accepted" if found.accepted else "rejected", found.rejections
+        )
+        return record, found.programs

@@ -1,0 +1,68 @@
+"""What a corpus records about its programs and about the files they came from."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Literal
+
+from progsmith.languages.protocol import Rejection
+
+Outcome = Literal["accepted", "rejected", "skipped"]
+
+
+@dataclass(frozen=True)
+class _FromFile:
+    source: str
+    file: str
+
+    @property
+    def origin(self) -> str:
+        return f"{self.source}/{self.file}"
+
+
+@dataclass(frozen=True)
+class CorpusProgram(_FromFile):
+    """A training program. `name` is what its entry point was called in the source."""
+
+    name: str
+    text: str
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.text.encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class FileRecord(_FromFile):
+    """What became of a file: it compiled as a whole, it did not, or it was no candidate."""
+
+    outcome: Outcome
+    rejections: tuple[Rejection, ...] = ()
+    programs: int = 0
+    """Those that the corpus took from this file."""
+    duplicates: int = 0
+    """Those that it had already."""
+
+
+@dataclass(frozen=True)
+class RejectionGroup:
+    """The rejections with one cause. `example` is the first one's origin and detail."""
+
+    cause: str
+    count: int
+    example: str
+
+
+@dataclass(frozen=True)
+class Summary:
+    files: int
+    """All files in the sources, except the excluded ones."""
+    candidates: int
+    """Files that seemed to hold a program."""
+    files_with_programs: int
+    """Files that gave a program, even if only a duplicate."""
+    files_accepted: int
+    """Candidates that compiled as a whole."""
+    programs: int
+    duplicates: int
+    rejections: tuple[RejectionGroup, ...]
+    """The commonest first."""

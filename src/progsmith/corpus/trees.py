@@ -1,0 +1,173 @@
+"""Folders and archives behind one face: files by name, and nothing outside them."""
+
+import contextlib
+import fnmatch
+import os
+import posixpath
+import stat
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Protocol
+
+from progsmith.corpus.spool import Spool, Ticket
+from progsmith.languages.protocol import Rejection
+from progsmith.store import decode_text, digest_of, read_archive
+
+MAX_FILE_BYTES = 8 << 20
+_SNIFFED_BYTES = 8192
+_MAX_LINKS = 40
+_NEVER_SOURCE = (".git", ".hg", ".svn")
+
+
+class Unreadable(Exception):
+    """One file cannot be used. The build goes on."""
+
+    def __init__(self, cause: str, detail: str = "") -> None:
+        super().__init__(cause, detail)
+        self.rejection = Rejection(cause, detail)
+
+
+class Tree(Protocol):
+    def read(self, name: str) -> str | None:
+        """A file's text; None if it is binary or there is no such file. May raise Unreadable.
+
+        As on Windows, a name in other letter case will do.
+        """
+
+
+class Exclusions:
+    """Globs that match any run of whole parts of a path, as well as version control's folders."""
+
+    def __init__(self, globs: Sequence[str]) -> None:
+        tidy = (glob.removeprefix("./").removeprefix("**/").strip("/") for glob in globs)
+        self._patterns = [f"*/{glob}/*" for glob in (*tidy, *_NEVER_SOURCE)]
+
+    def __call__(self, name: str) -> bool:
+        return any(fnmatch.fnmatchcase(f"/{name}/", pattern) for pattern in self._patterns)
+
+
+class Folder:
+    """A folder on disk. Links are followed only while they stay inside it."""
+
+    def __init__(self, root: Path, excluded: Exclusions) -> None:
+        self.root = root.resolve()
+        self._excluded = excluded
+        self._listing = lru_cache(maxsize=256)(_names_by_lower_case)
+
+    def read(self, name: str) -> str | None:
+        try:
+            path = Path(os.path.realpath(self._find(name), strict=True))
+            if not path.is_relative_to(self.root):
+                raise Unreadable("link that leads out of the source")
+            if self._excluded(name) or self._excluded(path.relative_to(self.root).as_posix()):
+                return None
+            if not stat.S_ISREG(path.stat().st_mode):
+                raise Unreadable("not a regular file")
+            with path.open("rb") as file:
+                return _text(_unless_binary(iter(lambda: file.read(1 << 16), b"")))
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            return None
+        except OSError as error:
+            raise Unreadable("unreadable file", error.strerror or "") from None
+
+    def _find(self, name: str) -> Path:
+        path = self.root
+        for part in name.split("/"):
+            exists = os.path.lexists(path / part)
+            path /= part if exists else self._listing(path).get(part.lower(), part)
+        return path
+
+
+class WatchedFolder(Folder):
+    """A folder too wide to hash whole. It notes what was found, or not, under each name asked."""
+
+    def __init__(self, root: Path, excluded: Exclusions) -> None:
+        super().__init__(root, excluded)
+        self.seen: dict[str, str] = {}
+
+    def read(self, name: str) -> str | None:
+        try:
+            text = super().read(name)
+        except Unreadable as error:
+            self.seen.setdefault(name, error.rejection.cause)
+            raise
+        self.seen.setdefault(name, digest_of(text))
+        return text
+
+    def still_holds(self, seen: Mapping[str, str]) -> bool:
+        for name in seen:
+            with contextlib.suppress(Unreadable):
+                self.read(name)
+        return self.seen == seen
+
+
+class Archive:
+    """An archive whose text files are set aside in a spool, to be read in any order."""
+
+    def __init__(self, path: Path, excluded: Exclusions, spool: Spool) -> None:
+        self._spool = spool
+        self._files: dict[str, Ticket | None] = {}
+        self._links: dict[str, str] = {}
+        for member in read_archive(path):
+            if excluded(member.name):
+                continue
+            self._links.pop(member.name, None)  # Of two members with one name, the last counts.
+            self._files[member.name] = None
+            if member.kind == "symlink":
+                self._links[member.name] = member.target
+            elif member.kind == "hardlink":
+                self._files[member.name] = self._files.get(member.target)
+            elif (data := _unless_binary(member.chunks)) is not None:
+                self._files[member.name] = spool.put(data)
+        self._by_lower_case = {name.lower(): name for name in self.names()}
+
+    def names(self) -> list[str]:
+        return sorted(self._files)
+
+    def read(self, name: str) -> str | None:
+        name = self._resolve(name)
+        if name not in self._files:
+            name = self._by_lower_case.get(name.lower(), name)
+        ticket = self._files.get(name)
+        return _text(self._spool.get(ticket)) if ticket else None
+
+    def _resolve(self, name: str) -> str:
+        for _ in range(_MAX_LINKS):
+            parts = name.split("/")
+            for end in range(1, len(parts) + 1):
+                if target := self._links.get("/".join(parts[:end])):
+                    name = posixpath.normpath("/".join([*parts[: end - 1], target, *parts[end:]]))
+                    break
+            else:
+                return name
+        raise Unreadable("unreadable file", "Too many levels of symbolic links")
+
+
+def _names_by_lower_case(folder: Path) -> dict[str, str]:
+    return {path.name.lower(): path.name for path in sorted(folder.iterdir())}
+
+
+def _unless_binary(chunks: Iterable[bytes]) -> bytes | None:
+    """The content, cut off soon after the size limit."""
+    data = bytearray()
+    for chunk in chunks:
+        if not data and _is_binary(chunk):
+            return None
+        data += chunk
+        if len(data) > MAX_FILE_BYTES:
+            break
+    return bytes(data)
+
+
+def _is_binary(start: bytes) -> bool:
+    # Source that was dumped from a C string often ends in a NUL.
+    return "\0" in decode_text(start[:_SNIFFED_BYTES]).removesuffix("\0")
+
+
+def _text(data: bytes | None) -> str | None:
+    if data is None:
+        return None
+    if len(data) > MAX_FILE_BYTES:
+        raise Unreadable("file too large", f"more than {MAX_FILE_BYTES >> 20} MiB")
+    return decode_text(data).removesuffix("\0")

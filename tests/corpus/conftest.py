@@ -1,0 +1,34 @@
+import pytest
+
+from progsmith.config import Settings
+from progsmith.corpus import build_corpus
+from progsmith.workers import Pool
+
+
+@pytest.fixture
+def build(tmp_path):
+    """Builds in this test's own work dir. Keywords are corpus settings."""
+
+    def build(*sources, **options):
+        return build_corpus(
+            sources, Settings(work_dir=tmp_path / "work", workers=1, corpus=options)
+        )
+
+    return build
+
+
+@pytest.fixture
+def compiled(monkeypatch):
+    """Call it for the files that were sent to the compiler since the last call."""
+    names, real_submit = [], Pool.submit
+
+    def noting_submit(pool, function, language, unit, settings):
+        names.append(unit.path.removeprefix("source/"))
+        return real_submit(pool, function, language, unit, settings)
+
+    def take():
+        taken, names[:] = sorted(names), []
+        return taken
+
+    monkeypatch.setattr(Pool, "submit", noting_submit)
+    return take
