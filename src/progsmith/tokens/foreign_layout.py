@@ -110,6 +110,7 @@ def _read_limited(path: Path) -> bytes:
 
 def _labels_from(stored: Any, where: str) -> list[str]:
     """The labels in an array of strings, or in one string of JSON."""
+    tokens: Any
     try:
         if isinstance(stored, np.ndarray):
             tokens = [_text(token) for token in stored.ravel().tolist()]
