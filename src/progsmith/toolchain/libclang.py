@@ -19,6 +19,7 @@ except ImportError as error:
 SKIP_CHILDREN, VISIT_CHILDREN = 1, 2
 
 _FILE_NAME = "program"
+_NOWHERE = cindex.SourceLocation()
 _CONTINUATION_BYTE = re.compile(rb"[\x80-\xbf]")
 
 
@@ -97,9 +98,10 @@ class ParsedText:
         return offset - bisect_left(self._continuation_bytes, offset)
 
     def holds(self, cursor: cindex.Cursor) -> bool:
-        """Whether the cursor is in the text, and not in one of clang's headers."""
+        """Whether the cursor is in the text, and neither built in nor in one of clang's headers."""
         location = self._library.clang_getCursorLocation(cursor)
-        return not self._library.clang_Location_isInSystemHeader(location)
+        in_header = self._library.clang_Location_isInSystemHeader(location)
+        return not in_header and location != _NOWHERE
 
     def position(self, cursor: cindex.Cursor) -> int:
         """Where the cursor's name is written."""

@@ -4,14 +4,12 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from progsmith.languages.clike.lexer import is_name, lex_with_offsets
+from progsmith.languages.clike.lexer import lex_with_offsets
+from progsmith.languages.opencl.words import TAG_KEYWORDS
 from progsmith.toolchain.symbols import Kind, Symbol
 
 # A name that the file declares, or any other lexeme.
 Token = Symbol | str
-
-# Clang's cursors do not reach all the names between the parentheses of these.
-_OPAQUE = frozenset({"__attribute__", "__attribute", "__builtin_astype", "__builtin_convertvector"})
 
 
 @dataclass(eq=False)
@@ -48,15 +46,13 @@ def split_into_items(source: str, symbols: Sequence[Symbol]) -> list[Item]:
         for offset in symbol.declarations:
             if (index := index_at.get(offset)) is not None and tokens[index] is symbol:
                 declared[index] = symbol
-    if not _OPAQUE.isdisjoint(lexemes):
-        _bind_opaque_names(tokens, declared)
+    _bind_unseen_names(tokens, declared)
 
-    function_ends = {
-        bisect_left(offsets, symbol.definition.start): (symbol, symbol.definition.stop)
+    bounds = {
+        bisect_left(offsets, extent.start): (symbol, bisect_left(offsets, extent.stop))
         for symbol in symbols
-        if symbol.definition
+        if (extent := symbol.definition)
     }
-    bounds = {at: (f, bisect_left(offsets, stop)) for at, (f, stop) in function_ends.items()}
     places = sorted(declared)
     items, start = [], 0
     while start < len(tokens):
@@ -103,31 +99,42 @@ def _without_prototypes(tokens: list[Token], names: Sequence[int]) -> list[Token
     )
 
 
-def _bind_opaque_names(tokens: list[Token], declared: dict[int, Symbol]) -> None:
-    """Bind the names that clang's cursors miss to the latest declaration that is still in scope."""
-    scope_ends = _scope_ends(tokens)
-    candidates: dict[str, list[int]] = {}
+def _bind_unseen_names(tokens: list[Token], declared: dict[int, Symbol]) -> None:
+    """Bind the names that clang's cursors miss to the latest declaration that is still in scope.
+
+    They are the names in attributes, the type in `__builtin_astype`, and the uses of a file-scope
+    sampler, which clang replaces by its initialiser.
+    """
+    candidates: dict[Token, list[int]] = {}
     for index, symbol in sorted(declared.items()):
-        if symbol.kind not in (Kind.FIELD, Kind.LABEL, Kind.FUNCTION):
+        if symbol.kind not in (Kind.FIELD, Kind.LABEL):
             candidates.setdefault(symbol.name, []).append(index)
-    for start in [index for index, token in enumerate(tokens) if token in _OPAQUE]:
-        depth, is_attribute = 0, str(tokens[start]).startswith("__attribute")
+    unseen = [
+        index
+        for index, token in enumerate(tokens[:-1])
+        if token in candidates and tokens[index - 1] not in (".", "->") and tokens[index + 1] != "("
+    ]
+    if not unseen:
+        return
+    scope_ends, attribute_names = _scope_ends(tokens), _attribute_names(tokens)
+    for index in set(unseen) - attribute_names:
+        places = candidates[tokens[index]]
+        is_tag = tokens[index - 1] in TAG_KEYWORDS
+        for place in reversed(places[: bisect_right(places, index)]):
+            if scope_ends[place] > index and is_tag == (declared[place].kind == Kind.TAG):
+                tokens[index] = declared[place]
+                break
+
+
+def _attribute_names(tokens: Sequence[Token]) -> set[int]:
+    places = set()
+    for start in [i for i, token in enumerate(tokens) if token in ("__attribute__", "__attribute")]:
+        depth = 0
         for index in range(start + 1, closing(tokens, start + 1)):
-            name, previous = tokens[index], tokens[index - 1]
-            depth += (name == "(") - (name == ")")
-            if not isinstance(name, str) or not is_name(name) or previous in (".", "->"):
-                continue
-            if (is_attribute and depth < 3) or tokens[index + 1] == "(":
-                continue
-            places = candidates.get(name, [])
-            for place in reversed(places[: bisect_right(places, index)]):
-                is_tag = declared[place].kind == Kind.TAG
-                if scope_ends[place] > index and is_tag == (previous in _TAG_KEYWORDS):
-                    tokens[index] = declared[place]
-                    break
-
-
-_TAG_KEYWORDS = ("struct", "union", "enum")
+            depth += (tokens[index] == "(") - (tokens[index] == ")")
+            if depth == 2:
+                places.add(index)
+    return places
 
 
 def _scope_ends(tokens: Sequence[Token]) -> list[int]:
@@ -136,7 +143,7 @@ def _scope_ends(tokens: Sequence[Token]) -> list[int]:
     blocks: list[int] = []
     for index, token in enumerate(tokens):
         if token == "{":
-            is_record = any(word in _TAG_KEYWORDS for word in tokens[max(index - 2, 0) : index])
+            is_record = any(word in TAG_KEYWORDS for word in tokens[max(index - 2, 0) : index])
             blocks.append(-1 if is_record else _head_start(tokens, index))
         elif token == "}" and blocks and (start := blocks.pop()) >= 0:
             ends[start:index] = [min(end, index) for end in ends[start:index]]
