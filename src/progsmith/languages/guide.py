@@ -1,0 +1,54 @@
+"""What the sampler needs from a guide, and the random draws that both of them make."""
+
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from progsmith.native import helper
+
+Slots = NDArray[np.int32]
+Tokens = NDArray[np.int32]
+Weights = NDArray[np.float32]
+Streams = NDArray[np.uint64]
+
+STUCK = -1
+"""Drawn in place of a token when none has any weight."""
+
+
+class Guide(Protocol):
+    """Follows a batch of unfinished programs, each in a slot, and judges their next tokens."""
+
+    def push(self, slots: Slots, tokens: Tokens) -> None:
+        """Append tokens to slots, in order. A START token empties its slot first."""
+
+    def weigh(self, slots: Slots, weights: Weights) -> None:
+        """Scale each slot's row of token weights by the masks and the pressure, in place."""
+
+    def draw(self, slots: Slots, weights: Weights, streams: Streams) -> Tokens:
+        """As `weigh` and then a draw from each row, but judging only the tokens that come up."""
+
+
+@helper
+def uniform(streams: Streams, slot: int) -> float:
+    """The next number in [0, 1) of a slot's own stream (SplitMix64)."""
+    streams[slot] += np.uint64(0x9E3779B97F4A7C15)
+    bits = streams[slot]
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return float((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) / 2.0**53
+
+
+@helper
+def pick(weights: Weights, share: float) -> int:
+    """The token at this share of the way through the total weight, or STUCK."""
+    total = 0.0
+    for token in range(len(weights)):
+        total += weights[token]
+    left, chosen = share * total, STUCK
+    for token in range(len(weights)):
+        if weights[token] > 0:
+            left, chosen = left - weights[token], token
+            if left < 0:
+                break
+    return chosen

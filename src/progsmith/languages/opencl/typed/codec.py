@@ -1,0 +1,144 @@
+"""Turns OpenCL text into typed tokens and back."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from urllib.parse import quote, unquote
+
+import numpy as np
+
+from progsmith.errors import FormatError
+from progsmith.languages.clike.lexer import is_name, lex
+from progsmith.languages.clike.names import Namer, Role
+from progsmith.languages.guide import Tokens
+from progsmith.languages.opencl.typed import builtins, groups, reading
+from progsmith.languages.opencl.typed import state as s
+from progsmith.languages.opencl.typed import words as w
+from progsmith.languages.opencl.words import RESERVED
+from progsmith.native import Records
+
+MAX_LITERALS = 400
+_SWIZZLES = ("x", "y", "z", "w", "xy", "xyz")  # the lookahead counts on these
+_UNQUOTED = "".join(chr(code) for code in range(ord(" "), ord("~") + 1) if chr(code) != "%")
+_NO_HISTORY = np.zeros((1, 0), np.int32)
+
+
+def choose_labels(texts: Iterable[str]) -> list[str]:
+    """The fixed tokens, and the built-ins, swizzles and recurring literals of a corpus."""
+    seen = Counter(("0", "1", *_SWIZZLES) * 2)
+    for text in texts:
+        lexemes = lex(text)
+        members = {after for before, after in zip(lexemes, lexemes[1:], strict=False) if before == "."}
+        seen.update(sorted(x for x in set(lexemes) if x in members or not _is_swizzle(x)))
+    words = {label: w.word_of(label) for label in seen if label not in w.FIXED}
+    known = [label for label, _ in seen.most_common() if words.get(label)]
+    literals = [label for label in known if not is_name(label) and seen[label] > 1]
+    return [*w.FIXED, *literals[:MAX_LITERALS], *filter(is_name, known)]
+
+
+def _is_swizzle(lexeme: str) -> bool:
+    return lexeme[0] in "xyzwsSlhoe" and (word := w.word_of(lexeme)) is not None and word.kind == w.SWIZZLE
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A text as tokens, without the START and size tokens before it and the END after it."""
+
+    tokens: list[int]
+    names: list[str]
+    """What the text called each name that it declares."""
+    stores: bool
+    size: int
+
+
+class Codec:
+    """The tables of one typed vocabulary."""
+
+    def __init__(self, labels: Sequence[str]) -> None:
+        self.labels = list(labels)
+        self.ids = {label: token for token, label in enumerate(labels)}
+        if self.labels[: len(w.FIXED)] != list(w.FIXED):
+            raise FormatError("the typed vocabulary is damaged, or from another progsmith")
+        self.words, self.signatures = w.tables(labels)
+        first_use = [self.ids[w.use_label(group, 0)] for group in range(len(groups.LABELS))]
+        marks = (self.ids[w.NEW_LABEL], self.ids[w.SPELL_WORD], first_use)
+        self.landmarks = np.array([marks], reading.LANDMARKS)
+        self._opening = [self.ids["<start>"], self.ids[w.IDLE_LABEL]]
+        self._kinds: list[int] = self.words["kind"].tolist()
+        self._texts = [
+            label if kind < w.NEW and not spelling else ""
+            for label, kind, spelling in zip(labels, self._kinds, self.words["is_spelling"], strict=True)
+        ]
+
+    def follow(self, steps: Records) -> Records:
+        """Run one program's steps through a new parser, and give its last state."""
+        states, slots = np.empty(1, s.STATE), np.zeros(len(steps), np.int32)
+        states["position"] = states["mode"] = 0
+        reading.follow(states, slots, steps, self.words, self.signatures, self.landmarks, _NO_HISTORY)
+        return states[0]
+
+    def read(self, text: str) -> Reading:
+        lexemes, numbers = lex(text), dict[str, int]()
+        tokens, names = list(self._opening), [reading.GIVEN] * len(self._opening)
+        for lexeme in lexemes:
+            named = is_name(lexeme)
+            spelling = w.SPELL_NUMBER if lexeme.lstrip(".")[:1].isdigit() else w.SPELL_WORD
+            tokens.append(self.ids.get(lexeme) or self.ids[spelling])
+            is_fixed = not named or lexeme in w.FIXED or lexeme in builtins.CONSTANTS
+            names.append(reading.NAMELESS if is_fixed else numbers.setdefault(lexeme, len(numbers)))
+        steps = reading.steps_for(tokens, names)
+        state = self.follow(steps)
+        steps = steps[len(self._opening) :]
+        result, declared = list[int](), []
+        for lexeme, token, older in zip(lexemes, steps["token"].tolist(), steps["older"].tolist(), strict=True):
+            result += [self.ids[w.OLDER_LABEL]] * older
+            result.append(token)
+            if self._kinds[token] == w.NEW:
+                declared.append(lexeme)
+            elif self._kinds[token] < w.NEW and not self._texts[token]:
+                result += (self.ids[w.piece_label(piece)] for piece in quote(lexeme, _UNQUOTED))
+                result.append(self.ids[w.END_SPELLING])
+        return Reading(result, declared, bool(state.stores), int(state.size))
+
+    def spell(self, ids: Tokens, names: Sequence[str] = ()) -> list[str]:
+        """The text of each token. The first declarations take the given names."""
+        tokens = ids.tolist()
+        texts = [self._texts[token] for token in tokens]
+        headless = tokens[:1] != self._opening[:1]
+        steps = reading.steps_for(self._opening * headless + tokens)
+        self.follow(steps)
+        steps = steps[len(self._opening) * headless :]
+        serials, roles = steps["serial"].tolist(), steps["role"].tolist()
+        namer, given = Namer(RESERVED | set(names)), dict[int, str]()
+        opener = 0
+        for at, token in enumerate(tokens):
+            kind = self._kinds[token]
+            if kind < w.NEW:
+                opener = at
+            elif kind == w.USE:
+                texts[at] = given.get(serials[at], "undeclared")
+            elif kind == w.NEW:
+                is_function = roles[at] == Role.GLOBAL and texts[at + 1 : at + 2] == ["("]
+                if 0 <= serials[at] < len(names):
+                    texts[at] = names[serials[at]]
+                else:
+                    role = Role(roles[at]) if serials[at] >= 0 else Role.VARIABLE
+                    texts[at] = namer.fresh(Role.FUNCTION if is_function else role)
+                if serials[at] >= 0:
+                    given[serials[at]] = texts[at]
+            elif kind == w.PIECE:
+                texts[opener] += self.labels[token][2]
+            elif kind == w.SPELLED:
+                texts[opener] = unquote(texts[opener])
+        return texts
+
+
+def stores_to_global(text: str) -> bool:
+    """Whether the text's last function writes to global memory or an image, itself or by a call."""
+    return _effects_codec().read(text).stores
+
+
+@cache
+def _effects_codec() -> Codec:
+    return Codec([*w.FIXED, *builtins.WRITERS])

@@ -1,0 +1,62 @@
+"""Notices when a sample repeats a long run of training text, whatever its names and numbers."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from progsmith.languages.guide import Tokens
+from progsmith.languages.opencl.typed import values as v
+from progsmith.languages.opencl.typed import words as w
+from progsmith.native import Records, helper
+
+RUN = 16  # tokens, not counting parentheses and qualifiers
+_MULTIPLIER, _MODULUS = 1_000_003, 1 << 32
+_BITS_PER_TOKEN, _MAX_BITS = 32, 1 << 30
+
+Shapes = NDArray[np.int64]
+Runs = NDArray[np.uint8]  # a bit set of hashes
+
+
+def shapes(words: Records) -> Shapes:
+    """For each token, a number that tokens which disguise one another share; 0 for noise."""
+    kinds, values = words["kind"], words["value"]
+    result = np.arange(len(words)) + 1000
+    result[np.isin(kinds, (w.NEW, w.USE, w.SWIZZLE))] = 1
+    result[kinds == w.LITERAL] = 2
+    for token in np.flatnonzero(kinds == w.TYPE):
+        if v.is_arithmetic(values[token]):
+            result[token] = 3 + 2 * v.lanes(values[token]) + v.is_floating(values[token])
+    result[np.isin(kinds, (w.OPEN, w.CLOSE, w.QUALIFIER)) | (kinds >= w.OLDER)] = 0
+    return result
+
+
+def index_runs(programs: Iterable[Tokens], token_shapes: Shapes, tokens: int) -> Runs:
+    """Hash every run of RUN tokens; `tokens` is roughly how many there are."""
+    runs = np.zeros(min(max(tokens, 1) * _BITS_PER_TOKEN, _MAX_BITS) // 8, np.uint8)
+    for ids in programs:
+        kept = token_shapes[ids][token_shapes[ids] > 0]
+        count = len(kept) - RUN + 1
+        if count > 0:
+            hashes = np.zeros(count, np.int64)
+            for back in range(RUN - 1, -1, -1):
+                hashes = (hashes * _MULTIPLIER + kept[back : back + count]) % _MODULUS
+            bits = hashes % (8 * len(runs))
+            np.bitwise_or.at(runs, bits >> 3, (1 << (bits & 7)).astype(np.uint8))
+    return runs
+
+
+@helper
+def echoes(history: Tokens, length: int, token: int, token_shapes: Shapes, runs: Runs) -> bool:
+    """Whether `token`, after the first `length` of the history, completes a known run."""
+    hashed, taken = token_shapes[token], 1
+    if hashed == 0 or len(runs) == 0:
+        return False
+    for at in range(length - 1, -1, -1):
+        if token_shapes[history[at]]:
+            hashed = (hashed * _MULTIPLIER + token_shapes[history[at]]) % _MODULUS
+            taken += 1
+            if taken == RUN:
+                bit = hashed % (8 * len(runs))
+                return (runs[bit >> 3] >> (bit & 7)) & 1 != 0
+    return False

@@ -1,0 +1,51 @@
+"""The groups that a name is counted in: a use is "the k-th most recent name of this group".
+
+Groups are coarser than types, so that `int` and `uint` code teach the model the same thing,
+and they tell the roles of scalars apart, so that k stays small and means something.
+"""
+
+from progsmith.languages.opencl.typed import values as v
+from progsmith.native import helper
+
+HIDDEN = -1  # not nameable: out of scope, still being declared, or anonymous
+INT, FLOAT, INT_VECTOR, FLOAT_VECTOR, RECORD = range(5)  # in this order behind pointers too
+FLOAT2, GIVEN_INT, GIVEN_FLOAT, ID, COUNTER, IMAGE_IN, IMAGE_OUT, SAMPLER, OTHER = range(5, 14)
+POINTERS = 14
+FUNCTION, TYPEDEF, TAG = range(29, 32)
+
+_ELEMENTS = ("int", "float", "intN", "floatN", "struct")
+LABELS = (
+    *_ELEMENTS,
+    *("float2", "given int", "given float", "id", "counter"),
+    *("input image", "output image", "sampler", "other"),
+    *(f"{space} {element}*" for space in ("private", "global", "local") for element in _ELEMENTS),
+    *("function", "typedef", "tag"),
+)
+_MANY = {INT: 24, FLOAT: 24, FLOAT_VECTOR: 16, GIVEN_INT: 16, POINTERS + 5 + FLOAT: 12}
+RANKS = tuple(_MANY.get(group, 8) for group in range(len(LABELS)))
+"""How many names of each group have a token. Older ones are reached through `<older>`."""
+
+
+@helper
+def _shape(value: int) -> int:
+    if not v.BOOL <= v.base(value) <= v.DOUBLE:
+        return RECORD
+    return (FLOAT if v.base(value) >= v.HALF else INT) + (2 if v.lanes(value) else 0)
+
+
+@helper
+def of_object(value: int, given: bool) -> int:
+    """The group of a variable or field; `given` for parameters and file-scope constants."""
+    if v.level(value):
+        space = v.element(value) & v.SPACE
+        block = 0 if space == v.PRIVATE else 2 if space == v.LOCAL else 1
+        return POINTERS + 5 * block + _shape(value)
+    if v.is_number(value) and given:
+        return GIVEN_FLOAT if v.is_floating(value) else GIVEN_INT
+    if v.is_floating(value) and v.lanes(value) == 2:
+        return FLOAT2
+    if v.is_arithmetic(value) or v.is_record(value):
+        return _shape(value)
+    if v.base(value) >= v.IMAGE1D:
+        return IMAGE_OUT if value & v.WRITE_ONLY else IMAGE_IN
+    return SAMPLER if v.base(value) == v.SAMPLER else OTHER

@@ -1,0 +1,50 @@
+"""The guide for typed OpenCL tokens."""
+
+import os
+
+import numpy as np
+
+from progsmith.config import SamplingSettings
+from progsmith.languages.guide import Slots, Streams, Tokens, Weights
+from progsmith.languages.opencl.typed import echoes, pressure, reading, weighing
+from progsmith.languages.opencl.typed import state as s
+from progsmith.languages.opencl.typed.codec import Codec
+
+
+class TypedGuide:
+    """Holds a parser state for each slot. `runs` are the training text's, or empty."""
+
+    def __init__(
+        self, codec: Codec, slots: int, settings: SamplingSettings, runs: echoes.Runs
+    ) -> None:
+        self._codec, self._runs = codec, runs
+        self._states = np.zeros(slots, s.STATE)
+        self._cells = self._states.view(np.int64).reshape(slots, -1)
+        self._history = np.zeros((slots, settings.longest_sample + 1), np.int32)
+        self._shapes = echoes.shapes(codec.words)
+        knobs = [float(x) for x in os.environ.get("KNOBS", "3 10 0.3 0.7 0.2 0.5 0 0").split()]
+        goals = (settings.min_tokens, settings.max_tokens, settings.require_store, knobs)
+        self._goals = np.array([goals], pressure.GOALS)
+
+    def push(self, slots: Slots, tokens: Tokens) -> None:
+        codec = self._codec
+        tables = (codec.words, codec.signatures, codec.landmarks)
+        reading.follow(self._states, slots, reading.steps_for(tokens), *tables, self._history)
+
+    def mask(self, slots: Slots, weights: Weights) -> None:
+        """Zero the weights of the tokens that no valid program goes on with, and no others."""
+        self._judge(weighing.MASKS, slots, weights, np.zeros(0, np.uint64))
+
+    def weigh(self, slots: Slots, weights: Weights) -> None:
+        self._judge(weighing.PRESSURE, slots, weights, np.zeros(0, np.uint64))
+
+    def draw(self, slots: Slots, weights: Weights, streams: Streams) -> Tokens:
+        return self._judge(weighing.DRAW, slots, weights, streams)
+
+    def _judge(self, task: int, slots: Slots, weights: Weights, streams: Streams) -> Tokens:
+        codec, chosen = self._codec, np.empty(len(slots), np.int32)
+        batch = (self._states, self._cells, self._history)
+        tables = (codec.words, codec.signatures, codec.landmarks["first_use"][0].copy())
+        aims = (self._goals, self._shapes, self._runs)
+        weighing.judge(task, slots, weights, streams, chosen, *batch, *tables, *aims)
+        return chosen

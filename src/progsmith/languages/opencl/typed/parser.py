@@ -1,0 +1,228 @@
+"""An incremental parser and type checker for OpenCL C that takes one token at a time.
+
+It is the whole of the validity masks: a token is forbidden when `advance` judges it INVALID.
+"""
+
+from progsmith.languages.opencl.typed import (
+    declarations,
+    expressions,
+    groups,
+    initialisers,
+    placement,
+    statements,
+    tags,
+)
+from progsmith.languages.opencl.typed import state as s
+from progsmith.languages.opencl.typed import values as v
+from progsmith.languages.opencl.typed import words as w
+from progsmith.languages.opencl.typed.reduction import apply, reduce, settle
+from progsmith.native import Record, Records, helper
+
+
+@helper
+def advance(state: Record, word: Record, signatures: Records) -> None:
+    """Take a token. Afterwards `state.verdict` says what the parser thought of it."""
+    state.verdict, state.found = s.FINE, -1
+    if state.depth > s.MAX_DEPTH - 4 or state.symbol_count > s.MAX_SYMBOLS - 3:
+        s.give_up(state)
+    if state.spelling:
+        state.spelling = word.kind == w.PIECE
+        if word.kind not in (w.PIECE, w.SPELLED):
+            state.unsure = 0
+            s.syntax_error(state)
+    elif word.kind == w.OLDER:
+        s.doubt(state, True)
+        state.older += 1
+    else:
+        _take_word(state, word, signatures)
+        state.spelling, state.older, state.previous = word.is_spelling, 0, word.kind
+    state.position += 1
+
+
+@helper
+def _take_word(state: Record, word: Record, signatures: Records) -> None:
+    if word.kind == w.USE:
+        state.found = find(state, word.number, word.count + state.older * groups.RANKS[word.number])
+    if state.mode == s.LOST:
+        return
+    if state.mode in (s.ITEM, s.STATEMENT, s.AFTER_THEN):
+        state.unsure = 0
+    if state.mode == s.ITEM and state.depth == 1 and word.kind != w.END:
+        state.size = 0
+    state.size += word.kind < w.PAD
+    state.unsure |= word.kind == w.OPAQUE
+    s.doubt(state, word.kind == w.OPAQUE or word.is_spelling != 0)
+    if state.found < 0 and (word.kind == w.USE or state.older):
+        s.syntax_error(state)
+    elif word.kind == w.ATTRIBUTE and state.mode != s.ATTRIBUTE:
+        _begin_attribute(state)
+    else:
+        while not _dispatch(state, word, signatures):
+            pass
+
+
+@helper
+def member_owner(state: Record) -> int:
+    """The record whose fields are named next, or -1."""
+    is_member = state.mode == s.MEMBER and v.is_record(state.value)
+    return v.record_symbol(state.value) if is_member else -1
+
+
+@helper
+def find(state: Record, group: int, rank: int) -> int:
+    """The symbol that a use names, or -1."""
+    record = member_owner(state)
+    if state.mode == s.MEMBER and record < 0:
+        return -1
+    for index in range(state.symbol_count - 1, -1, -1):
+        symbol = state.symbols[index]
+        if symbol.group == group and s.is_visible(state, symbol, record):
+            if rank == 0:
+                return index
+            rank -= 1
+    return -1
+
+
+@helper
+def _dispatch(state: Record, word: Record, signatures: Records) -> bool:
+    """Offer the token to the current mode, which may instead move to another mode."""
+    mode = state.mode
+    if mode == s.LOST:
+        return True
+    if mode == s.OPERAND:
+        return _operand(state, word, signatures)
+    if mode in (s.OPERATOR, s.AFTER_LIST):
+        return _after_operand(state, word, signatures)
+    if mode == s.AFTER_OPEN:
+        return expressions.after_open(state, word)
+    if mode == s.AFTER_CAST:
+        return expressions.after_cast(state, word)
+    if mode == s.AFTER_CALLEE:
+        return expressions.after_callee(state, word)
+    if mode == s.MEMBER:
+        return expressions.member(state, word)
+    if s.STATEMENT <= mode <= s.SEMICOLON:
+        return _in_statement(state, word)
+    if s.SPECIFIERS <= mode <= s.ATTRIBUTE:
+        return _in_declaration(state, word)
+    return _in_file(state, word)
+
+
+@helper
+def _in_file(state: Record, word: Record) -> bool:
+    kind = word.kind
+    if state.mode == s.BEGINNING:
+        return s.expect(state, kind == w.START, s.SIZE)
+    if state.mode == s.SIZE:
+        state.planned = word.number
+        return s.expect(state, kind == w.SIZE, s.ITEM)
+    if state.mode == s.FINISHED:
+        return s.syntax_error(state)
+    in_record = s.top(state).kind == s.FIELDS
+    if kind == w.END:
+        return s.expect(state, state.kernels > 0 and not in_record, s.FINISHED)
+    if kind == w.CLOSE_BLOCK and in_record:
+        return tags.close_body(state)
+    if kind == w.SEMICOLON:
+        s.doubt(state, True)
+        return True
+    return declarations.begin(state, placement.FIELD if in_record else placement.FILE_SCOPE)
+
+
+@helper
+def _in_declaration(state: Record, word: Record) -> bool:
+    mode = state.mode
+    if mode == s.SPECIFIERS:
+        return declarations.specifiers(state, word)
+    if mode == s.DECLARATOR:
+        return declarations.declarator(state, word)
+    if mode == s.AFTER_NAME:
+        return declarations.after_name(state, word)
+    if mode == s.PARAMETER:
+        return declarations.parameter(state, word)
+    if mode == s.AFTER_PARAMETERS:
+        return statements.after_parameters(state, word)
+    if mode == s.TAG:
+        return tags.tag(state, word)
+    if mode == s.AFTER_TAG:
+        return tags.after_tag(state, word)
+    if mode == s.ENUMERATOR:
+        return tags.enumerator(state, word)
+    if mode == s.AFTER_ENUMERATOR:
+        return tags.after_enumerator(state, word)
+    state.nesting += int(word.kind == w.OPEN) - int(word.kind == w.CLOSE)
+    if state.nesting > 0:
+        return True
+    return s.expect(state, word.kind == w.CLOSE and state.nesting == 0, state.resume)
+
+
+@helper
+def _begin_attribute(state: Record) -> None:
+    s.doubt(state, True)
+    if state.mode in (s.BEGINNING, s.SIZE, s.MEMBER, s.OPERATOR, s.FINISHED):
+        s.syntax_error(state)
+        return
+    frame = s.top(state)
+    if frame.kind == s.DECLARATION and frame.flags & w.TYPEDEF and not v.is_record(frame.base):
+        is_tag = state.mode in (s.TAG, s.AFTER_TAG)
+        frame.flags |= 0 if is_tag else declarations.UNMODELLED  # it may make a vector type
+    state.resume, state.mode, state.nesting = state.mode, s.ATTRIBUTE, 0
+
+
+@helper
+def _in_statement(state: Record, word: Record) -> bool:
+    mode, kind = state.mode, word.kind
+    if mode == s.STATEMENT:
+        return statements.statement(state, word)
+    if mode == s.HEADER:
+        return statements.header(state, word)
+    if mode == s.AFTER_THEN:
+        return statements.after_then(state, word)
+    if mode == s.AFTER_DO:
+        state.unreachable = 0
+        return s.expect(state, kind == w.WHILE, s.HEADER)
+    if mode == s.LABEL:
+        return s.expect(state, kind == w.OPAQUE, s.SEMICOLON)
+    if mode == s.COLON:
+        return s.expect(state, kind == w.COLON, s.STATEMENT)
+    statements.finish(state)
+    return s.expect(state, kind == w.SEMICOLON, state.mode)
+
+
+@helper
+def _operand(state: Record, word: Record, signatures: Records) -> bool:
+    kind = s.top(state).kind
+    if kind == s.FOR_START and declarations.begins(word):
+        s.pop(state)
+        return declarations.begin(state, placement.LOOP_START)
+    if kind in (s.CALL, s.BUILTIN_CALL) and word.kind == w.CLOSE and state.previous == w.OPEN:
+        return expressions.empty_call(state, signatures)
+    return expressions.operand(state, word)
+
+
+@helper
+def _after_operand(state: Record, word: Record, signatures: Records) -> bool:
+    if state.mode == s.OPERATOR:
+        if expressions.postfix(state, word):
+            return True
+        if word.kind in (w.OPERATOR, w.ASSIGN, w.QUESTION):
+            return expressions.infix(state, word)
+    reduce(state, 0)
+    frame, value = s.top(state), state.value
+    if frame.kind <= s.FIRST_CHOICE:
+        return expressions.close_bracket(state, word, signatures)
+    if word.kind == w.COMMA and frame.kind <= s.RETURN and frame.kind != s.CASE:
+        return expressions.infix(state, word)
+    settle(state, apply(frame, value))
+    state.value = value
+    if frame.kind <= s.RETURN:
+        return statements.end_expression(state, word)
+    if frame.kind == s.LIST:
+        return initialisers.after_element(state, word)
+    if frame.kind == s.LENGTH:
+        return declarations.end_length(state) if word.kind == w.CLOSE_INDEX else s.syntax_error(state)
+    s.pop(state)
+    if frame.kind == s.INITIALISER:
+        return declarations.end_declarator(state, word, True)
+    state.mode = s.AFTER_ENUMERATOR
+    return False

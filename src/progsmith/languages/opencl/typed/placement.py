@@ -1,0 +1,92 @@
+"""Which types may be declared where. Each rule gives a verdict."""
+
+from progsmith.languages.opencl.typed import state as s
+from progsmith.languages.opencl.typed import values as v
+from progsmith.languages.opencl.typed import words as w
+from progsmith.native import Record, helper
+
+FILE_SCOPE, BLOCK_SCOPE, LOOP_START, PARAMETER, FIELD, TYPE_NAME = range(6)
+
+
+@helper
+def of_function(frame: Record, result: int) -> int:
+    if frame.flags & w.KERNEL and result & v.TYPE not in (v.VOID, v.UNKNOWN):
+        return s.INVALID
+    if result & v.SPACE or v.level(result) == v.ARRAY or v.base(result) >= v.IMAGE1D:
+        return s.INVALID
+    odd = v.level(result) or v.base(result) > v.RECORD or result & v.CONST
+    return s.UNWISE if odd or frame.flags & (w.TYPEDEF | w.PRIVATE | w.VOLATILE) else s.FINE
+
+
+@helper
+def of_object(state: Record, frame: Record, value: int, initialised: bool) -> int:
+    """For what the declaration in `frame` would declare, if it had this type."""
+    place, inner = frame.operator, value
+    while v.level(inner) == v.ARRAY:
+        inner = v.element(inner)
+    if frame.flags & w.KERNEL:
+        return s.INVALID
+    if v.is_unknown(inner) or place == TYPE_NAME:
+        return s.FINE
+    if frame.flags & w.TYPEDEF:
+        return s.FINE if v.is_record(value) and not value & v.QUALIFIERS else s.UNWISE
+    incomplete = v.is_record(inner) and state.symbols[v.record_symbol(inner)].missing != 0
+    if inner & v.TYPE == v.VOID or incomplete:
+        return s.INVALID
+    is_image = v.base(value) >= v.IMAGE1D
+    if (is_image or v.base(value) == v.SAMPLER) and v.level(value):
+        return s.INVALID
+    if (is_image and place != PARAMETER) or (frame.flags & w.ACCESS and not is_image):
+        return s.INVALID
+    if place == PARAMETER:
+        verdict = _of_parameter(state, frame, value)
+    elif place == FIELD:
+        verdict = s.INVALID if value & v.SPACE or v.base(value) == v.SAMPLER else s.FINE
+        verdict = max(verdict, s.UNWISE if value & v.CONST or v.base(value) > v.RECORD else s.FINE)
+    else:
+        verdict = _of_variable(state, frame, value, initialised)
+    pointless = v.level(inner) and (v.level(v.element(inner)) or v.level(value) == v.ARRAY)
+    return max(verdict, s.UNWISE if pointless or v.base(value) == v.VOID else s.FINE)
+
+
+@helper
+def _of_parameter(state: Record, frame: Record, value: int) -> int:
+    if v.level(value) != v.ARRAY and value & v.SPACE:
+        return s.INVALID
+    if not state.in_kernel:
+        return s.FINE
+    if v.level(value):
+        target = v.element(value)
+        return s.INVALID if target & v.SPACE == v.PRIVATE or v.level(target) == v.POINTER else 0
+    if v.base(value) in (v.BOOL, v.EVENT) or frame.flags & w.SIZE_DEPENDENT:
+        return s.INVALID
+    for index in range(state.symbol_count if v.is_record(value) else 0):
+        field = state.symbols[index]
+        unfit = v.level(field.value) == v.POINTER or v.base(field.value) in (v.BOOL, v.RECORD)
+        if field.owner == v.record_symbol(value) and unfit:
+            return s.UNWISE
+    return s.FINE
+
+
+@helper
+def _of_variable(state: Record, frame: Record, value: int, initialised: bool) -> int:
+    space, is_sampler = value & v.SPACE, value & v.TYPE == v.SAMPLER
+    if frame.flags & w.STORAGE:
+        return s.UNWISE
+    if space == v.GLOBAL or (space == v.LOCAL and (initialised or is_sampler)):
+        return s.INVALID
+    if space == v.CONSTANT and not initialised:
+        return s.INVALID
+    if frame.operator == FILE_SCOPE:
+        if not (space == v.CONSTANT or (is_sampler and value & v.CONST and space == v.PRIVATE)):
+            return s.INVALID
+        usable = initialised and v.level(value) != v.POINTER and v.base(value) != v.EVENT
+        return s.FINE if usable else s.UNWISE
+    if space != v.PRIVATE:
+        outermost = state.frames[s.innermost(state, s.BODY, s.SWITCH)].kind == s.BODY
+        if not (state.in_kernel and outermost):
+            return s.INVALID
+        if v.base(value) == v.EVENT or v.level(value) == v.POINTER:
+            return s.UNWISE
+    never_set = value & v.CONST or is_sampler or v.level(value) == v.POINTER
+    return s.UNWISE if never_set and not initialised else s.FINE

@@ -1,0 +1,179 @@
+"""The parser's state: one fixed-size record for each program, so a batch is one array."""
+
+from progsmith.languages.opencl.typed import groups
+from progsmith.languages.opencl.typed.words import MAX_ARGUMENTS
+from progsmith.native import Record, helper, record_type
+
+MAX_DEPTH, MAX_SYMBOLS = 80, 255  # past these the parser gives up and allows everything
+
+# How the last token was judged.
+FINE, UNWISE, INVALID = range(3)
+
+# Modes: what may come next.
+BEGINNING, SIZE, ITEM, SPECIFIERS, TAG, AFTER_TAG, ENUMERATOR, AFTER_ENUMERATOR = range(8)
+DECLARATOR, AFTER_NAME, PARAMETER, AFTER_PARAMETERS, ATTRIBUTE = range(8, 13)
+STATEMENT, HEADER, AFTER_THEN, AFTER_DO, LABEL, COLON, SEMICOLON = range(13, 20)
+OPERAND, AFTER_OPEN, AFTER_CAST, AFTER_CALLEE, MEMBER, OPERATOR, AFTER_LIST = range(20, 27)
+FINISHED, LOST = 27, 28
+
+# Frames: what is open. Operators come first, then brackets, then what takes a whole expression.
+PREFIX, CAST, BINARY, ASSIGNMENT, SECOND_CHOICE = range(5)
+PARENTHESES, INDEX, BUILTIN_CALL, CALL, VECTOR, FIRST_CHOICE = range(5, 11)
+EXPRESSION, FOR_START, FOR_TEST, FOR_STEP, TEST, SELECTOR, CASE, RETURN = range(11, 19)
+INITIALISER, LIST, LENGTH, ENUM_VALUE = range(19, 23)
+FILE, DECLARATION, PARAMETERS, FIELDS, ENUMERATORS = range(23, 28)
+BODY, BLOCK, THEN, ELSE, WHILE, FOR, DO, SWITCH = range(28, 36)
+
+FRAME = record_type(
+    "kind",
+    "operator",  # or a declaration's place, or a built-in's first signature
+    "left",  # the value so far: a left operand, a target, or a declarator's type
+    "base",  # a declaration's specifiers, a choice's condition, or a number of signatures
+    "count",  # of arguments, lanes or elements; the position of an operator
+    "flags",
+    "symbol",  # what is being declared or called
+    "scope",  # the number of symbols when the frame opened
+    "unset",  # the state's `unset` on entering a branch or loop
+    "other",  # the same after the first branch; the parts that are assigned; the cases seen
+    arguments=("i8", MAX_ARGUMENTS),
+)
+SYMBOL = record_type(
+    "group",
+    "value",  # its type; for a function, the result's
+    "serial",  # how many declarations came before
+    "name",  # which spelling, while text is encoded
+    "owner",  # the record or function of a field or parameter, or -1
+    "length",  # of an array if known; a record's fields; a function's parameters
+    "size",  # a function's lexical tokens
+    "missing",  # lanes or fields that were never assigned
+    "unread",  # its latest value has not been used
+    "stores",  # a function that writes to global memory
+)
+STATE = record_type(
+    "mode verdict position previous depth symbol_count declared",
+    "value",  # the operand in hand
+    "number",  # its value, if it is an integer literal; otherwise -1
+    "parts",  # the lanes or fields of its variable that it covers
+    "found",  # the symbol that the current token declares or uses
+    "role",  # of the name just declared
+    "older spelling resume nesting",  # within a token's prefix, a spelling or an attribute
+    "unsure",  # the statement holds a word that is not modelled
+    "function in_kernel kernels",
+    "unset",  # a bit for each local that may be uninitialised
+    "unreachable stores size",
+    "planned",  # the size that the program announced
+    frames=(FRAME, MAX_DEPTH),
+    symbols=(SYMBOL, MAX_SYMBOLS),
+)
+
+
+@helper
+def reset(state: Record) -> None:
+    state.mode, state.function = BEGINNING, -1
+    state.verdict = state.position = state.previous = state.depth = state.symbol_count = 0
+    state.declared = state.older = state.spelling = state.unsure = state.kernels = 0
+    state.in_kernel = state.unset = state.unreachable = state.stores = state.size = 0
+    state.planned = state.value = 0
+    push(state, FILE)
+
+
+@helper
+def top(state: Record) -> Record:
+    return state.frames[state.depth - 1]
+
+
+@helper
+def push(state: Record, kind: int) -> Record:
+    state.depth += 1
+    frame = top(state)
+    frame.kind, frame.symbol, frame.scope, frame.unset = kind, -1, state.symbol_count, state.unset
+    frame.operator = frame.left = frame.base = frame.count = frame.flags = frame.other = 0
+    return frame
+
+
+@helper
+def pop(state: Record) -> Record:
+    """Close the top frame. It stays readable until the next push."""
+    state.depth -= 1
+    return state.frames[state.depth]
+
+
+@helper
+def innermost(state: Record, first_kind: int, last_kind: int) -> int:
+    """The depth of the nearest frame whose kind is in a range, or -1."""
+    for depth in range(state.depth - 1, -1, -1):
+        if first_kind <= state.frames[depth].kind <= last_kind:
+            return depth
+    return -1
+
+
+@helper
+def doubt(state: Record, condition: bool) -> None:
+    """Note that the token is legal but unwise. Validity masks ignore this."""
+    if condition:
+        state.verdict = max(state.verdict, UNWISE)
+
+
+@helper
+def refuse(state: Record, condition: bool) -> None:
+    """Note that no valid program goes on like this."""
+    if condition:
+        state.verdict = max(state.verdict, UNWISE if state.unsure else INVALID)
+
+
+@helper
+def give_up(state: Record) -> bool:
+    """Meet syntax that may be legal but is not modelled."""
+    doubt(state, True)
+    state.mode = LOST
+    return True
+
+
+@helper
+def syntax_error(state: Record) -> bool:
+    refuse(state, True)
+    return give_up(state)
+
+
+@helper
+def expect(state: Record, condition: bool, mode: int) -> bool:
+    """Take the token and move to `mode`, if it is the right one."""
+    state.mode = mode
+    return condition or syntax_error(state)
+
+
+@helper
+def add_symbol(state: Record, value: int, owner: int) -> int:
+    symbol = state.symbols[state.symbol_count]
+    symbol.group, symbol.value, symbol.owner = groups.HIDDEN, value, owner
+    symbol.serial = symbol.name = -1
+    symbol.length = symbol.size = symbol.missing = symbol.unread = symbol.stores = 0
+    state.symbol_count += 1
+    return state.symbol_count - 1
+
+
+@helper
+def add_named_symbol(state: Record, value: int, owner: int, role: int) -> int:
+    state.found, state.role = add_symbol(state, value, owner), role
+    state.symbols[state.found].serial = state.declared
+    state.declared += 1
+    return state.found
+
+
+@helper
+def is_visible(state: Record, symbol: Record, record: int) -> bool:
+    """Whether a symbol can be named: as a field of `record`, or if that is -1, on its own."""
+    if record >= 0:
+        return symbol.owner == record
+    return symbol.group != groups.HIDDEN and symbol.owner in (-1, state.function)
+
+
+@helper
+def owned(state: Record, owner: int, position: int) -> int:
+    """The symbol of a record's field or a function's parameter, or -1."""
+    for index in range(owner + 1, state.symbol_count):
+        if state.symbols[index].owner == owner:
+            if position == 0:
+                return index
+            position -= 1
+    return -1

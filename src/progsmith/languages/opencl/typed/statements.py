@@ -1,0 +1,193 @@
+"""Function bodies, blocks and control flow."""
+
+from progsmith.languages.opencl.typed import declarations, flow, groups, placement
+from progsmith.languages.opencl.typed import state as s
+from progsmith.languages.opencl.typed import values as v
+from progsmith.languages.opencl.typed import words as w
+from progsmith.native import Record, helper
+
+_HAS_DEFAULT = 1
+
+
+@helper
+def after_parameters(state: Record, word: Record) -> bool:
+    if word.kind == w.SEMICOLON:  # a prototype
+        s.doubt(state, True)
+        return _leave_function(state)
+    s.push(state, s.BODY)
+    state.unset = state.unreachable = state.stores = 0
+    return s.expect(state, word.kind == w.OPEN_BLOCK, s.STATEMENT)
+
+
+@helper
+def _leave_function(state: Record) -> bool:
+    function = state.symbols[state.function]
+    function.group, function.unread = groups.FUNCTION, 1
+    function.size, function.stores = state.size, state.stores
+    state.function, state.in_kernel, state.mode = -1, 0, s.ITEM
+    s.pop(state)
+    return True
+
+
+@helper
+def statement(state: Record, word: Record) -> bool:
+    kind, in_block = word.kind, s.top(state).kind in (s.BODY, s.BLOCK)
+    if kind == w.CLOSE_BLOCK:
+        return _close_block(state) if in_block else s.syntax_error(state)
+    if kind in (w.CASE, w.DEFAULT):
+        return _case(state, kind)
+    s.doubt(state, state.unreachable != 0 and not (kind == w.OPEN_BLOCK and not in_block))
+    s.doubt(state, s.top(state).kind == s.SWITCH and kind != w.OPEN_BLOCK)
+    if declarations.begins(word):
+        s.doubt(state, state.previous == w.COLON)  # older compilers refuse it after a label
+        s.refuse(state, not in_block and state.previous != w.COLON)
+        return declarations.begin(state, placement.BLOCK_SCOPE)
+    if kind == w.OPEN_BLOCK:
+        s.doubt(state, in_block and state.previous == w.OPEN_BLOCK)
+        s.push(state, s.BLOCK)
+    elif kind == w.SEMICOLON:
+        s.doubt(state, True)
+        finish(state)
+    elif kind == w.DO:
+        s.push(state, s.DO)
+    elif kind in (w.IF, w.FOR, w.WHILE, w.SWITCH):
+        loop = s.FOR if kind == w.FOR else s.WHILE
+        s.push(state, s.THEN if kind == w.IF else s.SWITCH if kind == w.SWITCH else loop)
+        state.mode = s.HEADER
+    elif w.BREAK <= kind <= w.GOTO:
+        _jump(state, kind)
+    else:
+        s.push(state, s.EXPRESSION)
+        state.mode = s.OPERAND
+        return False
+    return True
+
+
+@helper
+def _jump(state: Record, kind: int) -> None:
+    if kind == w.RETURN:
+        s.push(state, s.RETURN).left = state.symbols[state.function].value & v.TYPE
+        state.mode = s.OPERAND
+    elif kind == w.GOTO:
+        s.doubt(state, True)
+        state.mode = s.LABEL
+    else:
+        target = s.innermost(state, s.WHILE, s.SWITCH if kind == w.BREAK else s.DO)
+        s.refuse(state, target < 0)
+        unconditional = s.innermost(state, s.THEN, s.SWITCH) == target
+        s.doubt(state, unconditional and state.frames[target].kind != s.SWITCH)
+        flow.jump(state)
+        state.mode = s.SEMICOLON
+
+
+@helper
+def _case(state: Record, kind: int) -> bool:
+    depth = s.innermost(state, s.SWITCH, s.SWITCH)
+    if depth < 0:
+        return s.syntax_error(state)
+    switch = state.frames[depth]
+    s.doubt(state, depth != state.depth - 2)
+    flow.rejoin(state, switch)
+    if kind == w.CASE:
+        s.push(state, s.CASE)
+        state.mode = s.OPERAND
+    else:
+        s.refuse(state, switch.flags & _HAS_DEFAULT != 0)
+        switch.flags |= _HAS_DEFAULT
+        state.mode = s.COLON
+    return True
+
+
+@helper
+def case_taken(state: Record, number: int) -> bool:
+    """Whether the switch may already have this value. Only literals are known, modulo 61."""
+    return number < 0 or state.frames[s.innermost(state, s.SWITCH, s.SWITCH)].other & (
+        1 << number % 61
+    ) != 0
+
+
+@helper
+def _close_block(state: Record) -> bool:
+    s.doubt(state, state.previous in (w.OPEN_BLOCK, w.COLON))
+    frame = s.pop(state)
+    state.symbol_count = frame.scope
+    if frame.kind == s.BLOCK:
+        finish(state)
+        return True
+    returns_value = state.symbols[state.function].value & v.TYPE != v.VOID
+    s.doubt(state, returns_value and not state.unreachable)
+    state.kernels += state.in_kernel != 0
+    return _leave_function(state)
+
+
+@helper
+def header(state: Record, word: Record) -> bool:
+    """The parenthesis after `if`, `for`, `while` or `switch`."""
+    kind = s.top(state).kind
+    s.push(state, s.FOR_START if kind == s.FOR else s.SELECTOR if kind == s.SWITCH else s.TEST)
+    return s.expect(state, word.kind == w.OPEN, s.OPERAND)
+
+
+@helper
+def end_expression(state: Record, word: Record) -> bool:
+    """The expression that belongs to a statement is whole."""
+    frame, kind = s.pop(state), word.kind
+    owner = s.top(state)
+    if frame.kind in (s.FOR_START, s.FOR_TEST):
+        owner.unset = state.unset
+        s.push(state, frame.kind + 1)
+        return s.expect(state, kind == w.SEMICOLON, s.OPERAND)
+    if frame.kind == s.FOR_STEP:
+        flow.rejoin(state, owner)  # the body runs first
+        return s.expect(state, kind == w.CLOSE, s.STATEMENT)
+    if frame.kind in (s.TEST, s.SELECTOR):
+        if owner.kind == s.DO:
+            flow.rejoin(state, s.pop(state))
+            return s.expect(state, kind == w.CLOSE, s.SEMICOLON)
+        owner.unset, state.unreachable = state.unset, frame.kind == s.SELECTOR
+        return s.expect(state, kind == w.CLOSE, s.STATEMENT)
+    if frame.kind == s.CASE:
+        s.doubt(state, case_taken(state, state.number))
+        switch = state.frames[s.innermost(state, s.SWITCH, s.SWITCH)]
+        switch.other |= 1 << max(state.number, 0) % 61
+        return s.expect(state, kind == w.COLON, s.STATEMENT)
+    if kind == w.COLON and state.unsure:  # that was a label
+        state.mode, state.unreachable = s.STATEMENT, 0
+        return True
+    if frame.kind == s.RETURN:
+        flow.jump(state)
+    state.mode = s.SEMICOLON
+    return False
+
+
+@helper
+def finish(state: Record) -> None:
+    """A statement has ended, and with it every statement whose body it was."""
+    state.mode = s.STATEMENT
+    while True:
+        frame = s.top(state)
+        if frame.kind == s.THEN:
+            state.mode = s.AFTER_THEN
+        elif frame.kind == s.DO:
+            state.mode = s.AFTER_DO
+        if frame.kind in (s.BODY, s.BLOCK, s.THEN, s.DO):
+            return
+        if frame.kind == s.ELSE:
+            state.unset |= frame.other
+            state.unreachable &= frame.flags
+        else:
+            flow.rejoin(state, frame)
+        state.symbol_count = s.pop(state).scope
+
+
+@helper
+def after_then(state: Record, word: Record) -> bool:
+    frame = s.top(state)
+    frame.other, frame.flags = state.unset, state.unreachable
+    flow.rejoin(state, frame)
+    if word.kind == w.ELSE:
+        frame.kind, state.mode = s.ELSE, s.STATEMENT
+        return True
+    s.pop(state)
+    finish(state)
+    return False

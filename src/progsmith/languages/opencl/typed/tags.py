@@ -1,0 +1,82 @@
+"""Structs, unions and enums. A tag's symbol has `missing` set until its body has closed."""
+
+from progsmith.languages.clike.names import Role
+from progsmith.languages.opencl.typed import declarations, groups, placement, rules
+from progsmith.languages.opencl.typed import state as s
+from progsmith.languages.opencl.typed import values as v
+from progsmith.languages.opencl.typed import words as w
+from progsmith.native import Record, helper
+
+_ENUMERATOR_ROLE = int(Role.ENUMERATOR)
+
+
+@helper
+def tag(state: Record, word: Record) -> bool:
+    frame = s.top(state)
+    state.mode = s.AFTER_TAG
+    if word.kind == w.USE and word.number == groups.TAG:
+        frame.symbol = state.found
+        return True
+    if word.kind == w.NEW:
+        frame.symbol = s.add_named_symbol(state, v.UNKNOWN, -1, declarations.TYPE_ROLE)
+        state.symbols[frame.symbol].group = groups.TAG
+    elif word.kind == w.OPEN_BLOCK:
+        s.doubt(state, not frame.flags & w.TYPEDEF)
+        frame.symbol = s.add_symbol(state, v.UNKNOWN, -1)
+    else:
+        return s.syntax_error(state)
+    s.doubt(state, frame.operator != placement.FILE_SCOPE or frame.base != 0)
+    symbol = state.symbols[frame.symbol]
+    # An enum's integer type is the compiler's choice, so it stays unknown.
+    symbol.value = v.record(frame.symbol) if frame.other == w.STRUCT else v.UNKNOWN
+    symbol.missing = 1
+    return word.kind == w.NEW
+
+
+@helper
+def after_tag(state: Record, word: Record) -> bool:
+    frame = s.top(state)
+    index, frame.symbol = frame.symbol, -1
+    symbol = state.symbols[index]
+    frame.base |= symbol.value
+    frame.flags |= declarations.HAS_TYPE
+    if word.kind != w.OPEN_BLOCK:
+        s.doubt(state, symbol.missing != 0 and frame.operator != placement.FIELD)
+        state.mode = s.SPECIFIERS
+        return False
+    if not symbol.missing:  # legal in an inner scope, where it makes a new type
+        return s.give_up(state)
+    frame.count = 1
+    is_record = frame.other == w.STRUCT
+    s.push(state, s.FIELDS if is_record else s.ENUMERATORS).symbol = index
+    state.mode = s.ITEM if is_record else s.ENUMERATOR
+    return True
+
+
+@helper
+def close_body(state: Record) -> bool:
+    symbol = state.symbols[s.pop(state).symbol]
+    s.doubt(state, symbol.length == 0)
+    symbol.missing, state.mode = 0, s.SPECIFIERS
+    return True
+
+
+@helper
+def enumerator(state: Record, word: Record) -> bool:
+    if word.kind == w.CLOSE_BLOCK and state.previous == w.COMMA:
+        return close_body(state)
+    if word.kind == w.NEW:
+        index = s.add_named_symbol(state, v.INT | v.FOLDS, -1, _ENUMERATOR_ROLE)
+        state.symbols[index].group = groups.GIVEN_INT
+    return s.expect(state, word.kind == w.NEW, s.AFTER_ENUMERATOR)
+
+
+@helper
+def after_enumerator(state: Record, word: Record) -> bool:
+    if word.kind == w.CLOSE_BLOCK:
+        return close_body(state)
+    if word.kind == w.ASSIGN and word.number == rules.STORE:
+        s.push(state, s.ENUM_VALUE)
+        state.mode = s.OPERAND
+        return True
+    return s.expect(state, word.kind == w.COMMA, s.ENUMERATOR)
