@@ -15,7 +15,7 @@ import h5py
 import numpy as np
 
 from progsmith.stream.files import read_into
-from progsmith.stream.filters import KNOWN_FILTERS, decode
+from progsmith.stream.filters import KNOWN_FILTERS, decode, filters_of
 
 MIN_CHUNK_BYTES = 4096
 """Below this, h5py's loop over chunks in C beats ours in Python."""
@@ -38,7 +38,8 @@ class ChunkReader:
         self._shape: tuple[int, ...] = dataset.shape
         self._chunk_shape: tuple[int, ...] = dataset.chunks
         self._chunk_bytes = _chunk_bytes(dataset)
-        self._filters = _filters(dataset)
+        self._filters = filters_of(dataset)
+        self._plain_rows = _holds_plain_rows(dataset)
         self._index = _list_chunks(dataset)
         self._fill_value = self._read_unwritten_value(dataset)
         # Only chunks that a read uses in part are cached: another read will want the rest.
@@ -47,13 +48,14 @@ class ChunkReader:
     @classmethod
     def attempt(cls, path: Path, dataset: h5py.Dataset, cache_bytes: int) -> Self | None:
         """A reader, or None if the dataset is better left to h5py."""
-        filters = _filters(dataset)
+        filters = filters_of(dataset)
         unlimited_axes = [axis for axis, size in enumerate(dataset.maxshape) if size is None]
         if (
             not hasattr(dataset.id, "chunk_iter")
             or not KNOWN_FILTERS.issuperset(filters)
             or len(set(filters)) < len(filters)
-            or not MIN_CHUNK_BYTES <= _chunk_bytes(dataset) < 1 << 31
+            or (_chunk_bytes(dataset) < MIN_CHUNK_BYTES and not _holds_plain_rows(dataset))
+            or _chunk_bytes(dataset) >= 1 << 31
             or math.prod(_grid(dataset)) > MAX_CHUNKS
             # HDF5 can list the wrong places when the only axis that grows is an inner one.
             or (len(unlimited_axes) == 1 and unlimited_axes != [0])
@@ -67,19 +69,35 @@ class ChunkReader:
         with FileIO(self._path) as file:
             for start, target in requests:
                 stop = start + len(target)
-                for band in range(start // height, (stop - 1) // height + 1):
+                bands = range(start // height, (stop - 1) // height + 1)
+                for band, count, offset in self._runs(bands):
                     top = band * height
-                    low, high = max(start, top), min(stop, top + height)
-                    self._fill_band(file, band, low - top, target[low - start : high - start])
+                    low, high = max(start, top), min(stop, top + count * height)
+                    part = target[low - start : high - start]
+                    if offset is None:
+                        self._fill_band(file, band, low - top, part)
+                    else:
+                        read_into(file, offset + (low - top) * self._chunk_bytes // height, part)
+
+    def _runs(self, bands: range) -> list[tuple[int, int, int | None]]:
+        """First band, number of bands and, if they lie in the file as plain rows, their offset."""
+        if not self._plain_rows:
+            return [(band, 1, None) for band in bands]
+        runs: list[tuple[int, int, int | None]] = []
+        entries = self._index[bands.start : bands.stop].ravel().tolist()
+        end = None
+        for band, (offset, size, _) in zip(bands, entries, strict=True):
+            if size and offset == end:
+                first, count, start = runs.pop()
+                runs.append((first, count + 1, start))
+            else:
+                runs.append((band, 1, offset if size else None))
+            end = offset + size if size else None
+        return runs
 
     def _fill_band(self, file: FileIO, band: int, skip: int, target: np.ndarray) -> None:
         """Fill `target` from the chunks that lie side by side, leaving out their first rows."""
         height, *widths = self._chunk_shape
-        if not self._filters and tuple(widths) == self._shape[1:]:
-            offset, size, _ = self._index[band].item(0)
-            if size:
-                read_into(file, offset + skip * self._chunk_bytes // height, target)
-                return
         partial = len(target) < min(height, self._shape[0] - band * height)
         for inner in itertools.product(*map(range, self._index.shape[1:])):
             cell = (band, *inner)
@@ -148,13 +166,13 @@ def _chunk_bytes(dataset: h5py.Dataset) -> int:
     return math.prod(dataset.chunks) * dataset.dtype.itemsize
 
 
+def _holds_plain_rows(dataset: h5py.Dataset) -> bool:
+    """Such chunks need no work of their own: neighbours are read in one call."""
+    return not filters_of(dataset) and dataset.chunks[1:] == dataset.shape[1:]
+
+
 def _grid(dataset: h5py.Dataset) -> list[int]:
     return [-(-size // step) for size, step in zip(dataset.shape, dataset.chunks, strict=True)]
-
-
-def _filters(dataset: h5py.Dataset) -> list[int]:
-    properties = dataset.id.get_create_plist()
-    return [properties.get_filter(index)[0] for index in range(properties.get_nfilters())]
 
 
 def _list_chunks(dataset: h5py.Dataset) -> np.ndarray:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import deflate
+import h5py
 import numpy as np
 from h5py.h5z import FILTER_DEFLATE, FILTER_FLETCHER32, FILTER_SHUFFLE
 
@@ -10,6 +11,11 @@ KNOWN_FILTERS = {FILTER_DEFLATE, FILTER_SHUFFLE, FILTER_FLETCHER32}
 _CHECKSUM_BYTES = 4
 _FLETCHER_MODULUS = 65535
 _FLETCHER_WORDS = 1 << 16
+
+
+def filters_of(dataset: h5py.Dataset) -> list[int]:
+    properties = dataset.id.get_create_plist()
+    return [properties.get_filter(index)[0] for index in range(properties.get_nfilters())]
 
 
 def decode(
@@ -36,11 +42,23 @@ def _unshuffle(data: np.ndarray, item_bytes: int) -> np.ndarray:
     if item_bytes == 1:
         return data
     whole = len(data) - len(data) % item_bytes
+    if item_bytes in (2, 4) and whole == len(data):
+        return _weave(data.reshape(item_bytes, -1))
     plain = np.empty_like(data)
     for index, plane in enumerate(data[:whole].reshape(item_bytes, -1)):
         plain[index:whole:item_bytes] = plane
     plain[whole:] = data[whole:]
     return plain
+
+
+def _weave(planes: np.ndarray) -> np.ndarray:
+    """Interleave by arithmetic, which NumPy vectorises, unlike a strided copy."""
+    while len(planes) > 1:
+        wider = planes[1::2].astype(f"<u{2 * planes.itemsize}")
+        wider *= 256**planes.itemsize
+        wider |= planes[::2].astype(wider.dtype)
+        planes = wider
+    return planes[0].view(np.uint8)
 
 
 def _without_checksum(data: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
@@ -17,19 +17,22 @@ from progsmith.stream.readers import MappedReader, Reader, Request, choose_reade
 _HDF5_ERRORS = (OSError, RuntimeError, ValueError, KeyError, TypeError)
 
 
+class _Version(NamedTuple):
+    size: int
+    modified_ns: int
+    inode: int
+
+
 class Part:
     """Knows the dataset's shape and type from the start, and prepares a reader on first use."""
 
     def __init__(self, path: Path, name: str, *, memory_map: bool, cache_bytes: int) -> None:
         self.path, self.name = path, name
         self._memory_map, self._cache_bytes = memory_map, cache_bytes
-        self._reader: Reader | None = None
+        self._prepared: tuple[Reader, _Version] | None = None
         try:
             with open_dataset(path, name) as dataset:
                 self._inspect(dataset)
-                # If this process is also writing the file, some rows may still be in memory.
-                dataset.file.flush()
-            self._version = self._current_version()
         except FileNotFoundError:
             raise StreamError(f"cannot open {self}: there is no such file") from None
         except _HDF5_ERRORS as error:
@@ -40,14 +43,12 @@ class Part:
         return f"dataset {self.name!r} of {self.path}"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_reader": None}
+        return {**self.__dict__, "_prepared": None}
 
     def _inspect(self, dataset: h5py.Dataset) -> None:
         if not dataset.shape:
             raise StreamError(f"{self} is a scalar (rank 0), so it has no rows")
-        self.rows: int = dataset.shape[0]
-        self.dtype: np.dtype = dataset.dtype.base
-        self.row_shape: tuple[int, ...] = dataset.shape[1:] + dataset.dtype.shape
+        self.rows, self.row_shape, self.dtype = _form(dataset)
         self.row_bytes = math.prod(self.row_shape) * self.dtype.itemsize
         self.chunk_rows: int = dataset.chunks[0] if dataset.chunks else 1
 
@@ -63,30 +64,46 @@ class Part:
             return reader.view(span) if isinstance(reader, MappedReader) else None
 
     def release(self) -> None:
-        self._reader = None
+        self._prepared = None
 
     @contextmanager
     def _reading(self, spans: Sequence[Span]) -> Iterator[Reader]:
         try:
-            self._check_unchanged()
-            yield self._reader or self._prepare_reader()
+            reader, version = self._prepared or self._prepare()
+            # Addresses from an earlier version of the file would give wrong rows silently.
+            if (current := _version(self.path)) != version:
+                change = "truncated" if current.size < version.size else "changed"
+                raise OSError(f"the file was {change} while the stream was open")
+            yield reader
         except (*_HDF5_ERRORS, LookupError, MemoryError) as error:
             raise StreamError(f"cannot read {describe_rows(spans)} of {self}: {error}") from error
 
-    def _prepare_reader(self) -> Reader:
+    def _prepare(self) -> tuple[Reader, _Version]:
         with hdf5_lock:
-            reader = self._reader = self._reader or choose_reader(
-                self.path, self.name, memory_map=self._memory_map, cache_bytes=self._cache_bytes
+            prepared = self._prepared = self._prepared or self._open_reader()
+        return prepared
+
+    def _open_reader(self) -> tuple[Reader, _Version]:
+        with open_dataset(self.path, self.name) as dataset:
+            if _form(dataset) != (self.rows, self.row_shape, self.dtype):
+                raise OSError("its shape or type changed after the stream was created")
+            # If this process is also writing the file, some rows may still be in memory.
+            dataset.file.flush()
+            reader = choose_reader(
+                self.path,
+                self.name,
+                dataset,
+                memory_map=self._memory_map,
+                cache_bytes=self._cache_bytes,
             )
-        return reader
+        return reader, _version(self.path)
 
-    def _current_version(self) -> tuple[int, int]:
-        status = self.path.stat()
-        return status.st_size, status.st_mtime_ns
 
-    def _check_unchanged(self) -> None:
-        """Addresses taken from an earlier version of the file would give wrong rows silently."""
-        version = self._current_version()
-        if version != self._version:
-            change = "truncated" if version[0] < self._version[0] else "changed"
-            raise OSError(f"the file was {change} after the stream was created")
+def _form(dataset: h5py.Dataset) -> tuple[int, tuple[int, ...], np.dtype]:
+    """Rows, their shape and their type, with the axes of an array type counted in the shape."""
+    return len(dataset), dataset.shape[1:] + dataset.dtype.shape, dataset.dtype.base
+
+
+def _version(path: Path) -> _Version:
+    status = path.stat()
+    return _Version(status.st_size, status.st_mtime_ns, status.st_ino)

@@ -14,6 +14,7 @@ import numpy as np
 from progsmith.stream.chunks import ChunkReader
 from progsmith.stream.errors import Span
 from progsmith.stream.files import open_dataset, read_into
+from progsmith.stream.filters import filters_of
 
 Request = tuple[int, np.ndarray]
 """A first row, and the array to fill with the rows from there on."""
@@ -23,15 +24,16 @@ class Reader(Protocol):
     def fill(self, requests: Sequence[Request]) -> None: ...
 
 
-def choose_reader(path: Path, name: str, *, memory_map: bool, cache_bytes: int) -> Reader:
+def choose_reader(
+    path: Path, name: str, dataset: h5py.Dataset, *, memory_map: bool, cache_bytes: int
+) -> Reader:
     """The fastest reader that is sure to give what h5py would."""
-    with open_dataset(path, name) as dataset:
-        if _stored_as_in_memory(dataset) and Path(dataset.file.filename) == path:
-            if dataset.chunks:
-                if reader := ChunkReader.attempt(path, dataset, cache_bytes):
-                    return reader
-            elif _is_one_extent(dataset):
-                return (MappedReader if memory_map else ContiguousReader)(path, dataset)
+    behind_external_link = Path(dataset.file.filename) != path
+    if _stored_as_in_memory(dataset) and not behind_external_link:
+        if dataset.chunks and (reader := ChunkReader.attempt(path, dataset, cache_bytes)):
+            return reader
+        if _is_one_extent(dataset):
+            return (MappedReader if memory_map else ContiguousReader)(path, dataset)
     return PlainReader(path, name)
 
 
@@ -59,7 +61,15 @@ class PlainReader:
     def fill(self, requests: Sequence[Request]) -> None:
         with open_dataset(self._path, self._name) as dataset:
             for start, target in requests:
-                target[...] = dataset[start : start + len(target)]
+                try:
+                    target[...] = dataset[start : start + len(target)]
+                except OSError as error:
+                    if missing := [f for f in filters_of(dataset) if not h5py.h5z.filter_avail(f)]:
+                        raise OSError(
+                            f"h5py lacks the compression filter {missing[0]}; for Blosc, Zstandard "
+                            "and others, install hdf5plugin and import it first"
+                        ) from error
+                    raise
 
 
 class ContiguousReader:

@@ -11,6 +11,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from progsmith.stream.buffers import Buffers
 from progsmith.stream.errors import Span, StreamError, abridged, describe_rows
 from progsmith.stream.parts import Part
 from progsmith.stream.readers import Request
@@ -41,6 +42,7 @@ class Chain:
         self.edges = [0, *itertools.accumulate(part.rows for part in self.parts)]
         self.rows = self.edges[-1]
         self.dtype, self.row_shape, self.row_bytes = first.dtype, first.row_shape, first.row_bytes
+        self._buffers = Buffers()
 
     def allocate(self, rows: int) -> np.ndarray:
         return np.empty((rows, *self.row_shape), self.dtype)
@@ -49,7 +51,8 @@ class Chain:
         pieces = list(self._locate(spans))
         if len(pieces) == 1 and (view := pieces[0][0].view(pieces[0][1])) is not None:
             return view
-        rows = self.allocate(sum(stop - start for start, stop in spans))
+        count = sum(stop - start for start, stop in spans)
+        rows = self._buffers.empty((count, *self.row_shape), self.dtype)
         requests: dict[Part, list[Request]] = defaultdict(list)
         filled = 0
         for part, (start, stop) in pieces:
@@ -62,6 +65,11 @@ class Chain:
     def describe(self, spans: Sequence[Span]) -> Iterator[str]:
         for part, pieces in itertools.groupby(self._locate(spans), lambda piece: piece[0]):
             yield f"{describe_rows([span for _, span in pieces])} of {part}"
+
+    def release(self) -> None:
+        self._buffers = Buffers()
+        for part in self.parts:
+            part.release()
 
     def _locate(self, spans: Sequence[Span]) -> Iterator[tuple[Part, Span]]:
         for start, stop in spans:
@@ -114,8 +122,7 @@ class Source:
 
     def release(self) -> None:
         for chain in self._chains.values():
-            for part in chain.parts:
-                part.release()
+            chain.release()
 
 
 def join(pieces: Sequence[Arrays]) -> Arrays:
@@ -150,16 +157,17 @@ def _listed(given: Any, kinds: tuple[type, ...], what: str) -> list[Any]:
     return items
 
 
+def _by_file(parts: Sequence[Part]) -> list[Sequence[Part]]:
+    return [list(group) for _, group in itertools.groupby(parts, lambda part: part.path)]
+
+
 def _check_lengths(chains: Sequence[Sequence[Part]]) -> None:
     first = chains[0]
     for other in chains[1:]:
         pairs = [(first, other)]
         if [part.path for part in first] == [part.path for part in other]:
             # Equal totals would hide that rows of the same file do not line up.
-            pairs = [
-                ([a for a in first if a.path == path], [b for b in other if b.path == path])
-                for path in dict.fromkeys(part.path for part in first)
-            ]
+            pairs = list(zip(_by_file(first), _by_file(other), strict=True))
         for left, right in pairs:
             lengths = [sum(part.rows for part in side) for side in (left, right)]
             if lengths[0] != lengths[1]:

@@ -1,6 +1,5 @@
 """The public class."""
 
-import copy
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -8,16 +7,20 @@ from concurrent.futures import Future
 from typing import Any, Self
 from weakref import WeakSet
 
+import numpy as np
+
 from progsmith.stream.batches import Batcher
 from progsmith.stream.columns import Batch, Columns, row_of, rows_in, select_columns
 from progsmith.stream.dataloader import IterableDataset, loader_worker, needs_splitting
 from progsmith.stream.errors import StreamError, whole_number
+from progsmith.stream.files import inside_h5py
 from progsmith.stream.lookup import Lookup, RowFunction, Rows
 from progsmith.stream.plan import RowOrder, Schedule
 from progsmith.stream.pool import Pool
 from progsmith.stream.source import Names, Paths, Source
 
-_BLOCK_BYTES = 2 << 20
+_BLOCK_BYTES = 4 << 20
+_READ_AHEAD_BYTES = 256 << 20
 _MAX_DEFAULT_WORKERS = 4
 
 # These decide the shuffled order. Changing them would make saved positions mean other rows.
@@ -99,14 +102,17 @@ class HDF5Stream(IterableDataset):
             block_rows = source.rows_in_block(_SHUFFLED_BLOCK_BYTES if shuffle else _BLOCK_BYTES)
         block_rows = whole_number("block_rows", block_rows, 1)
         batch_size = whole_number("batch_size", block_rows if batch_size is None else batch_size, 1)
+        window_blocks = _blocks_to_mix(source, block_rows) if shuffle else 1
+        window_bytes = min(window_blocks * block_rows, source.rows) * source.row_bytes
+        order_seed = whole_number("seed", seed, 0) if shuffle else None
         self._batcher = Batcher(
             source,
-            _row_order(source, block_rows, whole_number("seed", seed, 0) if shuffle else None),
+            RowOrder(source.edges, block_rows, window_blocks, order_seed),
             Schedule(source.rows, batch_size, rank, world_size, cyclic=cyclic, drop_last=drop_last),
             select_columns(source.dtypes, columns),
             transform,
             ordered,
-            windows_ahead=workers + 1 if shuffle else 2 * workers + 1,
+            windows_ahead=min(workers + 1, max(2, _READ_AHEAD_BYTES // window_bytes)),
             transforms_ahead=2 * workers + 1,
         )
         self.row_count = source.rows
@@ -148,11 +154,14 @@ class HDF5Stream(IterableDataset):
         whether to keep it and what to sort it by. A bad request fails only its own future.
         """
         pool = self._lookup_pool
-        if not (pool and pool.usable):
+        if inside_h5py():
+            pool = self._new_pool()
+        elif not (pool and pool.usable):
             pool = self._lookup_pool = self._new_pool()
         lookup = Lookup(self._batcher.source, self._batcher.selection, pool)
-        # The caller may reuse its list or array before a thread gets to it.
-        return pool.submit(lookup.read, copy.copy(rows), columns, where, order_by)
+        if isinstance(rows, list | np.ndarray):
+            rows = rows.copy()  # The caller may reuse it before a thread gets to it.
+        return pool.submit(lookup.read, rows, columns, where, order_by)
 
     def close(self) -> None:
         """End all iterations and unfinished reads. The stream can be used again afterwards."""
@@ -173,7 +182,7 @@ class HDF5Stream(IterableDataset):
         self.__dict__.update(state, _pools=WeakSet())
 
     def _new_pool(self) -> Pool:
-        pool = Pool(self._workers)
+        pool = Pool(0 if inside_h5py() else self._workers)
         self._pools.add(pool)
         return pool
 
@@ -192,10 +201,8 @@ def _default_workers() -> int:
     return min(cores or 1, _MAX_DEFAULT_WORKERS)
 
 
-def _row_order(source: Source, block_rows: int, seed: int | None) -> RowOrder:
-    if seed is None:
-        return RowOrder(source.edges, block_rows, 1, None)
+def _blocks_to_mix(source: Source, block_rows: int) -> int:
     # Short files make for short blocks, and a window should hold more of those.
     typical_rows = min(block_rows, source.rows // (len(source.edges) - 1))
     blocks = _WINDOW_BYTES // (typical_rows * (source.row_bytes + _INDEX_BYTES))
-    return RowOrder(source.edges, block_rows, max(blocks, _MIN_WINDOW_BLOCKS), seed)
+    return max(blocks, _MIN_WINDOW_BLOCKS)
