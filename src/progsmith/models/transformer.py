@@ -87,9 +87,11 @@ class Transformer(Network):
 
 def attend_causally(queries: Tensor, key: Tensor, value: Tensor) -> Tensor:
     """Plain causal attention over [batch, time, heads, size]."""
-    parts = (part.expand_as(queries).transpose(1, 2) for part in (queries, key, value))
+    queries, key, value = (x.expand_as(queries).transpose(1, 2) for x in (queries, key, value))
     scale = MAX_SCORE / queries.shape[-1]
-    mixed = functional.scaled_dot_product_attention(*parts, is_causal=True, scale=scale)
+    mixed = functional.scaled_dot_product_attention(
+        queries, key, value, is_causal=True, scale=scale
+    )
     return mixed.transpose(1, 2)
 
 

@@ -39,10 +39,14 @@ def multiply_tile(left: Floats, row: int, panel: Floats, out: Floats, column: in
     out[row : row + ROWS, column : column + LANES] = left[row : row + ROWS, : len(panel)] @ panel
 
 
-@overload(multiply_tile, jit_options={"_nrt": False, "forceinline": True}, strict=False)
+_INLINED: Any = {"_nrt": False, "forceinline": True}
+
+
+@overload(multiply_tile, jit_options=_INLINED, strict=False)
 def _compile_tile(left: Any, row: Any, panel: Any, out: Any, column: Any) -> Any:
     if all(array.layout == "C" and array.dtype == types.float32 for array in (left, panel, out)):
-        return lambda left, row, panel, out, column: _vector_tile(left, row, panel, out, column)
+        tile: Any = _vector_tile  # Numba supplies its first argument
+        return lambda left, row, panel, out, column: tile(left, row, panel, out, column)
     return None
 
 
