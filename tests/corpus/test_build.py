@@ -38,7 +38,7 @@ def test_kernels_are_found_by_content_and_every_file_is_accounted_for(tmp_path, 
     assert (summary.files_accepted, summary.programs, summary.duplicates) == (2, 2, 1)
     undeclared, large = summary.rejections
     assert (undeclared.count, large.count, large.cause) == (2, 1, "file too large")
-    assert undeclared.example.startswith("project/broken1.cl: ")
+    assert undeclared.example.startswith("project/broken1.cl:1: ")
     for stored in corpus.path.iterdir():
         assert str(tmp_path) not in stored.read_text()
 
@@ -112,7 +112,7 @@ def test_sources_that_give_nothing_say_why(tmp_path, build):
         "fifo": "neither a folder nor a regular file",
         "cut.zip": "cut.zip is a broken archive",
         "prose": "no file defines one",
-        "bad": r"commonest reasons:\n  1 x .*bad/a.cl: .*nowhere",
+        "bad": r"commonest reasons:\n  1 x .*bad/a.cl:1: .*nowhere",
     }
     for name, message in messages.items():
         with pytest.raises(SourceError, match=message):

@@ -8,9 +8,9 @@ from progsmith.corpus.extractor import EXTRACTION, Extractor
 from progsmith.corpus.records import FileRecord
 from progsmith.corpus.spool import Spool, Ticket
 from progsmith.corpus.trees import Tree, Unreadable
-from progsmith.corpus.units import UnitBuilder
+from progsmith.corpus.units import SOURCE_ROOT, UnitBuilder
 from progsmith.corpus.writer import Mined
-from progsmith.languages.protocol import Extraction, Language, Unit
+from progsmith.languages.protocol import Extraction, Language, Rejection, Unit
 from progsmith.progress import Progress
 
 logger = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ class Miner:
         tickets: dict[int, Ticket | None] = {}
 
         def settle(number: int, extraction: Extraction | None) -> None:
-            tickets[number] = extraction and self.spool.put(EXTRACTION.dump_json(extraction))
+            tickets[number] = self._set_aside(extraction) if extraction else None
             self.progress(f"Mining {source.label}", len(tickets), len(source.names))
 
         def units() -> Iterator[tuple[int, Unit]]:
@@ -70,11 +70,16 @@ class Miner:
                 return None
             return Extraction(False, rejections=(error.rejection,))
 
+    def _set_aside(self, extraction: Extraction) -> Ticket:
+        return self.spool.put(EXTRACTION.dump_json(extraction))
+
     def _mined(self, label: str, name: str, ticket: Ticket | None) -> Mined:
         if ticket is None:
             return FileRecord(label, name, "skipped"), ()
         found = EXTRACTION.validate_json(self.spool.get(ticket))
-        record = FileRecord(
-            label, name, "accepted" if found.accepted else "rejected", found.rejections
+        rejections = tuple(
+            Rejection(rejection.cause, rejection.detail.removeprefix(f"{SOURCE_ROOT}/"))
+            for rejection in found.rejections
         )
+        record = FileRecord(label, name, "accepted" if found.accepted else "rejected", rejections)
         return record, found.programs

@@ -2,10 +2,10 @@
 
 import contextlib
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 from progsmith.config import Settings
 from progsmith.corpus import pypi
@@ -16,17 +16,18 @@ from progsmith.errors import SourceError
 from progsmith.store import HashCache, digest_of, is_archive, walk
 
 
-class Source(Protocol):
-    @property
-    def label(self) -> str:
-        """Names the source in origins. It is no path of this machine."""
+@dataclass(frozen=True)
+class Source(ABC):
+    label: str
+    """Names the source in origins. It is no path of this machine."""
+    path: Path
+    excluded: Exclusions
 
-    @property
-    def path(self) -> Path: ...
-
+    @abstractmethod
     def fingerprint(self, hashes: HashCache) -> str:
         """Changes whenever the files to mine do, and is quick when they have not."""
 
+    @abstractmethod
     def open(self, spool: Spool) -> tuple[Tree, list[str]]:
         """What can be read, and the names of the files to mine, sorted."""
 
@@ -57,10 +58,7 @@ def locate(source: str | Path, settings: Settings, hashes: HashCache) -> Source 
 
 
 @dataclass(frozen=True)
-class FolderSource:
-    label: str
-    path: Path
-    excluded: Exclusions
+class FolderSource(Source):
     work_dir: Path
 
     def fingerprint(self, hashes: HashCache) -> str:
@@ -83,13 +81,8 @@ class FolderSource:
                     yield name, status.st_ctime_ns
 
 
-@dataclass(frozen=True)
-class FileSource:
+class FileSource(Source):
     """One file, which may include from its folder."""
-
-    label: str
-    path: Path
-    excluded: Exclusions
 
     def fingerprint(self, hashes: HashCache) -> str:
         return hashes.digest(self.path)
@@ -98,12 +91,7 @@ class FileSource:
         return WatchedFolder(self.path.parent, self.excluded), [self.path.name]
 
 
-@dataclass(frozen=True)
-class ArchiveSource:
-    label: str
-    path: Path
-    excluded: Exclusions
-
+class ArchiveSource(Source):
     def fingerprint(self, hashes: HashCache) -> str:
         return hashes.archive_digest(self.path)
 

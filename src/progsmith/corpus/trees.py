@@ -4,6 +4,7 @@ import contextlib
 import fnmatch
 import os
 import posixpath
+import re
 import stat
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
@@ -41,10 +42,11 @@ class Exclusions:
 
     def __init__(self, globs: Sequence[str]) -> None:
         tidy = (glob.removeprefix("./").removeprefix("**/").strip("/") for glob in globs)
-        self._patterns = [f"*/{glob}/*" for glob in (*tidy, *_NEVER_SOURCE)]
+        patterns = (fnmatch.translate(f"*/{glob}/*") for glob in (*tidy, *_NEVER_SOURCE))
+        self._pattern = re.compile("|".join(patterns))
 
     def __call__(self, name: str) -> bool:
-        return any(fnmatch.fnmatchcase(f"/{name}/", pattern) for pattern in self._patterns)
+        return self._pattern.match(f"/{name}/") is not None
 
 
 class Folder:

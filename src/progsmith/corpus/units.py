@@ -9,7 +9,7 @@ from progsmith.languages.protocol import Language, Unit
 
 MAX_HEADERS = 2000
 MAX_UNIT_CHARACTERS = 32 << 20
-_SOURCE = "source"
+SOURCE_ROOT = "source"
 
 
 class UnitBuilder:
@@ -17,13 +17,13 @@ class UnitBuilder:
 
     def __init__(self, language: Language, source: Tree, include_dirs: Sequence[Tree]) -> None:
         self._language = language
-        self._trees = {_SOURCE: source}
+        self._trees = {SOURCE_ROOT: source}
         self._trees |= {f"include{n}": tree for n, tree in enumerate(include_dirs, 1)}
         self._header = lru_cache(maxsize=128)(self._read_header)
 
     def unit(self, name: str, text: str) -> Unit:
         """Raises Unreadable past the limits. A missing header is for the compiler to report."""
-        path = f"{_SOURCE}/{name}"
+        path = f"{SOURCE_ROOT}/{name}"
         search_path = tuple(dict.fromkeys([*self._trees, posixpath.dirname(path)]))
         text, names = self._scan(text)
         headers: dict[str, str] = {}

@@ -76,10 +76,15 @@ def _summarise(records: Iterable[FileRecord]) -> Summary:
         )
         for rejection in record.rejections:
             causes[rejection.cause] += 1
-            example = f"{record.origin}: {rejection.detail}".removesuffix(": ")
-            examples.setdefault(rejection.cause, example.encode(errors="replace").decode())
+            examples.setdefault(rejection.cause, _example(record, rejection.detail))
     groups = (RejectionGroup(cause, n, examples[cause]) for cause, n in causes.most_common())
     return Summary(**totals, rejections=tuple(groups))
+
+
+def _example(record: FileRecord, detail: str) -> str:
+    if not f"{detail}:".startswith(f"{record.file}:"):
+        detail = f"{record.file}: {detail}" if detail else record.file
+    return f"{record.source}/{detail}".encode(errors="replace").decode()
 
 
 def _why_empty(summary: Summary, language: str) -> str:

@@ -51,17 +51,25 @@ def is_archive(path: Path) -> bool:
 def read_archive(path: Path) -> Iterator[Member]:
     """The files and links, in order. SourceError if it is broken, a bomb, or points outside."""
     with _explaining(path):
-        room = limit = max(SMALL_BYTES, MAX_EXPANSION * path.stat().st_size)
+        unpacked, limit = 0, _size_limit(path)
         members = _zip_members if _head(path).startswith(_ZIP_MAGIC) else _tar_members
         for count, member in enumerate(members(path), 1):
-            room -= member.size
-            if room < 0:
-                raise SourceError(
-                    f"{path} looks like an archive bomb: it unpacks to more than {limit >> 20} MiB"
-                )
+            unpacked += member.size
+            _refuse_bomb(path, unpacked, limit)
             if count > MAX_MEMBERS:
                 raise SourceError(f"{path} has more than {MAX_MEMBERS:,} members")
             yield _confined(member, path)
+
+
+def _size_limit(path: Path) -> int:
+    return max(SMALL_BYTES, MAX_EXPANSION * path.stat().st_size)
+
+
+def _refuse_bomb(path: Path, unpacked: int, limit: int) -> None:
+    if unpacked > limit:
+        raise SourceError(
+            f"{path} looks like an archive bomb: it unpacks to over {limit >> 20} MiB"
+        )
 
 
 def _zip_members(path: Path) -> Iterator[Member]:
@@ -82,9 +90,11 @@ def _zip_members(path: Path) -> Iterator[Member]:
 
 def _tar_members(path: Path) -> Iterator[Member]:
     with (_decompressor(_head(path)) or open)(path, "rb") as file:
-        stream = _TarStream(file)
+        stream, limit = _TarStream(file), _size_limit(path)
         with tarfile.TarFile(fileobj=cast(IO[bytes], stream), encoding="utf-8") as archive:
             while info := archive.next():
+                _refuse_bomb(path, archive.offset, limit)  # Headers count too.
+                archive.members.clear()  # type: ignore[attr-defined]  # It keeps every header.
                 if info.issym() or info.islnk():
                     kind: Literal["symlink", "hardlink"] = "symlink" if info.issym() else "hardlink"
                     yield Member(info.name, kind, 0, iter(()), info.linkname)
