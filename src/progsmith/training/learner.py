@@ -4,6 +4,7 @@ A step never waits for the device. It leaves a small record there, and the host 
 records of many steps at once.
 """
 
+import gc
 import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from progsmith.errors import TrainingError
+from progsmith.errors import FormatError, TrainingError
 from progsmith.models import ModelSpec, build_network
 from progsmith.tokens.vocabulary import PAD
 from progsmith.training.devices import generator_of
@@ -49,12 +50,13 @@ class Learner:
         self.optimizer = Optimizer(self.network, recipe)
         self._rate = torch.zeros((), device=device)
         self._mixed_precision = has_bfloat16(device)
-        self._take_step: Callable[[Tensor], Tensor] = self._step
+        self._replay: Callable[[Tensor], Tensor] | None = None
         self._records: list[Tensor] = []
 
     def step(self, rows: Rows, learning_rate: float) -> None:
         self._rate.fill_(learning_rate)
-        self._records.append(self._take_step(self._to_device(rows)))
+        take_step = self._replay or self._step
+        self._records.append(take_step(self._to_device(rows)))
 
     def collect(self) -> list[StepRecord]:
         """The records of the steps since the last call. Waits for the device."""
@@ -86,14 +88,13 @@ class Learner:
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
         # In place, because a CUDA graph holds the addresses.
-        for name, tensor in self._live_state().items():
-            tensor.copy_(state[name])
+        copy_into(self._live_state(), state)
         self.generator.set_state(state["random"])
         self._records = []
 
     @torch.no_grad()
     def first_bad_tensor(self) -> str | None:
-        """Names the first weight that is huge or not finite, or else a moment that is not finite."""
+        """Names the first weight that is huge, or weight or moment that is not finite."""
         weights = dict(self.network.named_parameters())
         tensors = weights | prefixed("optimizer", self.optimizer.state())
         peaks = torch.stack([tensor.abs().max().float() for tensor in tensors.values()]).tolist()
@@ -114,6 +115,7 @@ class Learner:
             for _ in range(GRAPH_WARMUP_STEPS):
                 self._step(batch)
         torch.cuda.current_stream().wait_stream(side_stream)
+        gc.collect()  # freeing an earlier graph in the middle of the capture would spoil it
         try:
             with torch.cuda.graph(graph, stream=side_stream, capture_error_mode="thread_local"):
                 record = self._step(batch)
@@ -132,7 +134,7 @@ class Learner:
             graph.replay()
             return record.clone()
 
-        self._take_step = replay
+        self._replay = replay
 
     def _step(self, rows: Tensor) -> Tensor:
         summed_loss, tokens = self._summed_loss(rows)
@@ -164,6 +166,13 @@ class Learner:
     def _live_state(self) -> Tensors:
         weights = prefixed("weights", self.network.state_dict())
         return weights | prefixed("optimizer", self.optimizer.state())
+
+
+def copy_into(targets: Mapping[str, Tensor], saved: Mapping[str, Tensor]) -> None:
+    for name, target in targets.items():
+        if name not in saved or saved[name].shape != target.shape:
+            raise FormatError(f"the checkpoint is of another network: {name} does not fit")
+        target.copy_(saved[name])
 
 
 def prefixed(prefix: str, tensors: Mapping[str, Tensor]) -> Tensors:

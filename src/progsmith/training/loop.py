@@ -80,6 +80,7 @@ class Loop:
         self.journal = Journal(reporter, RunLog(job.folder), self.learner, job.store.vocabulary)
         self.interrupts = Interrupts()
         self.tokens_trained = 0
+        self._rate = 0.0
         self.saved = saved or self._beginning()
         self.history = deepcopy(self.saved.history)
         self.last_good, self.best_weights = self.saved.last_good, self.saved.best_weights

@@ -64,8 +64,14 @@ class Adam(Group):
         first, second = ADAM_BETAS
         mean = self.state["mean"].lerp_(gradient, gate * (1 - first))
         square = self.state["square"].lerp_(gradient.square_(), gate * (1 - second))
-        spread = torch.div(square, 1 - second**count, out=gradient).sqrt_().add_(EPSILON)
-        return self.unflatten(torch.div(mean, spread, out=spread).mul_(rate / (1 - first**count)))
+        spread = torch.div(square, _filled_share(second, count), out=gradient).sqrt_().add_(EPSILON)
+        ratio = torch.div(mean, spread, out=spread)
+        return self.unflatten(ratio.mul_(rate / _filled_share(first, count)))
+
+
+def _filled_share(beta: float, count: Tensor) -> Tensor:
+    """1 - beta**count, which corrects a moving average for having started at zero."""
+    return -torch.expm1(count * math.log(beta))
 
 
 class RMSprop(Group):

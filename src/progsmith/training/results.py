@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from progsmith.metrics import Reporter
 from progsmith.models import ModelSpec, Network, build_network
 from progsmith.training.devices import pick_device, private_random_state
-from progsmith.training.learner import Tensors
+from progsmith.training.learner import Tensors, copy_into
 from progsmith.training.state import StopReason
 
 
@@ -46,5 +46,5 @@ class TrainingResult:
 def network_with(spec: ModelSpec, weights: Tensors) -> Network:
     with private_random_state(pick_device("cpu")):
         network = build_network(spec)
-    network.load_state_dict(weights)
+    copy_into(network.state_dict(), weights)
     return network.eval()

@@ -80,6 +80,7 @@ class History:
     skipped_steps: int = 0
     seconds: float = 0.0
     warmup_start: int = 0
+    """The scheduled step at which the run was last lengthened."""
     divergences: list[str] = field(default_factory=list)
     best: Best | None = None
     stopped: StopReason = "interrupted"

@@ -1,0 +1,34 @@
+"""Token stores of any size for the training benchmarks. A step costs the same whatever it reads."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from progsmith.tokens.characters import CharacterVocabulary
+from progsmith.tokens.packing import Rows
+from progsmith.tokens.store import TokenStore, write_rows
+from progsmith.tokens.vocabulary import SPECIAL_LABELS
+
+VOCABULARY_SIZE = 256  # a token takes one byte
+BLOCK_TOKENS = 1 << 24
+VALIDATION_SHARE = 0.05
+
+
+def random_store(path: Path, tokens: int, context: int) -> TokenStore:
+    """A store with about `tokens` training tokens, and validation rows beside them."""
+    random, first = np.random.default_rng(0), len(SPECIAL_LABELS)
+    block_rows = BLOCK_TOKENS // context
+
+    def blocks(split: str, rows: int) -> Iterator[tuple[str, Rows]]:
+        for start in range(0, rows, block_rows):
+            shape = (min(block_rows, rows - start), context + 1)
+            yield split, random.integers(first, VOCABULARY_SIZE, shape, dtype=np.uint8)
+
+    def splits(rows: int) -> Iterator[tuple[str, Rows]]:
+        yield from blocks("train", rows)
+        yield from blocks("validation", max(round(rows * VALIDATION_SHARE), 1))
+
+    labels = [*SPECIAL_LABELS, *map(chr, range(first, VOCABULARY_SIZE))]
+    vocabulary = CharacterVocabulary(labels)
+    return write_rows(path, vocabulary, context, splits(tokens // context), {})

@@ -1,0 +1,118 @@
+"""Training with the guard and all metric channels, beside a plain eager PyTorch loop.
+
+Both train the same network on the same rows for one epoch with AdamW and clipping, and then
+validate. Only progsmith also streams its rows, reports metrics and saves a checkpoint; the plain
+loop has all rows on the device. The clock starts after a few steps.
+"""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+
+import h5py
+import torch
+from measure import measure, print_table
+from random_tokens import VOCABULARY_SIZE, random_store
+from torch.nn import functional
+
+from progsmith.config import ModelSettings, Settings
+from progsmith.models import ModelSpec, build_network, derive_spec
+from progsmith.tokens.store import TokenStore
+from progsmith.training import pick_device, train_network
+from progsmith.training.batches import VALIDATION_TOKENS
+
+UNTIMED_STEPS = 5
+CHANNELS = ("console", "sqlite", "tsv", "tensorboard")
+CASES = {
+    # name: (model, rows in a batch, steps by device type)
+    "transformer 3 x 128": (ModelSettings(size="small"), 4, {"cpu": 75, "cuda": 1500}),
+    "LSTM 2 x 128": (
+        ModelSettings(architecture="lstm", layers=2, width=128, context=64, dropout=0),
+        64,
+        {"cpu": 120, "cuda": 3000},
+    ),
+}
+
+
+def now(device: torch.device) -> float:
+    if device.type == "cuda":
+        torch.cuda.synchronize(device)
+    return time.perf_counter()
+
+
+def gpu_peak_mib(device: torch.device) -> float:
+    return torch.cuda.max_memory_reserved(device) / 2**20 if device.type == "cuda" else 0
+
+
+def progsmith_loop(path: Path, spec: ModelSpec, settings: Settings) -> tuple[float, float]:
+    device, starts = pick_device(settings.device), []
+
+    def progress(label: str, done: int, total: int | None) -> None:
+        if done == UNTIMED_STEPS:
+            starts.append(now(device))
+
+    train_network(TokenStore.open(path), spec, settings, path.parent / "run", progress=progress)
+    return now(device) - starts[0], gpu_peak_mib(device)
+
+
+def plain_loop(path: Path, spec: ModelSpec, settings: Settings) -> tuple[float, float]:
+    device, batch_rows = pick_device(settings.device), settings.training.batch_rows
+    with h5py.File(path) as file:
+        train = torch.from_numpy(file["train"][:]).long().to(device)
+        validation = file["validation"][: VALIDATION_TOKENS // spec.context]
+    network = build_network(spec).to(device)
+    optimizer = torch.optim.AdamW(network.parameters(), settings.training.learning_rate)
+
+    def loss_of(rows: torch.Tensor) -> torch.Tensor:
+        return functional.cross_entropy(network(rows[:, :-1]).flatten(0, 1), rows[:, 1:].flatten())
+
+    for step, rows in enumerate(train[torch.randperm(len(train))].split(batch_rows)):
+        if step == UNTIMED_STEPS:
+            start = now(device)
+        optimizer.zero_grad()
+        loss_of(rows).backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), settings.training.gradient_clip)
+        optimizer.step()
+    network.eval()
+    with torch.no_grad():
+        for rows in torch.from_numpy(validation).long().to(device).split(batch_rows):
+            loss_of(rows)
+    return now(device) - start, gpu_peak_mib(device)
+
+
+def compare(name: str, device: torch.device, scale: float) -> list[list[object]]:
+    model, batch_rows, steps_on = CASES[name]
+    spec = derive_spec(model, VOCABULARY_SIZE, 0, device.type)
+    timed_steps = max(round(steps_on[device.type] * scale), 1)
+    batch_tokens = batch_rows * spec.context
+    training = {"epochs": 1, "optimizer": "adamw", "learning_rate": 1e-3, "batch_rows": batch_rows}
+    settings = Settings(device=str(device), training=training, metrics={"channels": CHANNELS})
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "tokens.h5")
+        random_store(path, (UNTIMED_STEPS + timed_steps) * batch_tokens, spec.context)
+        plain, ours = (measure(loop, path, spec, settings) for loop in (plain_loop, progsmith_loop))
+    rows = []
+    for label, run in (("plain PyTorch", plain), ("progsmith", ours)):
+        seconds, gpu_mib = run.result
+        speed, relative = timed_steps * batch_tokens / seconds, plain.result[0] / seconds
+        rows.append([name, label, speed, relative, run.peak_mib, gpu_mib])
+    return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the number of steps")
+    arguments = parser.parse_args()
+    device = pick_device(arguments.device)
+    where = torch.cuda.get_device_name(device) if device.type == "cuda" else "the CPU"
+    print_table(
+        f"Training speed on {where}",
+        ["Network", "Loop", "Tokens/s", "Relative", "Peak MiB", "GPU peak MiB"],
+        [row for name in CASES for row in compare(name, device, arguments.scale)],
+    )
+
+
+if __name__ == "__main__":
+    main()
