@@ -71,7 +71,9 @@ class Transformer(Network):
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec, spec.width, spec.width)
         self.blocks = nn.ModuleList(Block(spec) for _ in range(spec.layers))
-        nn.init.normal_(self.head.weight, std=0.1 * spec.width**-0.5)
+        # A head that starts near zero takes much of a short run to grow.
+        nn.init.normal_(self.head.weight, std=0.9 * spec.width**-0.5)
+        nn.init.normal_(self.embedding.weight, std=0.5)
 
     def forward(self, ids: Tensor) -> Tensor:
         time = ids.shape[1]

@@ -2,6 +2,7 @@
 
 import torch
 
+from progsmith.errors import SettingsError
 from progsmith.models.decoding.decoder import Decoder
 from progsmith.models.decoding.ragged import RaggedDecoder
 from progsmith.models.decoding.snapshots import SnapshotDecoder
@@ -15,6 +16,16 @@ __all__ = ["Decoder", "make_decoder"]
 
 def make_decoder(network: Network, slots: int, max_length: int, device: torch.device) -> Decoder:
     """The fastest decoder for this network and device. It works on its own copy of the weights."""
+    try:
+        return _choose(network, slots, max_length, device)
+    except torch.OutOfMemoryError:
+        raise SettingsError(
+            f"{device} has too little memory for {slots:,} samples of {max_length:,} tokens"
+            " at once; lower either"
+        ) from None
+
+
+def _choose(network: Network, slots: int, max_length: int, device: torch.device) -> Decoder:
     if isinstance(network, RecurrentNetwork):
         # Recurrent activations are bounded, and sums over many steps want float16's precision.
         dtype = torch.float32 if device.type == "cpu" else torch.float16
