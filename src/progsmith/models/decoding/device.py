@@ -1,13 +1,39 @@
 """Moving a step's indices to a device, running the step there, and fetching its logits."""
 
+import copy
+from abc import abstractmethod
 from collections.abc import Callable
+from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
 
-from progsmith.models.decoding.decoder import Floats
+from progsmith.models.decoding.decoder import Decoder, Floats
+from progsmith.models.network import Network
 
 INDEX_ROWS = 4
+SomeNetwork = TypeVar("SomeNetwork", bound=Network)
+
+
+class TorchDecoder(Decoder, Generic[SomeNetwork]):
+    """A decoder that runs a copy of the network's own modules, on any device."""
+
+    def __init__(
+        self,
+        network: SomeNetwork,
+        slots: int,
+        max_length: int,
+        device: torch.device,
+        dtype: torch.dtype = torch.float32,
+    ) -> None:
+        super().__init__(network.spec, slots, max_length)
+        self._network = copy.deepcopy(network).to(device, dtype).eval().requires_grad_(False)
+        self._runner = StepRunner(slots, self.spec.vocabulary_size, device)
+        self._allocate(device, dtype)
+
+    @abstractmethod
+    def _allocate(self, device: torch.device, dtype: torch.dtype) -> None:
+        """Make the tensors that hold the slots' state."""
 
 
 class StepRunner:

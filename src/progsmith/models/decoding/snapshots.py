@@ -4,14 +4,13 @@ States are rows of a table, a block of rows for each slot: first its latest stat
 before positions 32, 64 and so on. A step reads one row and writes one; nothing else is copied.
 """
 
-import copy
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from progsmith.models.decoding.decoder import Decoder, Floats, Indices
-from progsmith.models.decoding.device import StepRunner, bucket
+from progsmith.models.decoding.decoder import Floats, Indices
+from progsmith.models.decoding.device import TorchDecoder, bucket
 from progsmith.models.recurrent.nests import map_tensors
 from progsmith.models.recurrent_network import RecurrentNetwork
 
@@ -19,20 +18,11 @@ SNAPSHOT_INTERVAL = 32
 INITIAL_ROW, SPARE_ROW, FIRST_SLOT_ROW = range(3)
 
 
-class SnapshotDecoder(Decoder):
-    def __init__(
-        self,
-        network: RecurrentNetwork,
-        slots: int,
-        max_length: int,
-        device: torch.device,
-        dtype: torch.dtype = torch.float32,
-    ) -> None:
-        super().__init__(network.spec, slots, max_length)
-        self._network = copy.deepcopy(network).to(device, dtype).eval().requires_grad_(False)
-        self._runner = StepRunner(slots, self.spec.vocabulary_size, device)
-        self._rows_per_slot = max_length // SNAPSHOT_INTERVAL + 1
-        self._table = self._network.initial_state(FIRST_SLOT_ROW + slots * self._rows_per_slot)
+class SnapshotDecoder(TorchDecoder[RecurrentNetwork]):
+    def _allocate(self, device: torch.device, dtype: torch.dtype) -> None:
+        self._rows_per_slot = self.max_length // SNAPSHOT_INTERVAL + 1
+        rows = FIRST_SLOT_ROW + self.slots * self._rows_per_slot
+        self._table = self._network.initial_state(rows)
 
     def resume_position(self, position: int) -> int:
         return position - position % SNAPSHOT_INTERVAL

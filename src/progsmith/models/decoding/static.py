@@ -3,36 +3,25 @@
 Every step computes all slots, so that shapes are static and a CUDA graph can replay it.
 """
 
-import copy
 from functools import partial
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from progsmith.models.decoding.decoder import Decoder, Floats, Indices, round_up
-from progsmith.models.decoding.device import StepRunner, bucket
+from progsmith.models.decoding.decoder import Floats, Indices, round_up
+from progsmith.models.decoding.device import TorchDecoder, bucket
 from progsmith.models.transformer import MAX_SCORE, Transformer, rms_norm, rotations
 
 KEY_ALIGNMENT = 16  # of the mask's rows, for CUDA's fused attention
 
 
-class StaticDecoder(Decoder):
-    def __init__(
-        self,
-        network: Transformer,
-        slots: int,
-        max_length: int,
-        device: torch.device,
-        dtype: torch.dtype = torch.float32,
-    ) -> None:
-        super().__init__(network.spec, slots, max_length)
-        self._network = copy.deepcopy(network).to(device, dtype).eval()
-        self._runner = StepRunner(slots, self.spec.vocabulary_size, device)
-        self._every_slot = torch.arange(slots, device=device)
+class StaticDecoder(TorchDecoder[Transformer]):
+    def _allocate(self, device: torch.device, dtype: torch.dtype) -> None:
+        self._every_slot = torch.arange(self.slots, device=device)
         # Idle slots write to a spare position past the end.
-        self._capacity = round_up(max_length + 1, KEY_ALIGNMENT)
-        shape = (self.spec.layers, 2, slots, 1, self._capacity, self.spec.head_size)
+        self._capacity = round_up(self.max_length + 1, KEY_ALIGNMENT)
+        shape = (self.spec.layers, 2, self.slots, 1, self._capacity, self.spec.head_size)
         self._cache = torch.zeros(shape, device=device, dtype=dtype)
         self._places = torch.arange(self._capacity, device=device)
         self._turns = rotations(self._places, self.spec.head_size)[:, None]
