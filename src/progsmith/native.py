@@ -51,7 +51,9 @@ def entry_point(function: Function, *, fastmath: bool = False) -> Function:
 def _digest(function: Callable[..., Any]) -> str:
     """Covers the function's folder, and the files of the helpers that its module imports."""
     files = set(Path(function.__code__.co_filename).parent.glob("*.py"))
-    files |= {_HELPER_FILES[key] for key in _HELPER_FILES.keys() & map(id, function.__globals__.values())}
+    files |= {
+        _HELPER_FILES[key] for key in _HELPER_FILES.keys() & map(id, function.__globals__.values())
+    }
     return hashlib.sha256(b"".join(map(_content, sorted(files)))).hexdigest()[:12]
 
 

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from progsmith.config.section import Section
 
 ChannelName = Literal["console", "sqlite", "tsv", "tensorboard"]
@@ -10,3 +12,5 @@ ChannelName = Literal["console", "sqlite", "tsv", "tensorboard"]
 class MetricsSettings(Section):
     channels: tuple[ChannelName, ...] = ("console", "sqlite", "tsv")
     """Where metrics go. `tensorboard` needs the extra of that name."""
+    previews: int = Field(16, ge=0, le=4096)
+    """Samples of the raw model after each epoch, reported with their compile rate."""

@@ -34,7 +34,7 @@ class SamplingSettings(Section):
     """Emit no near copy of an earlier program of the run."""
     max_rewinds: int = Field(8, ge=0, le=1000)
     """How often a sample may go back to a faulty statement before it is abandoned."""
-    batch_size: int | None = Field(None, ge=1, le=65_536)
+    batch_size: int | None = Field(None, ge=1, le=65_535)
     """Samples in progress at once; by default it suits the device."""
     min_acceptance: float = Field(0.01, ge=0, le=1)
     """Stop if a smaller share of the last 1,000 samples was emitted; 0 never stops."""
@@ -46,9 +46,7 @@ class SamplingSettings(Section):
         elif "max_tokens" not in self.model_fields_set:
             object.__setattr__(self, "max_tokens", min(max(1024, 2 * self.min_tokens), 8000))
         if self.min_tokens > self.max_tokens:
-            raise ValueError(f"min_tokens ({self.min_tokens}) is above max_tokens ({self.max_tokens})")
+            raise ValueError(
+                f"min_tokens ({self.min_tokens}) is above max_tokens ({self.max_tokens})"
+            )
         return self
-
-    @property
-    def longest_sample(self) -> int:
-        return self.max_tokens + 3

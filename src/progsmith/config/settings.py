@@ -66,6 +66,8 @@ class Settings(Section):
         settings = validated(cls, table, f"{path}: ")
         folders = [path.parent / folder.expanduser() for folder in settings.corpus.include_dirs]
         changes: dict[str, Any] = {"corpus.include_dirs": folders}
+        if vocabulary := settings.tokens.vocabulary_file:
+            changes["tokens.vocabulary_file"] = path.parent / vocabulary.expanduser()
         if "work_dir" in table:
             changes["work_dir"] = path.parent / settings.work_dir.expanduser()
         return settings.updated(changes)

@@ -1,7 +1,7 @@
 """Vocabularies whose text is the concatenation of their labels."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Self
 
@@ -29,8 +29,8 @@ class GivenVocabulary(Vocabulary):
             at += len(piece)
         return np.array([*ids, END], np.int32)
 
-    def decode(self, ids: Ids) -> str:
-        return "".join(self.labels[token] for token in ids.tolist() if token > END)
+    def spell(self, ids: Ids, names: Sequence[str] = ()) -> list[str]:
+        return [self.labels[token] if token > END else "" for token in ids.tolist()]
 
     @cached_property
     def _plain(self) -> dict[str, int]:

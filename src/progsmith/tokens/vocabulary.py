@@ -1,11 +1,17 @@
 """What every vocabulary offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import ClassVar
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+from progsmith.config import SamplingSettings
+
+if TYPE_CHECKING:
+    from progsmith.languages.guide import Guide
 
 Ids = NDArray[np.int32]
 
@@ -13,10 +19,21 @@ PAD, START, END = 0, 1, 2
 SPECIAL_LABELS = ("<pad>", "<start>", "<end>")
 
 
+@dataclass(frozen=True)
+class Prompt:
+    """How samples begin. Of several openings, the model chooses by their second tokens."""
+
+    openings: Sequence[Ids]
+    names: Sequence[str] = ()
+    """What the prompt's text calls the names that it declares."""
+
+
 class Vocabulary(ABC):
     """Maps programs to token ids and back. `kind` and `labels` are all there is to store."""
 
     kind: ClassVar[str]
+    tokens_per_lexeme: ClassVar[int] = 4
+    """Enough of these tokens for a lexical token, on average."""
 
     def __init__(self, labels: Sequence[str]) -> None:
         self.labels = list(labels)
@@ -30,5 +47,22 @@ class Vocabulary(ABC):
         """A whole program, from START to END."""
 
     @abstractmethod
+    def spell(self, ids: Ids, names: Sequence[str] = ()) -> list[str]:
+        """The text of each of any sequence of ids. `names` are those of its prompt."""
+
     def decode(self, ids: Ids) -> str:
         """The text of any sequence of ids. Its layout is left to the language."""
+        return "".join(self.spell(ids))
+
+    def prompt(self, settings: SamplingSettings) -> Prompt:
+        return Prompt([self.encode(settings.prompt)[:-1]])
+
+    def index_runs(self, programs: Iterable[Ids], tokens: int) -> NDArray[np.uint8]:
+        """What the guide has to know of the training text in order not to repeat it."""
+        return np.zeros(0, np.uint8)
+
+    def guide(
+        self, slots: int, settings: SamplingSettings, runs: NDArray[np.uint8]
+    ) -> "Guide | None":
+        """The masks and pressure for these tokens, if there are any."""
+        return None

@@ -50,6 +50,8 @@ class Reading:
     """What the text called each name that it declares."""
     stores: bool
     size: int
+    fault: str | None
+    """The text up to the first lexeme that no valid program could have there."""
 
 
 class Codec:
@@ -99,7 +101,9 @@ class Codec:
             elif self._kinds[token] < w.NEW and not self._texts[token]:
                 result += (self.ids[w.piece_label(piece)] for piece in quote(lexeme, _UNQUOTED))
                 result.append(self.ids[w.END_SPELLING])
-        return Reading(result, declared, bool(state.stores), int(state.size))
+        faults = np.flatnonzero(steps["verdict"] == s.INVALID)
+        fault = " ".join(lexemes[: faults[0] + 1]) if len(faults) else None
+        return Reading(result, declared, bool(state.stores), int(state.size), fault)
 
     def spell(self, ids: Tokens, names: Sequence[str] = ()) -> list[str]:
         """The text of each token. The first declarations take the given names."""

@@ -21,7 +21,9 @@ LABELS = (
     *(f"{space} {element}*" for space in ("private", "global", "local") for element in _ELEMENTS),
     *("function", "typedef", "tag"),
 )
-_MANY = {INT: 24, FLOAT: 24, FLOAT_VECTOR: 16, GIVEN_INT: 16, POINTERS + 5 + FLOAT: 12}
+_GLOBAL = POINTERS + 5
+_MANY = {INT: 32, FLOAT: 24, FLOAT_VECTOR: 16, INT_VECTOR: 16, GIVEN_INT: 16, GIVEN_FLOAT: 12}
+_MANY |= {_GLOBAL + INT: 12, _GLOBAL + FLOAT: 12}
 RANKS = tuple(_MANY.get(group, 8) for group in range(len(LABELS)))
 """How many names of each group have a token. Older ones are reached through `<older>`."""
 

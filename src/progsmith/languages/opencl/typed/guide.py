@@ -20,7 +20,7 @@ class TypedGuide:
         self._codec, self._runs = codec, runs
         self._states = np.zeros(slots, s.STATE)
         self._cells = self._states.view(np.int64).reshape(slots, -1)
-        self._history = np.zeros((slots, settings.longest_sample + 1), np.int32)
+        self._history = np.zeros((slots, settings.max_tokens + 4), np.int32)
         self._shapes = echoes.shapes(codec.words)
         knobs = [float(x) for x in os.environ.get("KNOBS", "3 10 0.3 0.7 0.2 0.5 0 0").split()]
         goals = (settings.min_tokens, settings.max_tokens, settings.require_store, knobs)

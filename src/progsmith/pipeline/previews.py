@@ -1,0 +1,41 @@
+"""Samples of the raw model after each epoch, for the metric channels."""
+
+import logging
+
+from progsmith.config import SamplingSettings, Settings
+from progsmith.errors import ToolchainError
+from progsmith.languages import get_language
+from progsmith.sampling import Reviewer, raw_samples
+from progsmith.tokens.vocabulary import Vocabulary
+from progsmith.training import EpochReport
+
+logger = logging.getLogger(__name__)
+
+_PREVIEW = SamplingSettings(guided=False, max_tokens=256)
+
+
+class Previews:
+    """An epoch callback. Without a compiler it reports the samples but no compile rate."""
+
+    def __init__(self, vocabulary: Vocabulary, reviewer: Reviewer, settings: Settings) -> None:
+        self._vocabulary, self._reviewer, self._settings = vocabulary, reviewer, settings
+        self._can_compile = True
+
+    def __call__(self, report: EpochReport) -> None:
+        count = self._settings.metrics.previews
+        if not count:
+            return
+        texts = raw_samples(report.network, self._vocabulary, _PREVIEW, count, self._settings.seed)
+        language = get_language(self._reviewer.language)
+        for number, text in enumerate(texts):
+            report.reporter.text("other", report.step, f"preview/{number}", language.format(text))
+        if not self._can_compile:
+            return
+        try:
+            reviews = self._reviewer.submit(texts)()
+        except ToolchainError as error:
+            logger.warning("previews are not compiled: %s", error)
+            self._can_compile = False
+            return
+        rate = sum(review.compiles for review in reviews) / count
+        report.reporter.scalars("other", report.step, {"preview": {"compile_rate": rate}})

@@ -1,0 +1,17 @@
+"""From a trained model to checked programs on disk."""
+
+from progsmith.sampling.output import check_output
+from progsmith.sampling.prompts import check_prompt
+from progsmith.sampling.raw import raw_samples
+from progsmith.sampling.report import SampleReport
+from progsmith.sampling.review import Reviewer
+from progsmith.sampling.sampler import sample_programs
+
+__all__ = [
+    "Reviewer",
+    "SampleReport",
+    "check_output",
+    "check_prompt",
+    "raw_samples",
+    "sample_programs",
+]

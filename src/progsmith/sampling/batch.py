@@ -1,0 +1,116 @@
+"""A batch of unfinished samples, each in a slot of the decoder and of the guide."""
+
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from progsmith.config import SamplingSettings
+from progsmith.errors import SamplingError
+from progsmith.languages.guide import STUCK, Slots
+from progsmith.models import Network, make_decoder
+from progsmith.models.decoding.decoder import MAX_LENGTH
+from progsmith.sampling.drawing import draw, to_weights
+from progsmith.tokens.vocabulary import END, START, Ids, Vocabulary
+
+
+class Batch:
+    """A slot runs until its sample ends, gets stuck or is too long. Then it waits, cache intact."""
+
+    def __init__(
+        self,
+        network: Network,
+        vocabulary: Vocabulary,
+        runs: NDArray[np.uint8],
+        settings: SamplingSettings,
+        slots: int,
+        device: torch.device,
+    ) -> None:
+        self._settings, self._vocabulary = settings, vocabulary
+        self._prompt = vocabulary.prompt(settings)
+        self.opening_length = len(self._prompt.openings[0])
+        self._limit = min(settings.max_tokens * vocabulary.tokens_per_lexeme + 3, MAX_LENGTH)
+        if self.opening_length >= self._limit:
+            raise SamplingError(f"the prompt is longer than max_tokens ({settings.max_tokens})")
+        self._guide = vocabulary.guide(slots, settings, runs) if settings.guided else None
+        self._decoder = make_decoder(network, slots, self._limit, device)
+        self._ids = np.zeros((slots, self._limit), np.int32)
+        self._lengths = np.zeros(slots, np.int32)
+        self._cursors = np.zeros(slots, np.int32)  # the next position to feed the decoder
+        self._streams = np.zeros(slots, np.uint64)
+        self._running = np.zeros(slots, bool)
+        self.tokens_generated = 0
+        self._opening_odds = self._warm_up()
+
+    def start(self, slot: int, seed: int, number: int) -> None:
+        """Begin a sample. Its random stream depends on the seed and its number alone."""
+        random = np.random.default_rng([seed, number])
+        self._streams[slot] = random.integers(2**64, dtype=np.uint64)
+        choice = self._opening_odds.searchsorted(random.random() * self._opening_odds[-1])
+        self._ids[slot, : self.opening_length] = self._prompt.openings[choice]
+        self.rewind(slot, self.opening_length)
+        self._cursors[slot] = 0
+
+    def rewind(self, slot: int, length: int) -> None:
+        """Keep this many tokens of a slot's sample, and go on from there."""
+        self._lengths[slot], self._running[slot] = length, True
+        self._cursors[slot] = self._decoder.resume_position(length - 1)
+        if self._guide:
+            self._guide.push(np.full(length, slot, np.int32), self._ids[slot, :length])
+
+    def step(self) -> list[int]:
+        """Move every running slot on by one token, and list the slots that stopped."""
+        slots = np.flatnonzero(self._running).astype(np.int32)
+        if not len(slots):
+            return []
+        positions = self._cursors[slots]
+        logits = self._decoder.step(slots, self._ids[slots, positions], positions)
+        self._cursors[slots] += 1
+        drawing = positions + 1 == self._lengths[slots]  # the others are replaying known tokens
+        if not drawing.all():
+            slots, logits = slots[drawing], logits[drawing]
+        tokens = draw(logits, slots, self._streams, self._guide, self._settings)
+        moved = tokens != STUCK
+        self._append(slots[moved], tokens[moved])
+        stopped = slots[~moved | (tokens == END) | (self._lengths[slots] == self._limit)]
+        self._running[stopped] = False
+        return stopped.tolist()
+
+    def length(self, slot: int) -> int:
+        return int(self._lengths[slot])
+
+    def has_ended(self, slot: int) -> bool:
+        return bool(self._ids[slot, self._lengths[slot] - 1] == END)
+
+    def is_full(self, slot: int) -> bool:
+        return self.length(slot) == self._limit
+
+    def spelling(self, slot: int) -> list[str]:
+        """The text of each of a slot's tokens."""
+        return self._vocabulary.spell(self._ids[slot, : self._lengths[slot]], self._prompt.names)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._decoder.close()
+
+    def _append(self, slots: Slots, tokens: Ids) -> None:
+        self._ids[slots, self._lengths[slots]] = tokens
+        self._lengths[slots] += 1
+        self.tokens_generated += len(slots)
+        if self._guide:
+            self._guide.push(slots, tokens)
+
+    def _warm_up(self) -> NDArray[np.float64]:
+        """Take one step, which loads the compiled code. Gives the openings' cumulative odds."""
+        slot, start = np.zeros(1, np.int32), np.full(1, START, np.int32)
+        logits = self._decoder.step(slot, start, slot).copy()
+        if not np.isfinite(logits).all():
+            raise SamplingError("the model's output is not finite; its weights are unusable")
+        if self._guide:
+            self._guide.push(slot, start)
+        draw(logits.copy(), slot, self._streams, self._guide, self._settings)
+        second = [opening[:2][-1] for opening in self._prompt.openings]
+        return to_weights(logits[:, second], 1.0)[0].cumsum(dtype=np.float64)

@@ -1,0 +1,55 @@
+"""Decides which finished samples are worth emitting."""
+
+from dataclasses import dataclass
+
+from progsmith.analysis import NearCopyIndex
+from progsmith.config import SamplingSettings
+from progsmith.languages.inspection import Review
+from progsmith.languages.protocol import Language, Problem
+from progsmith.models.novelty import Memory
+
+
+@dataclass(frozen=True)
+class Loss:
+    """The stage of the funnel that a sample did not get through, and why."""
+
+    stage: str
+    reason: str
+
+
+class Filters:
+    def __init__(self, language: Language, memory: Memory, settings: SamplingSettings) -> None:
+        self._language, self._memory, self._settings = language, memory, settings
+        self._emitted = NearCopyIndex()
+
+    def fault(self, review: Review) -> Problem | None:
+        """The problem that stands in a sample's way, which a rewind might mend."""
+        settings = self._settings
+        matters = settings.require_initialised if review.compiles else settings.require_compile
+        return review.problem if settings.guided and matters else None
+
+    def screen(self, review: Review) -> Loss | None:
+        """Apply the filters that do not depend on other samples."""
+        settings = self._settings
+        if not settings.guided:
+            return None
+        if settings.require_store and not self._language.has_effect(review.text):
+            return Loss("stores", "stores nothing")
+        if review.size < settings.min_tokens:
+            return Loss("sized", "smaller than min_tokens")
+        if review.size > settings.max_tokens:
+            return Loss("sized", "larger than max_tokens")
+        grams = (function.grams for function in review.entry_points)
+        if settings.require_novel and any(map(self._memory.has_near_copy, grams)):
+            return Loss("novel", "near copy of a training program")
+        return None
+
+    def admit(self, review: Review) -> Loss | None:
+        """Compare a sample with those admitted before it, and remember it if it is distinct."""
+        if not (self._settings.guided and self._settings.require_distinct):
+            return None
+        if any(self._emitted.find_near_copy(f.grams) is not None for f in review.entry_points):
+            return Loss("emitted", "near copy of an earlier sample")
+        for function in review.entry_points:
+            self._emitted.add(function.grams)
+        return None

@@ -1,0 +1,22 @@
+"""Samples straight from a network, without masks or a compiler."""
+
+import numpy as np
+
+from progsmith.config import SamplingSettings
+from progsmith.models import Network
+from progsmith.sampling.batch import Batch
+from progsmith.tokens.vocabulary import Vocabulary
+
+
+def raw_samples(
+    network: Network, vocabulary: Vocabulary, settings: SamplingSettings, count: int, seed: int
+) -> list[str]:
+    """The texts of `count` samples, decoded on the network's own device."""
+    device = network.embedding.weight.device
+    with Batch(network, vocabulary, np.zeros(0, np.uint8), settings, count, device) as batch:
+        for slot in range(count):
+            batch.start(slot, seed, slot)
+        running = count
+        while running:
+            running -= len(batch.step())
+        return ["".join(batch.spelling(slot)) for slot in range(count)]

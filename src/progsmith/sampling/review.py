@@ -1,0 +1,41 @@
+"""Has finished samples checked in worker processes, while the model samples on."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import Self
+
+from progsmith.languages.inspection import Review, describe, inspect
+from progsmith.languages.protocol import Problem
+from progsmith.workers import Pool, WorkerLost
+
+_SECONDS_PER_TASK = 20
+_LEAST_PER_TASK, _MOST_PER_TASK = 16, 64  # a translation unit costs as much as ten programs
+
+
+class Reviewer:
+    """A sample that hangs or crashes the compiler fails alone."""
+
+    def __init__(self, language: str, workers: int) -> None:
+        self.language, self._workers = language, workers
+        self._pool = Pool(workers, timeout_seconds=_SECONDS_PER_TASK)
+
+    def submit(self, texts: Sequence[str]) -> Callable[[], list[Review]]:
+        """Start checking. The function that is returned waits for the reviews."""
+        step = min(max(-(-len(texts) // self._workers), _LEAST_PER_TASK), _MOST_PER_TASK)
+        parts = [texts[first : first + step] for first in range(0, len(texts), step)]
+        tasks = [(part, self._pool.submit(inspect, self.language, part)) for part in parts]
+        return lambda: [review for task in tasks for review in self._collect(*task)]
+
+    def _collect(self, texts: Sequence[str], task: Future[list[Review]]) -> list[Review]:
+        try:
+            return task.result()
+        except WorkerLost as error:
+            if len(texts) == 1:
+                return [describe(self.language, texts[0], Problem(0, f"the compiler: {error}"))]
+        return [review for wait in [self.submit([text]) for text in texts] for review in wait()]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._pool.close()

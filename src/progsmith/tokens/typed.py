@@ -1,0 +1,70 @@
+"""Typed lexical tokens: a name is declared by one token, and used by its type and recency."""
+
+from collections.abc import Iterable, Sequence
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from progsmith.config import SamplingSettings
+from progsmith.errors import SamplingError
+from progsmith.languages.clike.lexer import lex
+from progsmith.languages.guide import Guide
+from progsmith.languages.opencl.typed import Codec, TypedGuide, choose_labels, echoes, words
+from progsmith.tokens.vocabulary import END, START, Ids, Prompt, Vocabulary
+
+
+class TypedVocabulary(Vocabulary):
+    """After START, a program announces its size, so that a sampler can ask for one."""
+
+    kind = "typed"
+    tokens_per_lexeme = 1
+
+    def __init__(self, labels: Sequence[str]) -> None:
+        super().__init__(labels)
+        self.codec = Codec(labels)
+
+    @classmethod
+    def fit(cls, texts: Iterable[str]) -> Self:
+        return cls(choose_labels(texts))
+
+    def encode(self, text: str) -> Ids:
+        reading = self.codec.read(text)
+        size = words.size_label(reading.size) if reading.stores else words.IDLE_LABEL
+        return np.array([START, self.ids[size], *reading.tokens, END], np.int32)
+
+    def spell(self, ids: Ids, names: Sequence[str] = ()) -> list[str]:
+        return [text and text + " " for text in self.codec.spell(ids, names)]
+
+    def prompt(self, settings: SamplingSettings) -> Prompt:
+        reading = self.codec.read(" ".join(map(_without_underscores, lex(settings.prompt))))
+        if reading.fault and settings.guided:
+            raise SamplingError(
+                f"the prompt can never compile: nothing valid begins `{reading.fault[-80:]}`"
+            )
+        openings = ([START, self.ids[size], *reading.tokens] for size in _sizes(settings))
+        return Prompt([np.array(opening, np.int32) for opening in openings], reading.names)
+
+    def index_runs(self, programs: Iterable[Ids], tokens: int) -> NDArray[np.uint8]:
+        return echoes.index_runs(programs, echoes.shapes(self.codec.words), tokens)
+
+    def guide(self, slots: int, settings: SamplingSettings, runs: NDArray[np.uint8]) -> Guide:
+        return TypedGuide(self.codec, slots, settings, runs if settings.require_novel else runs[:0])
+
+
+def _without_underscores(lexeme: str) -> str:
+    """`__global` is `global` in the corpus."""
+    word = words.FIXED.get(lexeme.strip("_")) if lexeme.startswith("__") else None
+    return lexeme.strip("_") if word and word.kind == words.QUALIFIER else lexeme
+
+
+def _sizes(settings: SamplingSettings) -> list[str]:
+    """The announcements of programs that should land within the limits."""
+    if not settings.guided:
+        return [words.IDLE_LABEL, *map(words.size_label, words.SIZES)]
+    # Announced sizes grow by about 1.4, and types and constants take some room too.
+    fitting = [
+        size for size in words.SIZES if settings.min_tokens <= size <= settings.max_tokens / 1.5
+    ]
+    labels = list(map(words.size_label, fitting or [settings.min_tokens]))
+    return labels if settings.require_store else [words.IDLE_LABEL, *labels]
