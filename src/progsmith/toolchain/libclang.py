@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from ctypes import c_uint
 from dataclasses import dataclass
 from functools import cache
@@ -81,11 +81,11 @@ class ParsedText:
             raise CompilerCrashed from error
         self._library = cindex.conf.lib
 
-    def diagnostics(self) -> Iterator[Diagnostic]:
-        """Warnings and errors, in the order in which clang gave them."""
+    def diagnostics(self, warnings: Container[str] = ()) -> Iterator[Diagnostic]:
+        """The errors, and the warnings with these `-W` options, in the order clang gave them."""
         for found in self._unit.diagnostics:
             severity = found.severity
-            if severity >= found.Warning:
+            if severity >= found.Error or (warnings and found.option in warnings):
                 offset = self.offset(found.location)
                 yield Diagnostic(
                     offset, found.spelling, severity >= found.Error, severity >= found.Fatal

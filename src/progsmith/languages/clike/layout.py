@@ -2,13 +2,12 @@
 
 from collections.abc import Container, Sequence
 
-from progsmith.languages.clike.spacing import CONTROL_KEYWORDS, space_out
+from progsmith.languages.clike.spacing import CONTROL_KEYWORDS, TAG_KEYWORDS, space_out
 from progsmith.languages.clike.wrapping import wrap
 
 INDENT = "  "
 _MAX_INDENT = 24  # keeps the output linear in the input
 _SIGNIFICANT = frozenset([*"(){};:?=", *CONTROL_KEYWORDS, "else", "do", "'", '"'])
-_TAG_KEYWORDS = frozenset({"struct", "union", "enum"})
 
 
 def lay_out(lexemes: Sequence[str], type_words: Container[str]) -> str:
@@ -111,9 +110,9 @@ class _Layout:
 
     def _open_brace(self, index: int) -> None:
         head = self._lexemes[max(self._start, index - 16) : index]
-        is_record = not _TAG_KEYWORDS.isdisjoint(head[-2:]) and head[-1] != ")"
+        is_record = not TAG_KEYWORDS.isdisjoint(head[-2:]) and head[-1] != ")"
         is_record |= any(
-            word in _TAG_KEYWORDS and following == "__attribute__"
+            word in TAG_KEYWORDS and following == "__attribute__"
             for word, following in zip(head, head[1:], strict=False)
         )
         is_enum = is_record and "enum" in head

@@ -6,10 +6,10 @@ from functools import lru_cache
 from progsmith.languages.clike.lexer import is_name, lex
 
 CONTROL_KEYWORDS = frozenset({"if", "for", "while", "switch"})
+TAG_KEYWORDS = frozenset({"struct", "union", "enum"})
 
 _BEFORE_EXPRESSION = CONTROL_KEYWORDS | {"return", "else", "do", "case"}
 _PREFIXES = frozenset({"+", "-", "!", "~", "*", "&", "++", "--"})
-_TAG_KEYWORDS = frozenset({"struct", "union", "enum"})
 
 # What the lexemes so far end with.
 _OPERATOR, _TIGHT, _OPERAND, _NAME, _TYPE = range(5)
@@ -38,7 +38,7 @@ def space_out(lexemes: Sequence[str], type_words: Container[str]) -> list[str]:
             state = _TYPE
         elif lexeme[0].isalpha() or lexeme[0] == "_":
             state = _OPERATOR if lexeme in _BEFORE_EXPRESSION else _NAME
-            if previous in _TAG_KEYWORDS:
+            if previous in TAG_KEYWORDS:
                 state = _TYPE
         elif lexeme == "*" and state == _TYPE:
             spaced = False
@@ -80,7 +80,7 @@ def _typedef_names(lexemes: Sequence[str]) -> set[str]:
         if lexeme == "typedef":
             depths.append(depth)
         elif depths and depths[-1] == depth and lexeme in (";", ",", "[", "__attribute__"):
-            if is_name(previous) and previous not in _TAG_KEYWORDS:
+            if is_name(previous) and previous not in TAG_KEYWORDS:
                 names.add(previous)
             if lexeme == ";":
                 depths.pop()

@@ -13,7 +13,7 @@ from functools import cache
 from progsmith.languages.clike.lexer import is_name, lex
 from progsmith.languages.clike.outline import Function, find_functions
 from progsmith.languages.opencl.checking import check_alone, missing_kernel, verdict
-from progsmith.languages.opencl.compiler import PRELUDE, parse, without_directives
+from progsmith.languages.opencl.compiler import PRELUDE, UNSOUND, parse, without_directives
 from progsmith.languages.opencl.words import KEYWORDS, TYPE_NAMES, TYPE_WORDS
 from progsmith.languages.protocol import Problem
 from progsmith.toolchain.libclang import CompilerCrashed, Diagnostic, header_folder
@@ -24,7 +24,7 @@ _SUFFIX = re.compile(rf"{_MARK}\d+")
 _END = f"{_MARK}end"
 
 # Clang and our lexer may read these differently, and `extern` reaches out of a function.
-_UNPREDICTABLE = re.compile(rf"[^\n\t -~]|[#\\]|/\*|\bextern\b|{_MARK}")
+_UNPREDICTABLE = re.compile(rf"[^\n\t -~]|#|\\[^nt]|/\*|\bextern\b|{_MARK}")
 _BRACKETS = {"(": ")", "[": "]", "{": "}"}
 _SWIZZLE = re.compile(r"[xyzwrgba]+|[sS][\da-fA-F]+|hi|lo|even|odd")
 _BEFORE_DECLARATOR = TYPE_WORDS | {f"__{word}" for word in TYPE_WORDS}
@@ -102,7 +102,7 @@ def _compile(members: Sequence[_Member]) -> list[_Outcome]:
     def outcome_at(offset: int) -> _Outcome:
         return outcomes[max(bisect_right(starts, offset) - 1, 0)]
 
-    for diagnostic in parsed.diagnostics():
+    for diagnostic in parsed.diagnostics(UNSOUND):
         outcome_at(diagnostic.offset).diagnostics.append(diagnostic)
     for offset, name, is_prototype in file_scope_names(parsed):
         outcome = outcome_at(offset)
@@ -155,7 +155,8 @@ def _has_plain_calls(lexemes: Sequence[str], functions: Sequence[Function]) -> b
             return False
         for at in [index - 1 for index, lexeme in enumerate(body) if lexeme == "("]:
             name = body[at]
-            if name in KEYWORDS or not is_name(name):
+            is_array_pointer = name in TYPE_NAMES and body[at + 2] == "*"
+            if name in KEYWORDS or is_array_pointer or not is_name(name):
                 continue
             if name not in predefined and name not in earlier:
                 return False

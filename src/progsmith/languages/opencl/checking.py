@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from progsmith.languages.clike.lexer import lex
 from progsmith.languages.clike.outline import Function, find_functions
-from progsmith.languages.opencl.compiler import PRELUDE, parse, without_directives
+from progsmith.languages.opencl.compiler import PRELUDE, UNSOUND, parse, without_directives
 from progsmith.languages.opencl.words import is_kernel
 from progsmith.languages.protocol import Problem
 from progsmith.toolchain.libclang import CompilerCrashed, Diagnostic
@@ -21,7 +21,7 @@ def check_alone(text: str) -> Problem | None:
     except CompilerCrashed:
         return Problem(0, "the compiler crashed")
     lexemes = lex(text)
-    problem = verdict(text, len(PRELUDE), list(parsed.diagnostics()))
+    problem = verdict(text, len(PRELUDE), list(parsed.diagnostics(UNSOUND)))
     if problem and not problem.compiles:
         return problem
     return (

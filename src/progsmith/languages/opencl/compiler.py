@@ -19,36 +19,35 @@ _EXTENSIONS = (
     "cl_khr_int64_base_atomics",
     "cl_khr_int64_extended_atomics",
 )
-DIALECT = ("-x", "cl", "-cl-std=CL1.2", f"-cl-ext=-all,+{',+'.join(_EXTENSIONS)}")
-TARGET = "spir64"
+_EXTENSION_SWITCH = f"-cl-ext=-all,+{',+'.join(_EXTENSIONS)}"
+_LANGUAGE = ("-x", "cl", "-cl-std=CL1.2")
+_TARGET = "spir64"
 
-# Every warning that is left on is a sign of unsoundness.
-_UNSOUND = (
-    "uninitialized",
-    "sometimes-uninitialized",
-    "division-by-zero",
-    "return-type",
-    "array-bounds",
-    "null-dereference",
+# For `clang -cc1`.
+DIALECT = (*_LANGUAGE, "-triple", _TARGET, _EXTENSION_SWITCH)
+
+UNSOUND = (
+    "-Wuninitialized",
+    "-Wsometimes-uninitialized",
+    "-Wdivision-by-zero",
+    "-Wreturn-type",
+    "-Warray-bounds",
+    "-Wnull-dereference",
+    "-Wincompatible-pointer-types",
 )
-# Older compilers refuse these.
-_TOO_NEW = ("c23-extensions", "c2y-extensions")
 
 _ARGUMENTS = (
-    *DIALECT,
-    f"--target={TARGET}",
+    *_LANGUAGE,
+    *(f"--target={_TARGET}", "-Xclang", _EXTENSION_SWITCH),
     *("-fno-digraphs", "-fno-trigraphs", "-fno-spell-checking", "-ferror-limit=0"),
-    "-Wno-everything",
-    *(f"-W{name}" for name in _UNSOUND),
-    *(f"-Werror={name}" for name in _TOO_NEW),
-    # -Wno-everything would silence these, which clang counts as errors.
-    *("-Werror=implicit-int", "-Werror=implicit-function-declaration", "-Werror=int-conversion"),
-    *("-Werror=return-mismatch", "-Werror=c++11-narrowing"),
+    *UNSOUND,
+    "-Wno-error=incompatible-pointer-types",  # as in the compilers that OpenCL drivers ship
+    *("-Werror=c23-extensions", "-Werror=c2y-extensions"),  # which those compilers refuse
 )
 
 # Without these macros, a text cannot probe files, nor tell where in a batch it stands.
-_UNDEFINED = ("_Pragma", "__COUNTER__", "__LINE__", "__has_include", "__has_include_next")
-PRELUDE = "".join(f"#undef {name}\n" for name in (*_UNDEFINED, "__has_embed")) + HALF_PRAGMA + "\n"
+_UNDEFINED = "_Pragma __has_include __has_include_next __has_embed __COUNTER__ __LINE__"
+PRELUDE = "".join(f"#undef {name}\n" for name in _UNDEFINED.split()) + HALF_PRAGMA + "\n"
 
 _LEADING_PRAGMAS = re.compile(r"(?:\s*#pragma OPENCL EXTENSION \w+ ?: ?enable[ \t]*\r?\n)*")
 

@@ -67,10 +67,9 @@ def _compile(expanded: Expanded) -> list[Item]:
         parsed = parse(PRELUDE + without_directives(expanded.text))
     except CompilerCrashed as crash:
         raise Rejected("the compiler crashed", expanded.where(0)) from crash
-    for diagnostic in parsed.diagnostics():
-        if diagnostic.is_error:
-            where = expanded.where(diagnostic.offset - len(PRELUDE))
-            raise Rejected(cause_of(diagnostic.message), f"{where}: {diagnostic.message}")
+    if error := next(parsed.diagnostics(), None):
+        where = expanded.where(error.offset - len(PRELUDE))
+        raise Rejected(cause_of(error.message), f"{where}: {error.message}")
     return split_into_items(PRELUDE + expanded.text, find_symbols(parsed))
 
 

@@ -15,13 +15,14 @@ from progsmith.toolchain import clang_version, libclang_version
 # Raise this with every change to what `extract` returns.
 _NORMALISER_VERSION = 1
 
-# The keyword, or a macro for it, before a return type; or after one.
-_KERNEL = re.compile(r"(?i)kernel")
+# Loose, because a macro from a header may stand for the keyword.
+_KERNEL = re.compile(r"(?i)kernel|get_(?:global|local|group)_id")
 _INCLUDE = re.compile(r"""(?:include(?:_next)?|import|embed)\s*\(?\s*["<]([^"<>\n]+)[">]""")
 _COMPUTED_INCLUDE = re.compile(r"#\s*include\s+\w")
 _FILE_NAME = re.compile(r"(?<![\w./-])[\w./-]*\.[A-Za-z]\w*")
 _HALF = re.compile(
-    r"(?:as_|convert_)?half(?:\d+)?(?:_rt.)?|HALF_\w+|M_\w+_H|\w+_imageh|[\d.][\w.+-]*(?:[hH]|[fF]16)"
+    r"(?:as_|convert_)?half(?:\d+)?(?:_rt.)?|HALF_\w+|M_\w+_H|\w+_imageh|"
+    r"(?:0[xX].*[pP]|(?!0[xX])[\d.])[\d.eE+-]*(?:[hH]|[fF]16)"
 )
 _TYPE_WORDS = TYPE_WORDS | {f"__{word}" for word in TYPE_WORDS}
 
@@ -31,7 +32,7 @@ class OpenCL:
     suffix = ".cl"
 
     def may_hold_programs(self, text: str) -> bool:
-        return "void" in text and _KERNEL.search(text) is not None
+        return ("void" in text or "include" in text) and _KERNEL.search(text) is not None
 
     def included_names(self, text: str) -> list[str]:
         names = _INCLUDE.findall(text)

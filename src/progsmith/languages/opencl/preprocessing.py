@@ -8,14 +8,14 @@ from posixpath import normpath
 
 from progsmith.config import CorpusSettings
 from progsmith.errors import ToolchainError
-from progsmith.languages.opencl.compiler import DIALECT, TARGET
+from progsmith.languages.opencl.compiler import DIALECT
 from progsmith.languages.protocol import Rejection, Unit
 from progsmith.toolchain import preprocessor
 from progsmith.toolchain.libclang import header_folder
 
 _ROOT = "/unit/"
 _PRELUDE = "/prelude/standard.h"
-_ARGUMENTS = (*DIALECT, "-triple", TARGET, "-D__OPENCL_VERSION__=120")
+_ARGUMENTS = (*DIALECT, "-D__OPENCL_VERSION__=120")
 
 # A directive, a line splice, a digraph, a trigraph, a byte order mark or a predefined macro.
 _NEEDS_PREPROCESSOR = re.compile(r"[#\\\r\ufeff]|%:|\?\?|_Pragma|__[A-Z]|__half|kernel_exec")
