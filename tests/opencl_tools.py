@@ -34,7 +34,8 @@ def kernel(body):
 
 def llvm_ir(text):
     """Unoptimised, from a clang process that shares no code with the normaliser."""
-    flags = "-cc1 -x cl -cl-std=CL1.2 -triple spir64 -finclude-default-header -disable-llvm-passes -emit-llvm"
+    flags = "-cc1 -x cl -cl-std=CL1.2 -triple spir64 -finclude-default-header"
+    flags += " -disable-llvm-passes -emit-llvm"
     flags += " -fdeclare-opencl-builtins -discard-value-names -fgnu89-inline -o - -I"
     command = [*clang_command(), *flags.split(), str(header_folder())]
     return subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout

@@ -51,7 +51,9 @@ TRICKY = {
         struct node; typedef struct node node;
         static inline int weigh(node *n); int twice(int);
         struct node { int weight; node *next; };
-        kernel void k(global int *out) { int late(int); node n = {1, 0}; *out = weigh(&n) + late(1); }
+        kernel void k(global int *out) {
+          int late(int); node n = {1, 0}; *out = weigh(&n) + late(1);
+        }
         int unused(void) { return 0; }
         static inline int weigh(node *n) { return twice(n->weight); }
         int twice(int x) { return 2 * x; }

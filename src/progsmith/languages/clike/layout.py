@@ -1,6 +1,7 @@
 """Lays lexemes out in lines. The result depends on the lexemes alone, and any will do."""
 
 from collections.abc import Container, Sequence
+from itertools import pairwise
 
 from progsmith.languages.clike.spacing import CONTROL_KEYWORDS, TAG_KEYWORDS, space_out
 from progsmith.languages.clike.wrapping import wrap
@@ -113,7 +114,7 @@ class _Layout:
         is_record = not TAG_KEYWORDS.isdisjoint(head[-2:]) and head[-1] != ")"
         is_record |= any(
             word in TAG_KEYWORDS and following == "__attribute__"
-            for word, following in zip(head, head[1:], strict=False)
+            for word, following in pairwise(head)
         )
         is_enum = is_record and "enum" in head
         if self._brackets or self._assigned or is_enum or head[:1] == ["return"]:

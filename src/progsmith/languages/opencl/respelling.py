@@ -35,13 +35,14 @@ _RANKS: dict[Token, int] = {
 }
 
 _FENCES = frozenset({"barrier", "mem_fence", "read_mem_fence", "write_mem_fence"})
-_FENCE_FLAGS = ((1, {1: "CLK_LOCAL_MEM_FENCE", 0: ""}), (2, {2: "CLK_GLOBAL_MEM_FENCE", 0: ""}))
+# Each field is a bit mask, with the names of the values under it.
+_FENCE_FLAGS = [(1, {1: "CLK_LOCAL_MEM_FENCE", 0: ""}), (2, {2: "CLK_GLOBAL_MEM_FENCE", 0: ""})]
 _ADDRESS_MODES = ("NONE", "CLAMP_TO_EDGE", "CLAMP", "REPEAT", "MIRRORED_REPEAT")
-_SAMPLER_FLAGS = (
+_SAMPLER_FLAGS = [
     (0x01, {0: "CLK_NORMALIZED_COORDS_FALSE", 1: "CLK_NORMALIZED_COORDS_TRUE"}),
     (0x0E, {2 * n: f"CLK_ADDRESS_{mode}" for n, mode in enumerate(_ADDRESS_MODES)}),
     (0x30, {0x10: "CLK_FILTER_NEAREST", 0x20: "CLK_FILTER_LINEAR"}),
-)
+]
 _SMALL_INTEGER = re.compile(r"(0[xX][\da-fA-F]{1,8}|[1-9]\d{0,8}|0)[uU]?")
 
 
@@ -183,9 +184,9 @@ def _with_named_flags(tokens: list[Token]) -> list[Token]:
     places = [i for i, token in enumerate(tokens) if token in _FENCES or token == "sampler_t"]
     for index in reversed(places):
         if tokens[index] in _FENCES:
-            start, end, fields = index + 2, closing(tokens, index + 1), _FENCE_FLAGS[:]
+            start, end, fields = index + 2, closing(tokens, index + 1), _FENCE_FLAGS
         elif tokens[index + 2 : index + 3] == ["="]:
-            start, end, fields = index + 3, tokens.index(";", index), _SAMPLER_FLAGS[:]
+            start, end, fields = index + 3, tokens.index(";", index), _SAMPLER_FLAGS
         else:
             continue
         tokens[start:end] = _flag_names(tokens[start:end], fields) or tokens[start:end]
@@ -194,7 +195,7 @@ def _with_named_flags(tokens: list[Token]) -> list[Token]:
 
 def _flag_names(
     expression: Sequence[Token], fields: Sequence[tuple[int, dict[int, str]]]
-) -> list[Token]:
+) -> Sequence[Token]:
     """The names that have the value of `1 | 2`; none if that is not literal, or has no names."""
     value = 0
     for token in expression:
