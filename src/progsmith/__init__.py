@@ -1,3 +1,52 @@
-"""progsmith learns from real source code and writes new programs that compile."""
+"""progsmith learns from real source code and writes new programs that compile.
+
+The names below load on first use, because `--help` and every compiler worker import this file.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from progsmith.config import Settings
+    from progsmith.corpus import Corpus, build_corpus
+    from progsmith.errors import ProgsmithError
+    from progsmith.models.bundle import Model
+    from progsmith.pipeline import run, sample, train
+    from progsmith.sampling import SampleReport
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "Corpus",
+    "Model",
+    "ProgsmithError",
+    "SampleReport",
+    "Settings",
+    "__version__",
+    "build_corpus",
+    "run",
+    "sample",
+    "train",
+]
+
+_HOMES = {
+    "Corpus": "corpus",
+    "Model": "models.bundle",
+    "ProgsmithError": "errors",
+    "SampleReport": "sampling",
+    "Settings": "config",
+    "build_corpus": "corpus",
+    "run": "pipeline",
+    "sample": "pipeline",
+    "train": "pipeline",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

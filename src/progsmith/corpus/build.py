@@ -24,12 +24,15 @@ logger = logging.getLogger(__name__)
 
 
 def build_corpus(
-    sources: Sequence[str | Path], settings: Settings, progress: Progress = silent
+    sources: Sequence[str | Path] | str | Path,
+    settings: Settings | None = None,
+    progress: Progress = silent,
 ) -> Corpus:
     """Mine folders, files, archives and `pypi:NAME==VERSION`, and merge in built corpora.
 
     A built corpus on its own is returned as it is. Work that was done before is not done again.
     """
+    settings = settings or Settings()
     if isinstance(sources, str | Path):
         sources = [sources]
     if not sources:

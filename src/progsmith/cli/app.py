@@ -1,0 +1,70 @@
+"""The table of commands, and how a command ends."""
+
+import signal
+import sys
+from types import FrameType
+from typing import Annotated
+
+import typer
+
+from progsmith import __version__
+from progsmith.cli import jobs
+from progsmith.cli.doctor import doctor
+from progsmith.cli.terminal import complain, start_logging
+from progsmith.errors import ProgsmithError
+
+_STOPPED = {128 + signal.SIGINT: "interrupted", 128 + signal.SIGTERM: "terminated"}
+
+app = typer.Typer(
+    help="Learn from real source code, and write new programs that compile.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+corpus_app = typer.Typer(help="Work with corpora.", no_args_is_help=True)
+
+app.command()(jobs.run)
+app.command()(jobs.train)
+app.command()(jobs.sample)
+app.command()(doctor)
+corpus_app.command("build")(jobs.build_corpus)
+app.add_typer(corpus_app, name="corpus")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"progsmith {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    start_logging()
+
+
+def _terminate(number: int, frame: FrameType | None) -> None:
+    """Unwind as Ctrl-C does, so that workers are stopped and half-written files removed."""
+    raise SystemExit(128 + number)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, _terminate)
+    try:
+        app(prog_name="progsmith")  # Typer turns Ctrl-C into 130, and is quiet on a closed pipe.
+    except ProgsmithError as error:
+        complain("error", str(error))
+        sys.exit(1)
+    except OSError as error:
+        complain("error", f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        sys.exit(1)
+    except SystemExit as ending:
+        if isinstance(ending.code, int) and ending.code in _STOPPED:
+            complain(_STOPPED[ending.code], "finished work is kept; the same command continues")
+        raise

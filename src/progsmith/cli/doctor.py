@@ -1,0 +1,130 @@
+"""Tries each thing that progsmith relies on, and says how to get what is missing."""
+
+import platform
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from functools import partial
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+import typer
+from rich.text import Text
+
+from progsmith.cli.options import AsJson, with_settings
+from progsmith.cli.terminal import conclude, plain
+from progsmith.errors import ToolchainError
+
+if TYPE_CHECKING:
+    from progsmith import Settings
+
+_VALID = "kernel void fill(global int* out) { out[get_global_id(0)] = 1; }"
+_INVALID = "kernel void fill(global int* out) { out[0] = undeclared; }"
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    works: bool
+    detail: str
+    required: bool
+    """Whether the main job, from source to samples, cannot run without it."""
+    needed_for: str
+    remedy: str
+
+
+@with_settings()
+def doctor(*, as_json: AsJson = False, settings: "Settings") -> None:
+    """Say what is installed and what is missing."""
+    findings = list(_examine(settings))
+    ready = all(finding.works for finding in findings if finding.required)
+    verdict = "Ready for the main job." if ready else "The main job cannot run."
+    summary = {"ready": ready, "checks": list(map(asdict, findings))}
+    conclude([*map(_describe, findings), plain(f"\n{verdict}", "bold")], summary, as_json)
+    if not ready:
+        raise typer.Exit(1)
+
+
+def _examine(settings: "Settings") -> Iterator[Finding]:
+    yield _try("python", platform.python_version, "everything", "install Python 3.11 or later")
+    yield _package("torch", "training and sampling")
+    yield _try("gpu", _gpus, "faster runs", "use an NVIDIA GPU and torch for CUDA", required=False)
+    yield _package("numba", "typed tokens and sampling")
+    yield _package("h5py", "training")
+    yield _package("safetensors", "checkpoints and saved models")
+    yield _try("libclang", _compile, "building a corpus, and sampling", "pip install libclang-ng")
+    yield _try(
+        "preprocessor", partial(_preprocess, settings), "building a corpus", "pip install ziglang"
+    )
+    yield _try(
+        "work dir", partial(_write, settings), "corpora and training", "name another: --work-dir"
+    )
+    yield _package("pip", "pypi: sources", "python -m ensurepip", required=False)
+    yield _package("optuna", "progsmith sweep", required=False)
+    yield _package("tensorboard", "the tensorboard metric channel", required=False)
+
+
+def _try(
+    name: str, probe: Callable[[], str], needed_for: str, remedy: str, *, required: bool = True
+) -> Finding:
+    try:
+        works, detail = True, probe()
+    except Exception as error:  # noqa: BLE001 - a broken installation may raise anything
+        works, detail = False, str(error) or type(error).__name__
+    return Finding(name, works, detail, required, needed_for, remedy)
+
+
+def _package(name: str, needed_for: str, remedy: str = "", *, required: bool = True) -> Finding:
+    def version() -> str:
+        return str(import_module(name).__version__)
+
+    return _try(name, version, needed_for, remedy or f"pip install {name}", required=required)
+
+
+def _gpus() -> str:
+    import torch
+
+    if not torch.cuda.is_available():
+        raise ToolchainError("none found" if torch.version.cuda else "torch is built without CUDA")
+    gpus = map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))
+    return ", ".join(f"{gpu.name} ({gpu.total_memory / 2**30:.0f} GiB)" for gpu in gpus)
+
+
+def _compile() -> str:
+    from progsmith.languages import get_language
+    from progsmith.toolchain import libclang_version
+    from progsmith.workers import Pool
+
+    with Pool(1, timeout_seconds=60) as pool:
+        valid, invalid = pool.submit(get_language("opencl").check, [_VALID, _INVALID]).result()
+        if valid or not invalid:
+            raise ToolchainError(valid.message if valid else "it accepts an invalid kernel")
+        return f"{pool.submit(libclang_version).result()}, compiles a kernel in a worker"
+
+
+def _preprocess(settings: "Settings") -> str:
+    from progsmith.toolchain import clang_version
+
+    return (
+        f"clang {clang_version(settings.corpus.clang)}, {settings.corpus.clang or 'from ziglang'}"
+    )
+
+
+def _write(settings: "Settings") -> str:
+    try:
+        settings.work_dir.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=settings.work_dir, buffering=0) as file:
+            file.write(b"\0")
+    except OSError as error:
+        raise ToolchainError(f"cannot write in {settings.work_dir}: {error.strerror}") from None
+    return f"{settings.work_dir} is writable"
+
+
+def _describe(finding: Finding) -> Text:
+    if finding.works:
+        return Text.assemble((f"{'ok':<10}", "green"), plain(f"{finding.name:<14}{finding.detail}"))
+    state = (
+        (f"{'MISSING':<10}", "bold red") if finding.required else (f"{'optional':<10}", "yellow")
+    )
+    advice = f"\n{'':24}needed for {finding.needed_for}; {finding.remedy}"
+    return Text.assemble(state, plain(f"{finding.name:<14}{finding.detail}{advice}"))

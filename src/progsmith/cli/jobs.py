@@ -1,0 +1,98 @@
+"""The commands of the main job. Each calls the Python API and shows what came of it."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import progsmith
+from progsmith.cli import reports
+from progsmith.cli.bars import showing_progress
+from progsmith.cli.options import CORPUS, NETWORK, SAMPLING, TRAINING, AsJson, with_settings
+from progsmith.cli.terminal import conclude
+from progsmith.errors import SettingsError
+
+if TYPE_CHECKING:
+    from progsmith import SampleReport, Settings
+
+Sources = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="SOURCE",
+        help="Folders, files, tar or zip archives, pypi:NAME==VERSION, or built corpora.",
+    ),
+]
+Count = Annotated[int, typer.Option("--count", "-n", metavar="N", help="Programs to write.")]
+Out = Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The folder for them.")]
+
+
+@with_settings(CORPUS, TRAINING, SAMPLING, NETWORK)
+def run(
+    sources: Sources, *, count: Count, out: Out, as_json: AsJson = False, settings: "Settings"
+) -> None:
+    """Do the whole job: build a corpus, train, and write new programs."""
+    with showing_progress() as progress:
+        report = progsmith.run(sources, count, out, settings=settings, progress=progress)
+    _conclude_sampling(report, settings.language, as_json)
+
+
+@with_settings(CORPUS)
+def build_corpus(
+    sources: Sources,
+    *,
+    export: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write one file per program here.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "-o", metavar="DIR", help="Put a movable copy of the corpus here."),
+    ] = None,
+    as_json: AsJson = False,
+    settings: "Settings",
+) -> None:
+    """Mine sources for programs, and report what was rejected and why."""
+    with showing_progress() as progress:
+        corpus = progsmith.build_corpus(sources, settings=settings, progress=progress)
+    if out:
+        corpus = corpus.copy_to(out)
+    if export:
+        corpus.export(export)
+    summary = asdict(corpus.summary) | {"corpus": corpus.path, "export": export}
+    conclude(reports.corpus_report(corpus, export), summary, as_json)
+
+
+@with_settings(CORPUS, TRAINING, NETWORK)
+def train(
+    sources: Sources,
+    *,
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="MODEL", help="The model's folder.")],
+    as_json: AsJson = False,
+    settings: "Settings",
+) -> None:
+    """Train a model on sources, or on an HDF5 file of tokens."""
+    with showing_progress() as progress:
+        model = progsmith.train(sources, out, settings=settings, progress=progress)
+    conclude(reports.training_report(model, out), {**model.training, "model": out}, as_json)
+
+
+@with_settings(SAMPLING, NETWORK)
+def sample(
+    folder: Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that train wrote.")],
+    *,
+    count: Count,
+    out: Out,
+    as_json: AsJson = False,
+    settings: "Settings",
+) -> None:
+    """Write new programs from a trained model."""
+    with showing_progress() as progress:
+        model = progsmith.Model.load(folder)
+        if "language" in settings.model_fields_set and settings.language.lower() != model.language:
+            raise SettingsError(f"{folder} is a model of {model.language}, not {settings.language}")
+        report = progsmith.sample(model, count, out, settings=settings, progress=progress)
+    _conclude_sampling(report, model.language, as_json)
+
+
+def _conclude_sampling(report: "SampleReport", language: str, as_json: bool) -> None:
+    conclude(reports.sampling_report(report, language), asdict(report), as_json)

@@ -1,0 +1,118 @@
+"""The options that commands share, each declared once, and the settings that they add up to."""
+
+import functools
+import inspect
+import tomllib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from progsmith.errors import SettingsError
+
+if TYPE_CHECKING:
+    from progsmith.config import Settings
+
+Command = Callable[..., None]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout.")]
+
+
+@dataclass(frozen=True)
+class Flag:
+    """An option that stands for a setting. A switch, of type bool, turns its setting off."""
+
+    spellings: str
+    setting: str
+    type: Any
+    metavar: str | None
+    help: str
+
+    def parameter(self) -> inspect.Parameter:
+        option = typer.Option(*self.spellings.split(), metavar=self.metavar, help=self.help)
+        return inspect.Parameter(
+            self.name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[self.type | None, option],
+        )
+
+    @property
+    def name(self) -> str:
+        return self.setting.replace(".", "_")
+
+
+_CONFIG = Flag("--config", "config", Path, "FILE", "A TOML file of settings. Options beat it.")
+_SET = Flag("--set", "set", list[str], "NAME=VALUE", "Any setting, as in training.patience=3.")
+_GENERAL = (
+    Flag("--work-dir", "work_dir", Path, "DIR", "Where work is kept between runs."),
+    Flag("--language", "language", str, "NAME", "The language; by default opencl."),
+    Flag("--workers", "workers", int, "N", "Compiler processes; by default one per core."),
+)
+NETWORK = (
+    Flag("--seed", "seed", int, "N", "Fixes every random choice."),
+    Flag("--device", "device", str, "DEVICE", "auto, cpu, cuda or cuda:N."),
+)
+CORPUS = (
+    Flag("-I --include", "corpus.include_dirs", list[Path], "DIR", "A folder of headers."),
+    Flag("-D --define", "corpus.defines", list[str], "NAME[=VALUE]", "A macro."),
+    Flag("--exclude", "corpus.exclude", list[str], "GLOB", "Files or folders to leave out."),
+)
+TRAINING = (
+    Flag("--epochs", "training.epochs", int, "N", "Passes over the corpus."),
+    Flag("--architecture", "model.architecture", str, "NAME", "transformer, lstm, gru or rnn."),
+    Flag("--size", "model.size", str, "SIZE", "auto, tiny, small, medium or large."),
+    Flag("--tokens", "tokens.kind", str, "KIND", "typed or char."),
+)
+SAMPLING = (
+    Flag("--prompt", "sampling.prompt", str, "TEXT", "What every program starts with."),
+    Flag("--unguided", "sampling.guided", bool, None, "The raw model: no masks and no filters."),
+    Flag("--min-tokens", "sampling.min_tokens", int, "N", "The least size of a program."),
+    Flag("--max-tokens", "sampling.max_tokens", int, "N", "The greatest size of a program."),
+    Flag("--temperature", "sampling.temperature", float, "X", "Higher takes more risks."),
+    Flag("--top-k", "sampling.top_k", int, "N", "Draw from the N likeliest tokens."),
+    Flag("--top-p", "sampling.top_p", float, "X", "Draw from the likeliest with this share."),
+    Flag("--batch-size", "sampling.batch_size", int, "N", "Samples in progress at once."),
+)
+
+
+def with_settings(*groups: tuple[Flag, ...]) -> Callable[[Command], Command]:
+    """Replace a command's `settings` parameter with the general options and these groups."""
+    flags = [flag for group in (*groups, _GENERAL) for flag in group]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_options(**arguments: Any) -> None:
+            config, assignments = arguments.pop(_CONFIG.name), arguments.pop(_SET.name)
+            changes = dict(map(_parse_assignment, assignments or ()))
+            for flag in flags:
+                if (value := arguments.pop(flag.name)) not in (None, []):
+                    changes[flag.setting] = not value if flag.type is bool else value
+            command(settings=_settings(config, changes), **arguments)
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
+        parameters = own + [flag.parameter() for flag in (*flags, _CONFIG, _SET)]
+        with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_options.__annotations__ = {p.name: p.annotation for p in parameters}
+        return with_options
+
+    return decorate
+
+
+def _settings(config: Path | None, changes: dict[str, Any]) -> "Settings":
+    from progsmith.config import Settings
+
+    return (Settings.load(config) if config else Settings()).updated(changes)
+
+
+def _parse_assignment(assignment: str) -> tuple[str, Any]:
+    """The value is read as TOML, or else taken as a string."""
+    name, equals, text = assignment.partition("=")
+    if not (equals and name.strip()):
+        raise SettingsError(f"--set {assignment}: write NAME=VALUE, as in training.patience=3")
+    try:
+        table = tomllib.loads(f"value = {text}")
+    except (ValueError, RecursionError):
+        table = {}
+    return name.strip(), table["value"] if len(table) == 1 else text
