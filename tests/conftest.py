@@ -2,6 +2,9 @@ import os
 
 import pytest
 from hypothesis import HealthCheck, settings
+from small_corpus import write_small_corpus
+
+import progsmith
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
@@ -20,3 +23,33 @@ def pytest_runtest_setup(item):
 
         if not torch.cuda.is_available():
             pytest.skip("needs a GPU")
+
+
+@pytest.fixture(scope="session")
+def small_corpus(tmp_path_factory):
+    return write_small_corpus(tmp_path_factory.mktemp("small-corpus"))
+
+
+@pytest.fixture(scope="session")
+def tiny_settings(private_work_dir):
+    return progsmith.Settings().updated(
+        {
+            "device": "cpu",
+            "workers": 1,
+            "model.size": "tiny",
+            "training.epochs": 12,
+            "training.batch_rows": 4,
+            "training.patience": 0,
+            "metrics.previews": 0,
+            "sampling.min_tokens": 40,
+            "sampling.max_tokens": 300,
+        }
+    )
+
+
+@pytest.fixture(scope="session")
+def tiny_model(small_corpus, tiny_settings, tmp_path_factory):
+    """The folder of a saved model, trained once on the small corpus."""
+    folder = tmp_path_factory.mktemp("tiny-model")
+    progsmith.train(small_corpus, folder, settings=tiny_settings)
+    return folder
