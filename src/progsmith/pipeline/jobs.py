@@ -31,15 +31,18 @@ def train(
     settings: Settings | None = None,
     progress: Progress = silent,
     on_epoch: Callable[[EpochReport], None] | None = None,
+    run_folder: Path | None = None,
 ) -> Model:
     """Train on sources, a built corpus or an HDF5 file of tokens; save the model in `out` if given.
 
     A rerun goes on from the last checkpoint, and returns at once if training had finished.
+    Checkpoints and metrics go in `run_folder`; by default it is in the work directory.
     """
     settings = settings or Settings()
     if out is not None:
         check_destination(Path(out))
-    return _train(_material(sources, settings, progress), out, settings, progress, on_epoch)
+    material = _material(sources, settings, progress)
+    return _train(material, out, settings, progress, on_epoch, run_folder)
 
 
 def sample(
@@ -93,11 +96,12 @@ def _train(
     settings: Settings,
     progress: Progress,
     on_epoch: Callable[[EpochReport], None] | None,
+    folder: Path | None = None,
 ) -> Model:
     store, device = material.store, pick_device(settings.device)
     shape = settings.model.model_copy(update={"context": store.context})
     spec = derive_spec(shape, len(store.vocabulary), store.train_tokens, device.type)
-    folder = settings.work_dir / "training" / run_identity(store, spec, settings)[:16]
+    folder = folder or settings.work_dir / "training" / run_identity(store, spec, settings)[:16]
     with Reviewer(material.language, workers=1) as reviewer:
         previews = Previews(store.vocabulary, reviewer, settings)
 
