@@ -78,21 +78,30 @@ SAMPLING = (
 
 
 def with_settings(*groups: tuple[Flag, ...]) -> Callable[[Command], Command]:
-    """Replace a command's `settings` parameter with the general options and these groups."""
+    """Replace a command's `settings` parameter with the general options and these groups.
+
+    A command that reads a settings file of its own takes `changes` instead, and has no --config.
+    """
     flags = [flag for group in (*groups, _GENERAL) for flag in group]
 
     def decorate(command: Command) -> Command:
+        declared = inspect.signature(command).parameters
+        sources = (_SET,) if "changes" in declared else (_CONFIG, _SET)
+
         @functools.wraps(command)
         def with_options(**arguments: Any) -> None:
-            config, assignments = arguments.pop(_CONFIG.name), arguments.pop(_SET.name)
+            config, assignments = arguments.pop(_CONFIG.name, None), arguments.pop(_SET.name)
             changes = dict(map(_parse_assignment, assignments or ()))
             for flag in flags:
                 if (value := arguments.pop(flag.name)) not in (None, []):
                     changes[flag.setting] = not value if flag.type is bool else value
-            command(settings=_settings(config, changes), **arguments)
+            if "changes" in declared:
+                command(changes=changes, **arguments)
+            else:
+                command(settings=_settings(config, changes), **arguments)
 
-        own = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
-        parameters = own + [flag.parameter() for flag in (*flags, _CONFIG, _SET)]
+        own = [p for p in declared.values() if p.name not in ("settings", "changes")]
+        parameters = own + [flag.parameter() for flag in (*flags, *sources)]
         with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         with_options.__annotations__ = {p.name: p.annotation for p in parameters}
         return with_options

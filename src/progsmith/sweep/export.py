@@ -1,0 +1,33 @@
+"""Handing a trial to the user: its model, and settings that `--config` reads."""
+
+from pathlib import Path
+
+import tomli_w
+
+from progsmith.config import Settings
+from progsmith.errors import SettingsError
+from progsmith.models.bundle import Model, check_destination
+from progsmith.store import atomic_write
+
+SETTINGS = "settings.toml"
+_HEADER = "# Written by progsmith sweep.\n"
+
+
+def write_settings(settings: Settings, folder: Path) -> None:
+    table = settings.model_dump(
+        mode="json", exclude={"work_dir"}, exclude_unset=True, exclude_none=True
+    )
+    with atomic_write(folder / SETTINGS) as temporary:
+        temporary.write_text(_HEADER + tomli_w.dumps(table), encoding="utf-8")
+
+
+def check_export(out: Path) -> None:
+    check_destination(out)
+    settings = out / SETTINGS
+    if settings.exists() and not settings.read_bytes().startswith(_HEADER.encode()):
+        raise SettingsError(f"the export would overwrite {settings}; choose another folder")
+
+
+def export(model: Path, settings: Settings, out: Path) -> None:
+    Model.load(model).save(out)
+    write_settings(settings, out)

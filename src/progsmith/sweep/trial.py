@@ -1,0 +1,147 @@
+"""One trial: what its process does, and what is recorded if that process is lost."""
+
+import logging
+import math
+import os
+import re
+import shutil
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import optuna
+import torch
+
+from progsmith import pipeline
+from progsmith.config import Settings
+from progsmith.errors import DivergedError, ProgsmithError, SamplingError
+from progsmith.models.bundle import Model
+from progsmith.sweep.plan import SweepOptions
+from progsmith.sweep.results import Status, Trial
+from progsmith.sweep.space import Point
+from progsmith.training import EpochReport
+from progsmith.workers import Pool, WorkerLost
+
+logger = logging.getLogger(__name__)
+
+MODEL = "model"
+_LOST: dict[str, Status] = {"timeout": "timed out", "memory": "out of memory"}
+# Torch's CPU allocator, C++ and the dynamic loader raise no MemoryError.
+_SIGNS_OF_NO_MEMORY = ("allocate memory", "std::bad_alloc", "failed to map segment")
+
+
+@dataclass(frozen=True)
+class Task:
+    number: int
+    values: Point
+    source: Path
+    settings: Settings
+    options: SweepOptions
+    folder: Path
+    pruner: optuna.Trial | None
+    """Takes the validation losses, and says when to stop."""
+    trained: Path | None
+    """The model of an earlier trial with the same training settings."""
+
+    def ended(self, status: Status, reason: str, **facts: Any) -> Trial:
+        return Trial(self.number, self.values, status, reason, **facts)
+
+
+class _Pruned(Exception):
+    def __init__(self, report: EpochReport) -> None:
+        super().__init__(
+            f"validation loss {report.validation_loss:.4g} after epoch {report.epoch} "
+            f"of {report.epochs}"
+        )
+        self.step = report.step
+
+
+def run_trial(task: Task) -> Trial:
+    """Run it in a fresh process, which returns its memory and its GPU when it ends."""
+    started, gibibytes = time.perf_counter(), task.options.memory_limit_gib
+    with Pool(
+        1,
+        timeout_seconds=task.options.time_limit_seconds or math.inf,
+        # No limit by default: torch and CUDA reserve far more address space than they use.
+        memory_bytes=int(gibibytes * 2**30) if gibibytes else None,
+    ) as pool:
+        try:
+            trial = pool.submit(_in_process, task).result()
+        except WorkerLost as lost:
+            trial = task.ended(_LOST.get(lost.reason, "crashed"), f"its process {lost}")
+        except Exception as error:  # noqa: BLE001 - say, torch did not load within the limit
+            trial = _failed(task, error)
+    return replace(trial, seconds=time.perf_counter() - started)
+
+
+def _in_process(task: Task) -> Trial:
+    logging.basicConfig(
+        handlers=[logging.FileHandler(task.folder / "trial.log", encoding="utf-8")],
+        format="%(asctime)s %(levelname)s %(message)s",
+        level=logging.INFO,
+    )
+    logger.info("trial %d runs in process %d", task.number, os.getpid())
+    try:
+        return _scored(task, _model(task))
+    except _Pruned as pruned:
+        return task.ended("pruned", str(pruned), step=pruned.step)
+    except Exception as error:
+        logger.exception("the trial failed")
+        return _failed(task, error)
+
+
+def _model(task: Task) -> Model:
+    if task.trained:
+        logger.info("taking the model %s, which was trained with the same settings", task.trained)
+        model = Model.load(task.trained)
+        model.save(task.folder / MODEL)
+        return model
+
+    def prune_if_lagging(report: EpochReport) -> None:
+        if task.pruner:
+            task.pruner.report(report.validation_loss, report.epoch)
+            if report.epoch < report.epochs and task.pruner.should_prune():
+                raise _Pruned(report)
+
+    # In the usual folder, trials that differ only in epochs or retries would continue one run.
+    return pipeline.train(
+        task.source,
+        task.folder / MODEL,
+        settings=task.settings,
+        on_epoch=prune_if_lagging,
+        run_folder=task.folder / "training",
+    )
+
+
+def _scored(task: Task, model: Model) -> Trial:
+    score = loss = model.training["validation_loss"]
+    if task.options.objective == "useful_per_second":
+        out = task.folder / "samples"
+        shutil.rmtree(out, ignore_errors=True)  # an interrupted measurement starts again
+        try:
+            report = pipeline.sample(model, task.options.samples, out, settings=task.settings)
+        except SamplingError as error:
+            return task.ended("sampling failed", str(error), validation_loss=loss)
+        score = report.emitted / report.seconds
+    recoveries = model.training["recoveries"]
+    remark = f"recoveries from divergence: {recoveries}" if recoveries else ""
+    return task.ended("complete", remark, score=score, validation_loss=loss)
+
+
+def _failed(task: Task, error: Exception) -> Trial:
+    message = str(error)
+    if isinstance(error, DivergedError):
+        step = re.search(r"step (\d+)", message)
+        return task.ended("diverged", message, score=math.nan, step=int(step[1]) if step else None)
+    if not isinstance(error, ProgsmithError):
+        message = f"{type(error).__name__}: {message}"
+    return task.ended("out of memory" if _is_out_of_memory(error) else "crashed", message)
+
+
+def _is_out_of_memory(error: BaseException | None) -> bool:
+    return error is not None and (
+        isinstance(error, MemoryError | torch.OutOfMemoryError)
+        or any(sign in str(error) for sign in _SIGNS_OF_NO_MEMORY)
+        or _is_out_of_memory(error.__cause__)
+    )
