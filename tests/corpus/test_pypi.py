@@ -41,6 +41,15 @@ def test_a_wheel_is_downloaded_once(wheel, build):
     assert build(f"pypi:some-kernels==1.0#sha256={sha256}") == corpus
 
 
+def test_a_wheel_for_another_machine_serves_if_there_is_no_other(wheel, build, tmp_path):
+    wheel.rename(wheel.with_name("some_kernels-1.0-cp311-cp311-manylinux_2_28_x86_64.whl"))
+    # pip takes this module's word on which manylinux wheels the machine can run.
+    write_tree(tmp_path / "site", {"_manylinux.py": "def manylinux_compatible(*_): return False"})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(tmp_path / "site"))
+        assert build("pypi:some-kernels==1.0").summary.programs == 1
+
+
 def test_a_wrong_hash_is_refused_and_the_wheel_is_not_kept(wheel, build, tmp_path):
     with pytest.raises(SourceError, match=hashlib.sha256(wheel.read_bytes()).hexdigest()):
         build("pypi:some-kernels==1.0#sha256=" + "0" * 64)

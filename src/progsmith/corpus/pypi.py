@@ -12,6 +12,11 @@ from progsmith.store import HashCache, atomic_write
 
 PREFIX = "pypi:"
 _DOWNLOAD_SECONDS = 900
+# Nothing in a wheel is run, so one for another machine serves if there is none for this one.
+_FOREIGN_WHEEL = [
+    "--python-version=3.11",
+    *(f"--platform=manylinux{tag}_x86_64" for tag in ("_2_28", "_2_24", "2014")),
+]
 _PIN = re.compile(
     r"pypi:(?P<name>[a-z0-9][\w.-]*)==(?P<version>\d[\w.!+-]*)(#sha256=(?P<sha256>[0-9a-f]{64}))?",
     re.ASCII,
@@ -49,14 +54,14 @@ def _download(source: str, name: str, version: str, folder: Path) -> Path:
     command = [sys.executable, "-P", "-m", "pip", "download", f"{name} (=={version})"]
     command += ["--no-deps", "--only-binary", ":all:", "--ignore-requires-python", "--no-input"]
     command += ["--disable-pip-version-check", "--dest", str(folder)]
-    try:
-        pip = subprocess.run(
-            command, capture_output=True, text=True, errors="replace", timeout=_DOWNLOAD_SECONDS
-        )
-    except subprocess.TimeoutExpired:
-        raise SourceError(f"{source}: no download after {_DOWNLOAD_SECONDS} seconds") from None
-    wheel = next(folder.glob("*.whl"), None)
-    if pip.returncode or not wheel:
-        reasons = "".join(f"\n  {line[:300]}" for line in pip.stderr.strip().splitlines()[-3:])
-        raise SourceError(f"{source}: pip could not download a wheel{reasons}")
-    return wheel
+    for attempt in (command, command + _FOREIGN_WHEEL):
+        try:
+            pip = subprocess.run(
+                attempt, capture_output=True, text=True, errors="replace", timeout=_DOWNLOAD_SECONDS
+            )
+        except subprocess.TimeoutExpired:
+            raise SourceError(f"{source}: no download after {_DOWNLOAD_SECONDS} seconds") from None
+        if not pip.returncode and (wheel := next(folder.glob("*.whl"), None)):
+            return wheel
+    reasons = "".join(f"\n  {line[:300]}" for line in pip.stderr.strip().splitlines()[-3:])
+    raise SourceError(f"{source}: pip could not download a wheel{reasons}")
