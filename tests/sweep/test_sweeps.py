@@ -153,7 +153,8 @@ def test_a_killed_sweep_resumes_and_can_be_extended(tmp_path, small_corpus):
     )
     assert (report.folder, report.resumed) == (folder, 1)
     assert (len(processes_of(first)), len(processes_of(second))) == (1, 2)
-    assert (second / "trial.log").read_text().count("epoch 1,") == 1
+    beginnings = re.findall(r"from step (\d+)", (second / "training/training.log").read_text())
+    assert [int(step) > 0 for step in beginnings] == [False, True]
     # The trial of two epochs gains nothing from the one of sixteen before it.
     assert [trial.values["training.epochs"] for trial in report.trials] == [16, 2, 1]
     assert progsmith.Model.load(folder / "trials/0002/model").training["epochs"] == 2
