@@ -73,7 +73,7 @@ def test_the_console_shows_evaluations_and_nested_final_metrics_only(tmp_path, c
         report.scalars("eval", 2, {"loss": 1.23456, "tokens": 12345.6, "norm": math.nan})
         report.scalars("test", 2, {"loss": 1, "rates": {"compile": 0.5}})
     assert caplog.messages == [
-        "step 2: loss 1.235, tokens 12,346, norm nan",
+        "validation at step 2: loss 1.235, tokens 12,346, norm nan",
         "final metrics:\nloss: 1\nrates/compile: 0.5",
     ]
 

@@ -18,7 +18,8 @@ class ConsoleChannel(Channel):
     def scalars(self, stage: Stage, step: int, values: Mapping[str, float]) -> None:
         if stage == "eval" and values:
             shown = islice(values.items(), VALUES_PER_LINE)
-            logger.info("step %d: %s", step, ", ".join(_phrase(*item) for item in shown))
+            phrases = ", ".join(_phrase(*item) for item in shown)
+            logger.info("validation at step %d: %s", step, phrases)
 
     def text(self, stage: Stage, step: int, tag: str, text: str) -> None:
         if stage == "test":

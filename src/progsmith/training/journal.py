@@ -48,8 +48,9 @@ class Journal:
         self.reporter.scalars("train", step, {"skipped": {"loss": record.loss, "norm": norm}})
         self.log.info(f"skipped step {step}: loss {record.loss:.4g}, gradient norm {norm:.4g}")
 
-    def validation(self, step: int, loss: float) -> None:
-        self.reporter.scalars("eval", step, {"loss": loss})
+    def validation(self, step: int, epoch: int, tally: Tally, loss: float) -> None:
+        values = {"epoch": epoch, "loss": loss, "training_loss": tally.loss}
+        self.reporter.scalars("eval", step, values)
 
     def epoch(self, history: History, epoch: int, tally: Tally, validation_loss: float) -> None:
         values = {
@@ -59,7 +60,7 @@ class Journal:
         }
         self.reporter.scalars("train", history.steps, values)
         self._health(history)
-        self.log.info(
+        self.log.debug(
             f"epoch {epoch}, step {history.steps}: training loss {tally.loss:.4f}, "
             f"validation loss {validation_loss:.4f}"
         )
@@ -83,7 +84,7 @@ class Journal:
             self.reporter.embeddings(history.steps, embedding, self.vocabulary.labels)
         text = ", ".join(f"{name}: {value}" for name, value in final.items())
         self.reporter.text("test", history.steps, "result", text)
-        self.log.info(text)
+        self.log.debug(text)
 
     def _health(self, history: History) -> None:
         counts = {"skipped_steps": history.skipped_steps, "recoveries": len(history.divergences)}

@@ -14,6 +14,10 @@ class RunLog:
     def __init__(self, run_folder: Path) -> None:
         self.path = run_folder / "training.log"
 
+    def debug(self, message: str) -> None:
+        """For what the console metric channel already shows."""
+        self._write(logging.DEBUG, message)
+
     def info(self, message: str) -> None:
         self._write(logging.INFO, message)
 

@@ -172,7 +172,7 @@ class Loop:
         trial_loss = self.learner.evaluate([last_rows])
         with closing(self.batches.validation()) as batches:
             loss = self.learner.evaluate(batches)
-        self.journal.validation(step, loss)
+        self.journal.validation(step, self.position.epochs + 1, self.position.tally, loss)
         if guard.has_exploded(trial_loss) or not math.isfinite(loss):
             raise self._divergence(f"the loss was {trial_loss:.4g}, and {loss:.4g} in validation")
         if not self.position.tally.steps:
