@@ -12,5 +12,5 @@ ChannelName = Literal["console", "sqlite", "tsv", "tensorboard"]
 class MetricsSettings(Section):
     channels: tuple[ChannelName, ...] = ("console", "sqlite", "tsv")
     """Where metrics go. `tensorboard` needs the extra of that name."""
-    previews: int = Field(16, ge=0, le=4096)
+    previews: int = Field(default=16, ge=0, le=4096)
     """Samples of the raw model after each epoch, reported with their compile rate."""

@@ -40,9 +40,9 @@ class Settings(Section):
 
     language: str = "opencl"
     """The language to learn."""
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     """Fixes the validation split, training and sampling."""
-    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     """`cpu`, `cuda` or `cuda:N`; `auto` and `cuda` take a free GPU."""
     work_dir: Path = Field(default_factory=_default_work_dir)
     """Where corpora, tokens and checkpoints are kept between runs."""

@@ -11,11 +11,13 @@ from progsmith.config.section import Section
 class TokenSettings(Section):
     kind: Literal["typed", "char"] = "typed"
     """Typed lexical tokens, which the validity masks work on, or single characters."""
-    validation_share: float = Field(0.05, gt=0, le=0.5)
+    validation_share: float = Field(default=0.05, gt=0, le=0.5)
     """The share of the corpus held out, in whole near-copy groups."""
+    condense: bool = True
+    """Train on only the first three of a block's statements that differ just in names and numbers."""
     max_per_group: PositiveInt = 3
     """The most programs kept of each near-copy group."""
-    max_program_tokens: int | None = Field(None, ge=2)
+    max_program_tokens: int | None = Field(default=None, ge=2)
     """Of a longer program only the head is kept. By default 1,500 tokens, or 4,500 characters."""
     max_file_tokens: PositiveInt | None = None
     """The most tokens kept of one file. By default 20 full programs or 4 average files."""
