@@ -61,6 +61,7 @@ def _examine(settings: "Settings") -> Iterator[Finding]:
     )
     yield _package("pip", "pypi: sources", "python -m ensurepip", required=False)
     yield _package("optuna", "progsmith sweep", required=False)
+    yield _package("tomli_w", "progsmith sweep", required=False)
     yield _package("tensorboard", "the tensorboard metric channel", required=False)
 
 

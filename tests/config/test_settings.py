@@ -1,0 +1,89 @@
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+from pydantic import BaseModel
+
+from progsmith import Settings
+from progsmith.errors import SettingsError
+
+ROOT = Path(__file__).parents[2]
+TEXT = 'seed = 7\n\n[sampling]\nprompt = """\n// café\nkernel"""\ntemperature = 0.5\n'
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content):
+        path = tmp_path / "settings.toml"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return Settings.load(path)
+
+    return load
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("mark", "encoding"),
+    [("", "utf-8"), ("\ufeff", "utf-8"), ("\ufeff", "utf-16-le"), ("\ufeff", "utf-16-be")],
+)
+def test_how_a_file_was_saved_does_not_matter(load, mark, encoding, newline):
+    settings = load((mark + TEXT).replace("\n", newline).encode(encoding))
+    assert (settings.seed, settings.sampling.temperature) == (7, 0.5)
+    assert settings.sampling.prompt == "// café\nkernel"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("sed = 1", "unknown setting sed (did you mean seed?)"),
+        ("Seed = 1", "(did you mean seed?)"),
+        ("[samplng]\ntop_k = 1", "(did you mean sampling?)"),
+        ("epochs = 1", "(did you mean training.epochs?)"),
+        ("[model]\nseed = 1", "unknown setting model.seed (did you mean seed?)"),
+        ("[sampling]\ntemperature = nan", "sampling.temperature = nan"),
+        ("[training]\nepochs = 0", "training.epochs = 0: Input should be greater than"),
+        ("[model]\nwidth = 40", "model: a transformer's width must be a multiple of 16"),
+        ("seed: 1", "is not valid TOML"),
+        (TEXT.encode("latin-1"), "is not UTF-8"),
+        pytest.param("a = " + "[" * 100_000, "is not valid TOML", id="deep"),
+        pytest.param("#" * (2 << 20), "at most 1 MiB", id="large"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_name_and_the_cause(load, content, cause):
+    with pytest.raises(SettingsError, match=rf"settings\.toml.*{re.escape(cause)}"):
+        load(content)
+
+
+def test_folders_are_relative_to_the_file(load, tmp_path):
+    settings = load('work_dir = "work"\n[corpus]\ninclude_dirs = ["headers", "~/more"]')
+    assert settings.work_dir == tmp_path / "work"
+    assert settings.corpus.include_dirs == (tmp_path / "headers", Path.home() / "more")
+
+
+def test_one_size_limit_moves_the_default_of_the_other():
+    assert Settings().updated({"sampling.max_tokens": 60}).sampling.min_tokens == 30
+    assert Settings().updated({"sampling.min_tokens": 900}).sampling.max_tokens == 1800
+
+
+def test_the_demo_s_settings_load():
+    assert "dct_8x8*.cl" in Settings.load(ROOT / "examples/demo/settings.toml").corpus.exclude
+
+
+def fields_of(model, prefix=""):
+    for name, field in model.model_fields.items():
+        if isinstance(field.default, BaseModel):
+            yield from fields_of(type(field.default), f"{name}.")
+        else:
+            yield prefix + name, field
+
+
+def test_the_manual_lists_every_setting_with_its_default():
+    manual = (ROOT / "docs/settings.md").read_text()
+    rows = re.findall(r"^\| `([\w.]+)` \| (?:`(.*?)`|[^|]*) \|", manual, re.MULTILINE)
+    stated = {name: text and tomllib.loads(f"x = {text}")["x"] for name, text in rows}
+    actual = {
+        name: "" if field.default_factory or field.default is None else field.default
+        for name, field in fields_of(Settings)
+    }
+    assert stated == {name: list(v) if isinstance(v, tuple) else v for name, v in actual.items()}
