@@ -89,7 +89,8 @@ def test_a_moved_corpus_trains_and_samples_with_libclang_alone(small_corpus, tin
     progsmith("sample", tmp_path / "model", "-n", 3, "-o", tmp_path / "out", *options, env=bare)
     programs = programs_in(tmp_path / "out")
     assert get_language("opencl").check(programs) == [None] * 3
-    assert all(program.startswith(prompt) for program in programs)
+    # The formatter may wrap the signature, or put a pragma before it.
+    assert all("".join(prompt.split()) in "".join(program.split()) for program in programs)
 
 
 def test_unguided_emits_whatever_the_model_writes(tiny_model, tiny, tmp_path):
@@ -117,7 +118,8 @@ def stopped_by(stop, arguments, folder):
 
 
 def test_the_same_command_continues_after_each_signal(tiny_model, tiny, tmp_path):
-    arguments = ["sample", tiny_model, "-n", 40, "-o", tmp_path, "--batch-size", 4, *tiny]
+    options = ["--batch-size", 4, "--max-tokens", 160, *tiny]
+    arguments = ["sample", tiny_model, "-n", 40, "-o", tmp_path, *options]
     advice = "finished work is kept; the same command continues"
     assert stopped_by(signal.SIGINT, arguments, tmp_path) == (130, f"interrupted: {advice}")
     first = (tmp_path / "000001.cl").read_text()
