@@ -12,7 +12,7 @@ class SamplingSettings(Section):
     """False gives the raw model: no masks, no pressure, no rewinds and no filters."""
     prompt: str = Field(default="", max_length=100_000)
     """Text that every program starts with."""
-    temperature: float = Field(default=0.9, ge=0.01, le=100)
+    temperature: float = Field(default=0.85, ge=0.01, le=100)
     """Below 1 the model keeps to what it knows best; above 1 it takes more risks."""
     top_k: int = Field(default=0, ge=0)
     """Draw from only this many of the likeliest allowed tokens; 0 is all."""
@@ -20,7 +20,7 @@ class SamplingSettings(Section):
     """Draw from only the likeliest allowed tokens that make up this share."""
     min_tokens: int = Field(default=100, ge=0)
     """The least size of a program, in lexical tokens of the kernel and the helpers it calls."""
-    max_tokens: int = Field(default=1024, ge=16, le=8000)
+    max_tokens: int = Field(default=2048, ge=16, le=8000)
     """The most lexical tokens in a program."""
     require_compile: bool = True
     """Emit only programs that compile."""
@@ -44,7 +44,7 @@ class SamplingSettings(Section):
         if "min_tokens" not in self.model_fields_set:
             object.__setattr__(self, "min_tokens", min(self.min_tokens, self.max_tokens // 2))
         elif "max_tokens" not in self.model_fields_set:
-            object.__setattr__(self, "max_tokens", min(max(1024, 2 * self.min_tokens), 8000))
+            object.__setattr__(self, "max_tokens", min(max(2048, 2 * self.min_tokens), 8000))
         if self.min_tokens > self.max_tokens:
             raise ValueError(
                 f"min_tokens ({self.min_tokens}) is above max_tokens ({self.max_tokens})"

@@ -18,7 +18,7 @@ class TokenSettings(Section):
     max_per_group: PositiveInt = 3
     """The most programs kept of each near-copy group."""
     max_program_tokens: int | None = Field(default=None, ge=2)
-    """Of a longer program only the head is kept. By default 1,500 tokens, or 4,500 characters."""
+    """Of a longer program only the head is kept. By default 512 tokens, or 1,536 characters."""
     max_file_tokens: PositiveInt | None = None
     """The most tokens kept of one file. By default 20 full programs or 4 average files."""
     dataset: str | None = None

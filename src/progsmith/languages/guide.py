@@ -9,6 +9,7 @@ from progsmith.native import helper
 
 Slots = NDArray[np.int32]
 Tokens = NDArray[np.int32]
+Inputs = NDArray[np.int64]  # tokens with their cues
 Weights = NDArray[np.float32]
 Streams = NDArray[np.uint64]
 
@@ -19,7 +20,7 @@ STUCK = -1
 class Guide(Protocol):
     """Follows a batch of unfinished programs, each in a slot, and judges their next tokens."""
 
-    def push(self, slots: Slots, tokens: Tokens) -> None:
+    def push(self, slots: Slots, tokens: Tokens) -> Inputs:
         """Append tokens to slots, in order. A START token empties its slot first."""
 
     def weigh(self, slots: Slots, weights: Weights) -> None:

@@ -97,6 +97,9 @@ class Language(Protocol):
     def format(self, text: str) -> str:
         """Lay out any text, valid or not, as a person would, keeping its lexical tokens."""
 
+    def condense(self, text: str) -> str:
+        """A corpus program with its long runs of like statements cut short, to train on."""
+
     def size(self, text: str) -> int:
         """The lexical tokens in the entry points and the functions that they call."""
 

@@ -1,15 +1,43 @@
 """What training and sampling rely on in every architecture."""
 
-from torch import nn
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
 
+from progsmith.languages.cues import CUE_BITS, CUE_VALUES, TOKEN_BITS, TOKEN_MASK
 from progsmith.models.spec import ModelSpec
 
 
+class CuedEmbedding(nn.Embedding):
+    """A token's vector plus a vector for each of its cues.
+
+    In training some tokens are hidden behind their cues, which makes a corpus harder to memorise.
+    """
+
+    def __init__(self, spec: ModelSpec, width: int) -> None:
+        super().__init__(spec.vocabulary_size, width)
+        self.cues = nn.Parameter(0.15 * torch.randn(spec.cues * CUE_VALUES, width))
+        self.hidden_share = spec.dropout
+
+    def forward(self, input: Tensor) -> Tensor:
+        numbers = torch.arange(len(self.cues) // CUE_VALUES, device=input.device)
+        values = (input[..., None] >> (TOKEN_BITS + CUE_BITS * numbers)) % CUE_VALUES
+        cues = functional.embedding(values + CUE_VALUES * numbers, self.cues)
+        tokens = super().forward(input & TOKEN_MASK)
+        if self.training and self.hidden_share:
+            tokens = tokens * (torch.rand_like(tokens[..., :1]) >= self.hidden_share)
+        return tokens + cues.sum(dim=-2)
+
+
 class Network(nn.Module):
-    """Maps token ids [batch, time] to the next tokens' logits [batch, time, vocabulary]."""
+    """Maps inputs [batch, time] to the next tokens' logits [batch, time, vocabulary]."""
 
     def __init__(self, spec: ModelSpec, input_width: int, output_width: int) -> None:
         super().__init__()
         self.spec = spec
-        self.embedding = nn.Embedding(spec.vocabulary_size, input_width)
+        self.embedding = (
+            CuedEmbedding(spec, input_width)
+            if spec.cues
+            else nn.Embedding(spec.vocabulary_size, input_width)
+        )
         self.head = nn.Linear(output_width, spec.vocabulary_size, bias=False)

@@ -15,8 +15,9 @@ from progsmith.config.model import (
 )
 from progsmith.config.settings import validated
 from progsmith.errors import FormatError, SettingsError
+from progsmith.languages.cues import MOST_CUES, TOKEN_BITS
 
-MAX_VOCABULARY_SIZE = 1 << 20
+MAX_VOCABULARY_SIZE = 1 << TOKEN_BITS
 MAX_HIDDEN_AREA = 1 << 27  # layers x width x width: about 1.5 billion weights
 
 
@@ -38,6 +39,8 @@ class ModelSpec(RecurrentOptions):
     """All that is needed to build a network that saved weights fit."""
 
     vocabulary_size: int = Field(ge=2, le=MAX_VOCABULARY_SIZE)
+    cues: int = Field(0, ge=0, le=MOST_CUES)
+    """How many cues come with each token (see `languages.cues`)."""
     layers: Layers
     width: Width
     heads: int = Field(ge=1)
@@ -84,12 +87,12 @@ def derive_context(settings: ModelSettings) -> int:
 
 
 def derive_spec(
-    settings: ModelSettings, vocabulary_size: int, corpus_tokens: int, device_type: str
+    settings: ModelSettings, vocabulary_size: int, corpus_tokens: int, device_type: str, cues: int = 0
 ) -> ModelSpec:
     """Fill in from the size preset whatever the settings leave open."""
     size = _suitable_size(corpus_tokens, device_type) if settings.size == "auto" else settings.size
     fields = PRESETS[size]._asdict() | settings.model_dump(exclude={"size"}, exclude_none=True)
-    fields["vocabulary_size"] = vocabulary_size
+    fields["vocabulary_size"], fields["cues"] = vocabulary_size, cues
     fields["context"] = derive_context(settings)
     fields["heads"] = _heads(fields["width"]) if settings.architecture == "transformer" else 1
     return validated(ModelSpec, fields, "model")

@@ -99,8 +99,9 @@ def _from_corpus(
         progress("Indexing programs", len(indexed), corpus.summary.programs)
     # A program's entry point comes last, and stands for it.
     groups = near_copy_groups([functions[-1].grams for _, functions in indexed])
+    condense = language.condense if settings.tokens.condense else str
     programs = (
-        _Grouped(program.text, program.origin, group)
+        _Grouped(condense(program.text), program.origin, group)
         for program, group in zip(corpus.programs(), groups, strict=True)
     )
     vocabulary = fit_vocabulary(settings.tokens.kind, (p.text for p in corpus.programs()))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from progsmith.config import SamplingSettings
 from progsmith.errors import SamplingError
-from progsmith.languages.guide import STUCK, Slots
+from progsmith.languages.guide import STUCK, Inputs, Slots
 from progsmith.models import Network, make_decoder
 from progsmith.models.decoding.decoder import MAX_LENGTH
 from progsmith.sampling.drawing import draw, to_weights
@@ -33,9 +33,11 @@ class Batch:
         self._limit = min(settings.max_tokens * vocabulary.tokens_per_lexeme + 3, MAX_LENGTH)
         if self.opening_length >= self._limit:
             raise SamplingError(f"the prompt is longer than max_tokens ({settings.max_tokens})")
-        self._guide = vocabulary.guide(slots, settings, runs) if settings.guided else None
+        self._guide = vocabulary.guide(slots, settings, runs)
+        self._masks = self._guide if settings.guided else None  # it gives the cues either way
         self._decoder = make_decoder(network, slots, self._limit, device)
         self._ids = np.zeros((slots, self._limit), np.int32)
+        self._inputs = np.zeros((slots, self._limit), np.int64)
         self._lengths = np.zeros(slots, np.int32)
         self._cursors = np.zeros(slots, np.int32)  # the next position to feed the decoder
         self._streams = np.zeros(slots, np.uint64)
@@ -56,8 +58,8 @@ class Batch:
         """Keep this many tokens of a slot's sample, and go on from there."""
         self._lengths[slot], self._running[slot] = length, True
         self._cursors[slot] = self._decoder.resume_position(length - 1)
-        if self._guide:
-            self._guide.push(np.full(length, slot, np.int32), self._ids[slot, :length])
+        kept = self._ids[slot, :length]
+        self._inputs[slot, :length] = self._follow(np.full(length, slot, np.int32), kept)
 
     def step(self) -> list[int]:
         """Move every running slot on by one token, and list the slots that stopped."""
@@ -65,12 +67,12 @@ class Batch:
         if not len(slots):
             return []
         positions = self._cursors[slots]
-        logits = self._decoder.step(slots, self._ids[slots, positions], positions)
+        logits = self._decoder.step(slots, self._inputs[slots, positions], positions)
         self._cursors[slots] += 1
         drawing = positions + 1 == self._lengths[slots]  # the others are replaying known tokens
         if not drawing.all():
             slots, logits = slots[drawing], logits[drawing]
-        tokens = draw(logits, slots, self._streams, self._guide, self._settings)
+        tokens = draw(logits, slots, self._streams, self._masks, self._settings)
         moved = tokens != STUCK
         self._append(slots[moved], tokens[moved])
         stopped = slots[~moved | (tokens == END) | (self._lengths[slots] == self._limit)]
@@ -98,10 +100,12 @@ class Batch:
 
     def _append(self, slots: Slots, tokens: Ids) -> None:
         self._ids[slots, self._lengths[slots]] = tokens
+        self._inputs[slots, self._lengths[slots]] = self._follow(slots, tokens)
         self._lengths[slots] += 1
         self.tokens_generated += len(slots)
-        if self._guide:
-            self._guide.push(slots, tokens)
+
+    def _follow(self, slots: Slots, tokens: Ids) -> Inputs | Ids:
+        return self._guide.push(slots, tokens) if self._guide else tokens
 
     def _warm_up(self) -> NDArray[np.float64]:
         """Take one step, which loads the compiled code. Gives the openings' cumulative odds."""
@@ -109,8 +113,7 @@ class Batch:
         logits = self._decoder.step(slot, start, slot).copy()
         if not np.isfinite(logits).all():
             raise SamplingError("the model's output is not finite; its weights are unusable")
-        if self._guide:
-            self._guide.push(slot, start)
-        draw(logits.copy(), slot, self._streams, self._guide, self._settings)
+        self._follow(slot, start)
+        draw(logits.copy(), slot, self._streams, self._masks, self._settings)
         second = [opening[:2][-1] for opening in self._prompt.openings]
         return to_weights(logits[:, second], 1.0)[0].cumsum(dtype=np.float64)

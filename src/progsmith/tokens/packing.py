@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from progsmith.languages.cues import TOKEN_MASK
 from progsmith.tokens.vocabulary import END, PAD, START, Ids
 
 Rows = NDArray[np.integer[Any]]
@@ -24,11 +25,11 @@ WINDOW_TOKENS = 1 << 22
 class _Run:
     """Consecutive rows: a program of any length, and short ones that fill its last row."""
 
-    first: Ids
-    fillers: list[Ids] = field(default_factory=list)
+    first: Rows
+    fillers: list[Rows] = field(default_factory=list)
 
 
-def pack(programs: Iterable[Ids], context: int, seed: int) -> Iterator[Rows]:
+def pack(programs: Iterable[Rows], context: int, seed: int) -> Iterator[Rows]:
     """Blocks of rows of `context + 1` ids, padded at their end."""
     random = np.random.default_rng(seed)
     for window in _windows(programs):
@@ -53,7 +54,7 @@ def unpack(blocks: Iterable[Rows]) -> Iterator[Ids]:
         is_new[:, 0] = block[:, 0] == START
         # A START that ends a full row comes again at the head of the next.
         is_new[:, -1] &= block[:, -1] != START
-        ids = block[is_new].astype(np.int32)
+        ids = (block[is_new].astype(np.int64) & TOKEN_MASK).astype(np.int32)
         continued, *started = np.split(ids, np.flatnonzero(ids == START))
         if len(continued):
             pieces.append(continued)
@@ -65,8 +66,8 @@ def unpack(blocks: Iterable[Rows]) -> Iterator[Ids]:
         yield np.concatenate(pieces)
 
 
-def _windows(programs: Iterable[Ids]) -> Iterator[list[Ids]]:
-    window: list[Ids] = []
+def _windows(programs: Iterable[Rows]) -> Iterator[list[Rows]]:
+    window: list[Rows] = []
     size = 0
     for ids in programs:
         if len(ids) < 2:  # no target
@@ -80,7 +81,7 @@ def _windows(programs: Iterable[Ids]) -> Iterator[list[Ids]]:
         yield window
 
 
-def _best_fit(programs: list[Ids], context: int) -> list[_Run]:
+def _best_fit(programs: list[Rows], context: int) -> list[_Run]:
     runs: list[_Run] = []
     gaps: list[tuple[int, int]] = []  # (free places, run), sorted
     for ids in sorted(programs, key=len, reverse=True):

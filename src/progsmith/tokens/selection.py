@@ -18,7 +18,7 @@ from progsmith.tokens.vocabulary import Ids, Vocabulary
 
 logger = logging.getLogger(__name__)
 
-PROGRAM_TOKENS = 1500
+PROGRAM_TOKENS = 512
 CHARACTERS_PER_TOKEN = 3
 FILE_CAP_IN_PROGRAMS = 20
 FILE_CAP_IN_AVERAGE_FILES = 4

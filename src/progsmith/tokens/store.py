@@ -80,7 +80,9 @@ def is_store(file: h5py.File) -> bool:
 
 
 def id_type(vocabulary: Vocabulary) -> type[np.integer[Any]]:
-    """The narrowest type that holds every id and that torch fully supports."""
+    """The narrowest type that holds every input and that torch fully supports."""
+    if vocabulary.cues:
+        return np.int64
     size = len(vocabulary)
     return np.uint8 if size <= 1 << 8 else np.int16 if size <= 1 << 15 else np.int32
 
@@ -99,7 +101,7 @@ def write_store(
     blocks = (
         (split, rows)
         for split, programs in zip(SPLITS, (train, validation), strict=True)
-        for rows in pack(programs, context, seed)
+        for rows in pack(map(vocabulary.inputs, programs), context, seed)
     )
     return write_rows(path, vocabulary, context, blocks, left_out or {})
 

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from progsmith.config import SamplingSettings
 from progsmith.errors import SamplingError
 from progsmith.languages.clike.lexer import lex
-from progsmith.languages.guide import Guide
+from progsmith.languages.cues import MOST_CUES
+from progsmith.languages.guide import Guide, Inputs
 from progsmith.languages.opencl.typed import Codec, TypedGuide, choose_labels, echoes, words
 from progsmith.tokens.vocabulary import END, START, Ids, Prompt, Vocabulary
 
@@ -19,6 +20,7 @@ class TypedVocabulary(Vocabulary):
 
     kind = "typed"
     tokens_per_lexeme = 1
+    cues = MOST_CUES
 
     def __init__(self, labels: Sequence[str]) -> None:
         super().__init__(labels)
@@ -32,6 +34,9 @@ class TypedVocabulary(Vocabulary):
         reading = self.codec.read(text)
         size = words.size_label(reading.size) if reading.stores else words.IDLE_LABEL
         return np.array([START, self.ids[size], *reading.tokens, END], np.int32)
+
+    def inputs(self, ids: Ids) -> Inputs:
+        return self.codec.inputs(ids)
 
     def spell(self, ids: Ids, names: Sequence[str] = ()) -> list[str]:
         return [text and text + " " for text in self.codec.spell(ids, names)]

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +34,8 @@ class Vocabulary(ABC):
     kind: ClassVar[str]
     tokens_per_lexeme: ClassVar[int] = 4
     """Enough of these tokens for a lexical token, on average."""
+    cues: ClassVar[int] = 0
+    """How many cues go with each token (see `languages.cues`)."""
 
     def __init__(self, labels: Sequence[str]) -> None:
         self.labels = list(labels)
@@ -49,6 +51,10 @@ class Vocabulary(ABC):
     @abstractmethod
     def spell(self, ids: Ids, names: Sequence[str] = ()) -> list[str]:
         """The text of each of any sequence of ids. `names` are those of its prompt."""
+
+    def inputs(self, ids: Ids) -> NDArray[np.integer[Any]]:
+        """What a network is fed for a program's ids."""
+        return ids
 
     def decode(self, ids: Ids) -> str:
         """The text of any sequence of ids. Its layout is left to the language."""

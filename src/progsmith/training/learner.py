@@ -16,6 +16,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from progsmith.errors import FormatError, TrainingError
+from progsmith.languages.cues import TOKEN_MASK
 from progsmith.models import ModelSpec, build_network
 from progsmith.tokens.vocabulary import PAD
 from progsmith.training.devices import generator_of
@@ -151,7 +152,7 @@ class Learner:
             self.device.type, torch.bfloat16, self._mixed_precision, cache_enabled=False
         ):
             logits = self.network(rows[:, :-1])
-        targets = rows[:, 1:].flatten()
+        targets = rows[:, 1:].flatten() & TOKEN_MASK
         loss = functional.cross_entropy(
             logits.flatten(0, 1).float(), targets, ignore_index=PAD, reduction="sum"
         )

@@ -40,6 +40,11 @@ class Namer:
                 return name
 
 
+def is_type_name(name: str) -> bool:
+    """Whether a name is of the series for typedefs and tags."""
+    return name.startswith(_PREFIXES[Role.TYPE]) and name[1:].islower()
+
+
 def _letters(number: int) -> str:
     rest, last = divmod(number, len(ascii_lowercase))
     return (_letters(rest - 1) if rest else "") + ascii_lowercase[last]

@@ -1,19 +1,24 @@
 """Turns a source file into programs: one for each kernel, with only what it needs."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from progsmith.config import CorpusSettings
 from progsmith.languages.clike.names import Namer, Role
+from progsmith.languages.clike.parentheses import without_idle_parentheses
 from progsmith.languages.opencl.batching import check_together
 from progsmith.languages.opencl.binding import Item, split_into_items
 from progsmith.languages.opencl.compiler import PRELUDE, parse, without_directives
 from progsmith.languages.opencl.preprocessing import Expanded, Rejected, cause_of, expand
 from progsmith.languages.opencl.respelling import respell
-from progsmith.languages.opencl.words import RESERVED, is_kernel
+from progsmith.languages.opencl.words import NORMALISED_TYPE_WORDS, RESERVED, is_kernel
 from progsmith.languages.protocol import Extraction, Program, Rejection, Unit
 from progsmith.toolchain.libclang import CompilerCrashed
 from progsmith.toolchain.symbols import Kind, Symbol, find_symbols
 
+# Code that was once preprocessed with libclc's headers calls these built-ins by internal names.
+_LIBCLC_PREFIX = re.compile(r"\b__clc_(?=(?:pow|fabs|floor|ceil|round|trunc|rint)\b)")
 _ROLES = {
     Kind.FUNCTION: Role.FUNCTION,
     Kind.GLOBAL: Role.GLOBAL,
@@ -28,7 +33,7 @@ _ROLES = {
 
 def extract(unit: Unit, settings: CorpusSettings, lay_out: Callable[[str], str]) -> Extraction:
     try:
-        expanded = expand(unit, settings)
+        expanded = expand(replace(unit, text=_LIBCLC_PREFIX.sub("", unit.text)), settings)
         items = _compile(expanded)
     except Rejected as rejected:
         return Extraction(accepted=False, rejections=(rejected.rejection,))
@@ -132,4 +137,4 @@ def _renamed(items: Sequence[Item]) -> str:
         token: token if isinstance(token, str) else namer.fresh(_ROLES[token.kind])
         for token in dict.fromkeys(tokens)
     }
-    return " ".join([names[token] for token in tokens])
+    return " ".join(without_idle_parentheses([names[token] for token in tokens], NORMALISED_TYPE_WORDS))

@@ -7,13 +7,14 @@ from progsmith.config import CorpusSettings
 from progsmith.languages.clike import outline
 from progsmith.languages.clike.layout import lay_out
 from progsmith.languages.clike.lexer import lex
+from progsmith.languages.clike.repeats import without_repeats
 from progsmith.languages.opencl.shapes import gram_hashes
-from progsmith.languages.opencl.words import HALF_PRAGMA, TYPE_WORDS, is_kernel
+from progsmith.languages.opencl.words import HALF_PRAGMA, NORMALISED_TYPE_WORDS, TYPE_WORDS, is_kernel
 from progsmith.languages.protocol import Extraction, Fingerprint, Problem, Unit
 from progsmith.toolchain import clang_version, libclang_version
 
 # Raise this with every change to what `extract` returns.
-_NORMALISER_VERSION = 1
+_NORMALISER_VERSION = 3
 
 # Loose, because a macro from a header may stand for the keyword.
 _KERNEL = re.compile(r"(?i)kernel|get_(?:global|local|group)_id")
@@ -61,6 +62,11 @@ class OpenCL:
         laid_out = lay_out(lexemes, _TYPE_WORDS)
         uses_half = any(map(_HALF.fullmatch, set(lexemes)))
         return f"{HALF_PRAGMA}\n\n{laid_out}" if uses_half else laid_out
+
+    def condense(self, text: str) -> str:
+        lexemes = lex(text)
+        kept = without_repeats(lexemes, NORMALISED_TYPE_WORDS)
+        return text if len(kept) == len(lexemes) else self.format(" ".join(kept))
 
     def size(self, text: str) -> int:
         lexemes = lex(text)

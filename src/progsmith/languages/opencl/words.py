@@ -2,6 +2,8 @@
 
 from collections.abc import Container
 
+from progsmith.languages.clike.names import is_type_name
+
 VECTOR_WIDTHS = (2, 3, 4, 8, 16)
 ELEMENT_TYPES = frozenset(
     {"char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "half", "float", "double"}
@@ -60,3 +62,12 @@ HALF_PRAGMA = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable"
 def is_kernel(head: Container[object]) -> bool:
     """Whether the lexemes before a function's body make it a kernel."""
     return "kernel" in head or "__kernel" in head
+
+
+class _NormalisedTypeWords:
+    def __contains__(self, word: object) -> bool:
+        return word in TYPE_WORDS or (isinstance(word, str) and is_type_name(word))
+
+
+NORMALISED_TYPE_WORDS = _NormalisedTypeWords()
+"""The words that begin a type in a program whose names are ours."""

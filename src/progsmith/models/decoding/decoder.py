@@ -1,18 +1,20 @@
 """The interface between a network and the sampler."""
 
 from abc import ABC, abstractmethod
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from progsmith.errors import SettingsError
+from progsmith.languages.cues import TOKEN_MASK
 from progsmith.models.spec import ModelSpec
 
 MAX_SLOTS = 65_535  # the most rows that CUDA's attention kernels take
 MAX_LENGTH = 8192
 
 Indices = NDArray[np.int32]
+Inputs = NDArray[np.integer[Any]]  # token ids, with their cues if the network takes any
 Floats = NDArray[np.float32]
 
 
@@ -28,7 +30,7 @@ class Decoder(ABC):
         self.slots = slots
         self.max_length = max_length
 
-    def step(self, slots: Indices, tokens: Indices, positions: Indices) -> Floats:
+    def step(self, slots: Indices, tokens: Inputs, positions: Indices) -> Floats:
         """The logits [n, vocabulary] after feeding each listed slot its token at its position.
 
         A slot is listed at most once, at its next position or at one from `resume_position`.
@@ -38,9 +40,11 @@ class Decoder(ABC):
             raise ValueError("a step takes one token and one position for each of its slots")
         if len(slots) == 0:
             return np.empty((0, self.spec.vocabulary_size), np.float32)
+        tokens = np.ascontiguousarray(tokens, np.int64)
+        _checked("token", tokens & TOKEN_MASK, self.spec.vocabulary_size)
         return self._step(
             _checked("slot", slots, self.slots),
-            _checked("token", tokens, self.spec.vocabulary_size),
+            tokens,
             _checked("position", positions, self.max_length),
         )
 
@@ -58,14 +62,14 @@ class Decoder(ABC):
         self.close()
 
     @abstractmethod
-    def _step(self, slots: Indices, tokens: Indices, positions: Indices) -> Floats: ...
+    def _step(self, slots: Indices, tokens: Inputs, positions: Indices) -> Floats: ...
 
 
 def round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 
 
-def _checked(what: str, indices: Indices, limit: int) -> Indices:
+def _checked(what: str, indices: Inputs, limit: int) -> Indices:
     # Neither compiled code nor a CUDA graph survives an index that is out of range.
     if indices.min() < 0 or indices.max() >= limit:
         raise ValueError(f"each {what} must be from 0 to {limit - 1}")

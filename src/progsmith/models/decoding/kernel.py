@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from progsmith.models.decoding.decoder import Floats, Indices
+from progsmith.languages.cues import CUE_BITS, CUE_VALUES, TOKEN_BITS, TOKEN_MASK
+from progsmith.models.decoding.decoder import Floats, Indices, Inputs
 from progsmith.models.decoding.tiles import LANES, ROWS, multiply, multiply_tile
 from progsmith.native import entry_point, helper
 
@@ -22,6 +23,7 @@ class Weights(NamedTuple):
     """Linear layers are panels (see `tiles`), stacked over the layers."""
 
     embedding: Floats
+    cues: Floats
     query_key_value: Floats
     attention_out: Floats
     mlp_in: Floats
@@ -58,14 +60,14 @@ def decode(
     cache: Cache,
     scratch: Scratch,
     slots: Indices,
-    tokens: Indices,
+    tokens: Inputs,
     positions: Indices,
     logits: Floats,
 ) -> None:
     rows = len(slots)
     stream, inputs, outputs, hidden = scratch[:4]
     for row in range(rows):
-        _scale(weights.embedding[tokens[row]], ONE, stream[row])
+        _embed(weights, tokens[row], stream[row])
         _normalise(stream[row], weights.epsilon, inputs[row])
     for layer in range(len(cache.keys)):
         multiply(inputs, rows, weights.query_key_value[layer], outputs)
@@ -83,6 +85,16 @@ def decode(
     multiply(inputs, rows, weights.head, outputs)
     for row in range(rows):
         _scale(outputs[row], ONE, logits[row])
+
+
+@helper
+def _embed(weights: Weights, token: int, out: Floats) -> None:
+    _scale(weights.embedding[token & TOKEN_MASK], ONE, out)
+    for number in range(len(weights.cues) // CUE_VALUES):
+        value = (token >> (TOKEN_BITS + CUE_BITS * number)) % CUE_VALUES
+        cue = weights.cues[value + CUE_VALUES * number]
+        for index in range(len(out)):
+            out[index] += cue[index]
 
 
 @helper

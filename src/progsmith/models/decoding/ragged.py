@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from progsmith.errors import SettingsError
-from progsmith.models.decoding.decoder import Decoder, Floats, Indices, round_up
+from progsmith.models.decoding.decoder import Decoder, Floats, Indices, Inputs, round_up
 from progsmith.models.decoding.kernel import Cache, Scratch, Weights, decode
 from progsmith.models.decoding.tiles import LANES, ROWS, as_panels
 from progsmith.models.spec import ModelSpec
@@ -43,9 +43,9 @@ class RaggedDecoder(Decoder):
     def close(self) -> None:
         self._pool.shutdown()
 
-    def _step(self, slots: Indices, tokens: Indices, positions: Indices) -> Floats:
+    def _step(self, slots: Indices, tokens: Inputs, positions: Indices) -> Floats:
         logits = self._logits[: len(slots)]
-        pieces: SimpleQueue[tuple[Indices, Indices, Indices, Floats]] = SimpleQueue()
+        pieces: SimpleQueue[tuple[Indices, Inputs, Indices, Floats]] = SimpleQueue()
         for rows in _cut(len(slots), len(self._scratches)):
             pieces.put((slots[rows], tokens[rows], positions[rows], logits[rows]))
 
@@ -82,6 +82,7 @@ def _pack_weights(network: Transformer, capacity: int) -> Weights:
     turns = rotations(torch.arange(capacity), network.spec.head_size)
     return Weights(
         embedding=arrays["embedding.weight"].copy(),
+        cues=arrays.get("embedding.cues", arrays["embedding.weight"][:0]).copy(),
         query_key_value=stacked("query_key_value"),
         attention_out=stacked("attention_out"),
         mlp_in=stacked("mlp_in"),

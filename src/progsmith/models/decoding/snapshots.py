@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from progsmith.models.decoding.decoder import Floats, Indices
+from progsmith.models.decoding.decoder import Floats, Indices, Inputs
 from progsmith.models.decoding.device import TorchDecoder, bucket
 from progsmith.models.recurrent.nests import map_tensors
 from progsmith.models.recurrent_network import RecurrentNetwork
@@ -27,7 +27,7 @@ class SnapshotDecoder(TorchDecoder[RecurrentNetwork]):
     def resume_position(self, position: int) -> int:
         return position - position % SNAPSHOT_INTERVAL
 
-    def _step(self, slots: Indices, tokens: Indices, positions: Indices) -> Floats:
+    def _step(self, slots: Indices, tokens: Inputs, positions: Indices) -> Floats:
         count = len(slots)
         fed, sources, targets, _ = self._runner.indices
         fed[:count] = tokens

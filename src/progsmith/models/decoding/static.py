@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from progsmith.models.decoding.decoder import Floats, Indices, round_up
+from progsmith.models.decoding.decoder import Floats, Indices, Inputs, round_up
 from progsmith.models.decoding.device import TorchDecoder, bucket
 from progsmith.models.transformer import MAX_SCORE, Transformer, rms_norm, rotations
 
@@ -26,7 +26,7 @@ class StaticDecoder(TorchDecoder[Transformer]):
         self._places = torch.arange(self._capacity, device=device)
         self._turns = rotations(self._places, self.spec.head_size)[:, None]
 
-    def _step(self, slots: Indices, tokens: Indices, positions: Indices) -> Floats:
+    def _step(self, slots: Indices, tokens: Inputs, positions: Indices) -> Floats:
         listed, token_of, position_of, target_of = self._runner.indices
         listed[: len(slots)] = slots
         token_of[slots] = tokens

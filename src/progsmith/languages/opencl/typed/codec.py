@@ -11,7 +11,7 @@ import numpy as np
 from progsmith.errors import FormatError
 from progsmith.languages.clike.lexer import is_name, lex
 from progsmith.languages.clike.names import Namer, Role
-from progsmith.languages.guide import Tokens
+from progsmith.languages.guide import Inputs, Tokens
 from progsmith.languages.opencl.typed import builtins, groups, reading
 from progsmith.languages.opencl.typed import state as s
 from progsmith.languages.opencl.typed import words as w
@@ -19,14 +19,15 @@ from progsmith.languages.opencl.words import RESERVED
 from progsmith.native import Records
 
 MAX_LITERALS = 400
-_SWIZZLES = ("x", "y", "z", "w", "xy", "xyz")  # the lookahead counts on these
+# The pressure counts on these.
+_ALWAYS = ("0", "1", "x", "y", "z", "w", "xy", "xyz", "CLK_LOCAL_MEM_FENCE")
 _UNQUOTED = "".join(chr(code) for code in range(ord(" "), ord("~") + 1) if chr(code) != "%")
 _NO_HISTORY = np.zeros((1, 0), np.int32)
 
 
 def choose_labels(texts: Iterable[str]) -> list[str]:
     """The fixed tokens, and the built-ins, swizzles and recurring literals of a corpus."""
-    seen = Counter(("0", "1", *_SWIZZLES) * 2)
+    seen = Counter(_ALWAYS * 2)
     for text in texts:
         lexemes = lex(text)
         members = {after for before, after in zip(lexemes, lexemes[1:], strict=False) if before == "."}
@@ -64,7 +65,7 @@ class Codec:
             raise FormatError("the typed vocabulary is damaged, or from another progsmith")
         self.words, self.signatures = w.tables(labels)
         first_use = [self.ids[w.use_label(group, 0)] for group in range(len(groups.LABELS))]
-        marks = (self.ids[w.NEW_LABEL], self.ids[w.SPELL_WORD], first_use)
+        marks = (self.ids[w.NEW_LABEL], self.ids[w.SPELL_WORD], self.ids["}"], first_use)
         self.landmarks = np.array([marks], reading.LANDMARKS)
         self._opening = [self.ids["<start>"], self.ids[w.IDLE_LABEL]]
         self._kinds: list[int] = self.words["kind"].tolist()
@@ -79,6 +80,12 @@ class Codec:
         states["position"] = states["mode"] = 0
         reading.follow(states, slots, steps, self.words, self.signatures, self.landmarks, _NO_HISTORY)
         return states[0]
+
+    def inputs(self, ids: Tokens) -> Inputs:
+        """A program's tokens, from START, each with its cues."""
+        steps = reading.steps_for(ids)
+        self.follow(steps)
+        return steps["input"].copy()
 
     def read(self, text: str) -> Reading:
         lexemes, numbers = lex(text), dict[str, int]()

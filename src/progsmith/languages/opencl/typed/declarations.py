@@ -54,13 +54,14 @@ def specifiers(state: Record, word: Record) -> bool:
     elif kind in (w.STRUCT, w.ENUM) and not has_type:
         s.refuse(state, frame.flags & w.KERNEL != 0)
         s.doubt(state, kind == w.ENUM)
-        frame.other, state.mode = kind, s.TAG
+        frame.other, state.mode = word.number, s.TAG
     elif not has_type:
         return s.syntax_error(state)
     elif kind == w.SEMICOLON and frame.operator in (FILE_SCOPE, BLOCK_SCOPE, FIELD):
         s.doubt(state, frame.count == 0 or frame.flags != HAS_TYPE or frame.operator != FILE_SCOPE)
         _finish(state)
     else:
+        s.doubt(state, frame.count != 0 and not frame.flags & w.TYPEDEF)  # it follows a body
         frame.left, frame.count, state.mode = frame.base, 0, s.DECLARATOR
         return False
     return True
@@ -215,6 +216,7 @@ def _finish(state: Record) -> None:
     place = s.pop(state).operator
     if place == LOOP_START:
         s.push(state, s.FOR_TEST)
+        state.mentioned = 0
         state.mode = s.OPERAND
     else:
         state.mode = s.STATEMENT if place == BLOCK_SCOPE else s.ITEM

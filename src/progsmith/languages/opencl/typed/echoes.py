@@ -11,6 +11,7 @@ from progsmith.languages.opencl.typed import words as w
 from progsmith.native import Records, helper
 
 RUN = 16  # tokens, not counting parentheses and qualifiers
+_OWN_RUN = 12
 _MULTIPLIER, _MODULUS = 1_000_003, 1 << 32
 _BITS_PER_TOKEN, _MAX_BITS = 32, 1 << 30
 
@@ -60,3 +61,18 @@ def echoes(history: Tokens, length: int, token: int, token_shapes: Shapes, runs:
                 bit = hashed % (8 * len(runs))
                 return (runs[bit >> 3] >> (bit & 7)) & 1 != 0
     return False
+
+
+@helper
+def repeats(history: Tokens, length: int, token: int, token_shapes: Shapes) -> int:
+    """How often the sample has already gone this way: its last few tokens, and then this one."""
+    times = 0
+    for earlier in range(_OWN_RUN, length):
+        if token_shapes[history[earlier]] == token_shapes[token]:
+            back = 1
+            while back <= _OWN_RUN and (
+                token_shapes[history[earlier - back]] == token_shapes[history[length - back]]
+            ):
+                back += 1
+            times += back > _OWN_RUN
+    return times

@@ -32,8 +32,9 @@ def operand(state: Record, word: Record) -> bool:
     elif kind == w.OPEN:
         state.mode = s.AFTER_OPEN
     elif kind == w.OPERATOR and _is_prefix(word.number):
-        repeated = frame.kind == s.PREFIX and frame.operator == word.number
-        s.doubt(state, repeated or word.number == rules.ADD)
+        repeated = frame.kind == s.PREFIX and (frame.operator != rules.SUBTRACT or word.number != rules.MULTIPLY)
+        buried = word.number == rules.STEP and not takes_effects(frame)
+        s.doubt(state, repeated or buried or word.number == rules.ADD)
         s.push(state, s.PREFIX).operator = word.number
         state.mode = s.OPERAND
     elif frame.kind in (s.INITIALISER, s.LIST):
@@ -58,7 +59,9 @@ def _nothing(state: Record, frame: Record, kind: int) -> bool:
         s.refuse(state, frame.left not in (v.VOID, v.UNKNOWN))
         frame.left = v.UNKNOWN
     elif frame.kind == s.LENGTH and kind == w.CLOSE_INDEX:
-        state.frames[state.depth - 2].flags |= declarations.UNSIZED
+        declaration = state.frames[state.depth - 2]
+        declaration.flags |= declarations.UNSIZED
+        s.doubt(state, declaration.left & v.SPACE != v.CONSTANT)
     elif s.FOR_START <= frame.kind <= s.FOR_STEP and kind in (w.SEMICOLON, w.CLOSE):
         s.doubt(state, frame.kind == s.FOR_TEST)
     else:
@@ -174,6 +177,8 @@ def postfix(state: Record, word: Record) -> bool:
         s.refuse(state, not (v.is_unknown(target) or v.is_record(target) or v.is_vector(target)))
         state.mode = s.MEMBER
     elif kind == w.OPERATOR and word.number == rules.STEP:
+        outer = s.top(state)
+        s.doubt(state, not (takes_effects(outer) or outer.kind in (s.INDEX, s.PREFIX, s.TEST)))
         settle(state, rules.prefix(rules.STEP, value))
         flow.write(state, value, state.parts)
     elif kind == w.OPEN and unknown:
@@ -196,12 +201,20 @@ def infix(state: Record, word: Record) -> bool:
     elif word.kind == w.ASSIGN:
         reduce(state, rules.ASSIGNMENT_BINDING + 1)
         s.refuse(state, not rules.is_assignable(state.value))
-        s.doubt(state, not (_takes_effects(s.top(state)) or s.top(state).kind == s.ASSIGNMENT))
+        outer = s.top(state)
+        chains = outer.kind == s.ASSIGNMENT and outer.operator == word.number == rules.STORE
+        s.doubt(state, not (chains or takes_effects(outer)))
         _open_operator(state, s.ASSIGNMENT, word.number)
     elif word.kind == w.COMMA:
-        s.doubt(state, s.top(state).kind not in (s.FOR_START, s.FOR_STEP))
+        in_clause = s.top(state).kind in (s.FOR_START, s.FOR_STEP)
+        s.doubt(state, not in_clause)
         _open_operator(state, s.BINARY, rules.SEQUENCE)
     elif word.number < rules.SEQUENCE:
+        if word.number in (rules.ORDER, rules.EQUALITY):
+            reduce(state, rules.BINDING[rules.SHIFT])
+            outer = s.top(state)
+            chains = outer.kind == s.BINARY and outer.operator in (rules.ORDER, rules.EQUALITY)
+            s.doubt(state, chains)
         reduce(state, rules.BINDING[word.number])
         # If any right operand works with this left one, then one of these two does.
         works = rules.binary(word.number, state.value, v.INT) != v.ERROR
@@ -215,7 +228,7 @@ def infix(state: Record, word: Record) -> bool:
 
 
 @helper
-def _takes_effects(frame: Record) -> bool:
+def takes_effects(frame: Record) -> bool:
     in_sequence = frame.kind == s.BINARY and frame.operator == rules.SEQUENCE
     return in_sequence or frame.kind in (s.EXPRESSION, s.FOR_START, s.FOR_STEP)
 
@@ -251,7 +264,9 @@ def close_bracket(state: Record, word: Record, signatures: Records) -> bool:
         return True
     if frame.kind == s.INDEX and kind == w.CLOSE_INDEX:
         if frame.left & v.PLAIN and v.level(frame.left) == v.ARRAY:
-            s.doubt(state, 0 < state.symbols[v.root(frame.left)].length <= state.number)
+            length = state.symbols[v.root(frame.left)].length
+            is_constant = state.value & v.FOLDS != 0
+            s.doubt(state, length > 0 and is_constant and not 0 <= state.number < length)
         state.parts, state.number = frame.other, -1
     elif not (frame.kind == s.PARENTHESES and kind == w.CLOSE):
         return s.syntax_error(state)

@@ -6,13 +6,14 @@ None of this affects validity. It errs towards calling a variable uninitialised.
 from progsmith.languages.opencl.typed import groups
 from progsmith.languages.opencl.typed import state as s
 from progsmith.languages.opencl.typed import values as v
+from progsmith.languages.opencl.typed import words as w
 from progsmith.native import Record, helper
 
 ALL_PARTS = -1
 
 
 @helper
-def _bit(state: Record, index: int) -> int:
+def bit(state: Record, index: int) -> int:
     """Only a function's first 62 symbols are tracked."""
     offset = index - state.function
     return 1 << offset if state.function >= 0 and 0 < offset < 63 else 0
@@ -21,15 +22,18 @@ def _bit(state: Record, index: int) -> int:
 @helper
 def declare_local(state: Record, index: int, initialised: bool) -> None:
     symbol = state.symbols[index]
-    symbol.unread = 1
+    symbol.unread, symbol.written = 1, state.position
+    s.doubt(state, not initialised and state.function >= 0 and not bit(state, index))
     if initialised:
-        state.unset &= ~_bit(state, index)
+        symbol.source = v.root(state.value) if state.value & v.PLAIN else -1
+        symbol.is_known = state.value & (v.FOLDS | v.KNOWN) != 0 and v.is_number(symbol.value)
+        state.unset &= ~bit(state, index)
     elif v.level(symbol.value) == v.ARRAY or symbol.value & v.SPACE == v.LOCAL:
         # Some path, or some other work-item, writing to it has to do.
         symbol.value |= v.UNSET
-        state.unset &= ~_bit(state, index)
+        state.unset &= ~bit(state, index)
     else:
-        state.unset |= _bit(state, index)
+        state.unset |= bit(state, index)
         parts = v.lanes(symbol.value) if v.is_vector(symbol.value) else 1
         if v.is_record(symbol.value):
             parts = min(state.symbols[v.record_symbol(symbol.value)].length, 62)
@@ -38,14 +42,19 @@ def declare_local(state: Record, index: int, initialised: bool) -> None:
 
 @helper
 def value_of(state: Record, index: int) -> int:
-    unset = v.UNSET if state.unset & _bit(state, index) else 0
-    return state.symbols[index].value | v.rooted(index) | v.PLAIN | unset
+    unset = v.UNSET if state.unset & bit(state, index) else 0
+    symbol, loop = state.symbols[index], s.innermost(state, s.WHILE, s.DO)
+    # A loop that began after the assignment may yet change it.
+    is_known = symbol.is_known and (loop < 0 or state.frames[loop].opened < symbol.written)
+    flags = unset | (v.KNOWN if is_known and symbol.group != groups.COUNTER else 0)
+    return symbol.value | v.rooted(index) | v.PLAIN | flags
 
 
 @helper
 def mention(state: Record, index: int) -> None:
     """A variable is named. At the start of a statement that is to assign it, not to use it."""
     symbol = state.symbols[index]
+    state.mentioned |= bit(state, index)
     if s.top(state).kind not in (s.EXPRESSION, s.FOR_START) or v.level(symbol.value) == v.POINTER:
         symbol.unread = 0
 
@@ -60,8 +69,9 @@ def write(state: Record, target: int, parts: int) -> None:
     symbol = state.symbols[index]
     symbol.value &= ~v.UNSET
     symbol.missing &= ~parts
+    symbol.written, symbol.is_known, symbol.source = state.position, 0, -1
     if symbol.missing == 0:
-        state.unset &= ~_bit(state, index)
+        state.unset &= ~bit(state, index)
     if s.top(state).kind != s.FOR_STEP and symbol.group != groups.COUNTER:
         symbol.unread = 1
 
@@ -82,3 +92,46 @@ def jump(state: Record) -> None:
 def rejoin(state: Record, frame: Record) -> None:
     """Control may arrive here straight from where the frame opened."""
     state.unreachable, state.unset = 0, frame.unset
+
+
+@helper
+def unread_locals(state: Record, first: int) -> int:
+    """How many of the symbols from `first` on are locals whose latest value was never used."""
+    count = 0
+    for index in range(first, state.symbol_count):
+        symbol = state.symbols[index]
+        has_value = not value_of(state, index) & v.UNSET and symbol.group != groups.HIDDEN
+        count += has_value and symbol.unread != 0 and symbol.owner < 0 and symbol.group != groups.COUNTER
+    return count
+
+
+@helper
+def uncalled_helpers(state: Record) -> int:
+    count = 0
+    for index in range(state.symbol_count):
+        count += state.symbols[index].group == groups.FUNCTION and state.symbols[index].unread != 0
+    return count
+
+
+@helper
+def unread_in_block(state: Record) -> int:
+    return unread_locals(state, state.frames[s.innermost(state, s.BODY, s.BLOCK)].scope)
+
+
+@helper
+def is_owed_a_store(state: Record) -> bool:
+    """Whether closing the block now would lose a value, or end a kernel that stored nothing."""
+    ends_function = state.frames[s.innermost(state, s.BODY, s.BLOCK)].kind == s.BODY
+    return unread_in_block(state) > 0 or (ends_function and state.in_kernel and not state.stores)
+
+
+@helper
+def note(state: Record, word: Record) -> None:
+    """Keep track of what the block has assigned to, by a hash of each target's tokens."""
+    if word.kind in (w.OPEN_BLOCK, w.CLOSE_BLOCK) or word.flags & w.TAKES_FENCE and word.kind == w.BUILTIN:
+        state.targets = 0
+    elif word.kind == w.ASSIGN and state.mode == s.OPERATOR:
+        target = 1 << state.hashed % 61
+        state.overwrites, state.targets = state.targets & target, state.targets | target
+    identity = state.found if word.kind == w.USE else word.number + word.value % 65521
+    state.hashed = (state.hashed * 8191 + word.kind * 131 + identity) % 1_000_003

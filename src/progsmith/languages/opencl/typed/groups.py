@@ -28,6 +28,10 @@ RANKS = tuple(_MANY.get(group, 8) for group in range(len(LABELS)))
 """How many names of each group have a token. Older ones are reached through `<older>`."""
 
 
+# Groups that a model takes for one another: integers, other values, pointers into each space, ...
+FAMILY = (0, 1, 1, 1, 1, 1, 0, 1, 0, 0, 2, 2, 3, 3, *[4] * 5, *[5] * 5, *[6] * 5, 7, 8, 9)
+
+
 @helper
 def _shape(value: int) -> int:
     if not v.BOOL <= v.base(value) <= v.DOUBLE:

@@ -5,8 +5,8 @@ import os
 import numpy as np
 
 from progsmith.config import SamplingSettings
-from progsmith.languages.guide import Slots, Streams, Tokens, Weights
-from progsmith.languages.opencl.typed import echoes, pressure, reading, weighing
+from progsmith.languages.guide import Inputs, Slots, Streams, Tokens, Weights
+from progsmith.languages.opencl.typed import echoes, favours, lookahead, pressure, reading, weighing
 from progsmith.languages.opencl.typed import state as s
 from progsmith.languages.opencl.typed.codec import Codec
 
@@ -18,18 +18,21 @@ class TypedGuide:
         self, codec: Codec, slots: int, settings: SamplingSettings, runs: echoes.Runs
     ) -> None:
         self._codec, self._runs = codec, runs
-        self._states = np.zeros(slots, s.STATE)
-        self._cells = self._states.view(np.int64).reshape(slots, -1)
+        self._states = np.zeros(slots + 1, s.STATE)
+        self._cells = self._states.view(np.int64).reshape(slots + 1, -1)
+        self._searches = np.zeros(1, lookahead.SEARCH)
         self._history = np.zeros((slots, settings.max_tokens + 4), np.int32)
         self._shapes = echoes.shapes(codec.words)
-        knobs = [float(x) for x in os.environ.get("KNOBS", "3 10 0.3 0.7 0.2 0.5 0 0").split()]
+        self._bonuses = favours.standing_bonuses(codec.words, codec.signatures)
+        knobs = [float(x) for x in os.environ.get("KNOBS", "5 10 0.1 0.7 0.6 0.5 0.5 1.4 10 0.3 0.2 0").split()]
         goals = (settings.min_tokens, settings.max_tokens, settings.require_store, knobs)
         self._goals = np.array([goals], pressure.GOALS)
 
-    def push(self, slots: Slots, tokens: Tokens) -> None:
-        codec = self._codec
+    def push(self, slots: Slots, tokens: Tokens) -> Inputs:
+        codec, steps = self._codec, reading.steps_for(tokens)
         tables = (codec.words, codec.signatures, codec.landmarks)
-        reading.follow(self._states, slots, reading.steps_for(tokens), *tables, self._history)
+        reading.follow(self._states, slots, steps, *tables, self._history)
+        return steps["input"]
 
     def mask(self, slots: Slots, weights: Weights) -> None:
         """Zero the weights of the tokens that no valid program goes on with, and no others."""
@@ -43,8 +46,10 @@ class TypedGuide:
 
     def _judge(self, task: int, slots: Slots, weights: Weights, streams: Streams) -> Tokens:
         codec, chosen = self._codec, np.empty(len(slots), np.int32)
-        batch = (self._states, self._cells, self._history)
-        tables = (codec.words, codec.signatures, codec.landmarks["first_use"][0].copy())
+        if task != weighing.MASKS:
+            weights *= self._bonuses
+        batch = (self._states, self._cells, self._searches, self._history)
+        tables = (codec.words, codec.signatures, codec.landmarks)
         aims = (self._goals, self._shapes, self._runs)
         weighing.judge(task, slots, weights, streams, chosen, *batch, *tables, *aims)
         return chosen

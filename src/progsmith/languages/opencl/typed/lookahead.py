@@ -8,6 +8,7 @@ from progsmith.languages.opencl.typed import calls, declarations, flow, groups, 
 from progsmith.languages.opencl.typed import state as s
 from progsmith.languages.opencl.typed import values as v
 from progsmith.languages.opencl.typed import words as w
+from progsmith.languages.opencl.typed.expressions import takes_effects
 from progsmith.languages.opencl.typed.reduction import apply
 from progsmith.native import Record, Records, helper, record_type
 
@@ -19,6 +20,7 @@ SEARCH = record_type("count", paths=(_PATH, _MAX_PATHS))
 
 @helper
 def can_finish(state: Record, signatures: Records, search: Record) -> bool:
+    """It may scribble on the state, so pass it a trial."""
     mode, frame = state.mode, s.top(state)
     search.count = 0
     if mode == s.OPERATOR:
@@ -27,12 +29,18 @@ def can_finish(state: Record, signatures: Records, search: Record) -> bool:
     if mode == s.MEMBER:
         _visit_parts(state, search, state.depth - 1, state.value)
         return v.is_unknown(state.value) or _reaches_statement(state, signatures, search)
-    if mode in (s.OPERAND, s.AFTER_CAST, s.AFTER_CALLEE):
+    if mode == s.AFTER_OPEN and frame.kind in (s.INITIALISER, s.LIST, s.RETURN):
+        return v.is_arithmetic(frame.left) or v.level(frame.left) == v.POINTER
+    if s.OPERAND <= mode <= s.AFTER_CALLEE:
         if frame.kind == s.LENGTH and not _can_declare(state, state.frames[state.depth - 2]):
             return False
         return _has_operand(state, signatures, search)
+    if mode == s.AFTER_PARAMETERS:
+        result = state.symbols[state.function].value
+        return result == v.VOID or _can_supply(state, result)
     if mode == s.TAG:
-        return frame.operator == placement.FILE_SCOPE or _any_visible(state, groups.TAG)
+        defines = frame.operator == placement.FILE_SCOPE and frame.base == 0
+        return defines or _has_tag(state, frame.other)
     if mode in (s.SPECIFIERS, s.DECLARATOR, s.AFTER_NAME):
         return _can_finish_declaration(state, signatures, search)
     return True
@@ -76,7 +84,7 @@ def _reaches_statement(state: Record, signatures: Records, search: Record) -> bo
         if frame.kind > s.FIRST_CHOICE:
             if _ends_well(frame, value):
                 return True
-        elif _takes_effect(frame) and rules.is_assignable(value):
+        elif takes_effects(frame) and rules.is_assignable(value):
             return True
         elif frame.kind == s.BUILTIN_CALL:
             _visit_overloads(state, signatures, search, depth, value, frame.count + 1)
@@ -93,15 +101,12 @@ def _reaches_statement(state: Record, signatures: Records, search: Record) -> bo
         else:
             closes = frame.kind in (s.PARENTHESES, s.INDEX)
             result = apply(frame, value) | _out_of_place(frame, value)
+            if frame.kind == s.FIRST_CHOICE:
+                result = v.loaded(result) | (result & v.DUBIOUS)
             _visit(search, depth - 1, result, closes)
         if path.takes_postfix:
             _visit_parts(state, search, depth, value)
     return False
-
-
-@helper
-def _takes_effect(frame: Record) -> bool:
-    return frame.kind == s.BINARY and frame.operator == rules.SEQUENCE
 
 
 @helper
@@ -113,7 +118,7 @@ def _out_of_place(frame: Record, value: int) -> int:
 
 @helper
 def _ends_well(frame: Record, value: int) -> bool:
-    if frame.kind in (s.EXPRESSION, s.FOR_START, s.FOR_STEP) and rules.is_assignable(value):
+    if takes_effects(frame) and rules.is_assignable(value):
         # A pointer that was never set may have nothing to point to.
         return not (v.level(value) and value & v.UNSET)
     return not apply(frame, value) & v.DUBIOUS
@@ -172,10 +177,11 @@ def _is_variable(state: Record, index: int) -> bool:
 
 
 @helper
-def _any_visible(state: Record, group: int) -> bool:
+def _has_tag(state: Record, keyword: int) -> bool:
     found = False
     for index in range(state.symbol_count):
-        found = found or state.symbols[index].group == group
+        symbol = state.symbols[index]
+        found = found or (symbol.group == groups.TAG and symbol.size == keyword)
     return found
 
 
@@ -191,7 +197,9 @@ def _has_operand(state: Record, signatures: Records, search: Record) -> bool:
             _visit(search, depth - 1, calls.result(state, frame), True)
         return _reaches_statement(state, signatures, search)
     takes_list = frame.kind in (s.INITIALISER, s.LIST) and v.level(frame.left) != v.POINTER
-    if takes_list or frame.kind in (s.RETURN, s.FOR_START, s.FOR_STEP):
+    if takes_list or frame.kind in (s.FOR_START, s.FOR_STEP):
+        return True
+    if frame.kind == s.RETURN and frame.left == v.VOID:
         return True
     for index in range(state.symbol_count + 1, -1, -1):
         search.count = 0
@@ -215,31 +223,37 @@ def _can_declare(state: Record, frame: Record) -> bool:
 
 @helper
 def _can_finish_declaration(state: Record, signatures: Records, search: Record) -> bool:
-    """Try the type so far and, while a `*` may still come, a pointer to it."""
     frame = s.top(state)
-    kept = frame.left
-    so_far = frame.base if state.mode == s.SPECIFIERS else frame.left
-    if not frame.flags & declarations.HAS_TYPE:
-        if frame.flags & (w.KERNEL | w.TYPEDEF):
-            return True
-        so_far |= v.IMAGE2D if frame.flags & w.ACCESS else v.FLOAT
-    elif state.mode == s.SPECIFIERS and frame.count:  # a record's body has just closed
+    if state.mode != s.SPECIFIERS:
+        return _declares_well(state, frame, signatures, search)
+    if frame.flags & declarations.HAS_TYPE:
+        has_body = frame.count != 0
+        return has_body or _suits(state, frame.base, signatures, search)
+    if frame.flags & (w.KERNEL | w.TYPEDEF):
         return True
-    frame.left = so_far
-    fits = _declares_well(state, frame, signatures, search)
-    if not fits and state.mode == s.SPECIFIERS:
-        frame.left = v.derive(so_far, v.POINTER)
-        fits = _declares_well(state, frame, signatures, search)
-    if not fits and not frame.flags & declarations.HAS_TYPE:
-        # The type is still open, and so is a qualifier: `const global`, `global` and a pointer.
-        fits = frame.operator == placement.PARAMETER and not so_far & v.SPACE
-        for index in range(state.symbol_count if frame.operator != placement.FILE_SCOPE else 0):
-            value = state.symbols[index].value
-            if _is_variable(state, index) and v.level(value):
-                fits = fits or v.element(value) & v.SPACE == so_far & v.SPACE
-        fits = fits or (frame.operator == placement.FILE_SCOPE and so_far & v.QUALIFIERS == v.CONST)
-    frame.left = kept
-    return fits
+    if frame.flags & w.ACCESS:
+        return frame.base & v.QUALIFIERS == 0 and _suits(state, v.IMAGE2D, signatures, search)
+    # The type is still open: try some, and those that the pointers at hand lead to.
+    for index in range(-2, state.symbol_count):
+        guess = v.FLOAT if index == -2 else v.SAMPLER
+        if index >= 0:
+            if not (_is_variable(state, index) and v.level(state.symbols[index].value)):
+                continue
+            guess = v.element(state.symbols[index].value) & v.TYPE
+        if _suits(state, frame.base | guess, signatures, search):
+            return True
+    return False
+
+
+@helper
+def _suits(state: Record, specified: int, signatures: Records, search: Record) -> bool:
+    """Whether the open declaration can have this type, or be a pointer to it."""
+    frame = s.top(state)
+    for value in (specified, v.derive(specified, v.POINTER)):
+        frame.left = value
+        if _declares_well(state, frame, signatures, search):
+            return True
+    return False
 
 
 @helper
@@ -250,10 +264,15 @@ def _declares_well(state: Record, frame: Record, signatures: Records, search: Re
         return True
     if place == placement.TYPE_NAME:
         outer = state.frames[state.depth - 2]
-        if value & v.SPACE or value & v.TYPE == v.VOID or v.base(value) > v.RECORD:
+        indirect = v.level(value) and v.level(v.element(value))
+        if indirect or value & v.QUALIFIERS or not v.BOOL <= v.base(value) <= v.RECORD:
             return False
         if outer.kind == s.PREFIX and outer.operator >= rules.SIZE_OF:
             return True
+        if v.is_record(value):
+            return False
+        if outer.kind == s.CAST and v.level(outer.left) == v.level(value) and not v.lanes(outer.left):
+            return False
         frame.kind = s.CAST
         fits = _has_operand(state, signatures, search)
         frame.kind = s.DECLARATION

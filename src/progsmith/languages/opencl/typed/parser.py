@@ -6,6 +6,7 @@ It is the whole of the validity masks: a token is forbidden when `advance` judge
 from progsmith.languages.opencl.typed import (
     declarations,
     expressions,
+    flow,
     groups,
     initialisers,
     placement,
@@ -46,12 +47,14 @@ def _take_word(state: Record, word: Record, signatures: Records) -> None:
     if state.mode == s.LOST:
         return
     if state.mode in (s.ITEM, s.STATEMENT, s.AFTER_THEN):
-        state.unsure = 0
+        state.began = state.position
+        state.unsure = state.hashed = state.mentioned = 0
     if state.mode == s.ITEM and state.depth == 1 and word.kind != w.END:
         state.size = 0
     state.size += word.kind < w.PAD
     state.unsure |= word.kind == w.OPAQUE
     s.doubt(state, word.kind == w.OPAQUE or word.is_spelling != 0)
+    flow.note(state, word)
     if state.found < 0 and (word.kind == w.USE or state.older):
         s.syntax_error(state)
     elif word.kind == w.ATTRIBUTE and state.mode != s.ATTRIBUTE:

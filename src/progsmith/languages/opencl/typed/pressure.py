@@ -1,37 +1,20 @@
 """Steers valid samples towards useful ones. Unlike the masks, it may forbid valid programs."""
 
-from progsmith.languages.guide import Tokens, Weights
-from progsmith.languages.opencl.typed import groups, rules, statements
+from progsmith.languages.guide import Tokens
+from progsmith.languages.opencl.typed import flow, groups, habits, rules, statements
 from progsmith.languages.opencl.typed import state as s
 from progsmith.languages.opencl.typed import values as v
 from progsmith.languages.opencl.typed import words as w
 from progsmith.native import Record, helper, record_type
 
-GOALS = record_type("min_tokens max_tokens needs_store", knobs=("f8", 8))
+GOALS = record_type("min_tokens max_tokens needs_store", knobs=("f8", 12))
 
-_MAX_NESTING = 32  # frames
+_MAX_NESTING = 48  # frames
 _MAX_LIST = 32  # elements
-
-
-@helper
-def favour_unread(state: Record, goals: Record, first_use: Tokens, weights: Weights) -> None:
-    """Raise the weight of names whose value nothing has used yet."""
-    at_statement = state.mode in (s.STATEMENT, s.AFTER_THEN)
-    if not (at_statement or s.OPERAND <= state.mode <= s.AFTER_CAST):
-        return
-    for index in range(state.symbol_count):
-        symbol = state.symbols[index]
-        is_function = symbol.group == groups.FUNCTION
-        if at_statement and not (is_function or v.level(symbol.value) == v.POINTER):
-            continue
-        if symbol.unread and symbol.group < groups.TYPEDEF and s.is_visible(state, symbol, -1):
-            rank = 0
-            for later in range(index + 1, state.symbol_count):
-                other = state.symbols[later]
-                rank += other.group == symbol.group and s.is_visible(state, other, -1)
-            if rank < groups.RANKS[symbol.group]:
-                boost = goals.knobs[1] if is_function else goals.knobs[0]
-                weights[first_use[symbol.group] + rank] *= boost
+_LONG_STATEMENT = 40  # tokens
+_MANY_FIELDS, _DEEP_BRACKETS = 6, 3
+_CANCELLING = 1e-4
+_LATE = 0.02  # the factor on going on, for each unit of lateness
 
 
 @helper
@@ -39,14 +22,22 @@ def weight(before: Record, word: Record, after: Record, goals: Record, history: 
     """How much to like a token that the parser found FINE, from 0 to 1."""
     if after.depth > _MAX_NESTING and after.depth > before.depth:
         return 0.0
-    if before.mode == s.OPERATOR and _cancels_itself(before, word, after, history):
-        return 0.0
+    if _cancels_itself(before, word, after, history):
+        return _CANCELLING
     if before.mode == s.ITEM and before.depth == 1:
         return _between_items(before, word, goals)
+    if before.mode == s.ITEM and word.kind != w.CLOSE_BLOCK:
+        return 0.7 ** max(before.symbols[s.top(before).symbol].length - _MANY_FIELDS, 0)
+    if before.mode == s.OPERAND and not habits.suits_place(before, word, after):
+        return 0.0
+    if word.kind == w.ASSIGN and after.mode == s.OPERAND and s.top(after).kind == s.ASSIGNMENT:
+        return habits.assignment(before, word, after)
     if after.mode == s.AFTER_PARAMETERS and after.in_kernel and goals.needs_store:
         return 1.0 if _has_output(after) else 0.0
     if before.mode in (s.STATEMENT, s.AFTER_THEN):
         return _between_statements(before, word, after, goals)
+    if word.kind == w.SEMICOLON and before.mode == s.OPERATOR:
+        return habits.ending(before) * (_ending_sink(before, goals) if in_sink(before) else 1.0)
     frame = s.top(after)
     if frame.kind == s.CASE and word.kind == w.LITERAL:
         return 0.0 if statements.case_taken(after, after.number) else 1.0
@@ -54,9 +45,48 @@ def weight(before: Record, word: Record, after: Record, goals: Record, history: 
         return 0.0
     if frame.kind == s.LIST and frame.count >= _MAX_LIST and word.kind == w.COMMA:
         return 0.0
-    if frame.kind == s.PARAMETERS and word.kind == w.COMMA and _is_late(after, goals, 0.5):
-        return 0.01
+    if frame.kind != s.LIST and _prolongs(before, word, after):
+        excess = after.position - after.began - _LONG_STATEMENT
+        nesting = max(s.open_brackets(after) - _DEEP_BRACKETS, 0) * (word.kind == w.OPEN)
+        return 0.5 ** (max(excess, 0) / 8) * 0.1**nesting
     return 1.0
+
+
+@helper
+def in_sink(state: Record) -> bool:
+    """Whether the operand being read is on its way to global memory, or to the caller."""
+    for depth in range(state.depth):
+        frame = state.frames[depth]
+        if frame.kind == s.RETURN or (frame.kind == s.ASSIGNMENT and frame.left & v.SPACE == v.GLOBAL):
+            return True
+    return False
+
+
+@helper
+def _ending_sink(state: Record, goals: Record) -> float:
+    """This may be the last chance for the block's unused values."""
+    is_last = not state.in_kernel or state.position > 0.8 * state.planned
+    if not is_last or state.position - state.began > _LONG_STATEMENT:
+        return 1.0
+    return goals.knobs[9] ** min(flow.unread_in_block(state), 2)
+
+
+@helper
+def _prolongs(before: Record, word: Record, after: Record) -> bool:
+    """Whether the token adds to a statement what it could have done without."""
+    if word.kind == w.COMMA:
+        return after.mode in (s.DECLARATOR, s.PARAMETER)
+    is_infix = word.kind in (w.OPERATOR, w.QUESTION) and after.mode == s.OPERAND
+    return is_infix or after.mode == s.AFTER_OPEN
+
+
+@helper
+def is_free_choice(state: Record, word: Record) -> bool:
+    """Whether a sample could take another course here and be none the worse for it."""
+    if state.mode in (s.STATEMENT, s.AFTER_THEN):
+        return word.kind not in (w.OPEN_BLOCK, w.CLOSE_BLOCK, w.BREAK)
+    is_infix = state.mode == s.OPERATOR and word.kind == w.OPERATOR and word.number <= rules.SHIFT
+    return is_infix or (word.kind == w.BUILTIN and not word.flags & w.GIVES_ID)
 
 
 @helper
@@ -64,85 +94,83 @@ def _between_items(before: Record, word: Record, goals: Record) -> float:
     if before.kernels:
         return 1.0 if word.kind == w.END else 0.0
     is_kernel = word.kind == w.QUALIFIER and word.flags & w.KERNEL != 0
-    helpers = 0
-    for index in range(before.symbol_count):
-        symbol = before.symbols[index]
-        helpers += symbol.group == groups.FUNCTION and symbol.unread != 0
     if is_kernel:
         return 1.0
-    return 0.001 if _is_late(before, goals, 0.35) else goals.knobs[5] ** helpers
+    return _LATE ** _lateness(before, goals) * goals.knobs[5] ** flow.uncalled_helpers(before)
 
 
 @helper
-def _is_late(state: Record, goals: Record, share: float) -> bool:
-    return state.position > share * goals.max_tokens
+def is_output(state: Record, index: int) -> bool:
+    value = state.symbols[index].value if index >= 0 else v.UNKNOWN
+    if v.level(value):
+        return v.element(value) & v.QUALIFIERS == v.GLOBAL
+    return v.base(value) >= v.IMAGE1D and value & v.WRITE_ONLY != 0
 
 
 @helper
 def _has_output(state: Record) -> bool:
+    found = False
     for index in range(state.function + 1, state.symbol_count):
-        symbol = state.symbols[index]
-        if symbol.group == groups.IMAGE_OUT:
-            return True
-        if v.level(symbol.value) and v.element(symbol.value) & v.QUALIFIERS == v.GLOBAL:
-            return True
-    return False
+        found = found or is_output(state, index)
+    return found
 
 
 @helper
 def _between_statements(before: Record, word: Record, after: Record, goals: Record) -> float:
-    owes = before.in_kernel and (
-        before.size + 1 < goals.min_tokens or (goals.needs_store and not before.stores)
-    )
-    if word.kind == w.RETURN and before.in_kernel:
-        branch = s.innermost(after, s.THEN, s.SWITCH)
-        if branch < 0 or (after.frames[branch].kind == s.ELSE and after.frames[branch].flags):
-            return 0.0
-    # Leave room to close what is open, and to store.
-    room = goals.max_tokens - before.position - 4 * before.depth
-    hurry = room < max(40, goals.max_tokens // 8) and not before.size < goals.min_tokens
+    too_small = before.in_kernel and before.size + 1 < goals.min_tokens
+    owes_store = before.in_kernel and goals.needs_store and not before.stores
+    lateness = 0.0 if too_small else _lateness(before, goals)
     if word.kind == w.CLOSE_BLOCK:
-        if after.mode == s.ITEM and owes:
+        if after.mode == s.ITEM and (too_small or owes_store):
             return 0.0
-        return 1.0 if hurry else _leaving_unread(before, after, goals)
-    if hurry:
-        return 0.01 if after.mode == s.OPERATOR else 0.0001
+        return _leaving_unread(before, after, goals) * habits.ending_loop(before)
+    if word.kind == w.RETURN:
+        branch = s.innermost(after, s.THEN, s.SWITCH)
+        is_final = branch < 0 or (after.frames[branch].kind == s.ELSE and after.frames[branch].flags)
+        if is_final:
+            return 0.0 if before.in_kernel else 1.0
+    factor = _LATE**lateness * habits.statement(before, word, after)
+    if owes_store and is_output(after, after.found):
+        factor = 1.0
+    elif is_output(after, after.found) and flow.is_owed_a_store(before):
+        factor = max(factor, goals.knobs[10] ** lateness)
     if s.top(after).kind == s.DECLARATION:
-        return goals.knobs[3] ** max(_unread(before, before.function + 1) - 2, 0)
-    return 1.0
+        factor *= goals.knobs[3] ** max(flow.unread_locals(before, before.function + 1) - 2, 0)
+    return factor
 
 
 @helper
-def _unread(state: Record, first: int) -> int:
-    """The locals from symbol `first` on whose latest value was never used."""
-    count = 0
-    for index in range(first, state.symbol_count):
-        symbol = state.symbols[index]
-        count += symbol.unread != 0 and symbol.owner < 0 and symbol.group != groups.COUNTER
-    return count
+def _lateness(state: Record, goals: Record) -> float:
+    """0 while there is room, and growing as the program outgrows its plan or nears the limit."""
+    planned = goals.knobs[7] * max(state.planned, goals.min_tokens, 50)
+    budget = min(planned, 0.75 * goals.max_tokens) * (1.0 if state.in_kernel else 0.6)
+    room = min(0.5 * budget, 0.25 * (goals.max_tokens - budget))
+    return min(max(state.position - budget, 0) / room, 5.0)
 
 
 @helper
 def _leaving_unread(before: Record, after: Record, goals: Record) -> float:
-    lost = _unread(before, after.symbol_count)
+    lost = flow.unread_locals(before, after.symbol_count)
     if before.in_kernel and after.mode == s.ITEM:
-        for index in range(before.function):
-            symbol = before.symbols[index]
-            lost += 2 * (symbol.group == groups.FUNCTION and symbol.unread != 0)
+        lost += 2 * flow.uncalled_helpers(before)
     return goals.knobs[2] ** min(lost, 3)
 
 
 @helper
 def _cancels_itself(before: Record, word: Record, after: Record, history: Tokens) -> bool:
-    """The token completes something like `a[i] = a[i]` or `v.x - v.x`."""
-    frame = s.top(before)
-    if frame.kind not in (s.BINARY, s.ASSIGNMENT) or frame.operator in (rules.MULTIPLY, rules.ADD):
+    """The token completes something like `a[i] = a[i];` or `v.x - v.x`."""
+    ends = word.kind == w.SEMICOLON and s.top(before).kind == s.ASSIGNMENT
+    frame = s.top(before if ends else after)
+    if frame.operator in (rules.MULTIPLY, rules.ADD) or frame.count >= len(history):
         return False
-    still_open = after.depth >= before.depth and after.frames[before.depth - 1].count == frame.count
+    if not ends and not (frame.kind == s.BINARY and word.kind in (w.CLOSE_INDEX, w.SWIZZLE)):
+        return False
+    # The token itself is in no history yet, so one that is part of the operand is not compared.
     length = before.position - frame.count - 1
-    if still_open or length > frame.count or word.kind == w.OPERATOR and word.number == rules.STEP:
+    start = frame.count - length - (0 if ends else 1)
+    if start < 0 or (word.kind == w.SWIZZLE and frame.other != word.value):
         return False
     for offset in range(length):
-        if history[frame.count - length + offset] != history[frame.count + 1 + offset]:
+        if history[start + offset] != history[frame.count + 1 + offset]:
             return False
-    return not before.value & v.FOLDS
+    return True

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from progsmith.languages.guide import Slots, Tokens
-from progsmith.languages.opencl.typed import declarations, groups, parser
+from progsmith.languages.opencl.typed import cueing, declarations, groups, parser
 from progsmith.languages.opencl.typed import state as s
 from progsmith.languages.opencl.typed import values as v
 from progsmith.languages.opencl.typed import words as w
@@ -18,9 +18,10 @@ STEP = record_type(
     "verdict",
     "serial",  # of the name that the token declares or uses, or -1
     "role",  # of the name that it declares
+    "input",  # the token with its cues
 )
 # The ids that the encoder needs; a group's uses have consecutive ids.
-LANDMARKS = record_type("new spell_word", first_use=(np.int32, len(groups.LABELS)))
+LANDMARKS = record_type("new spell_word close_block", first_use=(np.int32, len(groups.LABELS)))
 
 
 def steps_for(tokens: Tokens | list[int], names: list[int] | int = GIVEN) -> Records:
@@ -56,6 +57,7 @@ def follow(
         if word.kind == w.NEW and state.found >= 0:
             state.symbols[state.found].name = step.name
         step.verdict, step.role = state.verdict, state.role
+        step.input = step.token | cueing.cues(state, signatures)
         step.serial = state.symbols[state.found].serial if state.found >= 0 else -1
 
 

@@ -51,10 +51,13 @@ def binary(operator: int, left: int, right: int) -> int:
     if operator == SEQUENCE:
         return v.loaded(right) | (right & v.EFFECT) | (0 if left & v.EFFECT else v.DUBIOUS)
     flags = (left & right & v.FOLDS) | read_doubt(left) | read_doubt(right)
+    if left & (v.FOLDS | v.KNOWN) and right & (v.FOLDS | v.KNOWN) and not flags & v.FOLDS:
+        flags |= v.KNOWN
     cancels = operator not in (MULTIPLY, ADD, SHIFT) and left == right and left & v.PLAIN != 0
     absorbs = operator in (MULTIPLY, DIVIDE, REMAINDER, AND) and right & v.ZERO != 0
     decided = operator in (BOTH, EITHER) and (left | right) & v.FOLDS != 0
-    if cancels or absorbs or decided:
+    below_zero = operator == ORDER and right & v.ZERO != 0 and left & v.TYPE == v.ULONG
+    if cancels or below_zero or absorbs or decided:
         flags |= v.DUBIOUS
     return _binary_type(operator, v.loaded(left), v.loaded(right)) | flags
 
@@ -249,5 +252,5 @@ def condition(value: int) -> int:
     """The test of an `if` or a loop."""
     if not (v.is_unknown(value) or v.is_number(value) or v.level(value)):
         return v.ERROR
-    known = not v.is_unknown(value) and (value & v.FOLDS != 0 or v.level(value) != 0)
+    known = not v.is_unknown(value) and (value & (v.FOLDS | v.KNOWN) != 0 or v.level(value) != 0)
     return v.INT | read_doubt(value) | (v.DUBIOUS if known else 0)

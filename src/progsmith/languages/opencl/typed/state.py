@@ -35,6 +35,7 @@ FRAME = record_type(
     "scope",  # the number of symbols when the frame opened
     "unset",  # the state's `unset` on entering a branch or loop
     "other",  # the same after the first branch; the parts that are assigned; the cases seen
+    "opened",  # a position
     arguments=("i8", MAX_ARGUMENTS),
 )
 SYMBOL = record_type(
@@ -47,10 +48,19 @@ SYMBOL = record_type(
     "size",  # a function's lexical tokens
     "missing",  # lanes or fields that were never assigned
     "unread",  # its latest value has not been used
+    "written",  # the position of its latest assignment
+    "source",  # the variable that it is still a copy of, or -1
+    "is_known",  # it holds a constant, for all that the code so far shows
     "stores",  # a function that writes to global memory
 )
 STATE = record_type(
     "mode verdict position previous depth symbol_count declared",
+    "began",  # the position of the current statement or item
+    "hashed",  # its tokens so far
+    "mentioned",  # a bit for each local that it, or the test of a loop, has named
+    "targets",  # a bit for the hash of each target assigned in this block
+    "overwrites",  # the assignment just begun has one of them as its target
+    "returns",
     "value",  # the operand in hand
     "number",  # its value, if it is an integer literal; otherwise -1
     "parts",  # the lanes or fields of its variable that it covers
@@ -73,7 +83,8 @@ def reset(state: Record) -> None:
     state.verdict = state.position = state.previous = state.depth = state.symbol_count = 0
     state.declared = state.older = state.spelling = state.unsure = state.kernels = 0
     state.in_kernel = state.unset = state.unreachable = state.stores = state.size = 0
-    state.planned = state.value = 0
+    state.planned = state.value = state.began = state.hashed = 0
+    state.mentioned = state.targets = state.overwrites = state.returns = 0
     push(state, FILE)
 
 
@@ -87,6 +98,7 @@ def push(state: Record, kind: int) -> Record:
     state.depth += 1
     frame = top(state)
     frame.kind, frame.symbol, frame.scope, frame.unset = kind, -1, state.symbol_count, state.unset
+    frame.opened = state.position
     frame.operator = frame.left = frame.base = frame.count = frame.flags = frame.other = 0
     return frame
 
@@ -105,6 +117,15 @@ def innermost(state: Record, first_kind: int, last_kind: int) -> int:
         if first_kind <= state.frames[depth].kind <= last_kind:
             return depth
     return -1
+
+
+@helper
+def open_brackets(state: Record) -> int:
+    """Within the current expression."""
+    count = int(state.mode == AFTER_OPEN)
+    for depth in range(state.depth):
+        count += PARENTHESES <= state.frames[depth].kind <= FIRST_CHOICE
+    return count
 
 
 @helper
@@ -146,8 +167,9 @@ def expect(state: Record, condition: bool, mode: int) -> bool:
 def add_symbol(state: Record, value: int, owner: int) -> int:
     symbol = state.symbols[state.symbol_count]
     symbol.group, symbol.value, symbol.owner = groups.HIDDEN, value, owner
-    symbol.serial = symbol.name = -1
+    symbol.serial = symbol.name = symbol.source = -1
     symbol.length = symbol.size = symbol.missing = symbol.unread = symbol.stores = 0
+    symbol.written = symbol.is_known = 0
     state.symbol_count += 1
     return state.symbol_count - 1
 

@@ -15,7 +15,7 @@ def after_parameters(state: Record, word: Record) -> bool:
         s.doubt(state, True)
         return _leave_function(state)
     s.push(state, s.BODY)
-    state.unset = state.unreachable = state.stores = 0
+    state.unset = state.unreachable = state.stores = state.returns = 0
     return s.expect(state, word.kind == w.OPEN_BLOCK, s.STATEMENT)
 
 
@@ -66,6 +66,7 @@ def statement(state: Record, word: Record) -> bool:
 @helper
 def _jump(state: Record, kind: int) -> None:
     if kind == w.RETURN:
+        state.returns += 1
         s.push(state, s.RETURN).left = state.symbols[state.function].value & v.TYPE
         state.mode = s.OPERAND
     elif kind == w.GOTO:
@@ -134,7 +135,7 @@ def end_expression(state: Record, word: Record) -> bool:
     frame, kind = s.pop(state), word.kind
     owner = s.top(state)
     if frame.kind in (s.FOR_START, s.FOR_TEST):
-        owner.unset = state.unset
+        owner.unset, owner.other, state.mentioned = state.unset, state.mentioned, 0
         s.push(state, frame.kind + 1)
         return s.expect(state, kind == w.SEMICOLON, s.OPERAND)
     if frame.kind == s.FOR_STEP:
@@ -145,6 +146,7 @@ def end_expression(state: Record, word: Record) -> bool:
             flow.rejoin(state, s.pop(state))
             return s.expect(state, kind == w.CLOSE, s.SEMICOLON)
         owner.unset, state.unreachable = state.unset, frame.kind == s.SELECTOR
+        owner.other = state.mentioned if owner.kind == s.WHILE else 0
         return s.expect(state, kind == w.CLOSE, s.STATEMENT)
     if frame.kind == s.CASE:
         s.doubt(state, case_taken(state, state.number))

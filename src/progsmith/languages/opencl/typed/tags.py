@@ -1,4 +1,7 @@
-"""Structs, unions and enums. A tag's symbol has `missing` set until its body has closed."""
+"""Structs, unions and enums. A tag's symbol has `missing` set until its body has closed.
+
+Its `size`, like the declaration's `other`, is the number of its keyword, which is 0 for `enum`.
+"""
 
 from progsmith.languages.clike.names import Role
 from progsmith.languages.opencl.typed import declarations, groups, placement, rules
@@ -16,6 +19,7 @@ def tag(state: Record, word: Record) -> bool:
     state.mode = s.AFTER_TAG
     if word.kind == w.USE and word.number == groups.TAG:
         frame.symbol = state.found
+        s.doubt(state, state.symbols[state.found].size != frame.other)
         return True
     if word.kind == w.NEW:
         frame.symbol = s.add_named_symbol(state, v.UNKNOWN, -1, declarations.TYPE_ROLE)
@@ -28,8 +32,8 @@ def tag(state: Record, word: Record) -> bool:
     s.doubt(state, frame.operator != placement.FILE_SCOPE or frame.base != 0)
     symbol = state.symbols[frame.symbol]
     # An enum's integer type is the compiler's choice, so it stays unknown.
-    symbol.value = v.record(frame.symbol) if frame.other == w.STRUCT else v.UNKNOWN
-    symbol.missing = 1
+    symbol.value = v.record(frame.symbol) if frame.other else v.UNKNOWN
+    symbol.missing, symbol.size = 1, frame.other
     return word.kind == w.NEW
 
 
@@ -47,7 +51,7 @@ def after_tag(state: Record, word: Record) -> bool:
     if not symbol.missing:  # legal in an inner scope, where it makes a new type
         return s.give_up(state)
     frame.count = 1
-    is_record = frame.other == w.STRUCT
+    is_record = frame.other != 0
     s.push(state, s.FIELDS if is_record else s.ENUMERATORS).symbol = index
     state.mode = s.ITEM if is_record else s.ENUMERATOR
     return True

@@ -33,6 +33,7 @@ UNSET = 1 << 51  # perhaps not initialised
 PLAIN = 1 << 52  # a whole variable
 DUBIOUS = 1 << 53  # legal, but draws a warning or achieves nothing
 ROOT = 255 << _ROOT
+KNOWN = 1 << 62  # not a constant expression, but the optimiser will know its value
 
 ERROR = -1  # all bits set, so it stays itself when flags are added
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from progsmith.languages.guide import STUCK, Slots, Streams, Tokens, Weights, pick, uniform
-from progsmith.languages.opencl.typed import echoes, lookahead, parser, pressure
+from progsmith.languages.opencl.typed import echoes, favours, groups, lookahead, parser, pressure
 from progsmith.languages.opencl.typed import state as s
 from progsmith.native import Record, Records, entry_point, helper
 
@@ -26,23 +26,24 @@ def judge(
     chosen: Tokens,
     states: Records,
     cells: Cells,
+    searches: Records,
     history: NDArray[np.int32],
     words: Records,
     signatures: Records,
-    first_use: Tokens,
+    landmarks: Records,
     goals: Records,
     shapes: echoes.Shapes,
     runs: echoes.Runs,
 ) -> None:
-    """`cells` is `states` seen as rows of integers."""
-    trials, search = np.empty(1, s.STATE), np.empty(1, lookahead.SEARCH)[0]
-    trial, trial_cells = trials[0], trials.view(np.int64)
+    """`cells` is `states` seen as rows of integers. The last state is for trials."""
+    trial, trial_cells, search = states[-1], cells[-1], searches[0]
+    counts = np.empty(len(groups.RANKS), np.int64)
     judged = np.full(len(words), -1, np.int32)
     for row in range(len(slots)):
         slot, odds = slots[row], weights[row]
         state = states[slot]
         if task != MASKS:
-            pressure.favour_unread(state, goals[0], first_use, odds)
+            favours.favour(state, goals[0], landmarks[0], counts, odds)
         token, heaviest = -1, 0.0
         while True:
             # A token that comes up is judged once, and then kept with the chance of its factor.
@@ -58,16 +59,25 @@ def judge(
             word = words[token]
             parser.advance(trial, word, signatures)
             if task == MASKS or state.mode == s.LOST:
-                factor = float(trial.verdict != s.INVALID)
+                factor = 0.0 if trial.verdict == s.INVALID else 1.0
             else:
                 factor = _liking(state, word, trial, signatures, search, goals[0], history[slot])
-                if factor and echoes.echoes(history[slot], state.position, token, shapes, runs):
-                    factor *= goals[0].knobs[4]
+                if factor and pressure.is_free_choice(state, word):
+                    factor *= _freshness(state, token, history[slot], shapes, runs, goals[0])
             odds[token] *= factor
             heaviest, judged[token] = max(heaviest, odds[token]), row
             if task == DRAW and uniform(streams, slot) < factor:
                 break
         chosen[row] = token
+
+
+@helper
+def _freshness(
+    state: Record, token: int, history: Tokens, shapes: echoes.Shapes, runs: echoes.Runs, goals: Record
+) -> float:
+    length = min(state.position, len(history))
+    factor = goals.knobs[4] if echoes.echoes(history, length, token, shapes, runs) else 1.0
+    return factor * goals.knobs[6] ** max(echoes.repeats(history, length, token, shapes) - 1, 0)
 
 
 @helper

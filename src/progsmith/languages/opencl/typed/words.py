@@ -21,7 +21,7 @@ NEW, USE, OLDER, PIECE, SPELLED, PAD, START, SIZE, END = range(35, 44)
 TYPEDEF, KERNEL, STORAGE, VOLATILE, RESTRICT, PRIVATE, ACCESS = (1 << bit for bit in range(7))
 SIZE_DEPENDENT, SIGNEDNESS = 1 << 7, 1 << 8
 # What is special about a built-in.
-GIVES_ID, ACTS, EXACT = 1, 2, 4
+GIVES_ID, ACTS, EXACT, TAKES_DIMENSION, TAKES_FENCE = (1 << bit for bit in range(5))
 # What is special about a swizzle.
 REPEATS, HALVES = 1, 2
 
@@ -97,7 +97,7 @@ FIXED: dict[str, Word] = {
     },
     "unsigned": Word(TYPE, v.UINT, flags=SIGNEDNESS),
     "signed": Word(TYPE, v.INT, flags=SIGNEDNESS),
-    **{"struct": Word(STRUCT), "union": Word(STRUCT), "enum": Word(ENUM)},
+    **{"enum": Word(ENUM), "struct": Word(STRUCT, number=1), "union": Word(STRUCT, number=2)},
     "__attribute__": Word(ATTRIBUTE),
     **dict.fromkeys(("reqd_work_group_size", "aligned", "packed", "overloadable"), Word(OPAQUE)),
     **{
@@ -119,7 +119,6 @@ _INTEGER = re.compile(r"(0x[\da-f]+|0[0-7]*|[1-9]\d*)(u?l?|lu)")
 _REAL = re.compile(
     r"(?:(?P<decimal>(?:\d*\.\d+|\d+\.)(?:e[-+]?\d+)?|\d+e[-+]?\d+)|0x[\da-f.]+p[-+]?\d+)([fh]?)"
 )
-_ACTING = (*builtins.WRITERS, "wait_group_events", "barrier", "prefetch")
 
 
 def word_of(label: str) -> Word | None:
@@ -127,11 +126,23 @@ def word_of(label: str) -> Word | None:
     if label in FIXED:
         return FIXED[label]
     if label in builtins.CONSTANTS:
-        return Word(LITERAL, builtins.CONSTANTS[label] | v.FOLDS, number=-1)
+        flags = TAKES_FENCE * label.endswith("_MEM_FENCE")
+        return Word(LITERAL, builtins.CONSTANTS[label] | v.FOLDS, number=-1, flags=flags)
     if overloads := builtins.signatures(label):
-        flags = ACTS * (label in _ACTING or label.endswith("mem_fence")) | EXACT * label.startswith("as_")
-        return Word(BUILTIN, count=len(overloads), flags=flags | GIVES_ID * label.endswith("_id"))
+        return Word(BUILTIN, count=len(overloads), flags=_traits(label, overloads[0]))
     return _number(label.lower()) or _swizzle(label)
+
+
+def _traits(name: str, signature: builtins.Signature) -> int:
+    is_fence = name == "barrier" or name.endswith("mem_fence")
+    acts = is_fence or name in (*builtins.WRITERS, "wait_group_events", "prefetch")
+    return (
+        GIVES_ID * name.endswith("_id")
+        | ACTS * acts
+        | EXACT * name.startswith("as_")
+        | TAKES_DIMENSION * (name.startswith("get_") and signature[1:] == (v.UINT,))
+        | TAKES_FENCE * is_fence
+    )
 
 
 def _number(text: str) -> Word | None:

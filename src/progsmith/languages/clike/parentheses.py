@@ -1,0 +1,51 @@
+"""Removes the parentheses that macros leave behind, such as `(64)`, `((x))` and `a[(i + 1)]`."""
+
+from collections.abc import Container, Sequence
+
+from progsmith.languages.clike.lexer import is_name
+
+_ASSIGNMENTS = frozenset("= += -= *= /= %= &= |= ^= <<= >>=".split())
+_OPERATORS = frozenset(
+    "* / % + - << >> < > <= >= == != & ^ | && || ! ~ ++ -- ? : , sizeof vec_step ; {".split()
+) | _ASSIGNMENTS
+_BEFORE_WHOLE = frozenset({"(", "[", ",", "return"}) | _ASSIGNMENTS
+_AFTER_WHOLE = frozenset({")", "]", ",", ";"})
+_CLOSERS = {")": "(", "]": "[", "}": "{"}
+
+
+def without_idle_parentheses(lexemes: Sequence[str], type_words: Container[str]) -> list[str]:
+    """Keeps those that group operators, even where precedence would do: people write them."""
+    kept: list[str] = []
+    opened: list[tuple[int, set[str]]] = []  # where in `kept`, and the operators directly inside
+    for at, lexeme in enumerate(lexemes):
+        if lexeme in _CLOSERS and opened:
+            start, operators = opened.pop()
+            following = lexemes[at + 1] if at + 1 < len(lexemes) else ""
+            if lexeme == ")" and _is_idle(kept, start, operators, following, type_words):
+                del kept[start]
+                if opened:
+                    opened[-1][1].update(operators)
+                continue
+            if opened and kept[start + 1 :] and kept[start + 1] in type_words:
+                opened[-1][1].add("cast")
+        elif opened and (lexeme in _OPERATORS or lexeme in type_words):
+            opened[-1][1].add(lexeme if lexeme in _OPERATORS else "type")
+        if lexeme in _CLOSERS.values():
+            opened.append((len(kept), set()))
+        kept.append(lexeme)
+    return kept
+
+
+def _is_idle(
+    kept: Sequence[str], start: int, operators: set[str], following: str, type_words: Container[str]
+) -> bool:
+    before = kept[start - 1] if start else ")"
+    groups = before == "return" or not (is_name(before) or before in (")", "]"))
+    if not groups or kept[max(start - 2, 0)] == "__attribute__":
+        return False
+    if operators & {"type", ",", ";", "{"} or operators & _ASSIGNMENTS:
+        return False
+    if before in _BEFORE_WHOLE and following in _AFTER_WHOLE:
+        return True
+    is_number = kept[-1][0].isdigit() and following == "."
+    return not operators and not is_number

@@ -1,0 +1,48 @@
+"""Helpers for tests of the typed tokens."""
+
+import numpy as np
+
+from progsmith.config import SamplingSettings
+from progsmith.languages.opencl.typed import TypedGuide
+from progsmith.tokens.typed import TypedVocabulary
+
+SLOT = np.zeros(1, np.int32)
+NO_RUNS = np.zeros(0, np.uint8)
+
+
+def vocabulary_for(*texts):
+    return TypedVocabulary.fit(texts * 2)  # twice, so that every literal gets a token
+
+
+def guide_for(vocabulary, slots=1, runs=NO_RUNS, **settings):
+    chosen = SamplingSettings(**{"min_tokens": 0} | settings)
+    return TypedGuide(vocabulary.codec, slots, chosen, runs)
+
+
+def factors(vocabulary, ids, judge="mask", **options):
+    """What `mask` or `weigh` makes of each token after the first, given those before it."""
+    guide, result = guide_for(vocabulary, **options), []
+    for before, token in zip(ids, ids[1:], strict=False):
+        guide.push(SLOT, np.array([before], np.int32))
+        weights = np.zeros((1, len(vocabulary)), np.float32)
+        weights[0, token] = 1
+        getattr(guide, judge)(SLOT, weights)
+        result.append(float(weights[0, token]))
+    return result
+
+
+def at_mark(text, judge="mask", **options):
+    """The factors up to and including the token after `@`, and the text without the mark."""
+    plain = text.replace("@", "")
+    vocabulary = vocabulary_for(plain)
+    marked = len(vocabulary.encode(text.partition("@")[0])) - 1
+    return factors(vocabulary, vocabulary.encode(plain)[: marked + 1], judge, **options), plain
+
+
+def kernel(body):
+    return (
+        "typedef struct { int n; float4 q; } Cell; float twice(float t) { return t + t; } "
+        "kernel void run(global float* p, global const int* r, local float* l, global Cell* c, "
+        "read_only image2d_t in, sampler_t s, int i, uint u, float f, float2 w, float4 v) { "
+        f"{body} }}"
+    )
