@@ -50,7 +50,9 @@ def compiles(text: str) -> bool:
 def train(archive: Path, weights: Path) -> None:
     with tarfile.open(archive) as tar:
         texts = [tar.extractfile(m).read().decode() for m in tar if m.isfile()]
-    kept = [PREFIXED.sub("", t).strip() for t in texts if t.strip().count("\n") >= 2 and compiles(t)]
+    kept = [
+        PREFIXED.sub("", t).strip() for t in texts if t.strip().count("\n") >= 2 and compiles(t)
+    ]
     text = "\n\n".join(kept)
     characters = sorted(set(text))
     ids = torch.tensor([characters.index(character) for character in text])

@@ -1,5 +1,7 @@
 """Helpers for tests of the typed tokens."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from progsmith.config import SamplingSettings
@@ -22,7 +24,7 @@ def guide_for(vocabulary, slots=1, runs=NO_RUNS, **settings):
 def factors(vocabulary, ids, judge="mask", **options):
     """What `mask` or `weigh` makes of each token after the first, given those before it."""
     guide, result = guide_for(vocabulary, **options), []
-    for before, token in zip(ids, ids[1:], strict=False):
+    for before, token in pairwise(ids):
         guide.push(SLOT, np.array([before], np.int32))
         weights = np.zeros((1, len(vocabulary)), np.float32)
         weights[0, token] = 1

@@ -6,6 +6,7 @@ way to debug it.
 """
 
 import hashlib
+import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -19,7 +20,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # an element of a `record_type` array, whose fields read as attributes
 Records = Any
 
-_HELPER_FILES: dict[int, Path] = {}
+_IMPORTED = re.compile(r"^from progsmith\.([\w.]+) import", re.MULTILINE)
 
 
 def record_type(*integers: str, **arrays: tuple[Any, int]) -> np.dtype[Any]:
@@ -29,11 +30,10 @@ def record_type(*integers: str, **arrays: tuple[Any, int]) -> np.dtype[Any]:
     return np.dtype((np.record, fields))
 
 
-def helper(function: Function) -> Function:
+def helper(function: Function, **options: bool) -> Function:
     """Make a function callable from compiled code. It may not allocate arrays."""
     # Without Numba's runtime, passing an array costs no reference counting.
-    register_jitable(_nrt=False, no_cfunc_wrapper=True, error_model="numpy")(function)
-    _HELPER_FILES[id(function)] = Path(function.__code__.co_filename)
+    register_jitable(_nrt=False, no_cfunc_wrapper=True, error_model="numpy", **options)(function)
     return function
 
 
@@ -42,21 +42,19 @@ def entry_point(function: Function, *, fastmath: bool = False) -> Function:
 
     `fastmath` lets it and its helpers reorder float arithmetic, which vectorises sums.
     """
-    # Numba's cache watches only the function's own file, but helpers live in other files too.
-    function.__qualname__ += "_" + _digest(function)
+    # Numba's cache watches only the function's own file, not those of helpers and constants.
+    function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
     compile_ = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=fastmath)
     return cast(Function, compile_(function))
 
 
-def _digest(function: Callable[..., Any]) -> str:
-    """Covers the function's folder, and the files of the helpers that its module imports."""
-    files = set(Path(function.__code__.co_filename).parent.glob("*.py"))
-    files |= {
-        _HELPER_FILES[key] for key in _HELPER_FILES.keys() & map(id, function.__globals__.values())
-    }
-    return hashlib.sha256(b"".join(map(_content, sorted(files)))).hexdigest()[:12]
-
-
 @cache
-def _content(path: Path) -> bytes:
-    return path.read_bytes()
+def _digest(folder: Path) -> str:
+    """Of a folder's modules, and of the project's modules that they import from."""
+    own = sorted(folder.glob("*.py"))
+    names = {name for path in own for name in _IMPORTED.findall(path.read_text("utf-8"))}
+    imported = (
+        Path(__file__).parent.joinpath(*name.split(".")).with_suffix(".py") for name in names
+    )
+    sources = (path.read_bytes() for path in sorted({*own, *filter(Path.exists, imported)}))
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:12]

@@ -16,7 +16,7 @@ OPENCL = get_language("opencl")
 
 UNUSUAL = [
     "p[0] = i[r] + v[1] + sizeof(float4) + sizeof v + vec_step(v);",
-    "unsigned long a = 1; short int b = 2; signed char d = 3; unsigned e = 4; p[a + b + d + e] = 1;",
+    "unsigned long a = 1; short int b = 2; signed char d = 3; unsigned e = 4; p[a + b + d] = e;",
     "int a[2][3] = {{1, 2, 3}, {4, 5, 6}}, b[] = {1, 2,}; p[0] = a[1][2] + b[0];",
     "Cell a = {1, (float4)(w, w)}, b = {.n = 2}; c[0] = i ? a : b;",
     "global float* a = 0; if (!a || a == p || p) p[0] = *(p + i) - (a - p);",
@@ -120,7 +120,9 @@ def test_no_token_of_unusual_valid_code_is_forbidden(body):
     assert all(factors(vocabulary, vocabulary.encode(kernel(body))))
 
 
-@pytest.mark.parametrize("text", [*map(kernel, INVALID), *INVALID_FILES], ids=INVALID + INVALID_FILES)
+@pytest.mark.parametrize(
+    "text", [*map(kernel, INVALID), *INVALID_FILES], ids=INVALID + INVALID_FILES
+)
 def test_an_invalid_continuation_is_refused_at_once(text):
     (*before, marked), plain = at_mark(text)
     assert not compiles(plain)
@@ -183,13 +185,17 @@ def test_each_modelled_signature_is_one_of_clang_s():
     def spelled(value):
         if values.level(value):
             target = values.element(value)
-            qualifiers = spaces.get(target & values.SPACE, "") + " const" * bool(target & values.CONST)
+            qualifiers = spaces.get(target & values.SPACE, "") + " const" * bool(
+                target & values.CONST
+            )
             return f"{qualifiers} {names[target & values.TYPE]}*"
         if value in names:
             return names[value]
         return f"write_only {names[value & ~values.WRITE_ONLY]}"
 
-    modelled = {name for row in builtins._GENERIC for name in row[0].split()} | set(builtins.WRITERS)
+    modelled = {name for row in builtins._GENERIC for name in row[0].split()} | set(
+        builtins.WRITERS
+    )
     modelled |= {"read_imagef", "read_imageui", "get_image_dim", "get_image_height", "as_int2"}
     modelled |= {"convert_uchar4_sat_rte", "convert_float", "get_image_depth", "get_image_width"}
     functions = []

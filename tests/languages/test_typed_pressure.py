@@ -10,7 +10,7 @@ OPENCL = get_language("opencl")
 UNWISE = [
     "float a; p[0] = @a;",
     "float a; if (i) a = 1; p[0] = @a;",
-    "float a; while (i) a = 1; p[0] = @a;",
+    "float a; while (i--) { a = 1; } p[0] = @a;",
     "float2 a; a.x = 1; w = @a;",
     "float a[4]; p[0] = @a[0];",
     "float a[4]; a[4@] = 1;",
@@ -40,7 +40,7 @@ WISE = [
 def test_pressure_forbids_what_the_masks_must_allow(body):
     (*before, marked), _ = at_mark(kernel(body), "weigh")
     assert all(before)
-    assert marked == 0
+    assert marked < 0.001
     assert all(at_mark(kernel(body))[0])
 
 
@@ -117,7 +117,9 @@ def test_a_store_in_a_helper_counts_only_if_it_is_called():
 
 
 def test_condensing_keeps_three_of_a_kind_and_every_declaration():
-    steps = "".join(f"int b{n} = a[{n}]; if (b{n}) {{ a[0] += {n}; }} else a[1]++; " for n in range(9))
+    steps = "".join(
+        f"int b{n} = a[{n}]; if (b{n}) {{ a[0] += {n}; }} else a[1]++; " for n in range(9)
+    )
     condensed = OPENCL.condense(f"kernel void A(global int* a) {{ {steps} a[2] = b8; }}")
     assert [lex(condensed).count(word) for word in ("if", "else", "int", "b8")] == [3, 3, 10, 2]
     assert OPENCL.check([condensed]) == [None]

@@ -17,7 +17,9 @@ def sample(model, tiny_settings, tmp_path):
     def sample(count, out="out", model=model, seed=0, device="cpu", workers=1, **sampling):
         changes = {f"sampling.{name}": value for name, value in sampling.items()}
         changes |= {"seed": seed, "device": device, "workers": workers}
-        report = progsmith.sample(model, count, tmp_path / out, settings=tiny_settings.updated(changes))
+        report = progsmith.sample(
+            model, count, tmp_path / out, settings=tiny_settings.updated(changes)
+        )
         texts = [path.read_text() for path in sorted(report.out.glob("*.cl"))]
         lines = (report.out / "manifest.jsonl").read_text().splitlines()
         return report, texts, [json.loads(line) for line in lines]

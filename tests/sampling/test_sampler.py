@@ -31,7 +31,9 @@ def test_it_writes_exactly_what_was_asked_for_and_accounts_for_it(sample):
     assert report.funnel["started"] == 40 + sum(report.losses.values())
     assert report.funnel["emitted"] == report.emitted == 40
     assert report.tokens_generated >= report.tokens_emitted > sum(e["tokens"] for e in manifest)
-    assert 0.5 < report.first_try_compile_rate <= report.funnel["compiled"] / report.funnel["started"]
+    assert (
+        0.5 < report.first_try_compile_rate <= report.funnel["compiled"] / report.funnel["started"]
+    )
 
 
 def test_masks_make_the_difference(sample):
@@ -100,7 +102,10 @@ def test_a_prompt_keeps_its_names_and_rare_words(sample):
     ("prompt", "cause"),
     [
         ("kernel float", "nothing valid begins `kernel float`"),
-        ("kernel void A(global int* a) { a[0] = missing; a[1] =", "undeclared identifier 'missing'"),
+        (
+            "kernel void A(global int* a) { a[0] = missing; a[1] =",
+            "undeclared identifier 'missing'",
+        ),
     ],
 )
 def test_a_hopeless_prompt_is_refused(sample, prompt, cause):

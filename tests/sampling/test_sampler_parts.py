@@ -23,7 +23,9 @@ GOOD = (
 
 
 def verdict(model, text, **settings):
-    filters = Filters(get_language("opencl"), model.memory, SamplingSettings(**{"min_tokens": 40} | settings))
+    filters = Filters(
+        get_language("opencl"), model.memory, SamplingSettings(**{"min_tokens": 40} | settings)
+    )
     [found] = inspect("opencl", [text])
     if problem := filters.fault(found):
         return problem.message
@@ -58,7 +60,11 @@ def test_copies_are_dropped_in_disguise_too(model, small_corpus, tiny_settings):
 def test_a_sample_that_crashes_the_compiler_fails_alone():
     deep = f"kernel void A(global int* a) {{ *a = {'!' * 200_000}1; }}"
     with Reviewer("opencl", workers=1) as reviewer:
-        assert [found.compiles for found in reviewer.submit([GOOD, deep, GOOD])()] == [True, False, True]
+        assert [found.compiles for found in reviewer.submit([GOOD, deep, GOOD])()] == [
+            True,
+            False,
+            True,
+        ]
 
 
 @pytest.mark.parametrize("architecture", ["transformer", "lstm"])
@@ -68,7 +74,9 @@ def test_a_rewound_slot_goes_on_as_if_it_had_started_there(model, architecture):
     torch.manual_seed(0)
     network = model.network if architecture == "transformer" else build_network(spec).eval()
     greedy = SamplingSettings(top_k=1, min_tokens=200)
-    with Batch(network, model.vocabulary, model.memory.runs, greedy, 1, torch.device("cpu")) as batch:
+    with Batch(
+        network, model.vocabulary, model.memory.runs, greedy, 1, torch.device("cpu")
+    ) as batch:
         batch.start(0, seed=0, number=0)
         while batch.length(0) < 70:
             assert not batch.step()
@@ -82,7 +90,12 @@ def test_a_rewound_slot_goes_on_as_if_it_had_started_there(model, architecture):
 
 @pytest.mark.parametrize(
     ("top_k", "top_p", "kept"),
-    [(2, 1, [0, 5, 0, 3]), (0, 0.5, [0, 5, 0, 0]), (0, 0.81, [0, 5, 1.5, 3]), (9, 1, [0.5, 5, 1.5, 3])],
+    [
+        (2, 1, [0, 5, 0, 3]),
+        (0, 0.5, [0, 5, 0, 0]),
+        (0, 0.81, [0, 5, 1.5, 3]),
+        (9, 1, [0.5, 5, 1.5, 3]),
+    ],
 )
 def test_truncation_by_hand(top_k, top_p, kept):
     weights = np.array([[0.5, 5, 1.5, 3]], np.float32)

@@ -16,7 +16,9 @@ TYPED = vocabulary_for("kernel void A(global float* a) { a[0] = sqrt(2.0f); }")
 
 @pytest.mark.parametrize("kind", ["typed", "char"])
 def test_corpus_programs_survive_tokenising_and_printing(kind, small_corpus, tiny_settings):
-    texts = [p.text for p in progsmith.build_corpus(small_corpus, settings=tiny_settings).programs()]
+    texts = [
+        p.text for p in progsmith.build_corpus(small_corpus, settings=tiny_settings).programs()
+    ]
     fitted = fit_vocabulary(kind, texts[:5])  # so that the others have words that it lacks
     vocabulary = load_vocabulary(fitted.kind, fitted.labels)
     for text in texts:
@@ -36,7 +38,9 @@ def test_a_use_is_counted_back_within_its_group():
 
 def test_any_number_of_variables_can_be_told_apart():
     names = [f"v{number}" for number in range(60)]
-    text = f"kernel void f(global float* p) {{ float {', '.join(names)}; *p = {' + '.join(names)}; }}"
+    text = (
+        f"kernel void f(global float* p) {{ float {', '.join(names)}; *p = {' + '.join(names)}; }}"
+    )
     lexemes = lex(TYPED.decode(TYPED.encode(text)))
     declared, used = lexemes[11:130:2], lexemes[-121:-2:2]
     assert declared == used

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from progsmith import __version__
-from progsmith.cli import jobs
+from progsmith.cli import jobs, process
 from progsmith.cli.doctor import doctor
 from progsmith.cli.sweep import sweep
 from progsmith.cli.terminal import complain, start_logging
@@ -57,6 +57,7 @@ def _terminate(number: int, frame: FrameType | None) -> None:
 
 
 def main() -> None:
+    process.tune()
     signal.signal(signal.SIGTERM, _terminate)
     try:
         app(prog_name="progsmith")  # Typer turns Ctrl-C into 130, and is quiet on a closed pipe.

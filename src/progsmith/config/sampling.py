@@ -18,7 +18,7 @@ class SamplingSettings(Section):
     """Draw from only this many of the likeliest allowed tokens; 0 is all."""
     top_p: float = Field(default=1.0, gt=0, le=1)
     """Draw from only the likeliest allowed tokens that make up this share."""
-    min_tokens: int = Field(default=100, ge=0)
+    min_tokens: int = Field(default=128, ge=0)
     """The least size of a program, in lexical tokens of the kernel and the helpers it calls."""
     max_tokens: int = Field(default=2048, ge=16, le=8000)
     """The most lexical tokens in a program."""

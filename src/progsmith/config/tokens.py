@@ -14,7 +14,7 @@ class TokenSettings(Section):
     validation_share: float = Field(default=0.05, gt=0, le=0.5)
     """The share of the corpus held out, in whole near-copy groups."""
     condense: bool = True
-    """Train on only the first three of a block's statements that differ just in names and numbers."""
+    """Train on only three of a block's statements that differ just in names and numbers."""
     max_per_group: PositiveInt = 3
     """The most programs kept of each near-copy group."""
     max_program_tokens: int | None = Field(default=None, ge=2)

@@ -10,14 +10,14 @@ from progsmith.config.section import Section
 class TrainingSettings(Section):
     epochs: int | None = Field(default=None, ge=1, le=1_000_000)
     """Passes over the corpus; by default derived from its size. Raising it continues a run."""
-    optimizer: Literal["adamw", "muon", "adam", "rmsprop"] = "adamw"
+    optimizer: Literal["adamw", "muon", "adam", "rmsprop"] = "muon"
     """`muon` is Muon for the hidden matrices and AdamW for the rest."""
     learning_rate: float | None = Field(default=None, gt=0, le=1e30)
     """The peak of the schedule; by default derived from the optimiser and the model's width."""
     warmup_steps: NonNegativeInt | None = None
     """Steps to reach the peak; by default a twentieth of the run, and at most 200."""
     weight_decay: float | None = Field(default=None, ge=0, le=1e30)
-    """By default 0.1 for `adamw` and `muon`. For the others it is an L2 penalty, by default 0."""
+    """Derived for `adamw` and `muon`. For the others it is an L2 penalty, by default 0."""
     gradient_clip: float = Field(default=1.0, ge=0, le=1e30)
     """The largest norm of the gradient; 0 turns clipping off."""
     batch_rows: PositiveInt | None = None

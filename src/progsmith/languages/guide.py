@@ -1,5 +1,6 @@
 """What the sampler needs from a guide, and the random draws that both of them make."""
 
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -40,13 +41,18 @@ def uniform(streams: Streams, slot: int) -> float:
     return float((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) / 2.0**53
 
 
-@helper
-def pick(weights: Weights, share: float) -> int:
-    """The token at this share of the way through the total weight, or STUCK."""
+@partial(helper, fastmath=True)
+def total_of(weights: Weights) -> float:
     total = 0.0
     for token in range(len(weights)):
         total += weights[token]
-    left, chosen = share * total, STUCK
+    return total
+
+
+@helper
+def pick(weights: Weights, share: float) -> int:
+    """The token at this share of the way through the total weight, or STUCK."""
+    left, chosen = share * total_of(weights), STUCK
     for token in range(len(weights)):
         if weights[token] > 0:
             left, chosen = left - weights[token], token

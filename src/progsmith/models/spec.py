@@ -87,7 +87,11 @@ def derive_context(settings: ModelSettings) -> int:
 
 
 def derive_spec(
-    settings: ModelSettings, vocabulary_size: int, corpus_tokens: int, device_type: str, cues: int = 0
+    settings: ModelSettings,
+    vocabulary_size: int,
+    corpus_tokens: int,
+    device_type: str,
+    cues: int = 0,
 ) -> ModelSpec:
     """Fill in from the size preset whatever the settings leave open."""
     size = _suitable_size(corpus_tokens, device_type) if settings.size == "auto" else settings.size

@@ -1,4 +1,4 @@
-"""Joins the stages. Each leaves its result in the work directory, so a rerun does what is missing."""
+"""Joins the stages. Each keeps its result in the work directory, so a rerun does what is left."""
 
 from progsmith.pipeline.jobs import run, sample, train
 

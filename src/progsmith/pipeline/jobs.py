@@ -100,7 +100,9 @@ def _train(
 ) -> Model:
     store, device = material.store, pick_device(settings.device)
     shape = settings.model.model_copy(update={"context": store.context})
-    spec = derive_spec(shape, len(store.vocabulary), store.train_tokens, device.type, store.vocabulary.cues)
+    spec = derive_spec(
+        shape, len(store.vocabulary), store.train_tokens, device.type, store.vocabulary.cues
+    )
     folder = folder or settings.work_dir / "training" / run_identity(store, spec, settings)[:16]
     with Reviewer(material.language, workers=1) as reviewer:
         previews = Previews(store.vocabulary, reviewer, settings)

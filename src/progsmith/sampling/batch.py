@@ -1,5 +1,6 @@
 """A batch of unfinished samples, each in a slot of the decoder and of the guide."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
 import numpy as np
@@ -8,11 +9,13 @@ from numpy.typing import NDArray
 
 from progsmith.config import SamplingSettings
 from progsmith.errors import SamplingError
-from progsmith.languages.guide import STUCK, Inputs, Slots
+from progsmith.languages.guide import STUCK, Inputs, Slots, Weights
 from progsmith.models import Network, make_decoder
 from progsmith.models.decoding.decoder import MAX_LENGTH
 from progsmith.sampling.drawing import draw, to_weights
 from progsmith.tokens.vocabulary import END, START, Ids, Vocabulary
+
+_LEAST_ROWS_PER_THREAD, _MOST_THREADS = 32, 8
 
 
 class Batch:
@@ -42,6 +45,8 @@ class Batch:
         self._cursors = np.zeros(slots, np.int32)  # the next position to feed the decoder
         self._streams = np.zeros(slots, np.uint64)
         self._running = np.zeros(slots, bool)
+        self._threads = min(torch.get_num_threads(), _MOST_THREADS)
+        self._helpers = ThreadPoolExecutor(self._threads, thread_name_prefix="drawing")
         self.tokens_generated = 0
         self._opening_odds = self._warm_up()
 
@@ -72,7 +77,7 @@ class Batch:
         drawing = positions + 1 == self._lengths[slots]  # the others are replaying known tokens
         if not drawing.all():
             slots, logits = slots[drawing], logits[drawing]
-        tokens = draw(logits, slots, self._streams, self._masks, self._settings)
+        tokens = self._draw(logits, slots)
         moved = tokens != STUCK
         self._append(slots[moved], tokens[moved])
         stopped = slots[~moved | (tokens == END) | (self._lengths[slots] == self._limit)]
@@ -96,7 +101,19 @@ class Batch:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self._helpers.shutdown()
         self._decoder.close()
+
+    def _draw(self, logits: Weights, slots: Slots) -> Ids:
+        """Rows are independent, so threads share them."""
+        step = max(-(-len(slots) // self._threads), _LEAST_ROWS_PER_THREAD)
+        fixed = (self._streams, self._masks, self._settings)
+        others = [
+            self._helpers.submit(draw, logits[at : at + step], slots[at : at + step], *fixed)
+            for at in range(step, len(slots), step)
+        ]
+        own = draw(logits[:step], slots[:step], *fixed)
+        return np.concatenate([own, *(part.result() for part in others)])
 
     def _append(self, slots: Slots, tokens: Ids) -> None:
         self._ids[slots, self._lengths[slots]] = tokens
@@ -116,4 +133,5 @@ class Batch:
         self._follow(slot, start)
         draw(logits.copy(), slot, self._streams, self._masks, self._settings)
         second = [opening[:2][-1] for opening in self._prompt.openings]
-        return to_weights(logits[:, second], 1.0)[0].cumsum(dtype=np.float64)
+        odds = to_weights(logits[:, second], 1.0)[0] * self._prompt.preferences
+        return odds.cumsum(dtype=np.float64)

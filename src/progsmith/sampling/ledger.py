@@ -72,8 +72,8 @@ class Ledger:
             self._next_to_settle += 1
 
     def funnel(self) -> dict[str, int]:
-        """Samples that were still under way at the end count as lost before the first stage."""
-        lost = Counter({"compiled": self._unfinished(), "emitted": self._candidates})
+        """Samples that were still under way at the end did not finish."""
+        lost = Counter({"finished": self._unfinished(), "emitted": self._candidates})
         for loss, times in self._lost.items():
             lost[loss.stage] += times
         left = self.started

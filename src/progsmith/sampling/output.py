@@ -1,5 +1,6 @@
 """The folder of emitted programs, whose manifest lets an interrupted run go on."""
 
+import fcntl
 import hashlib
 import json
 import os
@@ -8,8 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from progsmith.errors import FormatError, SettingsError
-from progsmith.store import exclusive
+from progsmith.errors import BusyError, FormatError, SettingsError
 
 MANIFEST, VERSION = "manifest.jsonl", 1
 
@@ -80,7 +80,12 @@ def check_output(folder: Path) -> None:
 def open_output(folder: Path, suffix: str, run: str) -> Iterator[Output]:
     check_output(folder)
     try:
-        with exclusive(folder, "the output folder"), (folder / MANIFEST).open("a+b") as manifest:
+        folder.mkdir(parents=True, exist_ok=True)
+        with (folder / MANIFEST).open("a+b") as manifest:
+            # The manifest is its own lock, so that the folder holds nothing but the results.
+            fcntl.flock(manifest, fcntl.LOCK_EX | fcntl.LOCK_NB)
             yield Output(folder, suffix, run, manifest)
+    except BlockingIOError:
+        raise BusyError(f"another process is writing into {folder}") from None
     except OSError as error:
         raise SettingsError(f"cannot write into {folder}: {error.strerror or error}") from error

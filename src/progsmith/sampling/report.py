@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-STAGES = ("started", "compiled", "initialised", "stores", "sized", "novel", "emitted")
+STAGES = ("started", "finished", "compiled", "initialised", "stores", "sized", "novel", "emitted")
 """The funnel. A sample that fails a filter which is switched off passes that stage."""
 
 

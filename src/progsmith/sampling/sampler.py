@@ -27,7 +27,7 @@ from progsmith.store import digest_of
 # Samples that end in one round are checked during the next, and collected at its end. Counting
 # in steps, not seconds, keeps a seeded run the same however long the compiler takes.
 STEPS_PER_ROUND = 16
-_SLOTS = {"cpu": 256, "cuda": 2048}
+DEFAULT_SLOTS = {"cpu": 256, "cuda": 2048}
 _PREPARING = "Loading the sampler (compiled on first use)"
 
 
@@ -43,7 +43,7 @@ def sample_programs(
     sampling, language = settings.sampling, get_language(model.language)
     shaping = sampling.model_dump(mode="json", exclude={"batch_size", "min_acceptance"})
     run = digest_of(model.digest, settings.seed, shaping)[:16]
-    slots = sampling.batch_size or min(_SLOTS[device.type], 32 + 2 * count)
+    slots = sampling.batch_size or min(DEFAULT_SLOTS[device.type], 32 + 2 * count)
     filters = Filters(language, model.memory, sampling)
     progress(_PREPARING, 0, 1)
     with Reviewer(model.language, settings.workers) as reviewer:
@@ -127,7 +127,7 @@ class _Loop:
         if batch.has_ended(sample.slot) or not (settings.guided and settings.require_compile):
             return True
         if batch.is_full(sample.slot):
-            self._close(sample, Loss("compiled", "cut off at max_tokens"))
+            self._close(sample, Loss("finished", "cut off at max_tokens"))
         else:
             self._rewind(sample, Problem(sum(map(len, sample.spelling)), "no way to go on"))
         return False

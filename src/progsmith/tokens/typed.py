@@ -47,8 +47,9 @@ class TypedVocabulary(Vocabulary):
             raise SamplingError(
                 f"the prompt can never compile: nothing valid begins `{reading.fault[-80:]}`"
             )
-        openings = ([START, self.ids[size], *reading.tokens] for size in _sizes(settings))
-        return Prompt([np.array(opening, np.int32) for opening in openings], reading.names)
+        sizes = _sizes(settings)
+        openings = [np.array([START, self.ids[size], *reading.tokens], np.int32) for size in sizes]
+        return Prompt(openings, list(sizes.values()), reading.names)
 
     def index_runs(self, programs: Iterable[Ids], tokens: int) -> NDArray[np.uint8]:
         return echoes.index_runs(programs, echoes.shapes(self.codec.words), tokens)
@@ -63,13 +64,13 @@ def _without_underscores(lexeme: str) -> str:
     return lexeme.strip("_") if word and word.kind == words.QUALIFIER else lexeme
 
 
-def _sizes(settings: SamplingSettings) -> list[str]:
-    """The announcements of programs that should land within the limits."""
+def _sizes(settings: SamplingSettings) -> dict[str, float]:
+    """The announcements of programs that should land within the limits, and a factor on each."""
     if not settings.guided:
-        return [words.IDLE_LABEL, *map(words.size_label, words.SIZES)]
+        return dict.fromkeys([words.IDLE_LABEL, *map(words.size_label, words.SIZES)], 1.0)
     # Announced sizes grow by about 1.4, and types and constants take some room too.
-    fitting = [
-        size for size in words.SIZES if settings.min_tokens <= size <= settings.max_tokens / 1.5
-    ]
-    labels = list(map(words.size_label, fitting or [settings.min_tokens]))
-    return labels if settings.require_store else [words.IDLE_LABEL, *labels]
+    least, most = settings.min_tokens, settings.max_tokens / 1.5
+    fitting = [size for size in words.SIZES if least <= size <= most] or [least]
+    # Large programs are asked for less often, as they take longer and make less sense.
+    sizes = {words.size_label(size): 1 / max(size, 50) for size in fitting}
+    return sizes if settings.require_store else sizes | {words.IDLE_LABEL: 1 / 50}

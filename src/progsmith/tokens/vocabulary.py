@@ -24,6 +24,8 @@ class Prompt:
     """How samples begin. Of several openings, the model chooses by their second tokens."""
 
     openings: Sequence[Ids]
+    preferences: Sequence[float] = (1,)
+    """A factor on the model's odds for each opening."""
     names: Sequence[str] = ()
     """What the prompt's text calls the names that it declares."""
 

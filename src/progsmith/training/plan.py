@@ -17,15 +17,17 @@ from progsmith.training.devices import device_type
 ALGORITHM_VERSION = 1
 """Raised when the same recipe would give other weights, so that old runs are not continued."""
 
-MOST_EPOCHS = 25
+MOST_EPOCHS = 14
 FEWEST_STEPS_PER_EPOCH = 64
 LONGEST_WARMUP_STEPS = 200
 FINAL_RATE_SHARE = 0.01
 MOST_BATCH_TOKENS = {"cpu": 2048, "cuda": 32768}
-FEWEST_TOKENS_TRAINED = {"cpu": 3_500_000, "cuda": 50_000_000}
-TOKENS_PER_PARAMETER = {"cpu": 5, "cuda": 20}
-RATE_AT_WIDTH_128 = {"muon": 4e-3, "adamw": 3e-3, "adam": 3e-3, "rmsprop": 2e-3}
-WEIGHT_DECAY = {"muon": 0.1, "adamw": 0.1, "adam": 0.0, "rmsprop": 0.0}
+FEWEST_TOKENS_TRAINED = {"cpu": 2_200_000, "cuda": 50_000_000}
+TOKENS_PER_PARAMETER = {"cpu": 3, "cuda": 20}
+RATE_AT_WIDTH_128 = {"muon": 8e-3, "adamw": 3e-3, "adam": 3e-3, "rmsprop": 2e-3}
+# Decoupled weight decay makes the weights forget at a pace. One of two epochs keeps a small corpus
+# from being memorised, and leaves a large one nearly alone.
+MEMORY_IN_EPOCHS, MOST_WEIGHT_DECAY = 2, 1.0
 
 Value = TypeVar("Value")
 
@@ -71,18 +73,23 @@ def plan_training(store: TokenStore, spec: ModelSpec, settings: Settings) -> Pla
     batch_tokens = min(MOST_BATCH_TOKENS[device], store.train_tokens // FEWEST_STEPS_PER_EPOCH)
     batch_rows = chosen.batch_rows or max(round(batch_tokens / store.context), 1)
     rate = RATE_AT_WIDTH_128[chosen.optimizer] * math.sqrt(128 / spec.width)
+    rate = _given_or(chosen.learning_rate, rate)
+    batch_rows = min(batch_rows, store.train_rows)
+    steps_per_epoch = math.ceil(store.train_rows / batch_rows)
+    decay = min(1 / (rate * MEMORY_IN_EPOCHS * steps_per_epoch), MOST_WEIGHT_DECAY)
+    is_decoupled = chosen.optimizer in ("adamw", "muon")
     recipe = Recipe(
         optimizer=chosen.optimizer,
-        batch_rows=min(batch_rows, store.train_rows),
-        learning_rate=_given_or(chosen.learning_rate, rate),
-        weight_decay=_given_or(chosen.weight_decay, WEIGHT_DECAY[chosen.optimizer]),
+        batch_rows=batch_rows,
+        learning_rate=rate,
+        weight_decay=_given_or(chosen.weight_decay, decay if is_decoupled else 0.0),
         gradient_clip=chosen.gradient_clip,
         warmup_steps=chosen.warmup_steps,
         seed=settings.seed,
         device_type=device,
     )
     epochs = chosen.epochs or _default_epochs(store.train_tokens, spec, device)
-    return Plan(recipe, epochs, math.ceil(store.train_rows / recipe.batch_rows))
+    return Plan(recipe, epochs, steps_per_epoch)
 
 
 def run_identity(store: TokenStore, spec: ModelSpec, settings: Settings) -> str:

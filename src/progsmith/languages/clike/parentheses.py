@@ -5,9 +5,12 @@ from collections.abc import Container, Sequence
 from progsmith.languages.clike.lexer import is_name
 
 _ASSIGNMENTS = frozenset("= += -= *= /= %= &= |= ^= <<= >>=".split())
-_OPERATORS = frozenset(
-    "* / % + - << >> < > <= >= == != & ^ | && || ! ~ ++ -- ? : , sizeof vec_step ; {".split()
-) | _ASSIGNMENTS
+_OPERATORS = (
+    frozenset(
+        "* / % + - << >> < > <= >= == != & ^ | && || ! ~ ++ -- ? : , sizeof vec_step ; {".split()
+    )
+    | _ASSIGNMENTS
+)
 _BEFORE_WHOLE = frozenset({"(", "[", ",", "return"}) | _ASSIGNMENTS
 _AFTER_WHOLE = frozenset({")", "]", ",", ";"})
 _CLOSERS = {")": "(", "]": "[", "}": "{"}

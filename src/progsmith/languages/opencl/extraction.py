@@ -137,4 +137,6 @@ def _renamed(items: Sequence[Item]) -> str:
         token: token if isinstance(token, str) else namer.fresh(_ROLES[token.kind])
         for token in dict.fromkeys(tokens)
     }
-    return " ".join(without_idle_parentheses([names[token] for token in tokens], NORMALISED_TYPE_WORDS))
+    return " ".join(
+        without_idle_parentheses([names[token] for token in tokens], NORMALISED_TYPE_WORDS)
+    )

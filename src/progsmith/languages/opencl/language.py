@@ -9,7 +9,12 @@ from progsmith.languages.clike.layout import lay_out
 from progsmith.languages.clike.lexer import lex
 from progsmith.languages.clike.repeats import without_repeats
 from progsmith.languages.opencl.shapes import gram_hashes
-from progsmith.languages.opencl.words import HALF_PRAGMA, NORMALISED_TYPE_WORDS, TYPE_WORDS, is_kernel
+from progsmith.languages.opencl.words import (
+    HALF_PRAGMA,
+    NORMALISED_TYPE_WORDS,
+    TYPE_WORDS,
+    is_kernel,
+)
 from progsmith.languages.protocol import Extraction, Fingerprint, Problem, Unit
 from progsmith.toolchain import clang_version, libclang_version
 

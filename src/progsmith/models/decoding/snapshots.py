@@ -4,7 +4,6 @@ States are rows of a table, a block of rows for each slot: first its latest stat
 before positions 32, 64 and so on. A step reads one row and writes one; nothing else is copied.
 """
 
-
 import numpy as np
 import torch
 from torch import Tensor

@@ -28,7 +28,7 @@ TYPES = {
     **{"void": v.VOID, "bool": v.BOOL, "sampler_t": v.SAMPLER, "event_t": v.EVENT},
     **{
         f"image{shape}_t": getattr(v, f"IMAGE{shape.upper()}")
-        for shape in "1d 1d_array 1d_buffer 2d 2d_array 3d".split()
+        for shape in ["1d", "1d_array", "1d_buffer", "2d", "2d_array", "3d"]
     },
     "cl_mem_fence_flags": v.UINT,
 }

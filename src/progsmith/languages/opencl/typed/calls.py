@@ -37,7 +37,7 @@ def ranks(frame: Record, signature: Record, last: int, given: int) -> int:
     packed = 0
     for at in range(given):
         rank = _rank(signature.parameters[at], frame.arguments[at] if at < frame.count else last)
-        if rank == NO_MATCH or (rank != _EXACT and frame.flags & words.EXACT):
+        if rank == NO_MATCH or (rank != _EXACT and frame.traits & words.EXACT):
             return NO_MATCH
         packed |= rank if rank == _ILL_FORMED else rank << (4 * at)
     return packed
@@ -47,7 +47,7 @@ def ranks(frame: Record, signature: Record, last: int, given: int) -> int:
 def best_ranks(signatures: Records, frame: Record, last: int, given: int, complete: bool) -> int:
     """The best rank that any overload reaches on each argument. A winner has them all."""
     best, fallback = NO_MATCH, NO_MATCH
-    for index in range(frame.operator, frame.operator + frame.base):
+    for index in range(frame.operator, frame.operator + frame.stem):
         signature = signatures[index]
         if (signature.count == given) == complete:
             packed = ranks(frame, signature, last, given)
@@ -72,12 +72,12 @@ def resolve(signatures: Records, frame: Record, last: int, given: int) -> int:
     if best == _ILL_FORMED:
         return v.UNKNOWN | v.DUBIOUS
     result, winners, agree = v.ERROR, 0, True
-    for index in range(frame.operator, frame.operator + frame.base):
+    for index in range(frame.operator, frame.operator + frame.stem):
         signature = signatures[index]
         if signature.count == given and ranks(frame, signature, last, given) == best:
             agree = agree and (winners == 0 or result == signature.result)
             result, winners = signature.result, winners + 1
-    flags = (v.EFFECT if frame.flags & words.ACTS else 0) | rules.read_doubt(last)
+    flags = (v.EFFECT if frame.traits & words.ACTS else 0) | rules.read_doubt(last)
     for at in range(given):
         if v.is_unknown(frame.arguments[at] if at < frame.count else last):
             return (result if winners > 0 and agree else v.UNKNOWN) | flags

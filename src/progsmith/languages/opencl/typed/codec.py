@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from urllib.parse import quote, unquote
 
 import numpy as np
@@ -30,7 +31,7 @@ def choose_labels(texts: Iterable[str]) -> list[str]:
     seen = Counter(_ALWAYS * 2)
     for text in texts:
         lexemes = lex(text)
-        members = {after for before, after in zip(lexemes, lexemes[1:], strict=False) if before == "."}
+        members = {after for before, after in pairwise(lexemes) if before == "."}
         seen.update(sorted(x for x in set(lexemes) if x in members or not _is_swizzle(x)))
     words = {label: w.word_of(label) for label in seen if label not in w.FIXED}
     known = [label for label, _ in seen.most_common() if words.get(label)]
@@ -39,7 +40,11 @@ def choose_labels(texts: Iterable[str]) -> list[str]:
 
 
 def _is_swizzle(lexeme: str) -> bool:
-    return lexeme[0] in "xyzwsSlhoe" and (word := w.word_of(lexeme)) is not None and word.kind == w.SWIZZLE
+    return (
+        lexeme[0] in "xyzwsSlhoe"
+        and (word := w.word_of(lexeme)) is not None
+        and word.kind == w.SWIZZLE
+    )
 
 
 @dataclass(frozen=True)
@@ -65,20 +70,25 @@ class Codec:
             raise FormatError("the typed vocabulary is damaged, or from another progsmith")
         self.words, self.signatures = w.tables(labels)
         first_use = [self.ids[w.use_label(group, 0)] for group in range(len(groups.LABELS))]
-        marks = (self.ids[w.NEW_LABEL], self.ids[w.SPELL_WORD], self.ids["}"], first_use)
+        images = [self.ids.get(name, -1) for name in reading.IMAGE_ACCESS]
+        marks = (self.ids[w.NEW_LABEL], self.ids[w.SPELL_WORD], self.ids["}"], first_use, images)
         self.landmarks = np.array([marks], reading.LANDMARKS)
         self._opening = [self.ids["<start>"], self.ids[w.IDLE_LABEL]]
         self._kinds: list[int] = self.words["kind"].tolist()
         self._texts = [
             label if kind < w.NEW and not spelling else ""
-            for label, kind, spelling in zip(labels, self._kinds, self.words["is_spelling"], strict=True)
+            for label, kind, spelling in zip(
+                labels, self._kinds, self.words["is_spelling"], strict=True
+            )
         ]
 
     def follow(self, steps: Records) -> Records:
         """Run one program's steps through a new parser, and give its last state."""
         states, slots = np.empty(1, s.STATE), np.zeros(len(steps), np.int32)
         states["position"] = states["mode"] = 0
-        reading.follow(states, slots, steps, self.words, self.signatures, self.landmarks, _NO_HISTORY)
+        reading.follow(
+            states, slots, steps, self.words, self.signatures, self.landmarks, _NO_HISTORY
+        )
         return states[0]
 
     def inputs(self, ids: Tokens) -> Inputs:
@@ -100,7 +110,9 @@ class Codec:
         state = self.follow(steps)
         steps = steps[len(self._opening) :]
         result, declared = list[int](), []
-        for lexeme, token, older in zip(lexemes, steps["token"].tolist(), steps["older"].tolist(), strict=True):
+        for lexeme, token, older in zip(
+            lexemes, steps["token"].tolist(), steps["older"].tolist(), strict=True
+        ):
             result += [self.ids[w.OLDER_LABEL]] * older
             result.append(token)
             if self._kinds[token] == w.NEW:
@@ -110,7 +122,7 @@ class Codec:
                 result.append(self.ids[w.END_SPELLING])
         faults = np.flatnonzero(steps["verdict"] == s.INVALID)
         fault = " ".join(lexemes[: faults[0] + 1]) if len(faults) else None
-        return Reading(result, declared, bool(state.stores), int(state.size), fault)
+        return Reading(result, declared, bool(state.stores), int(state.extent), fault)
 
     def spell(self, ids: Tokens, names: Sequence[str] = ()) -> list[str]:
         """The text of each token. The first declarations take the given names."""

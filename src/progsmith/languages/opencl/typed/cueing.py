@@ -63,7 +63,7 @@ def _wanted(state: Record) -> int:
         parameter = s.owned(state, frame.symbol, frame.count)
         other = state.symbols[parameter].value if parameter >= 0 else v.UNKNOWN
     elif frame.kind == s.DECLARATION and state.mode == s.SPECIFIERS:
-        other = frame.base
+        other = frame.stem
     return 0 if v.is_unknown(other) else 1 + groups.of_object(other, False)
 
 

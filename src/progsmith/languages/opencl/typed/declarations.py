@@ -41,52 +41,52 @@ def begin(state: Record, place: int) -> bool:
 @helper
 def specifiers(state: Record, word: Record) -> bool:
     frame, kind = s.top(state), word.kind
-    has_type = frame.flags & HAS_TYPE != 0
+    has_type = frame.traits & HAS_TYPE != 0
     if kind == w.QUALIFIER:
         _qualify(state, frame, word)
     elif kind == w.TYPE and has_type:
         _combine_types(state, frame, word)
     elif kind == w.TYPE or (begins(word) and kind == w.USE and not has_type):
-        frame.base |= word.value if kind == w.TYPE else state.symbols[state.found].value
-        frame.flags |= HAS_TYPE | word.flags
-        s.doubt(state, word.flags & w.SIGNEDNESS != 0)
-        s.refuse(state, frame.flags & w.KERNEL != 0 and frame.base & v.TYPE > v.VOID)
+        frame.stem |= word.value if kind == w.TYPE else state.symbols[state.found].value
+        frame.traits |= HAS_TYPE | word.traits
+        s.doubt(state, word.traits & w.SIGNEDNESS != 0)
+        s.refuse(state, frame.traits & w.KERNEL != 0 and frame.stem & v.TYPE > v.VOID)
     elif kind in (w.STRUCT, w.ENUM) and not has_type:
-        s.refuse(state, frame.flags & w.KERNEL != 0)
+        s.refuse(state, frame.traits & w.KERNEL != 0)
         s.doubt(state, kind == w.ENUM)
         frame.other, state.mode = word.number, s.TAG
     elif not has_type:
         return s.syntax_error(state)
     elif kind == w.SEMICOLON and frame.operator in (FILE_SCOPE, BLOCK_SCOPE, FIELD):
-        s.doubt(state, frame.count == 0 or frame.flags != HAS_TYPE or frame.operator != FILE_SCOPE)
+        s.doubt(state, frame.count == 0 or frame.traits != HAS_TYPE or frame.operator != FILE_SCOPE)
         _finish(state)
     else:
-        s.doubt(state, frame.count != 0 and not frame.flags & w.TYPEDEF)  # it follows a body
-        frame.left, frame.count, state.mode = frame.base, 0, s.DECLARATOR
+        s.doubt(state, frame.count != 0 and not frame.traits & w.TYPEDEF)  # it follows a body
+        frame.left, frame.count, state.mode = frame.stem, 0, s.DECLARATOR
         return False
     return True
 
 
 @helper
 def _qualify(state: Record, frame: Record, word: Record) -> None:
-    space, earlier = word.value & v.SPACE, frame.base & v.SPACE
+    space, earlier = word.value & v.SPACE, frame.stem & v.SPACE
     s.refuse(state, space != 0 and earlier not in (0, space))
-    s.refuse(state, word.flags & w.KERNEL != 0 and frame.operator > BLOCK_SCOPE)
-    s.refuse(state, word.flags & w.TYPEDEF != 0 and frame.operator >= PARAMETER)
-    repeated = word.value & frame.base or word.flags & frame.flags
-    leads = word.flags & (w.KERNEL | w.TYPEDEF) != 0
-    misplaced = leads and (frame.operator != FILE_SCOPE or frame.flags or frame.base)
-    rare = word.flags & (w.STORAGE | w.RESTRICT | w.PRIVATE) or word.value == v.READ_WRITE
-    s.doubt(state, bool(repeated or misplaced or rare or frame.flags & HAS_TYPE))
-    frame.base |= word.value
-    frame.flags |= word.flags
+    s.refuse(state, word.traits & w.KERNEL != 0 and frame.operator > BLOCK_SCOPE)
+    s.refuse(state, word.traits & w.TYPEDEF != 0 and frame.operator >= PARAMETER)
+    repeated = word.value & frame.stem or word.traits & frame.traits
+    leads = word.traits & (w.KERNEL | w.TYPEDEF) != 0
+    misplaced = leads and (frame.operator != FILE_SCOPE or frame.traits or frame.stem)
+    rare = word.traits & (w.STORAGE | w.RESTRICT | w.PRIVATE) or word.value == v.READ_WRITE
+    s.doubt(state, bool(repeated or misplaced or rare or frame.traits & HAS_TYPE))
+    frame.stem |= word.value
+    frame.traits |= word.traits
 
 
 @helper
 def _combine_types(state: Record, frame: Record, word: Record) -> None:
     """`unsigned long`, `short int` and the like."""
-    first, second = frame.base & v.TYPE, word.value
-    has_sign = (frame.flags | word.flags) & w.SIGNEDNESS != 0
+    first, second = frame.stem & v.TYPE, word.value
+    has_sign = (frame.traits | word.traits) & w.SIGNEDNESS != 0
     sized = (first in (v.SHORT, v.LONG) and second in (v.INT, v.LONG)) or (
         first == v.INT and second in (v.SHORT, v.LONG)
     )
@@ -95,7 +95,7 @@ def _combine_types(state: Record, frame: Record, word: Record) -> None:
     if v.is_index(first) and v.is_index(second):
         size = v.signed(first if v.signed(second) == v.INT else second)
         is_unsigned = v.signed(first) != first or v.signed(second) != second
-        frame.base = (frame.base & v.QUALIFIERS) | (size + is_unsigned)
+        frame.stem = (frame.stem & v.QUALIFIERS) | (size + is_unsigned)
 
 
 @helper
@@ -104,18 +104,18 @@ def declarator(state: Record, word: Record) -> bool:
     frame, kind = s.top(state), word.kind
     if kind == w.OPERATOR and word.number == rules.MULTIPLY:
         frame.left = v.derive(frame.left, v.POINTER)
-        frame.flags &= ~(w.RESTRICT | w.VOLATILE)
+        frame.traits &= ~(w.RESTRICT | w.VOLATILE)
     elif kind == w.QUALIFIER and v.level(frame.left) == v.POINTER:
-        fresh = not (word.value & frame.left or word.flags & frame.flags)
-        s.doubt(state, not (fresh and (word.value == v.CONST or word.flags == w.RESTRICT)))
+        fresh = not (word.value & frame.left or word.traits & frame.traits)
+        s.doubt(state, not (fresh and (word.value == v.CONST or word.traits == w.RESTRICT)))
         frame.left |= word.value & v.QUALIFIERS
-        frame.flags |= word.flags & w.RESTRICT
+        frame.traits |= word.traits & w.RESTRICT
     elif kind == w.OPEN:
         s.doubt(state, True)
-        frame.flags |= UNMODELLED
+        frame.traits |= UNMODELLED
         frame.count += 1
     elif kind == w.NEW and frame.operator != TYPE_NAME:
-        role = TYPE_ROLE if frame.flags & w.TYPEDEF else _ROLES[frame.operator]
+        role = TYPE_ROLE if frame.traits & w.TYPEDEF else _ROLES[frame.operator]
         frame.symbol = s.add_named_symbol(state, v.UNKNOWN, _owner(state, frame), role)
         state.mode = s.AFTER_NAME
     elif frame.operator in (PARAMETER, TYPE_NAME) and kind in (w.CLOSE, w.COMMA, w.OPEN_INDEX):
@@ -137,7 +137,7 @@ def after_name(state: Record, word: Record) -> bool:
     frame, kind = s.top(state), word.kind
     if kind == w.OPEN_INDEX:
         frame.left = v.derive(frame.left, v.ARRAY)
-        s.doubt(state, frame.operator == PARAMETER or frame.flags & UNSIZED != 0)
+        s.doubt(state, frame.operator == PARAMETER or frame.traits & UNSIZED != 0)
         s.push(state, s.LENGTH)
         state.mode = s.OPERAND
     elif kind == w.CLOSE and frame.count > 0:
@@ -145,11 +145,11 @@ def after_name(state: Record, word: Record) -> bool:
     elif kind == w.OPEN:
         return _begin_function(state, frame)
     elif kind == w.ASSIGN and word.number == rules.STORE and frame.operator < PARAMETER:
-        s.refuse(state, frame.flags & w.TYPEDEF != 0)
+        s.refuse(state, frame.traits & w.TYPEDEF != 0)
         _check_object(state, frame, True)
         must_fold = frame.operator == FILE_SCOPE or frame.left & v.SPACE == v.CONSTANT
         initialiser = s.push(state, s.INITIALISER)
-        initialiser.left, initialiser.flags = frame.left, v.FOLDS if must_fold else 0
+        initialiser.left, initialiser.traits = frame.left, v.FOLDS if must_fold else 0
         initialiser.other = state.symbols[frame.symbol].length
         state.mode = s.OPERAND
     elif frame.operator == TYPE_NAME:
@@ -157,7 +157,7 @@ def after_name(state: Record, word: Record) -> bool:
     elif frame.operator == PARAMETER:
         return _finish_parameter(state, frame, kind)
     else:
-        s.doubt(state, frame.flags & UNSIZED != 0)
+        s.doubt(state, frame.traits & UNSIZED != 0)
         _check_object(state, frame, False)
         return end_declarator(state, word, False)
     return True
@@ -165,7 +165,7 @@ def after_name(state: Record, word: Record) -> bool:
 
 @helper
 def _check_object(state: Record, frame: Record, initialised: bool) -> None:
-    if frame.flags & UNMODELLED:
+    if frame.traits & UNMODELLED:
         frame.left = v.UNKNOWN
     verdict = placement.of_object(state, frame, frame.left, initialised)
     s.refuse(state, verdict == s.INVALID)
@@ -187,7 +187,7 @@ def end_declarator(state: Record, word: Record, initialised: bool) -> bool:
     """Bring the name into scope, after its initialiser, so that it cannot be read there."""
     frame = s.top(state)
     place, symbol = frame.operator, state.symbols[frame.symbol]
-    if frame.flags & w.TYPEDEF:
+    if frame.traits & w.TYPEDEF:
         symbol.value, symbol.group = frame.left, groups.TYPEDEF
     else:
         symbol.value = frame.left | v.LVALUE
@@ -196,17 +196,18 @@ def end_declarator(state: Record, word: Record, initialised: bool) -> bool:
             symbol.value |= state.value & (v.FOLDS | v.ZERO)
         if symbol.group == groups.INT and place == LOOP_START:
             symbol.group = groups.COUNTER
-        elif symbol.group == groups.INT and frame.flags & FROM_ID:
+        elif symbol.group == groups.INT and frame.traits & FROM_ID:
             symbol.group = groups.ID
         if place == FIELD:
             state.symbols[symbol.owner].length += 1
         else:
             flow.declare_local(state, frame.symbol, initialised)
+            symbol.is_known &= place != LOOP_START
     if word.kind == w.SEMICOLON:
         _finish(state)
         return True
-    frame.left, frame.symbol = frame.base, -1
-    frame.flags &= ~(UNSIZED | FROM_ID)
+    frame.left, frame.symbol = frame.stem, -1
+    frame.traits &= ~(UNSIZED | FROM_ID)
     s.doubt(state, place == FILE_SCOPE)
     return s.expect(state, word.kind == w.COMMA, s.DECLARATOR)
 
@@ -225,8 +226,8 @@ def _finish(state: Record) -> None:
 @helper
 def _finish_type_name(state: Record) -> bool:
     frame = s.pop(state)
-    value = v.UNKNOWN if frame.flags & UNMODELLED else frame.left
-    s.doubt(state, value & v.SPACE != 0 or frame.flags & w.ACCESS != 0)
+    value = v.UNKNOWN if frame.traits & UNMODELLED else frame.left
+    s.doubt(state, value & v.SPACE != 0 or frame.traits & w.ACCESS != 0)
     outer = s.top(state)
     if outer.kind == s.PREFIX and outer.operator >= rules.SIZE_OF:
         state.value = rules.prefix(s.pop(state).operator, value)
@@ -239,13 +240,13 @@ def _finish_type_name(state: Record) -> bool:
 
 @helper
 def _begin_function(state: Record, frame: Record) -> bool:
-    if frame.operator != FILE_SCOPE or frame.flags & (w.TYPEDEF | UNMODELLED):
+    if frame.operator != FILE_SCOPE or frame.traits & (w.TYPEDEF | UNMODELLED):
         return s.give_up(state)
     verdict = placement.of_function(frame, frame.left)
     s.refuse(state, verdict == s.INVALID)
     s.doubt(state, verdict == s.UNWISE)
     state.symbols[frame.symbol].value = frame.left
-    state.function, state.in_kernel = frame.symbol, frame.flags & w.KERNEL
+    state.function, state.in_kernel = frame.symbol, frame.traits & w.KERNEL
     s.push(state, s.PARAMETERS).symbol = state.function
     state.mode = s.PARAMETER
     return True

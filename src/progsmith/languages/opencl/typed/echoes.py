@@ -1,4 +1,4 @@
-"""Notices when a sample repeats a long run of training text, whatever its names and numbers."""
+"""Pressure against repeating a long run of training text or of its own, even in disguise."""
 
 from collections.abc import Iterable
 
@@ -12,6 +12,7 @@ from progsmith.native import Records, helper
 
 RUN = 16  # tokens, not counting parentheses and qualifiers
 _OWN_RUN = 12
+_ECHO, _REPEAT = 0.6, 0.5
 _MULTIPLIER, _MODULUS = 1_000_003, 1 << 32
 _BITS_PER_TOKEN, _MAX_BITS = 32, 1 << 30
 
@@ -48,12 +49,19 @@ def index_runs(programs: Iterable[Tokens], token_shapes: Shapes, tokens: int) ->
 
 
 @helper
-def echoes(history: Tokens, length: int, token: int, token_shapes: Shapes, runs: Runs) -> bool:
-    """Whether `token`, after the first `length` of the history, completes a known run."""
+def freshness(history: Tokens, token: int, token_shapes: Shapes, runs: Runs) -> float:
+    """The factor on a token, which is low if it repeats the corpus or the sample itself."""
+    factor = _ECHO if _echoes(history, token, token_shapes, runs) else 1.0
+    return factor * _REPEAT ** max(_repeats(history, token, token_shapes) - 1, 0)
+
+
+@helper
+def _echoes(history: Tokens, token: int, token_shapes: Shapes, runs: Runs) -> bool:
+    """Whether `token` completes a known run."""
     hashed, taken = token_shapes[token], 1
     if hashed == 0 or len(runs) == 0:
         return False
-    for at in range(length - 1, -1, -1):
+    for at in range(len(history) - 1, -1, -1):
         if token_shapes[history[at]]:
             hashed = (hashed * _MULTIPLIER + token_shapes[history[at]]) % _MODULUS
             taken += 1
@@ -64,9 +72,9 @@ def echoes(history: Tokens, length: int, token: int, token_shapes: Shapes, runs:
 
 
 @helper
-def repeats(history: Tokens, length: int, token: int, token_shapes: Shapes) -> int:
+def _repeats(history: Tokens, token: int, token_shapes: Shapes) -> int:
     """How often the sample has already gone this way: its last few tokens, and then this one."""
-    times = 0
+    times, length = 0, len(history)
     for earlier in range(_OWN_RUN, length):
         if token_shapes[history[earlier]] == token_shapes[token]:
             back = 1

@@ -32,8 +32,11 @@ def operand(state: Record, word: Record) -> bool:
     elif kind == w.OPEN:
         state.mode = s.AFTER_OPEN
     elif kind == w.OPERATOR and _is_prefix(word.number):
-        repeated = frame.kind == s.PREFIX and (frame.operator != rules.SUBTRACT or word.number != rules.MULTIPLY)
+        repeated = frame.kind == s.PREFIX and (
+            frame.operator != rules.SUBTRACT or word.number != rules.MULTIPLY
+        )
         buried = word.number == rules.STEP and not takes_effects(frame)
+        buried = buried or (frame.kind == s.LENGTH and word.number != rules.SIZE_OF)
         s.doubt(state, repeated or buried or word.number == rules.ADD)
         s.push(state, s.PREFIX).operator = word.number
         state.mode = s.OPERAND
@@ -60,7 +63,7 @@ def _nothing(state: Record, frame: Record, kind: int) -> bool:
         frame.left = v.UNKNOWN
     elif frame.kind == s.LENGTH and kind == w.CLOSE_INDEX:
         declaration = state.frames[state.depth - 2]
-        declaration.flags |= declarations.UNSIZED
+        declaration.traits |= declarations.UNSIZED
         s.doubt(state, declaration.left & v.SPACE != v.CONSTANT)
     elif s.FOR_START <= frame.kind <= s.FOR_STEP and kind in (w.SEMICOLON, w.CLOSE):
         s.doubt(state, frame.kind == s.FOR_TEST)
@@ -100,14 +103,14 @@ def _begin_call(state: Record, word: Record) -> None:
     state.mode = s.AFTER_CALLEE
     if word.kind == w.BUILTIN:
         declaration = s.innermost(state, s.DECLARATION, s.DECLARATION)
-        if word.flags & w.GIVES_ID and declaration >= 0:
-            state.frames[declaration].flags |= declarations.FROM_ID
+        if word.traits & w.GIVES_ID and declaration >= 0:
+            state.frames[declaration].traits |= declarations.FROM_ID
         frame = s.push(state, s.BUILTIN_CALL)
-        frame.operator, frame.base, frame.flags = word.number, word.count, word.flags
+        frame.operator, frame.stem, frame.traits = word.number, word.count, word.traits
         return
     s.push(state, s.CALL).symbol = state.found
     callee = state.symbols[state.found]
-    state.size += callee.size * callee.unread
+    state.extent += callee.extent * callee.unread
     state.stores += callee.stores
     callee.unread = 0
 
@@ -144,10 +147,10 @@ def member(state: Record, word: Record) -> bool:
                 parts = 1 << position
                 break
     elif word.kind == w.SWIZZLE and v.is_vector(value):
-        halves = word.flags & w.HALVES != 0
+        halves = word.traits & w.HALVES != 0
         s.refuse(state, not halves and word.value >> v.lanes(value) != 0)
         width = (v.lanes(value) + 1) // 2 if halves else word.count
-        state.value, parts = rules.swizzle(value, width, word.flags & w.REPEATS != 0), word.value
+        state.value, parts = rules.swizzle(value, width, word.traits & w.REPEATS != 0), word.value
     elif word.kind == w.OPAQUE or (word.kind == w.SWIZZLE and v.is_unknown(value)):
         state.value = v.UNKNOWN | (value & v.QUALIFIERS)
     else:
@@ -196,8 +199,8 @@ def infix(state: Record, word: Record) -> bool:
         reduce(state, rules.CHOICE_BINDING + 1)
         value = state.value
         s.refuse(state, not (v.is_unknown(value) or v.is_integer(value) or v.level(value)))
-        s.doubt(state, value & (v.UNSET | v.FOLDS) != 0 or v.level(value) != 0)
-        s.push(state, s.FIRST_CHOICE).base = value
+        s.doubt(state, value & (v.UNSET | v.FOLDS | v.KNOWN) != 0 or not v.is_index(value))
+        s.push(state, s.FIRST_CHOICE).stem = value
     elif word.kind == w.ASSIGN:
         reduce(state, rules.ASSIGNMENT_BINDING + 1)
         s.refuse(state, not rules.is_assignable(state.value))
@@ -207,7 +210,7 @@ def infix(state: Record, word: Record) -> bool:
         _open_operator(state, s.ASSIGNMENT, word.number)
     elif word.kind == w.COMMA:
         in_clause = s.top(state).kind in (s.FOR_START, s.FOR_STEP)
-        s.doubt(state, not in_clause)
+        s.doubt(state, not (in_clause and state.value & v.EFFECT))
         _open_operator(state, s.BINARY, rules.SEQUENCE)
     elif word.number < rules.SEQUENCE:
         if word.number in (rules.ORDER, rules.EQUALITY):
@@ -277,12 +280,12 @@ def close_bracket(state: Record, word: Record, signatures: Records) -> bool:
 @helper
 def _next_lanes(state: Record, frame: Record, is_last: bool) -> int:
     value, width = state.value, v.lanes(frame.left)
-    folds = value & v.FOLDS & (frame.base if frame.count else v.FOLDS)
+    folds = value & v.FOLDS & (frame.stem if frame.count else v.FOLDS)
     filled = calls.lanes_filled(frame, value)
-    frame.flags |= v.is_unknown(value)  # it may fill any number of lanes
-    frame.count, frame.base = max(filled, 1), folds
+    frame.traits |= v.is_unknown(value)  # it may fill any number of lanes
+    frame.count, frame.stem = max(filled, 1), folds
     if is_last:
-        fits = filled in (1, width) or (frame.flags != 0 and filled != v.ERROR)
+        fits = filled in (1, width) or (frame.traits != 0 and filled != v.ERROR)
     else:
         fits = 0 < filled < width
     return (frame.left & v.TYPE) | folds if fits else v.ERROR
@@ -302,7 +305,7 @@ def _next_argument(state: Record, frame: Record, is_last: bool, signatures: Reco
         return calls.result(state, frame) | (converted & v.DUBIOUS)
     is_target = v.level(value) != 0 and v.element(value) & (v.SPACE | v.CONST) == v.GLOBAL
     is_image = v.base(value) >= v.IMAGE1D and v.level(value) == 0
-    if frame.flags & w.ACTS and (is_target or is_image):
+    if frame.traits & w.ACTS and (is_target or is_image):
         state.stores += 1
     if is_last:
         return calls.resolve(signatures, frame, value, given)

@@ -1,34 +1,36 @@
 """Pressure that moves weight between tokens before a draw, where `pressure` only takes it away."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from progsmith.languages.guide import Weights
-from progsmith.languages.opencl.typed import flow, groups, parser, pressure
+from progsmith.languages.guide import Weights, total_of
+from progsmith.languages.opencl.typed import flow, groups, parser
 from progsmith.languages.opencl.typed import state as s
 from progsmith.languages.opencl.typed import values as v
 from progsmith.languages.opencl.typed import words as w
 from progsmith.native import Record, Records, helper
 
-_IMAGE_TYPE, _IMAGE_FUNCTION = 4, 10
-_FAMILIES = 1 + max(groups.FAMILY)
+# Factors on a name that nothing has used yet: anywhere, on the way to a store, and a helper's.
+_UNREAD, _UNREAD_IN_SINK, _UNCALLED = 5.0, 10.0, 20.0
+_IMAGE_TYPE = 3.0  # using an image takes several rare tokens in a row, and would never happen
+_IMAGE_SHARE = 0.25  # the least weight on reading or writing, while an image is unused
+
+Counts = NDArray[np.int64]
 
 
-def standing_bonuses(words: Records, signatures: Records) -> Weights:
-    """A factor for each token. Images take several rare tokens in a row, and would never occur."""
-    kinds, bonuses = words["kind"], np.ones(len(words), np.float32)
-    bonuses[(kinds == w.TYPE) & (v.base(words["value"]) >= v.IMAGE1D)] = _IMAGE_TYPE
-    bonuses[(kinds == w.QUALIFIER) & (words["flags"] == w.ACCESS)] = _IMAGE_TYPE
-    built_in = np.flatnonzero(kinds == w.BUILTIN)
-    first = signatures["parameters"][words["number"][built_in], 0]
-    bonuses[built_in[v.base(first) >= v.IMAGE1D]] = _IMAGE_FUNCTION
-    return bonuses
+def standing_bonuses(words: Records) -> Weights:
+    """A factor for each token."""
+    is_image = (words["kind"] == w.TYPE) & (v.base(words["value"]) >= v.IMAGE1D)
+    is_access = (words["kind"] == w.QUALIFIER) & (words["traits"] == w.ACCESS)
+    return np.where(is_image | is_access, _IMAGE_TYPE, 1).astype(np.float32)
 
 
 @helper
-def favour(state: Record, goals: Record, marks: Record, counts: Record, weights: Weights) -> None:
-    """`counts` is room for a number for each group."""
-    at_statement = state.mode in (s.STATEMENT, s.AFTER_THEN)
-    if not (at_statement or s.OPERAND <= state.mode <= s.AFTER_CAST or state.mode == s.MEMBER):
+def favour(state: Record, marks: Record, counts: Counts, weights: Weights) -> None:
+    """`counts` is scratch, with room for each group."""
+    if not (
+        _at_statement(state) or s.OPERAND <= state.mode <= s.AFTER_CAST or state.mode == s.MEMBER
+    ):
         return
     record = parser.member_owner(state)
     counts[:] = 0
@@ -38,69 +40,95 @@ def favour(state: Record, goals: Record, marks: Record, counts: Record, weights:
             counts[symbol.group] += 1
     if state.mode != s.MEMBER or record >= 0:
         _keep_in_family(counts, marks, weights)
-    if state.mode != s.MEMBER:
-        _favour_names(state, goals, marks, counts, weights, at_statement)
+    if state.mode == s.MEMBER:
+        return
+    _favour_unread(state, marks, weights)
+    if _at_statement(state) and flow.is_owed_a_store(state):
+        _store_before_closing(state, marks, weights)
 
 
 @helper
-def _keep_in_family(counts: Record, marks: Record, weights: Weights) -> None:
+def _at_statement(state: Record) -> bool:
+    return state.mode in (s.STATEMENT, s.AFTER_THEN)
+
+
+@helper
+def _keep_in_family(counts: Counts, marks: Record, weights: Weights) -> None:
     """Weight on names that do not exist goes to like names that do.
 
     A model that wants to store through the wrong pointer still wants to store. Plain masking would
     hand that weight to whatever else is possible, and the sample would never get to the point.
     """
-    for family in range(_FAMILIES):
+    for members in groups.FAMILIES:
         real, total = 0.0, 0.0
         for group in range(len(counts)):
-            if groups.FAMILY[group] == family:
-                for rank in range(groups.RANKS[group]):
-                    weight = weights[marks.first_use[group] + rank]
-                    total += weight
-                    real += weight if rank < counts[group] else 0.0
+            if members >> group & 1:
+                own = _uses(marks, group, weights)
+                real += total_of(own[: counts[group]])
+                total += total_of(own)
         for group in range(len(counts)):
-            if groups.FAMILY[group] == family:
-                for rank in range(groups.RANKS[group]):
-                    token = marks.first_use[group] + rank
-                    exists = rank < counts[group] and real > 0
-                    weights[token] = weights[token] / real * total if exists else 0.0
+            if members >> group & 1:
+                own = _uses(marks, group, weights)
+                for rank in range(len(own)):
+                    own[rank] = own[rank] / real * total if rank < counts[group] and real else 0
 
 
 @helper
-def _favour_names(
-    state: Record, goals: Record, marks: Record, counts: Record, weights: Weights, at_statement: bool
-) -> None:
-    """Favour values that nothing has used yet, and a store in place of an end that would lose one."""
-    in_sink = pressure.in_sink(state)
-    outputs = 0.0
+def _uses(marks: Record, group: int, weights: Weights) -> Weights:
+    return weights[marks.first_use[group] : marks.first_use[group] + groups.RANKS[group]]
+
+
+@helper
+def _token_of(state: Record, marks: Record, index: int) -> int:
+    """The one token that names a symbol here, or -1."""
+    group = state.symbols[index].group
+    if not s.is_visible(state, state.symbols[index], -1):
+        return -1
+    rank = parser.rank_of(state, index)
+    return marks.first_use[group] + rank if rank < groups.RANKS[group] else -1
+
+
+@helper
+def _favour_unread(state: Record, marks: Record, weights: Weights) -> None:
+    in_sink = flow.in_sink(state)
     for index in range(state.symbol_count):
         symbol = state.symbols[index]
-        if not s.is_visible(state, symbol, -1):
+        token = _token_of(state, marks, index) if symbol.unread else -1
+        if token < 0:
             continue
-        counts[symbol.group] -= 1
-        if counts[symbol.group] >= groups.RANKS[symbol.group]:
-            continue
-        token = marks.first_use[symbol.group] + counts[symbol.group]
-        if symbol.unread and symbol.group == groups.FUNCTION:
-            weights[token] *= goals.knobs[1]
-        elif symbol.unread and not at_statement:
-            is_input = symbol.owner >= 0
-            weights[token] *= goals.knobs[8] if in_sink and not is_input else goals.knobs[0]
-        if at_statement and v.level(symbol.value) and pressure.is_output(state, index):
-            outputs += weights[token]
-    if outputs > 0 and flow.is_owed_a_store(state):
-        _favour_outputs(state, marks, counts, weights, 1 + weights[marks.close_block] / outputs)
+        if symbol.group == groups.FUNCTION:
+            weights[token] *= _UNCALLED
+        elif symbol.group in (groups.IMAGE_IN, groups.IMAGE_OUT):
+            _favour_access(marks, weights, symbol.group == groups.IMAGE_OUT)
+        elif not _at_statement(state):
+            weights[token] *= _UNREAD_IN_SINK if in_sink and symbol.owner < 0 else _UNREAD
 
 
 @helper
-def _favour_outputs(
-    state: Record, marks: Record, counts: Record, weights: Weights, factor: float
-) -> None:
-    for index in range(state.symbol_count - 1, -1, -1):
-        symbol = state.symbols[index]
-        if s.is_visible(state, symbol, -1):
-            rank = counts[symbol.group]
-            counts[symbol.group] += 1
-            if rank < groups.RANKS[symbol.group] and v.level(symbol.value):
-                if pressure.is_output(state, index):
-                    token = marks.first_use[symbol.group] + rank
-                    weights[token] = float(weights[token]) * factor
+def _favour_access(marks: Record, weights: Weights, writes: bool) -> None:
+    half = len(marks.image_access) // 2
+    tokens, own = marks.image_access[half * writes : half * (1 + writes)], 0.0
+    for token in tokens:
+        own += weights[token] if token >= 0 else 0.0
+    wanted = _IMAGE_SHARE * total_of(weights)
+    for token in tokens:
+        if token >= 0 and 0 < own < wanted:
+            weights[token] = weights[token] / own * wanted
+
+
+@helper
+def _store_before_closing(state: Record, marks: Record, weights: Weights) -> None:
+    """The outputs get as much weight again as the closing brace has."""
+    outputs = 0.0
+    for adding in (False, True):
+        for index in range(state.function + 1, state.symbol_count):
+            is_pointer = v.level(state.symbols[index].value) != 0
+            token = (
+                _token_of(state, marks, index)
+                if is_pointer and flow.is_output(state, index)
+                else -1
+            )
+            if token >= 0 and not adding:
+                outputs += weights[token]
+            elif token >= 0 and outputs > 0:
+                weights[token] += weights[token] / outputs * weights[marks.close_block]

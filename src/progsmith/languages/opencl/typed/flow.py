@@ -101,7 +101,9 @@ def unread_locals(state: Record, first: int) -> int:
     for index in range(first, state.symbol_count):
         symbol = state.symbols[index]
         has_value = not value_of(state, index) & v.UNSET and symbol.group != groups.HIDDEN
-        count += has_value and symbol.unread != 0 and symbol.owner < 0 and symbol.group != groups.COUNTER
+        count += (
+            has_value and symbol.unread != 0 and symbol.owner < 0 and symbol.group != groups.COUNTER
+        )
     return count
 
 
@@ -126,12 +128,51 @@ def is_owed_a_store(state: Record) -> bool:
 
 
 @helper
+def is_assigned_already(state: Record) -> bool:
+    """Whether the statement so far spells a target of an earlier one in the block, probably."""
+    return state.targets >> state.hashed % 61 & 1 != 0
+
+
+@helper
 def note(state: Record, word: Record) -> None:
     """Keep track of what the block has assigned to, by a hash of each target's tokens."""
-    if word.kind in (w.OPEN_BLOCK, w.CLOSE_BLOCK) or word.flags & w.TAKES_FENCE and word.kind == w.BUILTIN:
+    if word.kind in (w.OPEN_BLOCK, w.CLOSE_BLOCK) or (
+        word.traits & w.TAKES_FENCE and word.kind == w.BUILTIN
+    ):
         state.targets = 0
     elif word.kind == w.ASSIGN and state.mode == s.OPERATOR:
-        target = 1 << state.hashed % 61
-        state.overwrites, state.targets = state.targets & target, state.targets | target
+        state.overwrites = is_assigned_already(state)
+        state.targets |= 1 << state.hashed % 61
+    if (word.kind == w.USE and word.number >= groups.POINTERS) or word.kind == w.OPEN_BLOCK:
+        state.since_memory = 0
+    state.since_memory += word.kind == w.SEMICOLON
     identity = state.found if word.kind == w.USE else word.number + word.value % 65521
     state.hashed = (state.hashed * 8191 + word.kind * 131 + identity) % 1_000_003
+
+
+@helper
+def is_output(state: Record, index: int) -> bool:
+    """Whether a symbol, if there is one, is a place for results."""
+    value = state.symbols[index].value if index >= 0 else v.UNKNOWN
+    if v.level(value):
+        return v.element(value) & v.QUALIFIERS == v.GLOBAL
+    return v.base(value) >= v.IMAGE1D and value & v.WRITE_ONLY != 0
+
+
+@helper
+def has_output(state: Record) -> bool:
+    found = False
+    for index in range(state.function + 1, state.symbol_count):
+        found = found or is_output(state, index)
+    return found
+
+
+@helper
+def in_sink(state: Record) -> bool:
+    """Whether the operand being read is on its way to global memory, or to the caller."""
+    found = False
+    for depth in range(state.depth):
+        frame = state.frames[depth]
+        stores = frame.kind == s.ASSIGNMENT and frame.left & v.SPACE == v.GLOBAL
+        found = found or stores or frame.kind == s.RETURN
+    return found

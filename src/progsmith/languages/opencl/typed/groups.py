@@ -28,8 +28,18 @@ RANKS = tuple(_MANY.get(group, 8) for group in range(len(LABELS)))
 """How many names of each group have a token. Older ones are reached through `<older>`."""
 
 
-# Groups that a model takes for one another: integers, other values, pointers into each space, ...
-FAMILY = (0, 1, 1, 1, 1, 1, 0, 1, 0, 0, 2, 2, 3, 3, *[4] * 5, *[5] * 5, *[6] * 5, 7, 8, 9)
+FAMILIES = tuple(
+    sum(1 << group for group in family)
+    for family in (
+        (INT, GIVEN_INT, ID, COUNTER),
+        (FLOAT, GIVEN_FLOAT, FLOAT2, FLOAT_VECTOR, INT_VECTOR, RECORD),
+        (IMAGE_IN, IMAGE_OUT),
+        *(range(first, first + 5) for first in range(POINTERS, FUNCTION, 5)),
+        (FUNCTION,),
+        (TYPEDEF,),
+    )
+)
+"""Bit sets of the groups that a model takes for one another."""
 
 
 @helper

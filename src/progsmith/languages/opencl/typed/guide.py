@@ -1,7 +1,5 @@
 """The guide for typed OpenCL tokens."""
 
-import os
-
 import numpy as np
 
 from progsmith.config import SamplingSettings
@@ -18,14 +16,12 @@ class TypedGuide:
         self, codec: Codec, slots: int, settings: SamplingSettings, runs: echoes.Runs
     ) -> None:
         self._codec, self._runs = codec, runs
-        self._states = np.zeros(slots + 1, s.STATE)
-        self._cells = self._states.view(np.int64).reshape(slots + 1, -1)
-        self._searches = np.zeros(1, lookahead.SEARCH)
+        self._states = np.zeros(slots, s.STATE)
+        self._cells = self._states.view(np.int64).reshape(slots, -1)
         self._history = np.zeros((slots, settings.max_tokens + 4), np.int32)
         self._shapes = echoes.shapes(codec.words)
-        self._bonuses = favours.standing_bonuses(codec.words, codec.signatures)
-        knobs = [float(x) for x in os.environ.get("KNOBS", "5 10 0.1 0.7 0.6 0.5 0.5 1.4 10 0.3 0.2 0").split()]
-        goals = (settings.min_tokens, settings.max_tokens, settings.require_store, knobs)
+        self._bonuses = favours.standing_bonuses(codec.words)
+        goals = (settings.min_tokens, settings.max_tokens, settings.require_store)
         self._goals = np.array([goals], pressure.GOALS)
 
     def push(self, slots: Slots, tokens: Tokens) -> Inputs:
@@ -48,7 +44,8 @@ class TypedGuide:
         codec, chosen = self._codec, np.empty(len(slots), np.int32)
         if task != weighing.MASKS:
             weights *= self._bonuses
-        batch = (self._states, self._cells, self._searches, self._history)
+        scratch = (np.empty(1, s.STATE), np.empty(1, lookahead.SEARCH))
+        batch = (self._states, self._cells, *scratch, self._history)
         tables = (codec.words, codec.signatures, codec.landmarks)
         aims = (self._goals, self._shapes, self._runs)
         weighing.judge(task, slots, weights, streams, chosen, *batch, *tables, *aims)

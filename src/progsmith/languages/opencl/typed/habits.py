@@ -1,5 +1,6 @@
 """Pressure towards what every OpenCL programmer does, and a small model forgets."""
 
+from progsmith.languages.guide import Tokens
 from progsmith.languages.opencl.typed import flow, groups, placement, rules
 from progsmith.languages.opencl.typed import state as s
 from progsmith.languages.opencl.typed import values as v
@@ -7,16 +8,22 @@ from progsmith.languages.opencl.typed import words as w
 from progsmith.native import Record, helper
 
 _SELDOM, _RARELY, _HARDLY = 0.15, 0.05, 0.01
+_LONG_CHAIN = 6  # statements that touch no memory
 
 
 @helper
 def suits_place(before: Record, word: Record, after: Record) -> bool:
     """Whether an operand may begin with this token, in the places that take only a few."""
     frame = s.top(before)
-    if frame.kind == s.BUILTIN_CALL and frame.flags & w.TAKES_DIMENSION:
+    if frame.kind == s.BUILTIN_CALL and frame.traits & w.TAKES_DIMENSION:
         return word.kind == w.LITERAL and 0 <= word.number <= 2
-    if frame.kind == s.BUILTIN_CALL and frame.flags & w.TAKES_FENCE:
-        return word.kind == w.LITERAL and word.flags & w.TAKES_FENCE != 0
+    if frame.kind == s.BUILTIN_CALL and frame.traits & w.TAKES_FENCE:
+        return word.kind == w.LITERAL and word.traits & w.TAKES_FENCE != 0
+    if frame.kind == s.BUILTIN_CALL and frame.count and v.base(frame.arguments[0]) >= v.IMAGE2D:
+        # Coordinates and pixels are vectors, though a scalar would widen to one.
+        return word.kind in (w.OPEN, w.BUILTIN) or (
+            after.found >= 0 and not v.is_number(after.value)
+        )
     loop = before.frames[before.depth - 2]
     if frame.kind == s.FOR_TEST and before.symbol_count > loop.scope:
         return after.found >= loop.scope  # a loop that declares a counter tests it
@@ -72,7 +79,12 @@ def statement(before: Record, word: Record, after: Record) -> float:
         return _RARELY**before.returns if owner.kind == s.THEN else 0.0
     if s.top(before).kind == s.WHILE and word.kind != w.OPEN_BLOCK:
         return 0.0
-    return 1.0
+    if word.kind == w.OPEN:
+        return _HARDLY
+    on_scalars = s.top(after).kind == s.DECLARATION or (
+        after.found >= 0 and not v.level(after.value)
+    )
+    return 0.6 ** max(before.since_memory - _LONG_CHAIN, 0) if on_scalars else 1.0
 
 
 @helper
@@ -86,3 +98,18 @@ def ending_loop(state: Record) -> float:
         if flow.bit(state, index) & loop.other and state.symbols[index].written > loop.opened:
             return 1.0
     return _RARELY
+
+
+@helper
+def insistence(state: Record, word: Record, token: int, history: Tokens) -> float:
+    """The factor on a value that the statement has named again and again."""
+    if word.kind == w.USE and (
+        word.number in (groups.ID, groups.COUNTER) or word.number >= groups.POINTERS
+    ):
+        return 1.0
+    if s.top(state).kind in (s.INDEX, s.LIST, s.VECTOR, s.BUILTIN_CALL):
+        return 1.0
+    times = 0
+    for at in range(state.began, min(state.position, len(history))):
+        times += history[at] == token
+    return 0.3 ** max(times - 1, 0)

@@ -11,7 +11,7 @@ def open_list(state: Record, whole: int, length: int, flags: int) -> bool:
     """Open the list for an object of type `whole`; `length` is an array's, or 0 if unknown."""
     s.doubt(state, not (v.level(whole) == v.ARRAY or v.is_vector(whole) or v.is_record(whole)))
     frame = s.push(state, s.LIST)
-    frame.base, frame.other, frame.flags = whole, length, flags
+    frame.stem, frame.other, frame.traits = whole, length, flags
     if v.is_vector(whole):
         frame.other = v.lanes(whole)
     elif v.is_record(whole):
@@ -23,7 +23,7 @@ def open_list(state: Record, whole: int, length: int, flags: int) -> bool:
 @helper
 def _aim(state: Record, frame: Record) -> None:
     """Set the type of the list's next element."""
-    whole = frame.base
+    whole = frame.stem
     frame.left = v.UNKNOWN
     if v.level(whole) == v.ARRAY:
         frame.left = v.element(whole)
@@ -40,7 +40,7 @@ def list_operand(state: Record, word: Record) -> bool:
     frame = s.top(state)
     if word.kind == w.OPEN_BLOCK:
         length = frame.other if frame.kind == s.INITIALISER else 0
-        return open_list(state, frame.left, length, frame.flags)
+        return open_list(state, frame.left, length, frame.traits)
     if frame.kind == s.LIST and word.kind == w.CLOSE_BLOCK:
         s.doubt(state, frame.count == 0)
         return _close(state, frame)
@@ -62,7 +62,7 @@ def after_element(state: Record, word: Record) -> bool:
 
 @helper
 def _close(state: Record, frame: Record) -> bool:
-    s.doubt(state, v.is_vector(frame.base) and frame.count != frame.other)
+    s.doubt(state, v.is_vector(frame.stem) and frame.count != frame.other)
     s.pop(state)
     state.value, state.number, state.mode = v.UNKNOWN | v.FOLDS, -1, s.AFTER_LIST
     if s.top(state).kind == s.CAST:  # a compound literal is an operand like any other

@@ -39,7 +39,9 @@ def can_finish(state: Record, signatures: Records, search: Record) -> bool:
         result = state.symbols[state.function].value
         return result == v.VOID or _can_supply(state, result)
     if mode == s.TAG:
-        defines = frame.operator == placement.FILE_SCOPE and frame.base == 0
+        defines = frame.operator == placement.FILE_SCOPE and frame.stem == 0
+        if frame.operator == placement.TYPE_NAME and not frame.stem & v.SPACE:
+            return False
         return defines or _has_tag(state, frame.other)
     if mode in (s.SPECIFIERS, s.DECLARATOR, s.AFTER_NAME):
         return _can_finish_declaration(state, signatures, search)
@@ -102,7 +104,8 @@ def _reaches_statement(state: Record, signatures: Records, search: Record) -> bo
             closes = frame.kind in (s.PARENTHESES, s.INDEX)
             result = apply(frame, value) | _out_of_place(frame, value)
             if frame.kind == s.FIRST_CHOICE:
-                result = v.loaded(result) | (result & v.DUBIOUS)
+                plain = v.is_arithmetic(result) and not result & v.DUBIOUS
+                result = v.loaded(result) if plain else v.DUBIOUS
             _visit(search, depth - 1, result, closes)
         if path.takes_postfix:
             _visit_parts(state, search, depth, value)
@@ -136,14 +139,19 @@ def _visit_overloads(
     best = calls.best_ranks(signatures, frame, value, given, False)
     if not calls.is_clean(best):
         return
-    for index in range(frame.operator, frame.operator + frame.base):
+    for index in range(frame.operator, frame.operator + frame.stem):
         signature = signatures[index]
         if signature.count > given and calls.ranks(frame, signature, value, given) == best:
-            supplied = True
+            # `frexp(1, &n)` fits each floating type equally badly.
+            supplied = not (
+                best
+                and v.level(signature.parameters[given])
+                and v.is_floating(signature.parameters[0])
+            )
             for at in range(given, signature.count):
                 supplied = supplied and _can_supply(state, signature.parameters[at])
             if supplied:
-                effect = v.EFFECT if frame.flags & w.ACTS else 0
+                effect = v.EFFECT if frame.traits & w.ACTS else 0
                 _visit(search, depth - 1, signature.result | effect, True)
 
 
@@ -181,7 +189,7 @@ def _has_tag(state: Record, keyword: int) -> bool:
     found = False
     for index in range(state.symbol_count):
         symbol = state.symbols[index]
-        found = found or (symbol.group == groups.TAG and symbol.size == keyword)
+        found = found or (symbol.group == groups.TAG and symbol.extent == keyword)
     return found
 
 
@@ -226,13 +234,13 @@ def _can_finish_declaration(state: Record, signatures: Records, search: Record) 
     frame = s.top(state)
     if state.mode != s.SPECIFIERS:
         return _declares_well(state, frame, signatures, search)
-    if frame.flags & declarations.HAS_TYPE:
+    if frame.traits & declarations.HAS_TYPE:
         has_body = frame.count != 0
-        return has_body or _suits(state, frame.base, signatures, search)
-    if frame.flags & (w.KERNEL | w.TYPEDEF):
+        return has_body or _suits(state, frame.stem, signatures, search)
+    if frame.traits & (w.KERNEL | w.TYPEDEF):
         return True
-    if frame.flags & w.ACCESS:
-        return frame.base & v.QUALIFIERS == 0 and _suits(state, v.IMAGE2D, signatures, search)
+    if frame.traits & w.ACCESS:
+        return frame.stem & v.QUALIFIERS == 0 and _suits(state, v.IMAGE2D, signatures, search)
     # The type is still open: try some, and those that the pointers at hand lead to.
     for index in range(-2, state.symbol_count):
         guess = v.FLOAT if index == -2 else v.SAMPLER
@@ -240,7 +248,7 @@ def _can_finish_declaration(state: Record, signatures: Records, search: Record) 
             if not (_is_variable(state, index) and v.level(state.symbols[index].value)):
                 continue
             guess = v.element(state.symbols[index].value) & v.TYPE
-        if _suits(state, frame.base | guess, signatures, search):
+        if _suits(state, frame.stem | guess, signatures, search):
             return True
     return False
 
@@ -259,7 +267,7 @@ def _suits(state: Record, specified: int, signatures: Records, search: Record) -
 @helper
 def _declares_well(state: Record, frame: Record, signatures: Records, search: Record) -> bool:
     place, value = frame.operator, frame.left
-    may_be_function = place == placement.FILE_SCOPE and not frame.flags & w.TYPEDEF
+    may_be_function = place == placement.FILE_SCOPE and not frame.traits & w.TYPEDEF
     if may_be_function and placement.of_function(frame, value) == s.FINE:
         return True
     if place == placement.TYPE_NAME:
@@ -271,7 +279,11 @@ def _declares_well(state: Record, frame: Record, signatures: Records, search: Re
             return True
         if v.is_record(value):
             return False
-        if outer.kind == s.CAST and v.level(outer.left) == v.level(value) and not v.lanes(outer.left):
+        if (
+            outer.kind == s.CAST
+            and v.level(outer.left) == v.level(value)
+            and not v.lanes(outer.left)
+        ):
             return False
         frame.kind = s.CAST
         fits = _has_operand(state, signatures, search)

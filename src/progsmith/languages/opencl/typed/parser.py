@@ -50,8 +50,8 @@ def _take_word(state: Record, word: Record, signatures: Records) -> None:
         state.began = state.position
         state.unsure = state.hashed = state.mentioned = 0
     if state.mode == s.ITEM and state.depth == 1 and word.kind != w.END:
-        state.size = 0
-    state.size += word.kind < w.PAD
+        state.extent = 0
+    state.extent += word.kind < w.PAD
     state.unsure |= word.kind == w.OPAQUE
     s.doubt(state, word.kind == w.OPAQUE or word.is_spelling != 0)
     flow.note(state, word)
@@ -84,6 +84,16 @@ def find(state: Record, group: int, rank: int) -> int:
                 return index
             rank -= 1
     return -1
+
+
+@helper
+def rank_of(state: Record, index: int) -> int:
+    """The rank with which `find` finds a visible symbol."""
+    group, record, rank = state.symbols[index].group, member_owner(state), 0
+    for later in range(index + 1, state.symbol_count):
+        symbol = state.symbols[later]
+        rank += symbol.group == group and s.is_visible(state, symbol, record)
+    return rank
 
 
 @helper
@@ -166,9 +176,9 @@ def _begin_attribute(state: Record) -> None:
         s.syntax_error(state)
         return
     frame = s.top(state)
-    if frame.kind == s.DECLARATION and frame.flags & w.TYPEDEF and not v.is_record(frame.base):
+    if frame.kind == s.DECLARATION and frame.traits & w.TYPEDEF and not v.is_record(frame.stem):
         is_tag = state.mode in (s.TAG, s.AFTER_TAG)
-        frame.flags |= 0 if is_tag else declarations.UNMODELLED  # it may make a vector type
+        frame.traits |= 0 if is_tag else declarations.UNMODELLED  # it may make a vector type
     state.resume, state.mode, state.nesting = state.mode, s.ATTRIBUTE, 0
 
 
@@ -223,7 +233,9 @@ def _after_operand(state: Record, word: Record, signatures: Records) -> bool:
     if frame.kind == s.LIST:
         return initialisers.after_element(state, word)
     if frame.kind == s.LENGTH:
-        return declarations.end_length(state) if word.kind == w.CLOSE_INDEX else s.syntax_error(state)
+        return (
+            declarations.end_length(state) if word.kind == w.CLOSE_INDEX else s.syntax_error(state)
+        )
     s.pop(state)
     if frame.kind == s.INITIALISER:
         return declarations.end_declarator(state, word, True)

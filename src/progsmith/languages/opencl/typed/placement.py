@@ -10,12 +10,12 @@ FILE_SCOPE, BLOCK_SCOPE, LOOP_START, PARAMETER, FIELD, TYPE_NAME = range(6)
 
 @helper
 def of_function(frame: Record, result: int) -> int:
-    if frame.flags & w.KERNEL and result & v.TYPE not in (v.VOID, v.UNKNOWN):
+    if frame.traits & w.KERNEL and result & v.TYPE not in (v.VOID, v.UNKNOWN):
         return s.INVALID
     if result & v.SPACE or v.level(result) == v.ARRAY or v.base(result) >= v.IMAGE1D:
         return s.INVALID
     odd = v.level(result) or v.base(result) > v.RECORD or result & v.CONST
-    return s.UNWISE if odd or frame.flags & (w.TYPEDEF | w.PRIVATE | w.VOLATILE) else s.FINE
+    return s.UNWISE if odd or frame.traits & (w.TYPEDEF | w.PRIVATE | w.VOLATILE) else s.FINE
 
 
 @helper
@@ -24,11 +24,11 @@ def of_object(state: Record, frame: Record, value: int, initialised: bool) -> in
     place, inner = frame.operator, value
     while v.level(inner) == v.ARRAY:
         inner = v.element(inner)
-    if frame.flags & w.KERNEL:
+    if frame.traits & w.KERNEL:
         return s.INVALID
     if v.is_unknown(inner) or place == TYPE_NAME:
         return s.FINE
-    if frame.flags & w.TYPEDEF:
+    if frame.traits & w.TYPEDEF:
         return s.FINE if v.is_record(value) and not value & v.QUALIFIERS else s.UNWISE
     incomplete = v.is_record(inner) and state.symbols[v.record_symbol(inner)].missing != 0
     if inner & v.TYPE == v.VOID or incomplete:
@@ -36,7 +36,7 @@ def of_object(state: Record, frame: Record, value: int, initialised: bool) -> in
     is_image = v.base(value) >= v.IMAGE1D
     if (is_image or v.base(value) == v.SAMPLER) and v.level(value):
         return s.INVALID
-    if (is_image and place != PARAMETER) or (frame.flags & w.ACCESS and not is_image):
+    if (is_image and place != PARAMETER) or (frame.traits & w.ACCESS and not is_image):
         return s.INVALID
     if place == PARAMETER:
         verdict = _of_parameter(state, frame, value)
@@ -58,7 +58,7 @@ def _of_parameter(state: Record, frame: Record, value: int) -> int:
     if v.level(value):
         target = v.element(value)
         return s.INVALID if target & v.SPACE == v.PRIVATE or v.level(target) == v.POINTER else 0
-    if v.base(value) in (v.BOOL, v.EVENT) or frame.flags & w.SIZE_DEPENDENT:
+    if v.base(value) in (v.BOOL, v.EVENT) or frame.traits & w.SIZE_DEPENDENT:
         return s.INVALID
     for index in range(state.symbol_count if v.is_record(value) else 0):
         field = state.symbols[index]
@@ -71,7 +71,7 @@ def _of_parameter(state: Record, frame: Record, value: int) -> int:
 @helper
 def _of_variable(state: Record, frame: Record, value: int, initialised: bool) -> int:
     space, is_sampler = value & v.SPACE, value & v.TYPE == v.SAMPLER
-    if frame.flags & w.STORAGE:
+    if frame.traits & w.STORAGE:
         return s.UNWISE
     if space == v.GLOBAL or (space == v.LOCAL and (initialised or is_sampler)):
         return s.INVALID

@@ -1,83 +1,52 @@
-"""Steers valid samples towards useful ones. Unlike the masks, it may forbid valid programs."""
+"""Steers valid samples towards useful ones. Unlike the masks, it may forbid valid programs.
+
+Each rule gives a factor on a token's weight, from 0 to 1. They see the parser's state before and
+after the token.
+"""
 
 from progsmith.languages.guide import Tokens
 from progsmith.languages.opencl.typed import flow, groups, habits, rules, statements
 from progsmith.languages.opencl.typed import state as s
-from progsmith.languages.opencl.typed import values as v
 from progsmith.languages.opencl.typed import words as w
 from progsmith.native import Record, helper, record_type
 
-GOALS = record_type("min_tokens max_tokens needs_store", knobs=("f8", 12))
+GOALS = record_type("min_tokens max_tokens needs_store")
 
-_MAX_NESTING = 48  # frames
-_MAX_LIST = 32  # elements
-_LONG_STATEMENT = 40  # tokens
-_MANY_FIELDS, _DEEP_BRACKETS = 6, 3
+# Where pressure begins: frames, list elements, tokens of a statement, fields or parameters,
+# brackets, unread locals, and the multiple of its announced size at which a program is late.
+_MAX_NESTING, _MAX_LIST, _LONG_STATEMENT, _MANY, _DEEP, _MANY_UNREAD = 48, 32, 28, 6, 3, 2
+_OVERRUN = 1.4
+
+# Factors, each for one unit of its fault.
+_LATE = 0.02
+_LOST_VALUE = 0.1
+_UNFINISHED_SINK = 0.3
+_ANOTHER_HELPER = 0.4
+_ANOTHER_NAME = 0.7
+_ANOTHER_BRACKET = 0.1
+_ANOTHER_TOKEN = 0.89
+_SAME_TARGET = 0.1
 _CANCELLING = 1e-4
-_LATE = 0.02  # the factor on going on, for each unit of lateness
 
 
 @helper
 def weight(before: Record, word: Record, after: Record, goals: Record, history: Tokens) -> float:
-    """How much to like a token that the parser found FINE, from 0 to 1."""
+    """The factor on a token that the parser found FINE."""
     if after.depth > _MAX_NESTING and after.depth > before.depth:
         return 0.0
-    if _cancels_itself(before, word, after, history):
-        return _CANCELLING
     if before.mode == s.ITEM and before.depth == 1:
         return _between_items(before, word, goals)
     if before.mode == s.ITEM and word.kind != w.CLOSE_BLOCK:
-        return 0.7 ** max(before.symbols[s.top(before).symbol].length - _MANY_FIELDS, 0)
-    if before.mode == s.OPERAND and not habits.suits_place(before, word, after):
-        return 0.0
-    if word.kind == w.ASSIGN and after.mode == s.OPERAND and s.top(after).kind == s.ASSIGNMENT:
-        return habits.assignment(before, word, after)
+        return _another(before.symbols[s.top(before).symbol].length - _MANY)
+    if after.mode == s.PARAMETER:
+        return _another(after.symbols[after.function].length - _MANY)
     if after.mode == s.AFTER_PARAMETERS and after.in_kernel and goals.needs_store:
-        return 1.0 if _has_output(after) else 0.0
+        return 1.0 if flow.has_output(after) else 0.0
     if before.mode in (s.STATEMENT, s.AFTER_THEN):
         return _between_statements(before, word, after, goals)
-    if word.kind == w.SEMICOLON and before.mode == s.OPERATOR:
-        return habits.ending(before) * (_ending_sink(before, goals) if in_sink(before) else 1.0)
-    frame = s.top(after)
-    if frame.kind == s.CASE and word.kind == w.LITERAL:
-        return 0.0 if statements.case_taken(after, after.number) else 1.0
-    if s.top(before).kind == s.CASE and word.kind != w.COLON:
-        return 0.0
-    if frame.kind == s.LIST and frame.count >= _MAX_LIST and word.kind == w.COMMA:
-        return 0.0
-    if frame.kind != s.LIST and _prolongs(before, word, after):
-        excess = after.position - after.began - _LONG_STATEMENT
-        nesting = max(s.open_brackets(after) - _DEEP_BRACKETS, 0) * (word.kind == w.OPEN)
-        return 0.5 ** (max(excess, 0) / 8) * 0.1**nesting
-    return 1.0
-
-
-@helper
-def in_sink(state: Record) -> bool:
-    """Whether the operand being read is on its way to global memory, or to the caller."""
-    for depth in range(state.depth):
-        frame = state.frames[depth]
-        if frame.kind == s.RETURN or (frame.kind == s.ASSIGNMENT and frame.left & v.SPACE == v.GLOBAL):
-            return True
-    return False
-
-
-@helper
-def _ending_sink(state: Record, goals: Record) -> float:
-    """This may be the last chance for the block's unused values."""
-    is_last = not state.in_kernel or state.position > 0.8 * state.planned
-    if not is_last or state.position - state.began > _LONG_STATEMENT:
-        return 1.0
-    return goals.knobs[9] ** min(flow.unread_in_block(state), 2)
-
-
-@helper
-def _prolongs(before: Record, word: Record, after: Record) -> bool:
-    """Whether the token adds to a statement what it could have done without."""
-    if word.kind == w.COMMA:
-        return after.mode in (s.DECLARATOR, s.PARAMETER)
-    is_infix = word.kind in (w.OPERATOR, w.QUESTION) and after.mode == s.OPERAND
-    return is_infix or after.mode == s.AFTER_OPEN
+    if _cancels_itself(before, word, after, history):
+        return _CANCELLING
+    return _within_statement(before, word, after)
 
 
 @helper
@@ -86,74 +55,101 @@ def is_free_choice(state: Record, word: Record) -> bool:
     if state.mode in (s.STATEMENT, s.AFTER_THEN):
         return word.kind not in (w.OPEN_BLOCK, w.CLOSE_BLOCK, w.BREAK)
     is_infix = state.mode == s.OPERATOR and word.kind == w.OPERATOR and word.number <= rules.SHIFT
-    return is_infix or (word.kind == w.BUILTIN and not word.flags & w.GIVES_ID)
+    return is_infix or (word.kind == w.BUILTIN and not word.traits & w.GIVES_ID)
+
+
+@helper
+def _another(too_many: int) -> float:
+    return _ANOTHER_NAME ** max(too_many, 0)
+
+
+@helper
+def _lateness(state: Record, goals: Record) -> float:
+    """0 while there is room, and growing as the program outgrows its plan or nears the limit."""
+    planned = _OVERRUN * max(state.planned, goals.min_tokens, 50)
+    budget = min(planned, 0.75 * goals.max_tokens) * (1.0 if state.in_kernel else 0.6)
+    room = 0.25 * min(budget, goals.max_tokens - budget)
+    return min(max(state.position - budget, 0) / room, 5.0)
 
 
 @helper
 def _between_items(before: Record, word: Record, goals: Record) -> float:
     if before.kernels:
         return 1.0 if word.kind == w.END else 0.0
-    is_kernel = word.kind == w.QUALIFIER and word.flags & w.KERNEL != 0
-    if is_kernel:
+    if word.kind == w.QUALIFIER and word.traits & w.KERNEL:
         return 1.0
-    return _LATE ** _lateness(before, goals) * goals.knobs[5] ** flow.uncalled_helpers(before)
-
-
-@helper
-def is_output(state: Record, index: int) -> bool:
-    value = state.symbols[index].value if index >= 0 else v.UNKNOWN
-    if v.level(value):
-        return v.element(value) & v.QUALIFIERS == v.GLOBAL
-    return v.base(value) >= v.IMAGE1D and value & v.WRITE_ONLY != 0
-
-
-@helper
-def _has_output(state: Record) -> bool:
-    found = False
-    for index in range(state.function + 1, state.symbol_count):
-        found = found or is_output(state, index)
-    return found
+    return _LATE ** _lateness(before, goals) * _ANOTHER_HELPER ** flow.uncalled_helpers(before)
 
 
 @helper
 def _between_statements(before: Record, word: Record, after: Record, goals: Record) -> float:
-    too_small = before.in_kernel and before.size + 1 < goals.min_tokens
+    too_small = before.in_kernel and before.extent + 1 < goals.min_tokens
     owes_store = before.in_kernel and goals.needs_store and not before.stores
     lateness = 0.0 if too_small else _lateness(before, goals)
     if word.kind == w.CLOSE_BLOCK:
         if after.mode == s.ITEM and (too_small or owes_store):
             return 0.0
-        return _leaving_unread(before, after, goals) * habits.ending_loop(before)
+        lost = flow.unread_locals(before, after.symbol_count)
+        if before.in_kernel and after.mode == s.ITEM:
+            lost += 2 * flow.uncalled_helpers(before)
+        return _LOST_VALUE ** (min(lost, 3) * max(1 - lateness / 2, 0.0)) * habits.ending_loop(
+            before
+        )
     if word.kind == w.RETURN:
         branch = s.innermost(after, s.THEN, s.SWITCH)
-        is_final = branch < 0 or (after.frames[branch].kind == s.ELSE and after.frames[branch].flags)
-        if is_final:
-            return 0.0 if before.in_kernel else 1.0
+        if branch < 0 or (after.frames[branch].kind == s.ELSE and after.frames[branch].traits):
+            return 0.0 if before.in_kernel else 1.0  # nothing could follow it
+    if owes_store and flow.is_output(after, after.found):
+        return 1.0
     factor = _LATE**lateness * habits.statement(before, word, after)
-    if owes_store and is_output(after, after.found):
-        factor = 1.0
-    elif is_output(after, after.found) and flow.is_owed_a_store(before):
-        factor = max(factor, goals.knobs[10] ** lateness)
     if s.top(after).kind == s.DECLARATION:
-        factor *= goals.knobs[3] ** max(flow.unread_locals(before, before.function + 1) - 2, 0)
+        factor *= _another(flow.unread_locals(before, before.function + 1) - _MANY_UNREAD)
     return factor
 
 
 @helper
-def _lateness(state: Record, goals: Record) -> float:
-    """0 while there is room, and growing as the program outgrows its plan or nears the limit."""
-    planned = goals.knobs[7] * max(state.planned, goals.min_tokens, 50)
-    budget = min(planned, 0.75 * goals.max_tokens) * (1.0 if state.in_kernel else 0.6)
-    room = min(0.5 * budget, 0.25 * (goals.max_tokens - budget))
-    return min(max(state.position - budget, 0) / room, 5.0)
+def _within_statement(before: Record, word: Record, after: Record) -> float:
+    frame, kind = s.top(after), word.kind
+    if before.mode == s.OPERAND and not habits.suits_place(before, word, after):
+        return 0.0
+    if kind == w.ASSIGN and frame.kind == s.ASSIGNMENT:
+        return habits.assignment(before, word, after)
+    if kind == w.CLOSE_INDEX and frame.kind == s.EXPRESSION and flow.is_assigned_already(after):
+        return _SAME_TARGET
+    if kind == w.SEMICOLON and before.mode == s.OPERATOR:
+        return habits.ending(before) * _ending_sink(before)
+    if s.top(before).kind == s.CASE and kind != w.COLON:
+        is_fresh = kind == w.LITERAL and not statements.case_taken(after, after.number)
+        return 1.0 if is_fresh else 0.0
+    if frame.kind == s.LIST:
+        return 0.0 if kind == w.COMMA and frame.count >= _MAX_LIST else 1.0
+    if not _prolongs(word, after):
+        return 1.0
+    too_long = max(after.position - after.began - _LONG_STATEMENT, 0)
+    too_deep = max(s.open_brackets(after) - _DEEP, 0) * (kind != w.OPERATOR)
+    return _ANOTHER_TOKEN**too_long * _ANOTHER_BRACKET**too_deep
 
 
 @helper
-def _leaving_unread(before: Record, after: Record, goals: Record) -> float:
-    lost = flow.unread_locals(before, after.symbol_count)
-    if before.in_kernel and after.mode == s.ITEM:
-        lost += 2 * flow.uncalled_helpers(before)
-    return goals.knobs[2] ** min(lost, 3)
+def _ending_sink(state: Record) -> float:
+    """This may be the last chance for the block's unused values."""
+    is_last = not state.in_kernel or state.position > 0.8 * state.planned
+    if not (is_last and flow.in_sink(state)) or state.position - state.began > _LONG_STATEMENT:
+        return 1.0
+    return _UNFINISHED_SINK ** min(flow.unread_in_block(state), 2)
+
+
+@helper
+def _prolongs(word: Record, after: Record) -> bool:
+    """Whether the token adds to a statement what it could have done without."""
+    if word.kind == w.COMMA:
+        return after.mode == s.DECLARATOR
+    is_infix = word.kind in (w.OPERATOR, w.QUESTION) and after.mode == s.OPERAND
+    in_header = s.innermost(after, s.FOR_START, s.FOR_STEP) >= 0
+    nests = (
+        word.kind == w.USE and word.number >= groups.POINTERS and s.open_brackets(after) >= _DEEP
+    )
+    return (is_infix and not in_header) or nests or after.mode == s.AFTER_OPEN
 
 
 @helper
@@ -161,7 +157,7 @@ def _cancels_itself(before: Record, word: Record, after: Record, history: Tokens
     """The token completes something like `a[i] = a[i];` or `v.x - v.x`."""
     ends = word.kind == w.SEMICOLON and s.top(before).kind == s.ASSIGNMENT
     frame = s.top(before if ends else after)
-    if frame.operator in (rules.MULTIPLY, rules.ADD) or frame.count >= len(history):
+    if frame.operator in (rules.MULTIPLY, rules.ADD) or before.position > len(history):
         return False
     if not ends and not (frame.kind == s.BINARY and word.kind in (w.CLOSE_INDEX, w.SWIZZLE)):
         return False

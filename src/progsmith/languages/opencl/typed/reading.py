@@ -10,6 +10,7 @@ from progsmith.languages.opencl.typed import values as v
 from progsmith.languages.opencl.typed import words as w
 from progsmith.native import Record, Records, entry_point, helper, record_type
 
+IMAGE_ACCESS = tuple(f"{way}_image{kind}" for way in ("read", "write") for kind in ("f", "i", "ui"))
 GIVEN, NAMELESS = -1, -2  # the name of a step that is a token, and of a lexeme that is no name
 STEP = record_type(
     "token",
@@ -20,8 +21,12 @@ STEP = record_type(
     "role",  # of the name that it declares
     "input",  # the token with its cues
 )
-# The ids that the encoder needs; a group's uses have consecutive ids.
-LANDMARKS = record_type("new spell_word close_block", first_use=(np.int32, len(groups.LABELS)))
+# The ids that compiled code needs; a group's uses have consecutive ids.
+LANDMARKS = record_type(
+    "new spell_word close_block",
+    first_use=(np.int32, len(groups.LABELS)),
+    image_access=(np.int32, len(IMAGE_ACCESS)),  # -1 for those that the vocabulary lacks
+)
 
 
 def steps_for(tokens: Tokens | list[int], names: list[int] | int = GIVEN) -> Records:
@@ -69,9 +74,7 @@ def _resolve(state: Record, step: Record, word: Record, landmarks: Record) -> No
     if not full and _declares(state, index):
         step.token = landmarks.new
     elif index >= 0:
-        group, rank = state.symbols[index].group, 0
-        while parser.find(state, group, rank) != index:
-            rank += 1
+        group, rank = state.symbols[index].group, parser.rank_of(state, index)
         step.older = rank // groups.RANKS[group]
         step.token = landmarks.first_use[group] + rank % groups.RANKS[group]
     elif (word.kind == w.SWIZZLE) != (state.mode == s.MEMBER and not v.is_record(state.value)):
@@ -96,5 +99,5 @@ def _declares(state: Record, known: int) -> bool:
     if state.mode == s.TAG:
         return known < 0
     if state.mode == s.SPECIFIERS:
-        return s.top(state).flags & declarations.HAS_TYPE != 0
+        return s.top(state).traits & declarations.HAS_TYPE != 0
     return state.mode in (s.AFTER_TAG, s.DECLARATOR, s.ENUMERATOR)

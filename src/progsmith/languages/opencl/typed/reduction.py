@@ -19,7 +19,7 @@ def apply(frame: Record, value: int) -> int:
     if kind == s.ASSIGNMENT:
         return rules.assign(frame.operator, frame.left, value)
     if kind == s.SECOND_CHOICE:
-        return rules.choice(frame.base, frame.left, value)
+        return rules.choice(frame.stem, frame.left, value)
     if kind == s.INDEX:
         return rules.subscript(frame.left, value)
     if kind in (s.PARENTHESES, s.FIRST_CHOICE):
@@ -41,7 +41,7 @@ def _take_whole(frame: Record, value: int) -> int:
         converted = rules.convert(frame.left, value)
         if converted == v.ERROR and kind == s.LIST:
             return v.DUBIOUS
-        must_fold = frame.flags & v.FOLDS != 0
+        must_fold = frame.traits & v.FOLDS != 0
         return converted | (v.DUBIOUS if must_fold and not value & v.FOLDS else 0)
     if v.is_unknown(value):
         return v.INT

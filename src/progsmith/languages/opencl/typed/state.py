@@ -28,9 +28,9 @@ FRAME = record_type(
     "kind",
     "operator",  # or a declaration's place, or a built-in's first signature
     "left",  # the value so far: a left operand, a target, or a declarator's type
-    "base",  # a declaration's specifiers, a choice's condition, or a number of signatures
+    "stem",  # a declaration's specifiers, a choice's condition, or a number of signatures
     "count",  # of arguments, lanes or elements; the position of an operator
-    "flags",
+    "traits",
     "symbol",  # what is being declared or called
     "scope",  # the number of symbols when the frame opened
     "unset",  # the state's `unset` on entering a branch or loop
@@ -45,7 +45,7 @@ SYMBOL = record_type(
     "name",  # which spelling, while text is encoded
     "owner",  # the record or function of a field or parameter, or -1
     "length",  # of an array if known; a record's fields; a function's parameters
-    "size",  # a function's lexical tokens
+    "extent",  # a function's lexical tokens
     "missing",  # lanes or fields that were never assigned
     "unread",  # its latest value has not been used
     "written",  # the position of its latest assignment
@@ -61,6 +61,7 @@ STATE = record_type(
     "targets",  # a bit for the hash of each target assigned in this block
     "overwrites",  # the assignment just begun has one of them as its target
     "returns",
+    "since_memory",  # statements since one named a pointer or an array
     "value",  # the operand in hand
     "number",  # its value, if it is an integer literal; otherwise -1
     "parts",  # the lanes or fields of its variable that it covers
@@ -70,7 +71,8 @@ STATE = record_type(
     "unsure",  # the statement holds a word that is not modelled
     "function in_kernel kernels",
     "unset",  # a bit for each local that may be uninitialised
-    "unreachable stores size",
+    "unreachable stores",
+    "extent",  # the lexical tokens of the current item, and of the helpers that it calls
     "planned",  # the size that the program announced
     frames=(FRAME, MAX_DEPTH),
     symbols=(SYMBOL, MAX_SYMBOLS),
@@ -82,9 +84,9 @@ def reset(state: Record) -> None:
     state.mode, state.function = BEGINNING, -1
     state.verdict = state.position = state.previous = state.depth = state.symbol_count = 0
     state.declared = state.older = state.spelling = state.unsure = state.kernels = 0
-    state.in_kernel = state.unset = state.unreachable = state.stores = state.size = 0
+    state.in_kernel = state.unset = state.unreachable = state.stores = state.extent = 0
     state.planned = state.value = state.began = state.hashed = 0
-    state.mentioned = state.targets = state.overwrites = state.returns = 0
+    state.mentioned = state.targets = state.overwrites = state.returns = state.since_memory = 0
     push(state, FILE)
 
 
@@ -99,7 +101,7 @@ def push(state: Record, kind: int) -> Record:
     frame = top(state)
     frame.kind, frame.symbol, frame.scope, frame.unset = kind, -1, state.symbol_count, state.unset
     frame.opened = state.position
-    frame.operator = frame.left = frame.base = frame.count = frame.flags = frame.other = 0
+    frame.operator = frame.left = frame.stem = frame.count = frame.traits = frame.other = 0
     return frame
 
 
@@ -168,7 +170,7 @@ def add_symbol(state: Record, value: int, owner: int) -> int:
     symbol = state.symbols[state.symbol_count]
     symbol.group, symbol.value, symbol.owner = groups.HIDDEN, value, owner
     symbol.serial = symbol.name = symbol.source = -1
-    symbol.length = symbol.size = symbol.missing = symbol.unread = symbol.stores = 0
+    symbol.length = symbol.extent = symbol.missing = symbol.unread = symbol.stores = 0
     symbol.written = symbol.is_known = 0
     state.symbol_count += 1
     return state.symbol_count - 1

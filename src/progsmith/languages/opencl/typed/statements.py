@@ -23,7 +23,7 @@ def after_parameters(state: Record, word: Record) -> bool:
 def _leave_function(state: Record) -> bool:
     function = state.symbols[state.function]
     function.group, function.unread = groups.FUNCTION, 1
-    function.size, function.stores = state.size, state.stores
+    function.extent, function.stores = state.extent, state.stores
     state.function, state.in_kernel, state.mode = -1, 0, s.ITEM
     s.pop(state)
     return True
@@ -93,8 +93,8 @@ def _case(state: Record, kind: int) -> bool:
         s.push(state, s.CASE)
         state.mode = s.OPERAND
     else:
-        s.refuse(state, switch.flags & _HAS_DEFAULT != 0)
-        switch.flags |= _HAS_DEFAULT
+        s.refuse(state, switch.traits & _HAS_DEFAULT != 0)
+        switch.traits |= _HAS_DEFAULT
         state.mode = s.COLON
     return True
 
@@ -102,9 +102,10 @@ def _case(state: Record, kind: int) -> bool:
 @helper
 def case_taken(state: Record, number: int) -> bool:
     """Whether the switch may already have this value. Only literals are known, modulo 61."""
-    return number < 0 or state.frames[s.innermost(state, s.SWITCH, s.SWITCH)].other & (
-        1 << number % 61
-    ) != 0
+    return (
+        number < 0
+        or state.frames[s.innermost(state, s.SWITCH, s.SWITCH)].other & (1 << number % 61) != 0
+    )
 
 
 @helper
@@ -176,7 +177,7 @@ def finish(state: Record) -> None:
             return
         if frame.kind == s.ELSE:
             state.unset |= frame.other
-            state.unreachable &= frame.flags
+            state.unreachable &= frame.traits
         else:
             flow.rejoin(state, frame)
         state.symbol_count = s.pop(state).scope
@@ -185,7 +186,7 @@ def finish(state: Record) -> None:
 @helper
 def after_then(state: Record, word: Record) -> bool:
     frame = s.top(state)
-    frame.other, frame.flags = state.unset, state.unreachable
+    frame.other, frame.traits = state.unset, state.unreachable
     flow.rejoin(state, frame)
     if word.kind == w.ELSE:
         frame.kind, state.mode = s.ELSE, s.STATEMENT

@@ -1,6 +1,6 @@
 """Structs, unions and enums. A tag's symbol has `missing` set until its body has closed.
 
-Its `size`, like the declaration's `other`, is the number of its keyword, which is 0 for `enum`.
+Its `extent`, like the declaration's `other`, is the number of its keyword, which is 0 for `enum`.
 """
 
 from progsmith.languages.clike.names import Role
@@ -19,21 +19,21 @@ def tag(state: Record, word: Record) -> bool:
     state.mode = s.AFTER_TAG
     if word.kind == w.USE and word.number == groups.TAG:
         frame.symbol = state.found
-        s.doubt(state, state.symbols[state.found].size != frame.other)
+        s.doubt(state, state.symbols[state.found].extent != frame.other)
         return True
     if word.kind == w.NEW:
         frame.symbol = s.add_named_symbol(state, v.UNKNOWN, -1, declarations.TYPE_ROLE)
         state.symbols[frame.symbol].group = groups.TAG
     elif word.kind == w.OPEN_BLOCK:
-        s.doubt(state, not frame.flags & w.TYPEDEF)
+        s.doubt(state, not frame.traits & w.TYPEDEF)
         frame.symbol = s.add_symbol(state, v.UNKNOWN, -1)
     else:
         return s.syntax_error(state)
-    s.doubt(state, frame.operator != placement.FILE_SCOPE or frame.base != 0)
+    s.doubt(state, frame.operator != placement.FILE_SCOPE or frame.stem != 0)
     symbol = state.symbols[frame.symbol]
     # An enum's integer type is the compiler's choice, so it stays unknown.
     symbol.value = v.record(frame.symbol) if frame.other else v.UNKNOWN
-    symbol.missing, symbol.size = 1, frame.other
+    symbol.missing, symbol.extent = 1, frame.other
     return word.kind == w.NEW
 
 
@@ -42,8 +42,8 @@ def after_tag(state: Record, word: Record) -> bool:
     frame = s.top(state)
     index, frame.symbol = frame.symbol, -1
     symbol = state.symbols[index]
-    frame.base |= symbol.value
-    frame.flags |= declarations.HAS_TYPE
+    frame.stem |= symbol.value
+    frame.traits |= declarations.HAS_TYPE
     if word.kind != w.OPEN_BLOCK:
         s.doubt(state, symbol.missing != 0 and frame.operator != placement.FIELD)
         state.mode = s.SPECIFIERS

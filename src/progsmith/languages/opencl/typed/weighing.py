@@ -4,8 +4,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from progsmith.languages.guide import STUCK, Slots, Streams, Tokens, Weights, pick, uniform
-from progsmith.languages.opencl.typed import echoes, favours, groups, lookahead, parser, pressure
+from progsmith.languages.opencl.typed import (
+    echoes,
+    favours,
+    groups,
+    habits,
+    lookahead,
+    parser,
+    pressure,
+)
 from progsmith.languages.opencl.typed import state as s
+from progsmith.languages.opencl.typed import words as w
 from progsmith.native import Record, Records, entry_point, helper
 
 MASKS, PRESSURE, DRAW = range(3)  # what to do: weigh by the masks alone, weigh by both, or draw
@@ -26,6 +35,7 @@ def judge(
     chosen: Tokens,
     states: Records,
     cells: Cells,
+    trials: Records,
     searches: Records,
     history: NDArray[np.int32],
     words: Records,
@@ -35,15 +45,15 @@ def judge(
     shapes: echoes.Shapes,
     runs: echoes.Runs,
 ) -> None:
-    """`cells` is `states` seen as rows of integers. The last state is for trials."""
-    trial, trial_cells, search = states[-1], cells[-1], searches[0]
+    """`cells` is `states` seen as rows of integers. `trials` and `searches` are scratch."""
+    trial, trial_cells, search = trials[0], trials.view(np.int64), searches[0]
     counts = np.empty(len(groups.RANKS), np.int64)
     judged = np.full(len(words), -1, np.int32)
     for row in range(len(slots)):
         slot, odds = slots[row], weights[row]
         state = states[slot]
         if task != MASKS:
-            favours.favour(state, goals[0], landmarks[0], counts, odds)
+            favours.favour(state, landmarks[0], counts, odds)
         token, heaviest = -1, 0.0
         while True:
             # A token that comes up is judged once, and then kept with the chance of its factor.
@@ -62,8 +72,8 @@ def judge(
                 factor = 0.0 if trial.verdict == s.INVALID else 1.0
             else:
                 factor = _liking(state, word, trial, signatures, search, goals[0], history[slot])
-                if factor and pressure.is_free_choice(state, word):
-                    factor *= _freshness(state, token, history[slot], shapes, runs, goals[0])
+                if factor:
+                    factor *= _freshness(state, word, token, history[slot], shapes, runs)
             odds[token] *= factor
             heaviest, judged[token] = max(heaviest, odds[token]), row
             if task == DRAW and uniform(streams, slot) < factor:
@@ -73,11 +83,19 @@ def judge(
 
 @helper
 def _freshness(
-    state: Record, token: int, history: Tokens, shapes: echoes.Shapes, runs: echoes.Runs, goals: Record
+    state: Record,
+    word: Record,
+    token: int,
+    history: Tokens,
+    shapes: echoes.Shapes,
+    runs: echoes.Runs,
 ) -> float:
-    length = min(state.position, len(history))
-    factor = goals.knobs[4] if echoes.echoes(history, length, token, shapes, runs) else 1.0
-    return factor * goals.knobs[6] ** max(echoes.repeats(history, length, token, shapes) - 1, 0)
+    factor = (
+        habits.insistence(state, word, token, history) if word.kind in (w.USE, w.LITERAL) else 1.0
+    )
+    if pressure.is_free_choice(state, word):
+        factor *= echoes.freshness(history[: state.position], token, shapes, runs)
+    return factor
 
 
 @helper

@@ -26,7 +26,7 @@ GIVES_ID, ACTS, EXACT, TAKES_DIMENSION, TAKES_FENCE = (1 << bit for bit in range
 REPEATS, HALVES = 1, 2
 
 MAX_ARGUMENTS = 4
-WORD = record_type("kind value number count flags is_spelling")
+WORD = record_type("kind value number count traits is_spelling")
 SIGNATURE = record_type("result count", parameters=(np.int64, MAX_ARGUMENTS))
 
 NEW_LABEL, OLDER_LABEL, END_SPELLING = "<new>", "<older>", "<spelled>"
@@ -41,7 +41,7 @@ class Word:
     value: int = 0  # a type, qualifiers, or a swizzle's lanes as a bit mask
     number: int = 0  # an operator, an integer's value, a group, a first signature or a size
     count: int = 0  # a rank, or how many signatures or lanes
-    flags: int = 0
+    traits: int = 0
     is_spelling: bool = False
 
 
@@ -90,14 +90,14 @@ FIXED: dict[str, Word] = {
     **{name: Word(OPERATOR, number=op) for name, op in (_OPERATORS | _OTHER_OPERATORS).items()},
     **{f"{name}=": Word(ASSIGN, number=op) for name, op in _OPERATORS.items()},
     **_kinds("if else for while do switch case default break continue return goto", IF),
-    **{name: Word(QUALIFIER, value, flags=flags) for name, (value, flags) in _QUALIFIERS.items()},
+    **{name: Word(QUALIFIER, value, traits=flags) for name, (value, flags) in _QUALIFIERS.items()},
     **{
-        name: Word(TYPE, value, flags=SIZE_DEPENDENT * (name in builtins.SIZE_TYPES))
+        name: Word(TYPE, value, traits=SIZE_DEPENDENT * (name in builtins.SIZE_TYPES))
         for name, value in builtins.TYPES.items()
     },
-    "unsigned": Word(TYPE, v.UINT, flags=SIGNEDNESS),
-    "signed": Word(TYPE, v.INT, flags=SIGNEDNESS),
-    **{"enum": Word(ENUM), "struct": Word(STRUCT, number=1), "union": Word(STRUCT, number=2)},
+    "unsigned": Word(TYPE, v.UINT, traits=SIGNEDNESS),
+    "signed": Word(TYPE, v.INT, traits=SIGNEDNESS),
+    **{"struct": Word(STRUCT, number=1), "union": Word(STRUCT, number=2), "enum": Word(ENUM)},
     "__attribute__": Word(ATTRIBUTE),
     **dict.fromkeys(("reqd_work_group_size", "aligned", "packed", "overloadable"), Word(OPAQUE)),
     **{
@@ -127,9 +127,9 @@ def word_of(label: str) -> Word | None:
         return FIXED[label]
     if label in builtins.CONSTANTS:
         flags = TAKES_FENCE * label.endswith("_MEM_FENCE")
-        return Word(LITERAL, builtins.CONSTANTS[label] | v.FOLDS, number=-1, flags=flags)
+        return Word(LITERAL, builtins.CONSTANTS[label] | v.FOLDS, number=-1, traits=flags)
     if overloads := builtins.signatures(label):
-        return Word(BUILTIN, count=len(overloads), flags=_traits(label, overloads[0]))
+        return Word(BUILTIN, count=len(overloads), traits=_traits(label, overloads[0]))
     return _number(label.lower()) or _swizzle(label)
 
 
@@ -165,7 +165,7 @@ def _number(text: str) -> Word | None:
 
 def _swizzle(text: str) -> Word | None:
     if text in ("lo", "hi", "even", "odd"):
-        return Word(SWIZZLE, 0x5555 if text in ("lo", "even") else 0xAAAA, flags=HALVES)
+        return Word(SWIZZLE, 0x5555 if text in ("lo", "even") else 0xAAAA, traits=HALVES)
     if re.fullmatch(r"[xyzw]+", text):
         lanes = ["xyzw".index(letter) for letter in text]
     elif re.fullmatch(r"[sS][\da-fA-F]+", text):
@@ -175,16 +175,17 @@ def _swizzle(text: str) -> Word | None:
     if len(lanes) not in builtins.WIDTHS:
         return None
     mask = sum(1 << lane for lane in set(lanes))
-    return Word(SWIZZLE, mask, count=len(lanes), flags=REPEATS * (len(set(lanes)) < len(lanes)))
+    return Word(SWIZZLE, mask, count=len(lanes), traits=REPEATS * (len(set(lanes)) < len(lanes)))
 
 
 def tables(labels: Sequence[str]) -> tuple[Records, Records]:
     """A WORD for each label, and the SIGNATUREs that the built-ins among them point into."""
-    words, signatures = [], []
+    words = []
+    signatures: list[tuple[int, int, list[int]]] = []
     for label in labels:
         word = word_of(label) or Word(OPAQUE)
         number = len(signatures) if word.kind == BUILTIN else word.number
-        words.append((word.kind, word.value, number, word.count, word.flags, word.is_spelling))
+        words.append((word.kind, word.value, number, word.count, word.traits, word.is_spelling))
         for result, *parameters in builtins.signatures(label) if word.kind == BUILTIN else ():
             padding = [v.UNKNOWN] * (MAX_ARGUMENTS - len(parameters))
             signatures.append((result, len(parameters), parameters + padding))

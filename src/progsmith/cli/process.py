@@ -1,0 +1,19 @@
+"""Settings of the whole process, which a library may not choose but the command line may."""
+
+import ctypes
+import os
+import platform
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # of glibc's mallopt
+
+
+def tune() -> None:
+    """Call it before torch is imported."""
+    # By default torch's threads spin so long for one another that one other busy process on a
+    # small machine makes training several times slower.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    if platform.libc_ver()[0] == "glibc":
+        # Otherwise each training step gives its tensors back to the system and faults them in anew.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_TRIM_THRESHOLD, 512 << 20)
