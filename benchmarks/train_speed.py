@@ -26,11 +26,11 @@ UNTIMED_STEPS = 5
 CHANNELS = ("console", "sqlite", "tsv", "tensorboard")
 CASES = {
     # name: (model, rows in a batch, steps by device type)
-    "transformer 3 x 128": (ModelSettings(size="small"), 4, {"cpu": 75, "cuda": 1500}),
+    "transformer 3 x 96": (ModelSettings(size="small"), 4, {"cpu": 150, "cuda": 1500}),
     "LSTM 2 x 128": (
         ModelSettings(architecture="lstm", layers=2, width=128, context=64, dropout=0),
         64,
-        {"cpu": 120, "cuda": 3000},
+        {"cpu": 250, "cuda": 3000},
     ),
 }
 

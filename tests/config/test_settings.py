@@ -63,7 +63,7 @@ def test_folders_are_relative_to_the_file(load, tmp_path):
 
 def test_one_size_limit_moves_the_default_of_the_other():
     assert Settings().updated({"sampling.max_tokens": 60}).sampling.min_tokens == 30
-    assert Settings().updated({"sampling.min_tokens": 900}).sampling.max_tokens == 1800
+    assert Settings().updated({"sampling.min_tokens": 1500}).sampling.max_tokens == 3000
 
 
 def test_the_demo_s_settings_load():

@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from opencl_tools import OPENCL, kernel
 
 from progsmith.languages.clike.lexer import lex
+from progsmith.languages.clike.parentheses import without_idle_parentheses
+from progsmith.languages.opencl.words import NORMALISED_TYPE_WORDS
 
 LAID_OUT = """\
 typedef struct {
@@ -135,3 +137,18 @@ def test_fingerprints_are_per_function_and_stable():
 def test_statement_start(marked):
     text = marked.replace("^", "").replace("@", "")
     assert OPENCL.statement_start(text, marked.index("@") - 1) == marked.index("^")
+
+
+@pytest.mark.parametrize(
+    ("written", "tidied"),
+    [
+        ("a = ((64)) * (b) + (c[(i + 1)].x);", "a = 64 * b + c[i + 1].x;"),
+        ("return ((a + b) * f((c - d), g()));", "return (a + b) * f(c - d, g());"),
+        ("if ((a < b) && (c)) d = (float)(e);", "if ((a < b) && c) d = (float)(e);"),
+        ("a = ((Ta*)b)->ma + (-c) + sizeof(d);", None),
+        ("a = (float2)((b, c)) + f((d = 1)) + (*e)[0];", None),
+        ("int a __attribute__((packed));", None),
+    ],
+)
+def test_only_idle_parentheses_go(written, tidied):
+    assert without_idle_parentheses(lex(written), NORMALISED_TYPE_WORDS) == lex(tidied or written)

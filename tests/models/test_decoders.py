@@ -6,6 +6,7 @@ import torch
 
 from progsmith.config import ModelSettings
 from progsmith.errors import SettingsError
+from progsmith.languages.cues import CUE_VALUES, TOKEN_BITS
 from progsmith.models import build_network, derive_spec, make_decoder
 from progsmith.models.decoding import kernel, tiles
 from progsmith.models.decoding.ragged import RaggedDecoder
@@ -21,21 +22,23 @@ TRANSFORMERS = [
     {},
     {"context": 21},  # the window slides, and starts inside a panel
     {"width": 16},
+    {"cues": 9},
     {"width": 80, "layers": 1, "context": 32},  # five heads, more than a tile's rows
     {"width": 128, "layers": 1},
 ]
 RECURRENT = [
     {"architecture": "lstm"},
+    {"architecture": "lstm", "cues": 9},
     {"architecture": "lstm", "projection": 8, "learned_initial_state": True},
     {"architecture": "gru", "connections": "skip", "recurrent_dropout": 0.5, "dropout": 0.5},
     {"architecture": "rnn", "connections": "residual", "learned_initial_state": True},
 ]
 
 
-def lively_network(**options):
+def lively_network(cues=0, **options):
     """Fresh networks are close to the identity, and would hide mistakes in attention."""
     torch.manual_seed(0)
-    spec = derive_spec(ModelSettings(size="tiny", **options), VOCABULARY, 1000, "cpu")
+    spec = derive_spec(ModelSettings(size="tiny", **options), VOCABULARY, 1000, "cpu", cues)
     network = build_network(spec)
     for weight in network.parameters():
         torch.nn.init.normal_(weight, std=0.8 * weight.shape[-1] ** -0.5)
@@ -70,7 +73,8 @@ def largest_error(decoder, network, steps=220):
                 assert wanted - 32 < kept <= wanted
                 del texts[slot][kept:], logits[slot][kept:]
         tokens = random.integers(VOCABULARY, size=len(slots))
-        result = decoder.step(ints(*slots), ints(*tokens), ints(*(len(texts[s]) for s in slots)))
+        tokens |= random.integers(CUE_VALUES**network.spec.cues, size=len(slots)) << TOKEN_BITS
+        result = decoder.step(ints(*slots), tokens, ints(*(len(texts[s]) for s in slots)))
         assert result.dtype == np.float32
         for slot, token, row in zip(slots, tokens, result, strict=True):
             texts[slot].append(token)

@@ -13,7 +13,7 @@ from progsmith.languages.inspection import inspect
 from progsmith.models import build_network
 from progsmith.sampling import Reviewer
 from progsmith.sampling.batch import Batch
-from progsmith.sampling.drawing import draw_plainly, truncate
+from progsmith.sampling.drawing import draw_plainly, to_weights, truncate
 from progsmith.sampling.filters import Filters
 
 GOOD = (
@@ -101,6 +101,12 @@ def test_truncation_by_hand(top_k, top_p, kept):
     weights = np.array([[0.5, 5, 1.5, 3]], np.float32)
     truncate(weights, top_k, top_p)
     assert weights[0].tolist() == kept
+
+
+def test_weights_are_the_exponentials_of_the_logits():
+    logits = np.random.default_rng(0).normal(0, 12, (5, 333)).astype(np.float32)
+    expected = np.exp(np.maximum((logits - logits.max(axis=1, keepdims=True)) / 0.8, -60))
+    assert to_weights(logits, 0.8) == pytest.approx(expected, rel=1e-4, abs=0)
 
 
 def test_plain_draws_follow_the_weights():

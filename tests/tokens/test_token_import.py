@@ -131,7 +131,7 @@ def test_a_json_vocabulary_wins_and_may_have_gaps(tmp_path, encoding):
         (b"[]", "list of strings"),
         (b"[1, 2]", "list of strings"),
         (b'{"0": "a"}', "the id of '0' must be a whole number"),
-        (b'{"a": 99999999999}', "from 0 to 1,048,575"),
+        (b'{"a": 99999999999}', "from 0 to 261,999"),
         (b'{"a": 0, "b": 0}', "'a' and 'b' share the id 0"),
         (None, "cannot read the vocabulary"),
     ],

@@ -8,6 +8,9 @@ import progsmith
 from progsmith.errors import FormatError
 from progsmith.languages import get_language
 from progsmith.languages.clike.lexer import lex
+from progsmith.languages.cues import TOKEN_BITS
+from progsmith.languages.opencl.typed.words import FIXED
+from progsmith.store import digest_of
 from progsmith.tokens.kinds import fit_vocabulary, load_vocabulary
 
 OPENCL = get_language("opencl")
@@ -71,3 +74,16 @@ def test_nesting_and_names_beyond_the_parser_s_limits_still_encode(opener):
 def test_a_vocabulary_with_other_fixed_tokens_is_refused():
     with pytest.raises(FormatError, match="damaged"):
         load_vocabulary("typed", TYPED.labels[:3] + TYPED.labels[4:])
+
+
+def test_the_fixed_tokens_and_the_cues_are_those_that_saved_models_learned():
+    text = (
+        "typedef struct { float4 p; } T; float f(T t, int n) { return t.p.x * n; } "
+        "kernel void k(global T* a, local float* b, global float* c) { int i = get_global_id(0); "
+        "for (int j = 0; j < 4; j++) { b[j] = max(f(a[i], j), 0.5f); } "
+        "c[i] = (float2)(b[0], 1).y; }"
+    )
+    vocabulary = vocabulary_for(text)
+    cues = vocabulary.inputs(vocabulary.encode(text)) >> TOKEN_BITS
+    # If this changes, raise the model's format version and keep reading the old one.
+    assert digest_of(list(FIXED), cues.tolist())[:16] == "GOLD"

@@ -13,11 +13,11 @@ from progsmith.training.plan import plan_training
 @pytest.mark.parametrize(
     ("tokens", "device", "epochs", "batch_rows"),
     [
-        (20_000, "cpu", 25, 1),
-        (150_000, "cpu", 23, 4),
-        (500_000, "cpu", 7, 4),
+        (20_000, "cpu", 14, 1),
+        (180_000, "cpu", 12, 4),
+        (500_000, "cpu", 4, 4),
         (10**9, "cpu", 1, 4),
-        (500_000, "cuda", 25, 15),
+        (500_000, "cuda", 14, 15),
         (10**7, "cuda", 5, 64),
     ],
 )
@@ -25,6 +25,16 @@ def test_defaults_suit_the_corpus_and_the_device(store, tokens, device, epochs, 
     store = replace(store, context=512, train_tokens=tokens, train_rows=tokens // 512)
     plan = plan_training(store, make_spec(layers=3, width=128), Settings(device=device))
     assert (plan.epochs, plan.recipe.batch_rows) == (epochs, batch_rows)
+
+
+def test_weight_decay_is_strong_on_a_small_corpus_only(store):
+    def decay(rows):
+        sized = replace(store, context=512, train_tokens=512 * rows, train_rows=rows)
+        return plan_training(
+            sized, make_spec(width=128), Settings(device="cpu")
+        ).recipe.weight_decay
+
+    assert [decay(8), decay(500), decay(500_000)] == pytest.approx([1, 0.5, 0.0005])
 
 
 def test_the_schedule_rises_and_then_falls_to_near_zero(store):

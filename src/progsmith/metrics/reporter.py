@@ -125,5 +125,5 @@ def _open_channel(name: ChannelName, folder: Path) -> Channel:
     try:
         from progsmith.metrics.tensorboard import TensorBoardChannel
     except ImportError as error:
-        raise ToolchainError(f"{error}; run: pip install 'progsmith[tensorboard]'") from error
+        raise ToolchainError(f"{error}; run: pip install tensorboard") from error
     return TensorBoardChannel(folder)

@@ -29,7 +29,7 @@ class Preset(NamedTuple):
 
 PRESETS = {
     "tiny": Preset(layers=2, width=32, dropout=0.0),
-    "small": Preset(layers=3, width=128, dropout=0.1),
+    "small": Preset(layers=3, width=96, dropout=0.1),
     "medium": Preset(layers=6, width=256, dropout=0.1),
     "large": Preset(layers=8, width=512, dropout=0.1),
 }
@@ -111,6 +111,6 @@ def _suitable_size(corpus_tokens: int, device_type: str) -> str:
 
 
 def _heads(width: int) -> int:
-    """The largest heads of which there are at least four, or else the smallest."""
-    sizes = (size for size in (64, 32) if width % size == 0 and width >= 4 * size)
+    """The largest heads of which there are at least three, or else the smallest."""
+    sizes = (size for size in (64, 32) if width % size == 0 and width >= 3 * size)
     return width // next(sizes, MIN_HEAD_SIZE)

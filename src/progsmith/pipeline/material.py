@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import safetensors.numpy
 
 from progsmith.analysis import near_copy_groups
@@ -26,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 FORMAT, VERSION = "progsmith training material", 1  # raise it when the tokens or grams change
 _TOKENS, _MEMORY, _RECEIPT = "tokens.h5", "novelty.safetensors", "material.json"
+_LOADING = "Loading the tokeniser (compiled on first use)"
 MAX_INDEXED_TOKENS = 5_000_000  # of a user's token file
 
 Sources = Sequence[str | Path]
@@ -97,13 +99,17 @@ def _from_corpus(
         indexed.append((origin, language.fingerprints(program.text)))
         progress("Indexing programs", len(indexed), corpus.summary.programs)
     # A program's entry point comes last, and stands for it.
-    groups = near_copy_groups([functions[-1].grams for _, functions in indexed])
+    nothing = np.zeros(0, np.uint64)
+    groups = near_copy_groups([found[-1].grams if found else nothing for _, found in indexed])
     condense = language.condense if settings.tokens.condense else str
     programs = (
         _Grouped(condense(program.text), program.origin, group)
         for program, group in zip(corpus.programs(), groups, strict=True)
     )
     vocabulary = fit_vocabulary(settings.tokens.kind, (p.text for p in corpus.programs()))
+    progress(_LOADING, 0, 1)
+    vocabulary.encode("")
+    progress(_LOADING, 1, 1)
     context = derive_context(settings.model)
     store = build_store(
         path, programs, vocabulary, context, settings.tokens, settings.seed, progress

@@ -133,5 +133,5 @@ class Batch:
         self._follow(slot, start)
         draw(logits.copy(), slot, self._streams, self._masks, self._settings)
         second = [opening[:2][-1] for opening in self._prompt.openings]
-        odds = to_weights(logits[:, second], 1.0)[0] * self._prompt.preferences
+        odds = to_weights(logits[:, second].copy(), 1.0)[0] * self._prompt.preferences
         return odds.cumsum(dtype=np.float64)

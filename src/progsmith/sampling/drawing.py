@@ -1,5 +1,8 @@
 """From logits to tokens: temperature, top-k, top-p, and the guide if there is one."""
 
+import math
+from functools import partial
+
 import numpy as np
 
 from progsmith.config import SamplingSettings
@@ -7,7 +10,9 @@ from progsmith.languages.guide import Guide, Slots, Streams, Tokens, Weights, pi
 from progsmith.native import entry_point
 from progsmith.tokens.vocabulary import PAD, START
 
-_FLOOR = -60.0  # keeps every token possible, for when the masks leave only unlikely ones
+_FLOOR = np.float32(-60)  # keeps every token possible, for when the masks leave only unlikely ones
+_SQUARINGS = 8
+_SERIES = tuple(np.float32(1 / math.factorial(power)) for power in range(6, -1, -1))
 
 
 def draw(
@@ -15,10 +20,10 @@ def draw(
 ) -> Tokens:
     """A token for each slot, or STUCK. The logits are overwritten."""
     weights = to_weights(logits, settings.temperature)
+    weights[:, [PAD, START]] = 0
     truncates = settings.top_k > 0 or settings.top_p < 1
     if guide and not truncates:
         return guide.draw(slots, weights, streams)
-    weights[:, [PAD, START]] = 0
     if guide:
         guide.weigh(slots, weights)
     if truncates:
@@ -26,10 +31,25 @@ def draw(
     return draw_plainly(slots, weights, streams)
 
 
+@partial(entry_point, fastmath=True)
 def to_weights(logits: Weights, temperature: float) -> Weights:
-    logits -= logits.max(axis=1, keepdims=True)
-    logits *= np.float32(1 / temperature)
-    return np.exp(np.maximum(logits, _FLOOR, out=logits), out=logits)
+    """`exp((logit - the row's greatest) / temperature)`, in place and good to about 1e-4."""
+    scale = np.float32(1 / temperature)
+    for row in range(len(logits)):
+        own, greatest = logits[row], logits[row, 0]
+        for token in range(len(own)):
+            greatest = own[token] if own[token] > greatest else greatest
+        for token in range(len(own)):
+            exponent = (own[token] - greatest) * scale
+            # A short series for a small power, squared up, vectorises where `exp` does not.
+            small = (exponent if exponent > _FLOOR else _FLOOR) * np.float32(0.5**_SQUARINGS)
+            power = np.float32(0)
+            for term in _SERIES:
+                power = power * small + term
+            for _ in range(_SQUARINGS):
+                power *= power
+            own[token] = power
+    return logits
 
 
 def truncate(weights: Weights, top_k: int, top_p: float) -> None:

@@ -1,5 +1,6 @@
 """The sampling loop: decode, have the compiler check, rewind or accept, and refill."""
 
+import logging
 import time
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
@@ -24,9 +25,11 @@ from progsmith.sampling.report import SampleReport
 from progsmith.sampling.review import Reviewer
 from progsmith.store import digest_of
 
+logger = logging.getLogger(__name__)
+
 # Samples that end in one round are checked during the next, and collected at its end. Counting
 # in steps, not seconds, keeps a seeded run the same however long the compiler takes.
-STEPS_PER_ROUND = 16
+STEPS_PER_ROUND = 32
 DEFAULT_SLOTS = {"cpu": 256, "cuda": 2048}
 _PREPARING = "Loading the sampler (compiled on first use)"
 
@@ -58,6 +61,8 @@ def sample_programs(
             started = time.perf_counter()
             for text in output.earlier_programs():
                 filters.admit(describe(model.language, text, None))
+            if output.count > count:
+                logger.warning("%s already holds %d programs; all are kept", out, output.count)
             ledger = Ledger(output, filters, model.memory, count, sampling.min_acceptance)
             loop = _Loop(batch, slots, reviewer, filters, ledger, settings)
             while not ledger.is_done:

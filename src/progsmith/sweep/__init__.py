@@ -9,6 +9,6 @@ try:
 except ModuleNotFoundError as error:
     if error.name not in ("optuna", "tomli_w"):
         raise
-    raise ToolchainError(f"sweeps need {error.name}; run: pip install 'progsmith[sweep]'") from None
+    raise ToolchainError(f"sweeps need {error.name}; run: pip install optuna tomli-w") from None
 
 __all__ = ["Sweep", "SweepReport", "Trial", "run_sweep"]

@@ -12,7 +12,7 @@ from progsmith.config.tokens import TokenSettings
 from progsmith.errors import SourceError
 from progsmith.tokens.store import is_store
 
-MAX_VOCABULARY_SIZE = 1 << 20
+MAX_VOCABULARY_SIZE = 262_000  # with the special tokens, ids fit below the cues
 MAX_VOCABULARY_BYTES = 64 << 20
 MAX_ROW_TOKENS = 1 << 24
 

@@ -71,6 +71,10 @@ def _sizes(settings: SamplingSettings) -> dict[str, float]:
     # Announced sizes grow by about 1.4, and types and constants take some room too.
     least, most = settings.min_tokens, settings.max_tokens / 1.5
     fitting = [size for size in words.SIZES if least <= size <= most] or [least]
-    # Large programs are asked for less often, as they take longer and make less sense.
-    sizes = {words.size_label(size): 1 / max(size, 50) for size in fitting}
-    return sizes if settings.require_store else sizes | {words.IDLE_LABEL: 1 / 50}
+    sizes = {words.size_label(size): _preference(size) for size in fitting}
+    return sizes if settings.require_store else sizes | {words.IDLE_LABEL: _preference(0)}
+
+
+def _preference(size: int) -> float:
+    """Large programs take longer and make less sense, so they are asked for seldom, not never."""
+    return min(max(size, 50), 450) ** -3.0

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from progsmith.config import CorpusSettings
 from progsmith.languages.clike import outline
@@ -31,6 +32,13 @@ _HALF = re.compile(
     r"(?:0[xX].*[pP]|(?!0[xX])[\d.])[\d.eE+-]*(?:[hH]|[fF]16)"
 )
 _TYPE_WORDS = TYPE_WORDS | {f"__{word}" for word in TYPE_WORDS}
+
+
+@lru_cache(maxsize=1)
+def _outlined(text: str) -> tuple[Sequence[str], Sequence[outline.Function]]:
+    """A sample is formatted, sized and fingerprinted in turn."""
+    lexemes = lex(text)
+    return lexemes, outline.find_functions(lexemes)
 
 
 class OpenCL:
@@ -63,7 +71,7 @@ class OpenCL:
         return check_together(texts)
 
     def format(self, text: str) -> str:
-        lexemes = lex(text)
+        lexemes, _ = _outlined(text)
         laid_out = lay_out(lexemes, _TYPE_WORDS)
         uses_half = any(map(_HALF.fullmatch, set(lexemes)))
         return f"{HALF_PRAGMA}\n\n{laid_out}" if uses_half else laid_out
@@ -74,14 +82,12 @@ class OpenCL:
         return text if len(kept) == len(lexemes) else self.format(" ".join(kept))
 
     def size(self, text: str) -> int:
-        lexemes = lex(text)
-        functions = outline.find_functions(lexemes)
+        lexemes, functions = _outlined(text)
         kernels = {f.name for f in functions if is_kernel(lexemes[f.start : f.body])}
         return outline.live_size(lexemes, functions, kernels)
 
     def fingerprints(self, text: str) -> list[Fingerprint]:
-        lexemes = lex(text)
-        functions = outline.find_functions(lexemes)
+        lexemes, functions = _outlined(text)
         defined = {function.name for function in functions}
         return [
             Fingerprint(

@@ -17,7 +17,7 @@ from progsmith.languages.opencl.typed import builtins, groups, reading
 from progsmith.languages.opencl.typed import state as s
 from progsmith.languages.opencl.typed import words as w
 from progsmith.languages.opencl.words import RESERVED
-from progsmith.native import Records
+from progsmith.native import Record, Records
 
 MAX_LITERALS = 400
 # The pressure counts on these.
@@ -97,18 +97,22 @@ class Codec:
         self.follow(steps)
         return steps["input"].copy()
 
-    def read(self, text: str) -> Reading:
-        lexemes, numbers = lex(text), dict[str, int]()
-        tokens, names = list(self._opening), [reading.GIVEN] * len(self._opening)
-        for lexeme in lexemes:
-            named = is_name(lexeme)
-            spelling = w.SPELL_NUMBER if lexeme.lstrip(".")[:1].isdigit() else w.SPELL_WORD
-            tokens.append(self.ids.get(lexeme) or self.ids[spelling])
-            is_fixed = not named or lexeme in w.FIXED or lexeme in builtins.CONSTANTS
-            names.append(reading.NAMELESS if is_fixed else numbers.setdefault(lexeme, len(numbers)))
+    def parse(self, lexemes: Sequence[str]) -> tuple[Records, Record]:
+        """A step for each lexeme, with its name resolved, and the parser's last state."""
+        numbered = {lexeme: self._step_for(lexeme, at) for at, lexeme in enumerate(set(lexemes))}
+        opening = [(token, reading.GIVEN) for token in self._opening]
+        tokens, names = zip(*opening, *map(numbered.__getitem__, lexemes), strict=True)
         steps = reading.steps_for(tokens, names)
-        state = self.follow(steps)
-        steps = steps[len(self._opening) :]
+        return steps[len(opening) :], self.follow(steps)
+
+    def _step_for(self, lexeme: str, number: int) -> tuple[int, int]:
+        spelling = w.SPELL_NUMBER if lexeme.lstrip(".")[:1].isdigit() else w.SPELL_WORD
+        is_fixed = not is_name(lexeme) or lexeme in w.FIXED or lexeme in builtins.CONSTANTS
+        return self.ids.get(lexeme) or self.ids[spelling], reading.NAMELESS if is_fixed else number
+
+    def read(self, text: str) -> Reading:
+        lexemes = lex(text)
+        steps, state = self.parse(lexemes)
         result, declared = list[int](), []
         for lexeme, token, older in zip(
             lexemes, steps["token"].tolist(), steps["older"].tolist(), strict=True
@@ -159,7 +163,7 @@ class Codec:
 
 def stores_to_global(text: str) -> bool:
     """Whether the text's last function writes to global memory or an image, itself or by a call."""
-    return _effects_codec().read(text).stores
+    return bool(_effects_codec().parse(lex(text))[1].stores)
 
 
 @cache

@@ -77,6 +77,7 @@ def _qualify(state: Record, frame: Record, word: Record) -> None:
     leads = word.traits & (w.KERNEL | w.TYPEDEF) != 0
     misplaced = leads and (frame.operator != FILE_SCOPE or frame.traits or frame.stem)
     rare = word.traits & (w.STORAGE | w.RESTRICT | w.PRIVATE) or word.value == v.READ_WRITE
+    misplaced = misplaced or frame.operator == LOOP_START
     s.doubt(state, bool(repeated or misplaced or rare or frame.traits & HAS_TYPE))
     frame.stem |= word.value
     frame.traits |= word.traits
@@ -136,6 +137,7 @@ def _owner(state: Record, frame: Record) -> int:
 def after_name(state: Record, word: Record) -> bool:
     frame, kind = s.top(state), word.kind
     if kind == w.OPEN_INDEX:
+        s.doubt(state, v.level(v.element(v.element(frame.left))) == v.ARRAY)  # a fourth dimension
         frame.left = v.derive(frame.left, v.ARRAY)
         s.doubt(state, frame.operator == PARAMETER or frame.traits & UNSIZED != 0)
         s.push(state, s.LENGTH)
@@ -202,7 +204,7 @@ def end_declarator(state: Record, word: Record, initialised: bool) -> bool:
             state.symbols[symbol.owner].length += 1
         else:
             flow.declare_local(state, frame.symbol, initialised)
-            symbol.is_known &= place != LOOP_START
+            symbol.is_known *= place != LOOP_START
     if word.kind == w.SEMICOLON:
         _finish(state)
         return True

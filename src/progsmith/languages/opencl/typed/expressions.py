@@ -111,7 +111,8 @@ def _begin_call(state: Record, word: Record) -> None:
     s.push(state, s.CALL).symbol = state.found
     callee = state.symbols[state.found]
     state.extent += callee.extent * callee.unread
-    state.stores += callee.stores
+    if callee.stores:
+        flow.store(state)
     callee.unread = 0
 
 
@@ -306,7 +307,7 @@ def _next_argument(state: Record, frame: Record, is_last: bool, signatures: Reco
     is_target = v.level(value) != 0 and v.element(value) & (v.SPACE | v.CONST) == v.GLOBAL
     is_image = v.base(value) >= v.IMAGE1D and v.level(value) == 0
     if frame.traits & w.ACTS and (is_target or is_image):
-        state.stores += 1
+        flow.store(state)
     if is_last:
         return calls.resolve(signatures, frame, value, given)
     if calls.best_ranks(signatures, frame, value, given, False) == calls.NO_MATCH:

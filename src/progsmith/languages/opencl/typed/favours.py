@@ -63,19 +63,14 @@ def _keep_in_family(counts: Counts, marks: Record, weights: Weights) -> None:
         real, total = 0.0, 0.0
         for group in range(len(counts)):
             if members >> group & 1:
-                own = _uses(marks, group, weights)
+                own = weights[marks.first_use[group] :][: groups.RANKS[group]]
                 real += total_of(own[: counts[group]])
                 total += total_of(own)
         for group in range(len(counts)):
             if members >> group & 1:
-                own = _uses(marks, group, weights)
+                own = weights[marks.first_use[group] :][: groups.RANKS[group]]
                 for rank in range(len(own)):
                     own[rank] = own[rank] / real * total if rank < counts[group] and real else 0
-
-
-@helper
-def _uses(marks: Record, group: int, weights: Weights) -> Weights:
-    return weights[marks.first_use[group] : marks.first_use[group] + groups.RANKS[group]]
 
 
 @helper

@@ -26,7 +26,8 @@ def declare_local(state: Record, index: int, initialised: bool) -> None:
     s.doubt(state, not initialised and state.function >= 0 and not bit(state, index))
     if initialised:
         symbol.source = v.root(state.value) if state.value & v.PLAIN else -1
-        symbol.is_known = state.value & (v.FOLDS | v.KNOWN) != 0 and v.is_number(symbol.value)
+        if state.value & (v.FOLDS | v.KNOWN) and v.is_number(symbol.value):
+            symbol.is_known = v.FOLDS | (state.value & v.ZERO)
         state.unset &= ~bit(state, index)
     elif v.level(symbol.value) == v.ARRAY or symbol.value & v.SPACE == v.LOCAL:
         # Some path, or some other work-item, writing to it has to do.
@@ -60,9 +61,18 @@ def mention(state: Record, index: int) -> None:
 
 
 @helper
+def store(state: Record) -> None:
+    conditions = state.returns // 2
+    for depth in range(state.depth):
+        conditions += state.frames[depth].kind >= s.THEN
+    state.stores += 1
+    state.surely_stores |= conditions <= 1
+
+
+@helper
 def write(state: Record, target: int, parts: int) -> None:
     if target & v.SPACE == v.GLOBAL:
-        state.stores += 1
+        store(state)
     index = v.root(target)
     if index < 0:
         return
@@ -122,9 +132,11 @@ def unread_in_block(state: Record) -> int:
 
 @helper
 def is_owed_a_store(state: Record) -> bool:
-    """Whether closing the block now would lose a value, or end a kernel that stored nothing."""
+    """Whether closing the block now would lose a value, or end a kernel that may never store."""
     ends_function = state.frames[s.innermost(state, s.BODY, s.BLOCK)].kind == s.BODY
-    return unread_in_block(state) > 0 or (ends_function and state.in_kernel and not state.stores)
+    return unread_in_block(state) > 0 or (
+        ends_function and state.in_kernel and not state.surely_stores
+    )
 
 
 @helper
@@ -176,3 +188,12 @@ def in_sink(state: Record) -> bool:
         stores = frame.kind == s.ASSIGNMENT and frame.left & v.SPACE == v.GLOBAL
         found = found or stores or frame.kind == s.RETURN
     return found
+
+
+@helper
+def controls_a_loop(state: Record, index: int) -> bool:
+    """Whether the test of an open `for` names this variable."""
+    tested = 0
+    for depth in range(state.depth):
+        tested |= state.frames[depth].other if state.frames[depth].kind == s.FOR else 0
+    return tested & bit(state, index) != 0

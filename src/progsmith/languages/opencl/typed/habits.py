@@ -25,12 +25,17 @@ def suits_place(before: Record, word: Record, after: Record) -> bool:
             after.found >= 0 and not v.is_number(after.value)
         )
     loop = before.frames[before.depth - 2]
+    if frame.kind == s.FOR_START and after.found >= 0:
+        return not flow.controls_a_loop(before, after.found)
     if frame.kind == s.FOR_TEST and before.symbol_count > loop.scope:
         return after.found >= loop.scope  # a loop that declares a counter tests it
     if frame.kind == s.FOR_STEP and loop.other:
         is_tested = after.found >= 0 and flow.bit(after, after.found) & loop.other != 0
         is_own = after.found >= loop.scope or before.symbol_count == loop.scope
         return (is_tested and is_own) or (word.kind == w.OPERATOR and word.number == rules.STEP)
+    is_zero = after.found >= 0 and after.symbols[after.found].is_known & v.ZERO != 0
+    if is_zero and frame.kind == s.BINARY and loop.kind in (s.FOR_TEST, s.TEST):
+        return False  # a bound that is still 0
     if frame.kind == s.BINARY and frame.operator >= rules.SUBTRACT and frame.left & v.PLAIN:
         left = v.root(frame.left)  # `i < n` after `int i = n`
         if after.found >= 0 and after.found == before.symbols[left].source:
@@ -49,7 +54,8 @@ def assignment(before: Record, word: Record, after: Record) -> float:
         return _RARELY if is_plain else 1.0
     if index >= 0 and before.value & v.PLAIN:
         symbol = before.symbols[index]
-        if symbol.group in (groups.COUNTER, groups.ID, groups.GIVEN_INT):
+        is_fixed = symbol.group in (groups.COUNTER, groups.ID, groups.GIVEN_INT)
+        if is_fixed or flow.controls_a_loop(before, index):
             return _RARELY
         if symbol.group >= groups.POINTERS:
             return _RARELY if is_plain else 0.5

@@ -7,6 +7,7 @@ after the token.
 from progsmith.languages.guide import Tokens
 from progsmith.languages.opencl.typed import flow, groups, habits, rules, statements
 from progsmith.languages.opencl.typed import state as s
+from progsmith.languages.opencl.typed import values as v
 from progsmith.languages.opencl.typed import words as w
 from progsmith.native import Record, helper, record_type
 
@@ -22,6 +23,8 @@ _LATE = 0.02
 _LOST_VALUE = 0.1
 _UNFINISHED_SINK = 0.3
 _ANOTHER_HELPER = 0.4
+_KERNEL_ALONE = 0.6  # makes up for the preference for small programs, which seldom have helpers
+_NO_OUTPUT_YET = 0.4
 _ANOTHER_NAME = 0.7
 _ANOTHER_BRACKET = 0.1
 _ANOTHER_TOKEN = 0.89
@@ -38,10 +41,8 @@ def weight(before: Record, word: Record, after: Record, goals: Record, history: 
         return _between_items(before, word, goals)
     if before.mode == s.ITEM and word.kind != w.CLOSE_BLOCK:
         return _another(before.symbols[s.top(before).symbol].length - _MANY)
-    if after.mode == s.PARAMETER:
-        return _another(after.symbols[after.function].length - _MANY)
-    if after.mode == s.AFTER_PARAMETERS and after.in_kernel and goals.needs_store:
-        return 1.0 if flow.has_output(after) else 0.0
+    if after.mode == s.PARAMETER or s.innermost(before, s.PARAMETERS, s.PARAMETERS) >= 0:
+        return _in_parameters(before, word, after, goals)
     if before.mode in (s.STATEMENT, s.AFTER_THEN):
         return _between_statements(before, word, after, goals)
     if _cancels_itself(before, word, after, history):
@@ -77,8 +78,27 @@ def _between_items(before: Record, word: Record, goals: Record) -> float:
     if before.kernels:
         return 1.0 if word.kind == w.END else 0.0
     if word.kind == w.QUALIFIER and word.traits & w.KERNEL:
-        return 1.0
+        return 1.0 if before.symbol_count else _KERNEL_ALONE
     return _LATE ** _lateness(before, goals) * _ANOTHER_HELPER ** flow.uncalled_helpers(before)
+
+
+@helper
+def _in_parameters(before: Record, word: Record, after: Record, goals: Record) -> float:
+    count = after.symbols[after.function].length
+    if not (after.in_kernel and goals.needs_store) or flow.has_output(after):
+        return _another(count - _MANY) if after.mode == s.PARAMETER else 1.0
+    if after.mode == s.AFTER_PARAMETERS:
+        return 0.0
+    # The list cannot close without an output, so it had better get to one.
+    is_qualifier = word.kind == w.QUALIFIER
+    strays = before.mode == s.PARAMETER and not (
+        is_qualifier and word.value in (v.GLOBAL, v.WRITE_ONLY)
+    )
+    return (
+        _NO_OUTPUT_YET ** max(count - 3, 0)
+        if strays or (is_qualifier and word.value == v.CONST)
+        else 1.0
+    )
 
 
 @helper
@@ -91,7 +111,9 @@ def _between_statements(before: Record, word: Record, after: Record, goals: Reco
             return 0.0
         lost = flow.unread_locals(before, after.symbol_count)
         if before.in_kernel and after.mode == s.ITEM:
-            lost += 2 * flow.uncalled_helpers(before)
+            lost += 2 * flow.uncalled_helpers(before) + (
+                goals.needs_store and not before.surely_stores
+            )
         return _LOST_VALUE ** (min(lost, 3) * max(1 - lateness / 2, 0.0)) * habits.ending_loop(
             before
         )

@@ -1,5 +1,7 @@
 """The parser's compiled entry points for given text: following tokens, and resolving names."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -29,7 +31,7 @@ LANDMARKS = record_type(
 )
 
 
-def steps_for(tokens: Tokens | list[int], names: list[int] | int = GIVEN) -> Records:
+def steps_for(tokens: Tokens | Sequence[int], names: Sequence[int] | int = GIVEN) -> Records:
     steps = np.zeros(len(tokens), STEP)
     steps["token"], steps["name"] = tokens, names
     return steps

@@ -50,7 +50,7 @@ SYMBOL = record_type(
     "unread",  # its latest value has not been used
     "written",  # the position of its latest assignment
     "source",  # the variable that it is still a copy of, or -1
-    "is_known",  # it holds a constant, for all that the code so far shows
+    "is_known",  # FOLDS, and perhaps ZERO, if it holds a constant for all that the code shows
     "stores",  # a function that writes to global memory
 )
 STATE = record_type(
@@ -61,6 +61,7 @@ STATE = record_type(
     "targets",  # a bit for the hash of each target assigned in this block
     "overwrites",  # the assignment just begun has one of them as its target
     "returns",
+    "surely_stores",  # under at most one condition, which an optimiser will hardly rule out
     "since_memory",  # statements since one named a pointer or an array
     "value",  # the operand in hand
     "number",  # its value, if it is an integer literal; otherwise -1
@@ -87,6 +88,7 @@ def reset(state: Record) -> None:
     state.in_kernel = state.unset = state.unreachable = state.stores = state.extent = 0
     state.planned = state.value = state.began = state.hashed = 0
     state.mentioned = state.targets = state.overwrites = state.returns = state.since_memory = 0
+    state.surely_stores = 0
     push(state, FILE)
 
 

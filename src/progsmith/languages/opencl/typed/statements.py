@@ -16,6 +16,7 @@ def after_parameters(state: Record, word: Record) -> bool:
         return _leave_function(state)
     s.push(state, s.BODY)
     state.unset = state.unreachable = state.stores = state.returns = 0
+    state.surely_stores = 0
     return s.expect(state, word.kind == w.OPEN_BLOCK, s.STATEMENT)
 
 
