@@ -16,10 +16,10 @@ def spec_for(tokens=500_000, device="cpu", **options):
 @pytest.mark.parametrize(
     ("tokens", "device", "shape"),
     [
-        (100, "cpu", (3, 128, 4)),
-        (1_000_000, "cpu", (3, 128, 4)),
+        (100, "cpu", (3, 96, 3)),
+        (1_000_000, "cpu", (3, 96, 3)),
         (50_000_000, "cpu", (6, 256, 4)),
-        (200_000, "cuda", (3, 128, 4)),
+        (200_000, "cuda", (3, 96, 3)),
         (2_000_000, "cuda", (6, 256, 4)),
         (50_000_000, "cuda", (8, 512, 8)),
     ],
@@ -47,7 +47,7 @@ def test_overrides_win_over_the_preset_even_when_zero():
         ({"learned_initial_state": True}, "is for recurrent networks"),
         ({"connections": "skip"}, "is for recurrent networks"),
         ({"architecture": "gru", "projection": 8}, "is for the lstm"),
-        ({"architecture": "lstm", "projection": 128}, "less than width 128"),
+        ({"architecture": "lstm", "projection": 128}, "less than width 96"),
     ],
 )
 def test_bad_settings_are_refused(options, message):
@@ -63,7 +63,7 @@ def test_spec_survives_json():
 @pytest.mark.parametrize(
     "change",
     [
-        {"heads": 3},
+        {"heads": 4},
         {"heads": 0},
         {"width": None},
         {"layers": 10**9},

@@ -86,4 +86,4 @@ def test_the_fixed_tokens_and_the_cues_are_those_that_saved_models_learned():
     vocabulary = vocabulary_for(text)
     cues = vocabulary.inputs(vocabulary.encode(text)) >> TOKEN_BITS
     # If this changes, raise the model's format version and keep reading the old one.
-    assert digest_of(list(FIXED), cues.tolist())[:16] == "GOLD"
+    assert digest_of(list(FIXED), cues.tolist())[:16] == "68f29a326583569a"
