@@ -153,6 +153,7 @@ def test_finding_programs_by_content():
     assert OPENCL.may_hold_programs("KERNEL void f(GLOBAL int *a) {}")
     assert OPENCL.may_hold_programs('#include "macros.h"\nDEFINE_KERNEL(f) {}')
     assert not OPENCL.may_hold_programs("void f(int *a) {}")
+    assert not OPENCL.may_hold_programs("# To avoid a copy, include the kernel (see below).")
     assert "libclang 2" in OPENCL.front_end_version(CorpusSettings())
 
 

@@ -61,7 +61,7 @@ INVALID = [
     "p[0] = max(i, u@);",
     "p[0] = sqrt(i@);",
     "p[0] = dot(v@);",
-    "v = read_imagef(in, s, i@);",
+    "v = read_imagef(in, s, v@);",
     "write_imagef(in@, (int2)(0), v);",
     "p[0] = (f + 1@];",
     "p[(i@] = 1;",

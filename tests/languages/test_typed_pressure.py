@@ -20,6 +20,7 @@ UNWISE = [
     "if (i < @i) p[0] = 1;",
     "if (i @= 1) p[0] = 1;",
     "i @+ 1;",
+    "v = read_imagef(in, @i);",
     "if (i) { return; @p[0] = 1; }",
     "if (i) {@}",
     "switch (i) { case 1: break; case @1: break; }",

@@ -14,6 +14,8 @@ from progsmith.languages.guide import Guide, Inputs
 from progsmith.languages.opencl.typed import Codec, TypedGuide, choose_labels, echoes, words
 from progsmith.tokens.vocabulary import END, START, Ids, Prompt, Vocabulary
 
+_LARGEST_COUNTS_AS = 320
+
 
 class TypedVocabulary(Vocabulary):
     """After START, a program announces its size, so that a sampler can ask for one."""
@@ -76,5 +78,8 @@ def _sizes(settings: SamplingSettings) -> dict[str, float]:
 
 
 def _preference(size: int) -> float:
-    """Large programs take longer and make less sense, so they are asked for seldom, not never."""
-    return min(max(size, 50), 450) ** -3.0
+    """Large programs take longer and make less sense, so they are asked for seldom.
+
+    The largest size stands for all above it, and keeps a share, so that a run has a few of those.
+    """
+    return (_LARGEST_COUNTS_AS if size == words.SIZES[-1] else max(size, 50)) ** -3.0

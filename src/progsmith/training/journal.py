@@ -1,7 +1,6 @@
 """What a run tells its metric channels and its log."""
 
 import math
-from dataclasses import asdict
 
 from progsmith.metrics import Reporter
 from progsmith.tokens.vocabulary import Vocabulary
@@ -22,11 +21,13 @@ class Journal:
 
     def start(self, plan: Plan, history: History) -> None:
         self.reporter.rewind(history.steps)
-        recipe = ", ".join(f"{name} {value}" for name, value in asdict(plan.recipe).items())
+        recipe = plan.recipe
         self.log.info(
             f"training on {self.learner.device} from step {history.steps}, to {plan.epochs} epochs "
-            f"of {plan.steps_per_epoch} steps; {recipe}"
+            f"of {plan.steps_per_epoch} steps, with {recipe.optimizer} at rate "
+            f"{recipe.learning_rate:.2g}"
         )
+        self.log.debug(str(recipe))
         if not history.has_validation_rows:
             self.log.warning(
                 "no rows are set aside for validation, so the best epoch is chosen by its loss on "

@@ -24,6 +24,7 @@ _NORMALISER_VERSION = 3
 
 # Loose, because a macro from a header may stand for the keyword.
 _KERNEL = re.compile(r"(?i)kernel|get_(?:global|local|group)_id")
+_LIKE_C = re.compile(r"""\bvoid\s+[\w/][^;{}]{0,200}\(|#\s*include\s*["<\w]""")
 _INCLUDE = re.compile(r"""(?:include(?:_next)?|import|embed)\s*\(?\s*["<]([^"<>\n]+)[">]""")
 _COMPUTED_INCLUDE = re.compile(r"#\s*include\s+\w")
 _FILE_NAME = re.compile(r"(?<![\w./-])[\w./-]*\.[A-Za-z]\w*")
@@ -46,7 +47,7 @@ class OpenCL:
     suffix = ".cl"
 
     def may_hold_programs(self, text: str) -> bool:
-        return ("void" in text or "include" in text) and _KERNEL.search(text) is not None
+        return bool(_KERNEL.search(text) and _LIKE_C.search(text))
 
     def included_names(self, text: str) -> list[str]:
         names = _INCLUDE.findall(text)

@@ -39,6 +39,11 @@ def ranks(frame: Record, signature: Record, last: int, given: int) -> int:
         rank = _rank(signature.parameters[at], frame.arguments[at] if at < frame.count else last)
         if rank == NO_MATCH or (rank != _EXACT and frame.traits & words.EXACT):
             return NO_MATCH
+        # A number would do for an image's coordinates or sampler, but cannot be what is meant.
+        if v.base(signature.parameters[0]) >= v.IMAGE1D and (
+            rank == _WIDENING or (signature.parameters[at] == v.SAMPLER and rank != _EXACT)
+        ):
+            rank = _ILL_FORMED
         packed |= rank if rank == _ILL_FORMED else rank << (4 * at)
     return packed
 

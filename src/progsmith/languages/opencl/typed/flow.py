@@ -118,6 +118,15 @@ def unread_locals(state: Record, first: int) -> int:
 
 
 @helper
+def never_assigned(state: Record) -> int:
+    count = 0
+    for index in range(state.function + 1, state.symbol_count):
+        symbol = state.symbols[index]
+        count += symbol.group != groups.HIDDEN and symbol.missing != 0
+    return count
+
+
+@helper
 def uncalled_helpers(state: Record) -> int:
     count = 0
     for index in range(state.symbol_count):

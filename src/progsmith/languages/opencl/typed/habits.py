@@ -19,11 +19,6 @@ def suits_place(before: Record, word: Record, after: Record) -> bool:
         return word.kind == w.LITERAL and 0 <= word.number <= 2
     if frame.kind == s.BUILTIN_CALL and frame.traits & w.TAKES_FENCE:
         return word.kind == w.LITERAL and word.traits & w.TAKES_FENCE != 0
-    if frame.kind == s.BUILTIN_CALL and frame.count and v.base(frame.arguments[0]) >= v.IMAGE2D:
-        # Coordinates and pixels are vectors, though a scalar would widen to one.
-        return word.kind in (w.OPEN, w.BUILTIN) or (
-            after.found >= 0 and not v.is_number(after.value)
-        )
     loop = before.frames[before.depth - 2]
     if frame.kind == s.FOR_START and after.found >= 0:
         return not flow.controls_a_loop(before, after.found)

@@ -277,7 +277,10 @@ def _declares_well(state: Record, frame: Record, signatures: Records, search: Re
             return False
         if outer.kind == s.PREFIX and outer.operator >= rules.SIZE_OF:
             return True
-        if v.is_record(value):
+        cast = s.innermost(state, s.CAST, s.CAST)
+        if v.is_record(value) or (
+            v.level(value) and cast >= 0 and v.level(state.frames[cast].left)
+        ):
             return False
         if (
             outer.kind == s.CAST

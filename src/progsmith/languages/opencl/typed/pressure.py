@@ -26,6 +26,7 @@ _ANOTHER_HELPER = 0.4
 _KERNEL_ALONE = 0.6  # makes up for the preference for small programs, which seldom have helpers
 _NO_OUTPUT_YET = 0.4
 _ANOTHER_NAME = 0.7
+_ANOTHER_UNSET = 0.3
 _ANOTHER_BRACKET = 0.1
 _ANOTHER_TOKEN = 0.89
 _SAME_TARGET = 0.1
@@ -143,6 +144,12 @@ def _within_statement(before: Record, word: Record, after: Record) -> float:
     if s.top(before).kind == s.CASE and kind != w.COLON:
         is_fresh = kind == w.LITERAL and not statements.case_taken(after, after.number)
         return 1.0 if is_fresh else 0.0
+    if (
+        before.mode == s.AFTER_NAME
+        and kind in (w.SEMICOLON, w.COMMA)
+        and after.unset & ~before.unset
+    ):
+        return _ANOTHER_UNSET ** flow.never_assigned(before)
     if frame.kind == s.LIST:
         return 0.0 if kind == w.COMMA and frame.count >= _MAX_LIST else 1.0
     if not _prolongs(word, after):
