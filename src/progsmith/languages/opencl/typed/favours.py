@@ -13,6 +13,7 @@ from progsmith.native import Record, Records, helper
 # Factors on a name that nothing has used yet: anywhere, on the way to a store, and a helper's.
 _UNREAD, _UNREAD_IN_SINK, _UNCALLED = 5.0, 10.0, 20.0
 _IMAGE_TYPE = 3.0  # using an image takes several rare tokens in a row, and would never happen
+_CALL_SHARE = 0.15  # the least weight on a helper that the kernel has yet to call
 _IMAGE_SHARE = 0.25  # the least weight on reading or writing, while an image is unused
 
 Counts = NDArray[np.int64]
@@ -92,7 +93,8 @@ def _favour_unread(state: Record, marks: Record, weights: Weights) -> None:
         if token < 0:
             continue
         if symbol.group == groups.FUNCTION:
-            weights[token] *= _UNCALLED
+            least = _CALL_SHARE * total_of(weights) if state.in_kernel else 0.0
+            weights[token] = max(weights[token] * _UNCALLED, least)
         elif symbol.group in (groups.IMAGE_IN, groups.IMAGE_OUT):
             _favour_access(marks, weights, symbol.group == groups.IMAGE_OUT)
         elif not _at_statement(state):

@@ -54,6 +54,9 @@ def _take_word(state: Record, word: Record, signatures: Records) -> None:
     state.extent += word.kind < w.PAD
     state.unsure |= word.kind == w.OPAQUE
     s.doubt(state, word.kind == w.OPAQUE or word.is_spelling != 0)
+    if word.kind == w.USE and state.found < 0 and word.number < groups.FUNCTION:
+        s.refuse(state, True)
+        state.found = s.stand_in(state)
     flow.note(state, word)
     if state.found < 0 and (word.kind == w.USE or state.older):
         s.syntax_error(state)

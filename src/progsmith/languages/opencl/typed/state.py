@@ -179,6 +179,14 @@ def add_symbol(state: Record, value: int, owner: int) -> int:
 
 
 @helper
+def stand_in(state: Record) -> int:
+    """A symbol for a variable that does not exist, so that a raw sample can be followed further."""
+    index = add_symbol(state, 0, -1)
+    state.symbol_count -= 1
+    return index
+
+
+@helper
 def add_named_symbol(state: Record, value: int, owner: int, role: int) -> int:
     state.found, state.role = add_symbol(state, value, owner), role
     state.symbols[state.found].serial = state.declared
