@@ -16,11 +16,14 @@ from measure import measure, print_table
 from random_tokens import VOCABULARY_SIZE, random_store
 from torch.nn import functional
 
+from progsmith.cli.process import tune
 from progsmith.config import ModelSettings, Settings
 from progsmith.models import ModelSpec, build_network, derive_spec
 from progsmith.tokens.store import TokenStore
 from progsmith.training import pick_device, train_network
 from progsmith.training.batches import VALIDATION_TOKENS
+
+tune()  # both loops get the allocator settings that the command line uses
 
 UNTIMED_STEPS = 5
 CHANNELS = ("console", "sqlite", "tsv", "tensorboard")
