@@ -1,11 +1,12 @@
 import hashlib
-import statistics
+from itertools import pairwise
 
 import pytest
 
 import progsmith
 from progsmith.errors import FormatError, SamplingError, SettingsError
 from progsmith.languages import get_language
+from progsmith.languages.clike.lexer import lex
 from progsmith.languages.opencl.checking import check_alone
 
 OPENCL = get_language("opencl")
@@ -83,7 +84,8 @@ def test_size_limits_steer(sample):
 @pytest.mark.parametrize("setting", [{"top_k": 3}, {"top_p": 0.6}, {"temperature": 0.4}])
 def test_narrower_draws_give_less_varied_programs(sample, setting):
     def variety(texts):
-        return statistics.mean(len(set(text.split())) / len(text.split()) for text in texts)
+        """Distinct pairs of lexemes, over the same amount of text."""
+        return len(set(pairwise([lexeme for text in texts for lexeme in lex(text)[:40]])))
 
     _, narrow, _ = sample(12, "narrow", **setting)
     assert_useful(narrow, 12)
