@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from progsmith.config import SamplingSettings
-from progsmith.languages.opencl.typed import TypedGuide
+from progsmith.languages.typed import TypedGuide
 from progsmith.tokens.typed import TypedVocabulary
 
 SLOT = np.zeros(1, np.int32)

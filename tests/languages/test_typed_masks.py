@@ -9,7 +9,7 @@ from typed_tools import SLOT, at_mark, factors, guide_for, kernel, vocabulary_fo
 import progsmith
 from progsmith.languages import get_language
 from progsmith.languages.clike.lexer import lex
-from progsmith.languages.opencl.typed import builtins, reading, state, values
+from progsmith.languages.typed import builtins, reading, state, values
 from progsmith.tokens.vocabulary import END
 
 OPENCL = get_language("opencl")

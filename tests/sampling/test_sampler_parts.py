@@ -26,7 +26,7 @@ def verdict(model, text, **settings):
     filters = Filters(
         get_language("opencl"), model.memory, SamplingSettings(**{"min_tokens": 40} | settings)
     )
-    [found] = inspect("opencl", [text])
+    [found] = inspect(get_language("opencl"), [text])
     if problem := filters.fault(found):
         return problem.message
     loss = filters.screen(found) or filters.admit(found) or filters.admit(found)
@@ -59,7 +59,7 @@ def test_copies_are_dropped_in_disguise_too(model, small_corpus, tiny_settings):
 
 def test_a_sample_that_crashes_the_compiler_fails_alone():
     deep = f"kernel void A(global int* a) {{ *a = {'!' * 200_000}1; }}"
-    with Reviewer("opencl", workers=1) as reviewer:
+    with Reviewer(get_language("opencl"), workers=1) as reviewer:
         assert [found.compiles for found in reviewer.submit([GOOD, deep, GOOD])()] == [
             True,
             False,

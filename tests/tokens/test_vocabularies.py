@@ -9,7 +9,7 @@ from progsmith.errors import FormatError
 from progsmith.languages import get_language
 from progsmith.languages.clike.lexer import lex
 from progsmith.languages.cues import TOKEN_BITS
-from progsmith.languages.opencl.typed.words import FIXED
+from progsmith.languages.typed.words import FIXED
 from progsmith.store import digest_of
 from progsmith.tokens.kinds import fit_vocabulary, load_vocabulary
 

@@ -9,8 +9,8 @@ from progsmith.config.section import Section
 
 
 class TokenSettings(Section):
-    kind: Literal["typed", "char"] = "typed"
-    """Typed lexical tokens, which the validity masks work on, or single characters."""
+    kind: Literal["auto", "typed", "char"] = "auto"
+    """`auto` is what suits the language: typed tokens, which the validity masks need, if it can."""
     validation_share: float = Field(default=0.05, gt=0, le=0.5)
     """The share of the corpus held out, in whole near-copy groups."""
     condense: bool = True

@@ -84,7 +84,7 @@ class _Build:
         key = self._key()
         if corpus := self._recall(key):
             return corpus
-        settings, language = self._settings, get_language(self._settings.language)
+        settings, language = self._settings, get_language(self._settings.language, self._settings)
         self._corpora.mkdir(parents=True, exist_ok=True)
         with (
             closing(Spool(self._corpora)) as spool,

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from progsmith.config import CorpusSettings, Settings
 from progsmith.errors import ProgsmithError
 from progsmith.languages import get_language
-from progsmith.languages.protocol import Extraction, Rejection, Unit
+from progsmith.languages.protocol import Extraction, Language, Rejection, Unit
 from progsmith.store import DiskCache, digest_of
 from progsmith.workers import Pool, WorkerLost
 
@@ -38,7 +38,7 @@ class _Task:
 
 def front_end_digest(settings: Settings) -> str:
     """All that decides the result for a unit, besides the unit."""
-    language = get_language(settings.language)
+    language = get_language(settings.language, settings)
     options = settings.corpus.model_dump(
         mode="json", exclude={"include_dirs", "exclude", "timeout_seconds"}
     )
@@ -50,6 +50,7 @@ class Extractor:
 
     def __init__(self, settings: Settings, front_end: str, pool: Pool, cache: DiskCache) -> None:
         self._settings = settings
+        self._language = get_language(settings.language, settings)
         self._front_end = front_end
         self._pool = pool
         self._cache = cache
@@ -71,7 +72,7 @@ class Extractor:
 
     def _submit(self, task: _Task) -> None:
         settings = self._settings
-        future = self._pool.submit(_extract, settings.language, task.unit, settings.corpus)
+        future = self._pool.submit(_extract, self._language, task.unit, settings.corpus)
         self._running[future] = task
         future.add_done_callback(self._finished.put)
 
@@ -103,9 +104,9 @@ def _rejection(unit: Unit, error: BaseException) -> Rejection:
     return Rejection("progsmith's front end failed", type(error).__name__)
 
 
-def _extract(language: str, unit: Unit, settings: CorpusSettings) -> Extraction:
+def _extract(language: Language, unit: Unit, settings: CorpusSettings) -> Extraction:
     started = time.monotonic()
-    extraction = get_language(language).extract(unit, settings)
+    extraction = language.extract(unit, settings)
     if time.monotonic() - started >= settings.timeout_seconds:
         # The front end's own time limit beat the pool's, and its verdict must not be cached.
         raise WorkerLost("timeout", "the front end gave up")

@@ -1,19 +1,19 @@
 """The languages that progsmith can learn."""
 
-from functools import cache
+from importlib import import_module
 
+from progsmith.config import Settings
 from progsmith.errors import SettingsError
-from progsmith.languages.opencl import OpenCL
 from progsmith.languages.protocol import Language
 
 __all__ = ["Language", "get_language"]
 
-_LANGUAGES: dict[str, type[Language]] = {OpenCL.name: OpenCL}
+_PACKAGES = {"opencl": "opencl"}
 
 
-@cache
-def get_language(name: str) -> Language:
-    """The language of that name, in any letter case."""
-    if name.lower() not in _LANGUAGES:
-        raise SettingsError(f"unknown language {name!r}; choose from: {', '.join(_LANGUAGES)}")
-    return _LANGUAGES[name.lower()]()
+def get_language(name: str, settings: Settings | None = None) -> Language:
+    """The language of that name, in any letter case. Only `text` takes anything from settings."""
+    if name.lower() not in _PACKAGES:
+        raise SettingsError(f"unknown language {name!r}; choose from: {', '.join(_PACKAGES)}")
+    language: Language = import_module(f"{__name__}.{_PACKAGES[name.lower()]}").create(settings)
+    return language

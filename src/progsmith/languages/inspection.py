@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from progsmith.languages import get_language
-from progsmith.languages.protocol import Fingerprint, Problem
+from progsmith.languages.protocol import Fingerprint, Language, Problem
 
 
 @dataclass(frozen=True)
@@ -20,12 +19,11 @@ class Review:
         return self.problem is None or self.problem.compiles
 
 
-def inspect(language_name: str, texts: Sequence[str]) -> list[Review]:
-    problems = get_language(language_name).check(texts)
-    return [describe(language_name, *pair) for pair in zip(texts, problems, strict=True)]
+def inspect(language: Language, texts: Sequence[str]) -> list[Review]:
+    problems = language.check(texts)
+    return [describe(language, *pair) for pair in zip(texts, problems, strict=True)]
 
 
-def describe(language_name: str, text: str, problem: Problem | None) -> Review:
-    language = get_language(language_name)
+def describe(language: Language, text: str, problem: Problem | None) -> Review:
     entry_points = [function for function in language.fingerprints(text) if function.is_entry_point]
     return Review(problem, language.format(text), language.size(text), entry_points)

@@ -32,6 +32,14 @@ class Program:
 
 
 @dataclass(frozen=True)
+class Repair:
+    """A change that a file needed in order to compile. `kind` is the same for all of a kind."""
+
+    kind: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
 class Rejection:
     """`cause` is the same for all rejections of a kind; `detail` is about this one."""
 
@@ -41,11 +49,12 @@ class Rejection:
 
 @dataclass(frozen=True)
 class Extraction:
-    """What became of one file. `accepted` says that it compiled as a whole."""
+    """What became of one file. `accepted` says that it compiled as a whole, repaired or not."""
 
     accepted: bool
     programs: tuple[Program, ...] = ()
     rejections: tuple[Rejection, ...] = ()
+    repairs: tuple[Repair, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -73,11 +82,13 @@ class Language(Protocol):
     """A front end and a checker.
 
     `extract` and `check` run a compiler, which may hang or crash: call them in a worker. No other
-    method needs one.
+    method needs one. A language is pickled on its way to a worker.
     """
 
     name: str
     suffix: str
+    tokens: str
+    """The kind of vocabulary that suits it best."""
 
     def may_hold_programs(self, text: str) -> bool:
         """A quick look at a file's content that never misses one with an entry point."""

@@ -143,5 +143,5 @@ def _bundle(material: Material, result: TrainingResult) -> Model:
         "corpus_tokens": material.store.train_tokens,
     }
     return Model(
-        result.network, material.store.vocabulary, material.language, material.memory, training
+        result.network, material.store.vocabulary, material.language.name, material.memory, training
     )

@@ -12,14 +12,14 @@ from progsmith.analysis import near_copy_groups
 from progsmith.config import Settings
 from progsmith.corpus import Corpus, build_corpus
 from progsmith.errors import FormatError, SourceError
-from progsmith.languages import get_language
+from progsmith.languages import Language, get_language
 from progsmith.languages.protocol import Fingerprint
 from progsmith.models import derive_context
 from progsmith.models.novelty import Memory, Origin
 from progsmith.progress import Progress
 from progsmith.store import HashCache, atomic_write, digest_of, read_json, write_json
 from progsmith.tokens.foreign import import_tokens, is_token_file
-from progsmith.tokens.kinds import fit_vocabulary
+from progsmith.tokens.kinds import choose_kind, fit_vocabulary
 from progsmith.tokens.selection import build_store
 from progsmith.tokens.store import TokenStore
 
@@ -37,7 +37,7 @@ Sources = Sequence[str | Path]
 class Material:
     store: TokenStore
     memory: Memory
-    language: str
+    language: Language
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,8 @@ def prepare(sources: Sources, settings: Settings, progress: Progress) -> Materia
             f"{token_files[0]} holds tokens, so it cannot be mixed with other sources"
         )
     source = token_files[0] if token_files else build_corpus(sources, settings, progress)
-    language = source.language if isinstance(source, Corpus) else settings.language
+    name = source.language if isinstance(source, Corpus) else settings.language
+    language = get_language(name, settings)
     folder = settings.work_dir / "tokens" / _identity(source, settings)[:16]
     try:
         return _open(folder, language)
@@ -81,7 +82,7 @@ def _identity(source: Corpus | Path, settings: Settings) -> str:
     return digest_of(contents, settings.language, *shaping)
 
 
-def _open(folder: Path, language: str) -> Material:
+def _open(folder: Path, language: Language) -> Material:
     read_json(folder / _RECEIPT, FORMAT, VERSION)
     try:
         memory = Memory.from_arrays(safetensors.numpy.load_file(folder / _MEMORY))
@@ -93,7 +94,7 @@ def _open(folder: Path, language: str) -> Material:
 def _from_corpus(
     corpus: Corpus, path: Path, settings: Settings, progress: Progress
 ) -> tuple[TokenStore, Memory]:
-    language, indexed = get_language(corpus.language), []
+    language, indexed = get_language(corpus.language, settings), []
     for program in corpus.programs():
         origin = Origin(program.origin, program.name, program.sha256)
         indexed.append((origin, language.fingerprints(program.text)))
@@ -106,7 +107,8 @@ def _from_corpus(
         _Grouped(condense(program.text), program.origin, group)
         for program, group in zip(corpus.programs(), groups, strict=True)
     )
-    vocabulary = fit_vocabulary(settings.tokens.kind, (p.text for p in corpus.programs()))
+    texts = (program.text for program in corpus.programs())
+    vocabulary = fit_vocabulary(choose_kind(settings.tokens, language), texts, settings.tokens)
     progress(_LOADING, 0, 1)
     vocabulary.encode("")
     progress(_LOADING, 1, 1)
@@ -121,7 +123,7 @@ def _from_token_file(
     source: Path, path: Path, settings: Settings, progress: Progress
 ) -> tuple[TokenStore, Memory]:
     store = import_tokens(source, path, derive_context(settings.model), settings.tokens, progress)
-    language, vocabulary = get_language(settings.language), store.vocabulary
+    language, vocabulary = get_language(settings.language, settings), store.vocabulary
 
     def indexed() -> Iterator[tuple[Origin, list[Fingerprint]]]:
         tokens = 0

@@ -4,7 +4,6 @@ import logging
 
 from progsmith.config import SamplingSettings, Settings
 from progsmith.errors import ToolchainError
-from progsmith.languages import get_language
 from progsmith.sampling import Reviewer, raw_samples
 from progsmith.tokens.vocabulary import Vocabulary
 from progsmith.training import EpochReport
@@ -26,7 +25,7 @@ class Previews:
         if not count:
             return
         texts = raw_samples(report.network, self._vocabulary, _PREVIEW, count, self._settings.seed)
-        language = get_language(self._reviewer.language)
+        language = self._reviewer.language
         for number, text in enumerate(texts):
             report.reporter.text("other", report.step, f"preview/{number}", language.format(text))
         if not self._can_compile:

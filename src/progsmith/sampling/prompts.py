@@ -2,7 +2,6 @@
 
 from progsmith.config import SamplingSettings
 from progsmith.errors import SamplingError
-from progsmith.languages import get_language
 from progsmith.sampling.review import Reviewer
 from progsmith.tokens.vocabulary import Vocabulary
 
@@ -15,7 +14,7 @@ def check_prompt(vocabulary: Vocabulary, settings: SamplingSettings, reviewer: R
     if not (problem and settings.guided and settings.require_compile) or problem.compiles:
         return
     # An error in the last statement may only be due to its being unfinished.
-    language, last = get_language(reviewer.language), len(prompt.rstrip()) - 1
+    language, last = reviewer.language, len(prompt.rstrip()) - 1
     if 0 < problem.offset < min(language.statement_start(prompt, len(prompt)), last):
         place = prompt[problem.offset :].splitlines()[0][:40]
         raise SamplingError(f"the prompt can never compile: {problem.message}, at `{place}`")

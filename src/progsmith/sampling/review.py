@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from typing import Self
 
 from progsmith.languages.inspection import Review, describe, inspect
-from progsmith.languages.protocol import Problem
+from progsmith.languages.protocol import Language, Problem
 from progsmith.workers import Pool, WorkerLost
 
 _SECONDS_PER_TASK = 20
@@ -15,7 +15,7 @@ _LEAST_PER_TASK, _MOST_PER_TASK = 16, 64  # a translation unit costs as much as 
 class Reviewer:
     """A sample that hangs or crashes the compiler fails alone."""
 
-    def __init__(self, language: str, workers: int) -> None:
+    def __init__(self, language: Language, workers: int) -> None:
         self.language, self._workers = language, workers
         self._pool = Pool(workers, timeout_seconds=_SECONDS_PER_TASK)
 

@@ -43,13 +43,13 @@ def sample_programs(
     progress: Progress,
 ) -> SampleReport:
     """Fill `out` up to `count` programs."""
-    sampling, language = settings.sampling, get_language(model.language)
+    sampling, language = settings.sampling, get_language(model.language, settings)
     shaping = sampling.model_dump(mode="json", exclude={"batch_size", "min_acceptance"})
     run = digest_of(model.digest, settings.seed, shaping)[:16]
     slots = sampling.batch_size or min(DEFAULT_SLOTS[device.type], 32 + 2 * count)
     filters = Filters(language, model.memory, sampling)
     progress(_PREPARING, 0, 1)
-    with Reviewer(model.language, settings.workers) as reviewer:
+    with Reviewer(language, settings.workers) as reviewer:
         check_prompt(model.vocabulary, sampling, reviewer)
         with (
             open_output(out, language.suffix, run) as output,
@@ -60,7 +60,7 @@ def sample_programs(
             progress(_PREPARING, 1, 1)
             started = time.perf_counter()
             for text in output.earlier_programs():
-                filters.admit(describe(model.language, text, None))
+                filters.admit(describe(language, text, None))
             if output.count > count:
                 logger.warning("%s already holds %d programs; all are kept", out, output.count)
             ledger = Ledger(output, filters, model.memory, count, sampling.min_acceptance)
@@ -104,7 +104,7 @@ class _Loop:
     ) -> None:
         self._batch, self._reviewer, self._filters, self._ledger = batch, reviewer, filters, ledger
         self._seed, self._settings = settings.seed, settings.sampling
-        self._language = get_language(reviewer.language)
+        self._language = reviewer.language
         self._free = list(reversed(range(slots)))
         self._samples: dict[int, _Sample] = {}
         self._in_review: list[_Sample] = []

@@ -2,12 +2,23 @@
 
 from collections.abc import Iterable, Sequence
 
-from progsmith.errors import FormatError
+from progsmith.config import TokenSettings
+from progsmith.errors import FormatError, SettingsError
+from progsmith.languages import Language
 from progsmith.tokens.characters import CharacterVocabulary, GivenVocabulary
 from progsmith.tokens.vocabulary import SPECIAL_LABELS, Vocabulary
 
 
-def fit_vocabulary(kind: str, texts: Iterable[str]) -> Vocabulary:
+def choose_kind(settings: TokenSettings, language: Language) -> str:
+    """The kind of vocabulary that the settings mean for this language."""
+    if settings.kind == "typed" and not language.tokens.startswith("typed"):
+        raise SettingsError(f"{language.name} has no typed tokens; set tokens.kind to auto")
+    return language.tokens if settings.kind in ("auto", "typed") else settings.kind
+
+
+def fit_vocabulary(
+    kind: str, texts: Iterable[str], settings: TokenSettings | None = None
+) -> Vocabulary:
     """A vocabulary that suits the texts, and can encode each of them."""
     if kind == CharacterVocabulary.kind:
         return CharacterVocabulary.fit(texts)

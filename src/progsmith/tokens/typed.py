@@ -11,7 +11,7 @@ from progsmith.errors import SamplingError
 from progsmith.languages.clike.lexer import lex
 from progsmith.languages.cues import MOST_CUES
 from progsmith.languages.guide import Guide, Inputs
-from progsmith.languages.opencl.typed import Codec, TypedGuide, choose_labels, echoes, words
+from progsmith.languages.typed import Codec, TypedGuide, choose_labels, echoes, words
 from progsmith.tokens.vocabulary import END, START, Ids, Prompt, Vocabulary
 
 _LARGEST_COUNTS_AS = 320

@@ -1,5 +1,10 @@
-"""OpenCL C 1.2."""
+"""OpenCL C."""
 
+from progsmith.config import Settings
 from progsmith.languages.opencl.language import OpenCL
 
-__all__ = ["OpenCL"]
+__all__ = ["create"]
+
+
+def create(settings: Settings | None) -> OpenCL:
+    return OpenCL()

@@ -45,6 +45,7 @@ def _outlined(text: str) -> tuple[Sequence[str], Sequence[outline.Function]]:
 class OpenCL:
     name = "opencl"
     suffix = ".cl"
+    tokens = "typed"
 
     def may_hold_programs(self, text: str) -> bool:
         return bool(_KERNEL.search(text) and _LIKE_C.search(text))
@@ -101,6 +102,6 @@ class OpenCL:
         return outline.statement_start(text, offset)
 
     def has_effect(self, text: str) -> bool:
-        from progsmith.languages.opencl.typed import stores_to_global
+        from progsmith.languages.typed import stores_to_global
 
         return stores_to_global(text)

@@ -1,6 +1,6 @@
 """Expressions, by operator precedence. Each handler says whether it took the token."""
 
-from progsmith.languages.opencl.typed import (
+from progsmith.languages.typed import (
     calls,
     declarations,
     flow,
@@ -9,10 +9,10 @@ from progsmith.languages.opencl.typed import (
     placement,
     rules,
 )
-from progsmith.languages.opencl.typed import state as s
-from progsmith.languages.opencl.typed import values as v
-from progsmith.languages.opencl.typed import words as w
-from progsmith.languages.opencl.typed.reduction import apply, reduce, settle
+from progsmith.languages.typed import state as s
+from progsmith.languages.typed import values as v
+from progsmith.languages.typed import words as w
+from progsmith.languages.typed.reduction import apply, reduce, settle
 from progsmith.native import Record, Records, helper
 
 

@@ -4,10 +4,10 @@ Its `extent`, like the declaration's `other`, is the number of its keyword, whic
 """
 
 from progsmith.languages.clike.names import Role
-from progsmith.languages.opencl.typed import declarations, groups, placement, rules
-from progsmith.languages.opencl.typed import state as s
-from progsmith.languages.opencl.typed import values as v
-from progsmith.languages.opencl.typed import words as w
+from progsmith.languages.typed import declarations, groups, placement, rules
+from progsmith.languages.typed import state as s
+from progsmith.languages.typed import values as v
+from progsmith.languages.typed import words as w
 from progsmith.native import Record, helper
 
 _ENUMERATOR_ROLE = int(Role.ENUMERATOR)

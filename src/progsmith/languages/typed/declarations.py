@@ -1,11 +1,11 @@
 """Specifiers and declarators of variables, functions, fields, parameters and casts."""
 
 from progsmith.languages.clike.names import Role
-from progsmith.languages.opencl.typed import flow, groups, placement, rules
-from progsmith.languages.opencl.typed import state as s
-from progsmith.languages.opencl.typed import values as v
-from progsmith.languages.opencl.typed import words as w
-from progsmith.languages.opencl.typed.placement import (
+from progsmith.languages.typed import flow, groups, placement, rules
+from progsmith.languages.typed import state as s
+from progsmith.languages.typed import values as v
+from progsmith.languages.typed import words as w
+from progsmith.languages.typed.placement import (
     BLOCK_SCOPE,
     FIELD,
     FILE_SCOPE,

@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from progsmith.languages.guide import Weights, total_of
-from progsmith.languages.opencl.typed import flow, groups, parser
-from progsmith.languages.opencl.typed import state as s
-from progsmith.languages.opencl.typed import values as v
-from progsmith.languages.opencl.typed import words as w
+from progsmith.languages.typed import flow, groups, parser
+from progsmith.languages.typed import state as s
+from progsmith.languages.typed import values as v
+from progsmith.languages.typed import words as w
 from progsmith.native import Record, Records, helper
 
 # Factors on a name that nothing has used yet: anywhere, on the way to a store, and a helper's.

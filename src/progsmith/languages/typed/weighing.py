@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from progsmith.languages.guide import STUCK, Slots, Streams, Tokens, Weights, pick, uniform
-from progsmith.languages.opencl.typed import (
+from progsmith.languages.typed import (
     echoes,
     favours,
     groups,
@@ -13,8 +13,8 @@ from progsmith.languages.opencl.typed import (
     parser,
     pressure,
 )
-from progsmith.languages.opencl.typed import state as s
-from progsmith.languages.opencl.typed import words as w
+from progsmith.languages.typed import state as s
+from progsmith.languages.typed import words as w
 from progsmith.native import Record, Records, entry_point, helper
 
 MASKS, PRESSURE, DRAW = range(3)  # what to do: weigh by the masks alone, weigh by both, or draw

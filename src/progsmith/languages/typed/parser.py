@@ -3,7 +3,7 @@
 It is the whole of the validity masks: a token is forbidden when `advance` judges it INVALID.
 """
 
-from progsmith.languages.opencl.typed import (
+from progsmith.languages.typed import (
     declarations,
     expressions,
     flow,
@@ -13,10 +13,10 @@ from progsmith.languages.opencl.typed import (
     statements,
     tags,
 )
-from progsmith.languages.opencl.typed import state as s
-from progsmith.languages.opencl.typed import values as v
-from progsmith.languages.opencl.typed import words as w
-from progsmith.languages.opencl.typed.reduction import apply, reduce, settle
+from progsmith.languages.typed import state as s
+from progsmith.languages.typed import values as v
+from progsmith.languages.typed import words as w
+from progsmith.languages.typed.reduction import apply, reduce, settle
 from progsmith.native import Record, Records, helper
 
 

@@ -4,7 +4,7 @@
 adds `lookahead`, `pressure` and `echoes` for sampling.
 """
 
-from progsmith.languages.opencl.typed.codec import Codec, choose_labels, stores_to_global
-from progsmith.languages.opencl.typed.guide import TypedGuide
+from progsmith.languages.typed.codec import Codec, choose_labels, stores_to_global
+from progsmith.languages.typed.guide import TypedGuide
 
 __all__ = ["Codec", "TypedGuide", "choose_labels", "stores_to_global"]

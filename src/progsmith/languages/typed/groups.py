@@ -4,7 +4,7 @@ Groups are coarser than types, so that `int` and `uint` code teach the model the
 and they tell the roles of scalars apart, so that k stays small and means something.
 """
 
-from progsmith.languages.opencl.typed import values as v
+from progsmith.languages.typed import values as v
 from progsmith.native import helper
 
 HIDDEN = -1  # not nameable: out of scope, still being declared, or anonymous

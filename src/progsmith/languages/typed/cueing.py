@@ -1,9 +1,9 @@
 """The cues that the parser gives the network. Saved models depend on their meaning."""
 
 from progsmith.languages.cues import CUE_BITS, TOKEN_BITS
-from progsmith.languages.opencl.typed import flow, groups
-from progsmith.languages.opencl.typed import state as s
-from progsmith.languages.opencl.typed import values as v
+from progsmith.languages.typed import flow, groups
+from progsmith.languages.typed import state as s
+from progsmith.languages.typed import values as v
 from progsmith.native import Record, Records, helper
 
 

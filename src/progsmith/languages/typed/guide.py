@@ -4,9 +4,9 @@ import numpy as np
 
 from progsmith.config import SamplingSettings
 from progsmith.languages.guide import Inputs, Slots, Streams, Tokens, Weights
-from progsmith.languages.opencl.typed import echoes, favours, lookahead, pressure, reading, weighing
-from progsmith.languages.opencl.typed import state as s
-from progsmith.languages.opencl.typed.codec import Codec
+from progsmith.languages.typed import echoes, favours, lookahead, pressure, reading, weighing
+from progsmith.languages.typed import state as s
+from progsmith.languages.typed.codec import Codec
 
 
 class TypedGuide:

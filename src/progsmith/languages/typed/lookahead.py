@@ -4,12 +4,12 @@
 only get out by writing nonsense. This is pressure, so it need not be sound.
 """
 
-from progsmith.languages.opencl.typed import calls, declarations, flow, groups, placement, rules
-from progsmith.languages.opencl.typed import state as s
-from progsmith.languages.opencl.typed import values as v
-from progsmith.languages.opencl.typed import words as w
-from progsmith.languages.opencl.typed.expressions import takes_effects
-from progsmith.languages.opencl.typed.reduction import apply
+from progsmith.languages.typed import calls, declarations, flow, groups, placement, rules
+from progsmith.languages.typed import state as s
+from progsmith.languages.typed import values as v
+from progsmith.languages.typed import words as w
+from progsmith.languages.typed.expressions import takes_effects
+from progsmith.languages.typed.reduction import apply
 from progsmith.native import Record, Records, helper, record_type
 
 _MAX_PATHS = 96

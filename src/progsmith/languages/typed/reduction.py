@@ -1,8 +1,8 @@
 """What an open frame makes of a finished operand."""
 
-from progsmith.languages.opencl.typed import flow, rules
-from progsmith.languages.opencl.typed import state as s
-from progsmith.languages.opencl.typed import values as v
+from progsmith.languages.typed import flow, rules
+from progsmith.languages.typed import state as s
+from progsmith.languages.typed import values as v
 from progsmith.native import Record, helper
 
 

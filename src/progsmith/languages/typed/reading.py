@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from progsmith.languages.guide import Slots, Tokens
-from progsmith.languages.opencl.typed import cueing, declarations, groups, parser
-from progsmith.languages.opencl.typed import state as s
-from progsmith.languages.opencl.typed import values as v
-from progsmith.languages.opencl.typed import words as w
+from progsmith.languages.typed import cueing, declarations, groups, parser
+from progsmith.languages.typed import state as s
+from progsmith.languages.typed import values as v
+from progsmith.languages.typed import words as w
 from progsmith.native import Record, Records, entry_point, helper, record_type
 
 IMAGE_ACCESS = tuple(f"{way}_image{kind}" for way in ("read", "write") for kind in ("f", "i", "ui"))

@@ -1,7 +1,7 @@
 """The parser's state: one fixed-size record for each program, so a batch is one array."""
 
-from progsmith.languages.opencl.typed import groups
-from progsmith.languages.opencl.typed.words import MAX_ARGUMENTS
+from progsmith.languages.typed import groups
+from progsmith.languages.typed.words import MAX_ARGUMENTS
 from progsmith.native import Record, helper, record_type
 
 MAX_DEPTH, MAX_SYMBOLS = 80, 255  # past these the parser gives up and allows everything

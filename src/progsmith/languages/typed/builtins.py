@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import product
 
-from progsmith.languages.opencl.typed import rules
-from progsmith.languages.opencl.typed import values as v
+from progsmith.languages.typed import rules
+from progsmith.languages.typed import values as v
 
 SCALARS = {
     name: getattr(v, name.upper())

@@ -1,9 +1,9 @@
 """Function bodies, blocks and control flow."""
 
-from progsmith.languages.opencl.typed import declarations, flow, groups, placement
-from progsmith.languages.opencl.typed import state as s
-from progsmith.languages.opencl.typed import values as v
-from progsmith.languages.opencl.typed import words as w
+from progsmith.languages.typed import declarations, flow, groups, placement
+from progsmith.languages.typed import state as s
+from progsmith.languages.typed import values as v
+from progsmith.languages.typed import words as w
 from progsmith.native import Record, helper
 
 _HAS_DEFAULT = 1

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from progsmith.languages.opencl.typed import builtins, groups, rules
-from progsmith.languages.opencl.typed import values as v
+from progsmith.languages.typed import builtins, groups, rules
+from progsmith.languages.typed import values as v
 from progsmith.native import Records, record_type
 
 OPEN, CLOSE, OPEN_INDEX, CLOSE_INDEX, OPEN_BLOCK, CLOSE_BLOCK, SEMICOLON, COMMA = range(8)

@@ -13,10 +13,10 @@ from progsmith.errors import FormatError
 from progsmith.languages.clike.lexer import is_name, lex
 from progsmith.languages.clike.names import Namer, Role
 from progsmith.languages.guide import Inputs, Tokens
-from progsmith.languages.opencl.typed import builtins, groups, reading
-from progsmith.languages.opencl.typed import state as s
-from progsmith.languages.opencl.typed import words as w
 from progsmith.languages.opencl.words import RESERVED
+from progsmith.languages.typed import builtins, groups, reading
+from progsmith.languages.typed import state as s
+from progsmith.languages.typed import words as w
 from progsmith.native import Record, Records
 
 MAX_LITERALS = 400

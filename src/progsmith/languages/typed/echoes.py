@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from progsmith.languages.guide import Tokens
-from progsmith.languages.opencl.typed import values as v
-from progsmith.languages.opencl.typed import words as w
+from progsmith.languages.typed import values as v
+from progsmith.languages.typed import words as w
 from progsmith.native import Records, helper
 
 RUN = 16  # tokens, not counting parentheses and qualifiers

@@ -4,7 +4,7 @@ A rule gives ERROR only when clang surely objects. What clang merely warns about
 cannot be meant, is marked DUBIOUS. An UNKNOWN operand passes every rule.
 """
 
-from progsmith.languages.opencl.typed import values as v
+from progsmith.languages.typed import values as v
 from progsmith.native import helper
 
 # Binary operators, then those that are only prefixes. STORE is a plain `=`.

@@ -1,10 +1,10 @@
 """Pressure towards what every OpenCL programmer does, and a small model forgets."""
 
 from progsmith.languages.guide import Tokens
-from progsmith.languages.opencl.typed import flow, groups, placement, rules
-from progsmith.languages.opencl.typed import state as s
-from progsmith.languages.opencl.typed import values as v
-from progsmith.languages.opencl.typed import words as w
+from progsmith.languages.typed import flow, groups, placement, rules
+from progsmith.languages.typed import state as s
+from progsmith.languages.typed import values as v
+from progsmith.languages.typed import words as w
 from progsmith.native import Record, helper
 
 _SELDOM, _RARELY, _HARDLY = 0.15, 0.05, 0.01

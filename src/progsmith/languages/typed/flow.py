@@ -3,10 +3,10 @@
 None of this affects validity. It errs towards calling a variable uninitialised.
 """
 
-from progsmith.languages.opencl.typed import groups
-from progsmith.languages.opencl.typed import state as s
-from progsmith.languages.opencl.typed import values as v
-from progsmith.languages.opencl.typed import words as w
+from progsmith.languages.typed import groups
+from progsmith.languages.typed import state as s
+from progsmith.languages.typed import values as v
+from progsmith.languages.typed import words as w
 from progsmith.native import Record, helper
 
 ALL_PARTS = -1

@@ -1,8 +1,8 @@
 """Which types may be declared where. Each rule gives a verdict."""
 
-from progsmith.languages.opencl.typed import state as s
-from progsmith.languages.opencl.typed import values as v
-from progsmith.languages.opencl.typed import words as w
+from progsmith.languages.typed import state as s
+from progsmith.languages.typed import values as v
+from progsmith.languages.typed import words as w
 from progsmith.native import Record, helper
 
 FILE_SCOPE, BLOCK_SCOPE, LOOP_START, PARAMETER, FIELD, TYPE_NAME = range(6)

@@ -1,8 +1,8 @@
 """Checks arguments against a function's parameters, and picks among a built-in's overloads."""
 
-from progsmith.languages.opencl.typed import rules, words
-from progsmith.languages.opencl.typed import state as s
-from progsmith.languages.opencl.typed import values as v
+from progsmith.languages.typed import rules, words
+from progsmith.languages.typed import state as s
+from progsmith.languages.typed import values as v
 from progsmith.native import Record, Records, helper
 
 # Conversion ranks in unary, so that the better of two is their bitwise AND.

@@ -5,10 +5,10 @@ after the token.
 """
 
 from progsmith.languages.guide import Tokens
-from progsmith.languages.opencl.typed import flow, groups, habits, rules, statements
-from progsmith.languages.opencl.typed import state as s
-from progsmith.languages.opencl.typed import values as v
-from progsmith.languages.opencl.typed import words as w
+from progsmith.languages.typed import flow, groups, habits, rules, statements
+from progsmith.languages.typed import state as s
+from progsmith.languages.typed import values as v
+from progsmith.languages.typed import words as w
 from progsmith.native import Record, helper, record_type
 
 GOALS = record_type("min_tokens max_tokens needs_store")
