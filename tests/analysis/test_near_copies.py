@@ -7,7 +7,8 @@ import safetensors.numpy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from progsmith.analysis import NearCopyIndex, near_copy_groups
+from progsmith.analysis.groups import near_copy_groups
+from progsmith.analysis.index import NearCopyIndex
 from progsmith.errors import FormatError
 
 

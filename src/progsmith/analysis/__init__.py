@@ -1,6 +1,4 @@
-"""Exact search for near copies among functions, each given as its set of n-gram hashes."""
+"""What can be told about programs without running them: near copies, and features.
 
-from progsmith.analysis.groups import near_copy_groups
-from progsmith.analysis.index import NearCopyIndex
-
-__all__ = ["NearCopyIndex", "near_copy_groups"]
+Compiler workers import `features`, so nothing here may load Numba for them.
+"""

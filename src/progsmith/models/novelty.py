@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from progsmith.analysis import NearCopyIndex
+from progsmith.analysis.index import NearCopyIndex
 from progsmith.errors import FormatError
 from progsmith.languages.protocol import Fingerprint
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from progsmith.analysis import near_copy_groups
+from progsmith.analysis.groups import near_copy_groups
 from progsmith.config import Settings
 from progsmith.corpus import Corpus, build_corpus
 from progsmith.errors import FormatError, SourceError

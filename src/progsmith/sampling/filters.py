@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from progsmith.analysis import NearCopyIndex
+from progsmith.analysis.index import NearCopyIndex
 from progsmith.config import SamplingSettings
 from progsmith.languages.inspection import Review
 from progsmith.languages.protocol import Language, Problem
