@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from progsmith.config.section import Section
 
@@ -12,5 +12,7 @@ ChannelName = Literal["console", "sqlite", "tsv", "tensorboard"]
 class MetricsSettings(Section):
     channels: tuple[ChannelName, ...] = ("console", "sqlite", "tsv")
     """Where metrics go. `tensorboard` needs the extra of that name."""
+    every_steps: PositiveInt | None = None
+    """Steps between records of the training loss; by default 10 on a CPU and 100 on a GPU."""
     previews: int = Field(default=16, ge=0, le=4096)
     """Samples of the raw model after each epoch, reported with their compile rate."""

@@ -12,7 +12,7 @@ Architecture = Literal["transformer", "lstm", "gru", "rnn"]
 Connections = Literal["plain", "skip", "residual"]
 Layers = Annotated[int, Field(ge=1, le=64)]
 Width = Annotated[int, Field(ge=1, le=8192)]
-Context = Annotated[int, Field(ge=2, le=8192)]
+Context = Annotated[int, Field(ge=1, le=8192)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
 
 
@@ -29,13 +29,16 @@ class RecurrentOptions(Section):
     """Recurrent networks: the share of the previous hidden state that training drops."""
     projection: Width | None = None
     """LSTM: project the hidden state down to this width."""
+    embedding_width: Width | None = None
+    """Recurrent networks: the width of a token's vector; by default that of a layer's output."""
 
     @model_validator(mode="after")
     def _suit_the_architecture(self) -> Self:
         if self.projection is not None and self.architecture != "lstm":
             raise ValueError(f"projection is for the lstm, not the {self.architecture}")
         if self.architecture == "transformer":
-            for name in ("learned_initial_state", "connections", "recurrent_dropout"):
+            options = RecurrentOptions.model_fields.keys() - {"architecture"}
+            for name in sorted(options):
                 if getattr(self, name) != RecurrentOptions.model_fields[name].default:
                     raise ValueError(f"{name} is for recurrent networks, not the transformer")
         return self
@@ -49,9 +52,9 @@ class ModelSettings(RecurrentOptions):
     width: Width | None = None
     """The width of each layer; for a transformer, a multiple of 16."""
     context: Context | None = None
-    """Tokens in a training row, and the furthest that a transformer looks back."""
+    """Tokens in a training row or window, and the furthest that a transformer looks back."""
     dropout: Rate | None = None
-    """The share of activations that training drops between layers."""
+    """The share of activations that training drops after the embedding and each layer."""
 
     @model_validator(mode="after")
     def _width_splits_into_heads(self) -> Self:

@@ -1,10 +1,12 @@
 """Settings of training."""
 
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from progsmith.config.section import Section
+
+Decay = Annotated[float, Field(ge=0, lt=1)]
 
 
 class TrainingSettings(Section):
@@ -12,18 +14,30 @@ class TrainingSettings(Section):
     """Passes over the corpus; by default derived from its size. Raising it continues a run."""
     optimizer: Literal["adamw", "muon", "adam", "rmsprop"] = "muon"
     """`muon` is Muon for the hidden matrices and AdamW for the rest."""
-    learning_rate: float | None = Field(default=None, gt=0, le=1e30)
+    learning_rate: float | None = Field(default=None, ge=0, le=1e30)
     """The peak of the schedule; by default derived from the optimiser and the model's width."""
+    schedule: Literal["linear", "exponential"] | None = None
+    """By default `linear`, or `exponential` if `decay_per_epoch` is set or every epoch is kept."""
+    decay_per_epoch: Decay = 0.0
+    """The share d of the rate lost after each epoch: epoch n runs at rate x (1 - d)^(n - 1)."""
     warmup_steps: NonNegativeInt | None = None
-    """Steps to reach the peak; by default a twentieth of the run, and at most 200."""
+    """Steps to reach the peak. By default a twentieth of a linear run, at most 200; else none."""
+    betas: tuple[Decay, Decay] = (0.9, 0.99)
+    """The decay of Adam's averages of the gradient and of its square."""
+    rho: Decay = 0.99
+    """The decay of RMSprop's average of the squared gradient."""
     weight_decay: float | None = Field(default=None, ge=0, le=1e30)
     """Derived for `adamw` and `muon`. For the others it is an L2 penalty, by default 0."""
     gradient_clip: float = Field(default=1.0, ge=0, le=1e30)
     """The largest norm of the gradient; 0 turns clipping off."""
     batch_rows: PositiveInt | None = None
-    """Rows per step; by default derived from the corpus and the device."""
+    """Rows, or lanes of a stream, per step; by default derived from the corpus and the device."""
+    shuffle: bool = True
+    """Reorder the rows, or a stream's whole programs, before each epoch, the first included."""
+    keep: Literal["best", "every_epoch"] = "best"
+    """`every_epoch` keeps each epoch's weights; the model is then that of epoch `epochs`."""
     patience: NonNegativeInt = 5
-    """Stop after this many epochs without a better validation loss; 0 never stops early."""
+    """Stop after this many epochs without a better validation loss. Off if 0 or `every_epoch`."""
     time_limit_seconds: PositiveFloat | None = None
     """Stop once the run has trained for this long, counting earlier sittings."""
     retries: NonNegativeInt = 3
@@ -34,3 +48,9 @@ class TrainingSettings(Section):
     """How many checkpoints stay on disk. With 1, a damaged one has nothing to fall back to."""
     cuda_graph: bool = True
     """On a GPU, replay each step as one CUDA graph."""
+
+    @model_validator(mode="after")
+    def _decay_suits_the_schedule(self) -> Self:
+        if self.schedule == "linear" and self.decay_per_epoch:
+            raise ValueError("decay_per_epoch is for the exponential schedule, not the linear one")
+        return self

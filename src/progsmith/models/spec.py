@@ -19,6 +19,7 @@ from progsmith.languages.cues import MOST_CUES, TOKEN_BITS
 
 MAX_VOCABULARY_SIZE = 1 << TOKEN_BITS
 MAX_HIDDEN_AREA = 1 << 27  # layers x width x width: about 1.5 billion weights
+_ADDED = {"embedding_width": None, "delimited": True}
 
 
 class Preset(NamedTuple):
@@ -47,6 +48,8 @@ class ModelSpec(RecurrentOptions):
     """A transformer's query heads, which share one key and value head; otherwise 1."""
     context: Context
     dropout: Rate
+    delimited: bool = True
+    """Whether training saw START and END around each program. A stream has neither."""
 
     @model_validator(mode="after")
     def _is_buildable(self) -> Self:
@@ -57,6 +60,9 @@ class ModelSpec(RecurrentOptions):
             )
         if self.projection is not None and self.projection >= self.width:
             raise ValueError(f"projection {self.projection} must be less than width {self.width}")
+        output_width = self.projection or self.width
+        if self.connections == "residual" and self.embedding_width not in (None, output_width):
+            raise ValueError(f"residual connections need an embedding_width of {output_width}")
         if self.layers * self.width**2 > MAX_HIDDEN_AREA:
             raise ValueError(
                 f"{self.layers} layers of width {self.width} are too large:"
@@ -69,7 +75,9 @@ class ModelSpec(RecurrentOptions):
         return self.width // self.heads
 
     def to_json(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
+        """Leaves out what later versions added, if unused, so that earlier digests still hold."""
+        unused = {name for name in _ADDED if getattr(self, name) == _ADDED[name]}
+        return self.model_dump(mode="json", exclude=unused)
 
     @classmethod
     def from_json(cls, content: object) -> Self:
@@ -92,12 +100,13 @@ def derive_spec(
     corpus_tokens: int,
     device_type: str,
     cues: int = 0,
+    delimited: bool = True,
 ) -> ModelSpec:
     """Fill in from the size preset whatever the settings leave open."""
     size = _suitable_size(corpus_tokens, device_type) if settings.size == "auto" else settings.size
     fields = PRESETS[size]._asdict() | settings.model_dump(exclude={"size"}, exclude_none=True)
     fields["vocabulary_size"], fields["cues"] = vocabulary_size, cues
-    fields["context"] = derive_context(settings)
+    fields["context"], fields["delimited"] = derive_context(settings), delimited
     fields["heads"] = _heads(fields["width"]) if settings.architecture == "transformer" else 1
     return validated(ModelSpec, fields, "model")
 

@@ -102,7 +102,7 @@ def _from_corpus(
     # A program's entry point comes last, and stands for it.
     nothing = np.zeros(0, np.uint64)
     groups = near_copy_groups([found[-1].grams if found else nothing for _, found in indexed])
-    condense = language.condense if settings.tokens.condense else str
+    condense = str if settings.tokens.condense is False else language.condense
     programs = (
         _Grouped(condense(program.text), program.origin, group)
         for program, group in zip(corpus.programs(), groups, strict=True)

@@ -107,12 +107,12 @@ def _capped(
 ) -> tuple[list[_Entry], dict[str, int]]:
     """The entries within the caps on groups and files, and counts of what is left out."""
     all_tokens = sum(entry.tokens for entry in entries)
-    distinct = _within(entries, settings.max_per_group, file_cap=all_tokens)
+    distinct = _within(entries, settings.max_per_group or 3, file_cap=all_tokens)
     average_file = sum(entry.tokens for entry in distinct) // len({e.origin for e in distinct})
     file_cap = settings.max_file_tokens or max(
         FILE_CAP_IN_PROGRAMS * program_cap, FILE_CAP_IN_AVERAGE_FILES * average_file
     )
-    kept = _within(entries, settings.max_per_group, file_cap)
+    kept = _within(entries, settings.max_per_group or 3, file_cap)
     tokens_cut = sum(entry.tokens_cut for entry in entries)
     return kept, {
         "programs_over_group_cap": len(entries) - len(distinct),
