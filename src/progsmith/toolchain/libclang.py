@@ -116,6 +116,7 @@ class ParsedText:
             try:
                 if parent._kind_id == root_kind and not self.holds(cursor):
                     return SKIP_CHILDREN
+                cursor._tu = self._unit  # the bindings' own methods need it
                 return visitor(cursor, parent)
             except Exception as error:  # noqa: BLE001 (ctypes would swallow it)
                 failures.append(error)
