@@ -25,7 +25,10 @@ def load(tmp_path):
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 @pytest.mark.parametrize(
     ("mark", "encoding"),
-    [("", "utf-8"), ("\ufeff", "utf-8"), ("\ufeff", "utf-16-le"), ("\ufeff", "utf-16-be")],
+    [
+        *(("\ufeff", encoding) for encoding in ("utf-8", "utf-16-le", "utf-16-be")),
+        *(("", encoding) for encoding in ("utf-8", "utf-16-le", "latin-1")),
+    ],
 )
 def test_how_a_file_was_saved_does_not_matter(load, mark, encoding, newline):
     settings = load((mark + TEXT).replace("\n", newline).encode(encoding))
@@ -45,7 +48,6 @@ def test_how_a_file_was_saved_does_not_matter(load, mark, encoding, newline):
         ("[training]\nepochs = 0", "training.epochs = 0: Input should be greater than"),
         ("[model]\nwidth = 40", "model: a transformer's width must be a multiple of 16"),
         ("seed: 1", "is not valid TOML"),
-        (TEXT.encode("latin-1"), "is not UTF-8"),
         pytest.param("a = " + "[" * 100_000, "is not valid TOML", id="deep"),
         pytest.param("#" * (2 << 20), "at most 1 MiB", id="large"),
     ],

@@ -2,6 +2,7 @@ import pytest
 
 from progsmith.config import Settings
 from progsmith.corpus import build_corpus
+from progsmith.languages.protocol import Unit
 from progsmith.workers import Pool
 
 
@@ -22,9 +23,9 @@ def compiled(monkeypatch):
     """Call it for the files that were sent to the compiler since the last call."""
     names, real_submit = [], Pool.submit
 
-    def noting_submit(pool, function, language, unit, settings):
-        names.append(unit.path.removeprefix("source/"))
-        return real_submit(pool, function, language, unit, settings)
+    def noting_submit(pool, function, *args):
+        names.extend(arg.path.removeprefix("source/") for arg in args if isinstance(arg, Unit))
+        return real_submit(pool, function, *args)
 
     def take():
         taken, names[:] = sorted(names), []

@@ -40,7 +40,7 @@ def test_kernels_are_found_by_content_and_every_file_is_accounted_for(tmp_path, 
     assert (undeclared.count, large.count, large.cause) == (2, 1, "file too large")
     assert undeclared.example.startswith("project/broken1.cl:1: ")
     for stored in corpus.path.iterdir():
-        assert str(tmp_path) not in stored.read_text()
+        assert bytes(tmp_path) not in stored.read_bytes()
 
 
 def test_files_give_the_same_program_however_they_were_saved(tmp_path, build):

@@ -25,9 +25,14 @@ def corpus_report(corpus: "Corpus", export: Path | None) -> Report:
     yield _count(summary.files, "files")
     yield _count(summary.candidates, "seemed to hold a program")
     yield _count(summary.files_accepted, "compiled as a whole")
+    if summary.files_repaired:
+        yield _count(summary.files_repaired, "needed a repair")
     yield _count(summary.files_with_programs, "gave a program")
     yield _count(summary.duplicates, "duplicate programs dropped")
     yield _count(summary.programs, "programs kept")
+    yield from _counts("Repairs", summary.repairs)
+    if summary.licences.keys() - {"unknown"}:
+        yield from _counts("Programs by licence", summary.licences)
     if summary.rejections:
         yield plain("\nRejections", "bold")
     for group in summary.rejections[:CAUSES_SHOWN]:
@@ -38,6 +43,15 @@ def corpus_report(corpus: "Corpus", export: Path | None) -> Report:
     yield plain(f"\nThe corpus is in {corpus.path}")
     if export:
         yield plain(f"Its programs are exported to {export}")
+
+
+def _counts(title: str, counts: dict[str, int]) -> Report:
+    if counts:
+        yield plain(f"\n{title}", "bold")
+    for what, number in islice(counts.items(), CAUSES_SHOWN):
+        yield _count(number, what)
+    if others := list(counts.values())[CAUSES_SHOWN:]:
+        yield _count(sum(others), "others; see corpus.json")
 
 
 def training_report(model: "Model", out: Path) -> Report:

@@ -1,6 +1,6 @@
 """Typed settings in ordinary units, and their TOML form."""
 
-from progsmith.config.corpus import CorpusSettings
+from progsmith.config.corpus import CorpusSettings, Pass
 from progsmith.config.metrics import MetricsSettings
 from progsmith.config.model import ModelSettings
 from progsmith.config.sampling import SamplingSettings
@@ -12,6 +12,7 @@ __all__ = [
     "CorpusSettings",
     "MetricsSettings",
     "ModelSettings",
+    "Pass",
     "SamplingSettings",
     "Settings",
     "TokenSettings",

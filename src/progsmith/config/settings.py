@@ -1,6 +1,5 @@
 """All settings in one object, and reading them from TOML."""
 
-import codecs
 import difflib
 import os
 import tomllib
@@ -17,6 +16,7 @@ from progsmith.config.sampling import SamplingSettings
 from progsmith.config.section import Section
 from progsmith.config.tokens import TokenSettings
 from progsmith.config.training import TrainingSettings
+from progsmith.encoding import decode_text
 from progsmith.errors import SettingsError
 
 MAX_FILE_BYTES = 1 << 20
@@ -68,6 +68,9 @@ class Settings(Section):
         changes: dict[str, Any] = {"corpus.include_dirs": folders}
         if vocabulary := settings.tokens.vocabulary_file:
             changes["tokens.vocabulary_file"] = path.parent / vocabulary.expanduser()
+        for name in ("passes", "program_passes"):
+            if steps := getattr(settings.corpus, name):
+                changes[f"corpus.{name}"] = [step.relative_to(path.parent) for step in steps]
         if "work_dir" in table:
             changes["work_dir"] = path.parent / settings.work_dir.expanduser()
         return settings.updated(changes)
@@ -87,18 +90,15 @@ class Settings(Section):
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    """The table in a TOML file, which may start with a byte order mark."""
+    """The table in a TOML file of UTF-8, UTF-16 or Latin-1, with any line ending."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
         if len(data) > MAX_FILE_BYTES:
             raise SettingsError(f"{path}: a settings file may hold at most 1 MiB")
-        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return tomllib.loads(data.decode("utf-16" if wide else "utf-8-sig"))
+        return tomllib.loads(decode_text(data))
     except OSError as error:
         raise SettingsError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        raise SettingsError(f"{path} is not UTF-8 (byte {error.start}); save it as that") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise SettingsError(f"{path} is not valid TOML: {error}") from None
 

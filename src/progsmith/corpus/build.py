@@ -18,7 +18,6 @@ from progsmith.errors import FormatError, SettingsError, SourceError
 from progsmith.languages import get_language
 from progsmith.progress import Progress, silent
 from progsmith.store import DiskCache, HashCache, digest_of
-from progsmith.workers import Pool
 
 logger = logging.getLogger(__name__)
 
@@ -88,12 +87,20 @@ class _Build:
         self._corpora.mkdir(parents=True, exist_ok=True)
         with (
             closing(Spool(self._corpora)) as spool,
-            Pool(settings.workers, timeout_seconds=settings.corpus.timeout_seconds) as pool,
+            closing(Extractor(settings, self._front_end, self._cache)) as extractor,
         ):
             opened = [self._open(source, spool) for source in self._sources]
-            extractor = Extractor(settings, self._front_end, pool, self._cache)
-            miner = Miner(language, self._include_dirs, extractor, spool, progress)
-            corpus = write_corpus(_mined(opened, miner), language, self._corpora)
+            miner = Miner(
+                language,
+                self._include_dirs,
+                extractor,
+                spool,
+                progress,
+                settings.corpus.whole_files,
+            )
+            corpus = write_corpus(
+                _mined(opened, miner), language, self._corpora, settings.corpus.keep_duplicates
+            )
         if extractor.all_final and key == self._key():  # A source may change during the build.
             watched = [(str(folder.root), folder.seen) for folder in self._watched]
             self._cache.put(key, {"corpus": corpus.digest, "watched": watched})
@@ -108,8 +115,8 @@ class _Build:
             for source in self._sources
         ]
         include_dirs = [str(folder.root) for folder in self._include_dirs]
-        exclude = self._settings.corpus.exclude
-        return digest_of(__version__, VERSION, self._front_end, sources, include_dirs, exclude)
+        options = self._settings.corpus.model_dump(mode="json", exclude={"timeout_seconds"})
+        return digest_of(__version__, VERSION, self._front_end, sources, include_dirs, options)
 
     def _recall(self, key: str) -> Corpus | None:
         earlier = self._cache.get(key)

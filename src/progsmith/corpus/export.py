@@ -5,6 +5,7 @@ from a user's file, even an edited or renamed copy of one, without a list kept b
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -17,8 +18,13 @@ _EXPORTED_NAME = re.compile(r"(?P<stem>\w+)-(?P<tag>[0-9a-f]{16})(\..*)?")
 def export_programs(programs: Iterable[CorpusProgram], folder: Path, suffix: str) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     stale = {path.name for path in folder.iterdir()}
+    copies: Counter[str] = Counter()
     for program in programs:
         stem = re.sub(r"\W", "_", program.name, flags=re.ASCII)[:64] or "program"
+        tag = _tag(stem, program.text)
+        copies[tag] += 1
+        if copies[tag] > 1:  # A corpus may keep its duplicates.
+            stem += f"_{copies[tag]}"
         path = folder / f"{stem}-{_tag(stem, program.text)}{suffix}"
         stale.discard(path.name)
         if not _is_export(path):

@@ -1,107 +1,168 @@
-"""Running the language's front end on units, in workers, and never twice on the same one."""
+"""Running the passes and the front end on units, in workers, and never twice on the same one."""
 
 import logging
 import queue
 import time
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import TypeAdapter
 
-from progsmith.config import CorpusSettings, Settings
+from progsmith.config import CorpusSettings, Pass, Settings
+from progsmith.corpus.passes import apply_pass, pass_digest
 from progsmith.errors import ProgsmithError
 from progsmith.languages import get_language
-from progsmith.languages.protocol import Extraction, Language, Rejection, Unit
+from progsmith.languages.protocol import Extraction, Language, Program, Rejection, Unit
 from progsmith.store import DiskCache, digest_of
 from progsmith.workers import Pool, WorkerLost
 
 logger = logging.getLogger(__name__)
 
 EXTRACTION = TypeAdapter(Extraction)
+Result = TypeVar("Result")
 _QUEUED_PER_WORKER = 8
-_CAUSE_OF_LOSS = {
-    "timeout": "the compiler ran out of time",
-    "crash": "the compiler crashed",
-    "memory": "the compiler ran out of memory",
-    "killed": "the compiler was killed",
+_LOSSES = {
+    "timeout": "ran out of time",
+    "crash": "crashed",
+    "memory": "ran out of memory",
+    "killed": "was killed",
+}
+# These choose the units, or what is kept of them, and change no unit's result.
+_NOT_FOR_THE_FRONT_END = {
+    *("include_dirs", "include", "exclude", "licences", "drop_secrets", "git_history"),
+    *("text_column", "keep_duplicates", "timeout_seconds", "passes", "program_passes"),
 }
 
 
-@dataclass(frozen=True)
-class _Task:
+class Task(NamedTuple):
     number: int
-    key: str
     unit: Unit
-    is_retry: bool = False
+    origin: str
+
+
+class _Lost(Exception):
+    """A unit failed in a way that might not recur. The arguments are those of its rejection."""
 
 
 def front_end_digest(settings: Settings) -> str:
     """All that decides the result for a unit, besides the unit."""
-    language = get_language(settings.language, settings)
-    options = settings.corpus.model_dump(
-        mode="json", exclude={"include_dirs", "exclude", "timeout_seconds"}
-    )
-    return digest_of(language.name, language.front_end_version(settings.corpus), options)
+    language, corpus = get_language(settings.language, settings), settings.corpus
+    passes = [list(map(pass_digest, steps)) for steps in (corpus.passes, corpus.program_passes)]
+    tools = "" if corpus.whole_files else language.front_end_version(corpus)
+    options = corpus.model_dump(mode="json", exclude=_NOT_FOR_THE_FRONT_END)
+    return digest_of(language.name, tools, options, passes)
 
 
 class Extractor:
-    """Caches each result as it comes, so that a killed build resumes where it was."""
+    """Caches each result as it comes, so that a killed build resumes where it was.
 
-    def __init__(self, settings: Settings, front_end: str, pool: Pool, cache: DiskCache) -> None:
-        self._settings = settings
+    A thread leads each unit through its steps. Each step is a task of its own for a worker, so
+    that a hang or a crash is blamed on the right one.
+    """
+
+    def __init__(self, settings: Settings, front_end: str, cache: DiskCache) -> None:
+        self._options = settings.corpus
         self._language = get_language(settings.language, settings)
         self._front_end = front_end
-        self._pool = pool
         self._cache = cache
-        self._running: dict[Future[Extraction], _Task] = {}
+        self._pool = Pool(settings.workers, timeout_seconds=settings.corpus.timeout_seconds)
+        self._threads = ThreadPoolExecutor(2 * settings.workers)
+        self._queue_length = _QUEUED_PER_WORKER * settings.workers
+        self._running: dict[Future[Extraction], tuple[int, str]] = {}
         self._finished: queue.SimpleQueue[Future[Extraction]] = queue.SimpleQueue()
         self.all_final = True
         """False once a unit has failed in a way that might not recur. Those are not cached."""
 
-    def run(self, units: Iterable[tuple[int, Unit]]) -> Iterator[tuple[int, Extraction]]:
+    def run(self, tasks: Iterable[Task]) -> Iterator[tuple[int, Extraction]]:
         """Results for numbered units, in any order. Only a few units are in memory at once."""
-        for number, unit in units:
-            key = digest_of(self._front_end, vars(unit))
+        for task in tasks:
+            key = digest_of(self._front_end, vars(task.unit))
             if (cached := self._cache.get(key)) is not None:
-                yield number, EXTRACTION.validate_python(cached)
+                yield task.number, EXTRACTION.validate_python(cached)
             else:
-                self._submit(_Task(number, key, unit))
-            yield from self._collect(leave=_QUEUED_PER_WORKER * self._settings.workers)
+                future = self._threads.submit(self._process, task.unit, task.origin)
+                self._running[future] = task.number, key
+                future.add_done_callback(self._finished.put)
+            yield from self._collect(leave=self._queue_length)
         yield from self._collect(leave=0)
 
-    def _submit(self, task: _Task) -> None:
-        settings = self._settings
-        future = self._pool.submit(_extract, self._language, task.unit, settings.corpus)
-        self._running[future] = task
-        future.add_done_callback(self._finished.put)
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._pool.close()
+        self._threads.shutdown()
 
     def _collect(self, leave: int) -> Iterator[tuple[int, Extraction]]:
         while len(self._running) > leave or not self._finished.empty():
             future = self._finished.get()
-            task, error = self._running.pop(future), future.exception()
-            if error is None:
-                self._cache.put(task.key, EXTRACTION.dump_python(future.result()))
-                yield task.number, future.result()
-            elif _may_be_innocent(error) and not task.is_retry:
-                self._submit(replace(task, is_retry=True))
-            else:
+            number, key = self._running.pop(future)
+            try:
+                extraction = future.result()
+                self._cache.put(key, EXTRACTION.dump_python(extraction))
+            except _Lost as lost:
                 self.all_final = False
-                yield task.number, Extraction(False, rejections=(_rejection(task.unit, error),))
+                extraction = Extraction(False, rejections=(Rejection(*lost.args),))
+            yield number, extraction
+
+    def _process(self, unit: Unit, origin: str) -> Extraction:
+        text = self._rewrite(self._options.passes, unit, origin)
+        if isinstance(text, Rejection):
+            return Extraction(False, rejections=(text,))
+        unit = replace(unit, text=text)
+        if self._options.whole_files:
+            found = Extraction(True, (Program(PurePosixPath(unit.path).stem, text),))
+        else:
+            found = self._call("the compiler", _extract, self._language, unit, self._options)
+        if self._options.program_passes and found.programs:
+            return self._rewrite_programs(found, unit, origin)
+        return found
+
+    def _rewrite(self, steps: Sequence[Pass], unit: Unit, origin: str) -> str | Rejection:
+        for step in steps:
+            text = self._call(f"the pass {step.name}", apply_pass, step, unit, origin)
+            if isinstance(text, Rejection):
+                return text
+            unit = replace(unit, text=text)
+        return unit.text if unit.text.strip() else Rejection("no text is left")
+
+    def _rewrite_programs(self, found: Extraction, unit: Unit, origin: str) -> Extraction:
+        programs, rejections = [], list(found.rejections)
+        for program in found.programs:
+            alone = replace(unit, text=program.text)
+            text = self._rewrite(self._options.program_passes, alone, origin)
+            if isinstance(text, Rejection):
+                rejections.append(text)
+            elif text != program.text and (fault := self._fault(text)):
+                rejections.append(Rejection("does not compile after the program passes", fault))
+            else:
+                programs.append(replace(program, text=text))
+        accepted = found.accepted and bool(programs)
+        return Extraction(accepted, tuple(programs), tuple(rejections), found.repairs)
+
+    def _fault(self, text: str) -> str | None:
+        if self._options.whole_files:
+            return None
+        [problem] = self._call("the compiler", self._language.check, [text])
+        return problem.message if problem and not problem.compiles else None
+
+    def _call(self, who: str, function: Callable[..., Result], *args: Any) -> Result:
+        future = self._pool.submit(function, *args)
+        if _may_be_innocent(future.exception()):
+            future = self._pool.submit(function, *args)
+        error = future.exception()
+        if isinstance(error, WorkerLost):
+            raise _Lost(f"{who} {_LOSSES[error.reason]}")
+        if error and not isinstance(error, ProgsmithError):  # Those are no file's fault.
+            logger.debug("the front end failed", exc_info=error)
+            raise _Lost("progsmith's front end failed", type(error).__name__)
+        return future.result()
 
 
-def _may_be_innocent(error: BaseException) -> bool:
+def _may_be_innocent(error: BaseException | None) -> bool:
     """An earlier file may have left the worker unsound, or something else may have killed it."""
     return isinstance(error, WorkerLost) and error.reason in ("crash", "killed")
-
-
-def _rejection(unit: Unit, error: BaseException) -> Rejection:
-    if isinstance(error, WorkerLost):
-        return Rejection(_CAUSE_OF_LOSS[error.reason])
-    if isinstance(error, ProgsmithError):  # Such as a missing tool, which is no file's fault.
-        raise error
-    logger.debug("the front end failed on %s", unit.path, exc_info=error)
-    return Rejection("progsmith's front end failed", type(error).__name__)
 
 
 def _extract(language: Language, unit: Unit, settings: CorpusSettings) -> Extraction:

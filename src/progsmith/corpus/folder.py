@@ -1,8 +1,9 @@
-"""A built corpus: a folder of three plain files that can be moved between machines."""
+"""A built corpus: a folder of plain files that can be moved between machines."""
 
 import hashlib
 import re
 import shutil
+import zlib
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -12,11 +13,15 @@ from pydantic import TypeAdapter, ValidationError
 
 from progsmith.corpus.export import export_programs
 from progsmith.corpus.records import CorpusProgram, FileRecord, Summary
+from progsmith.corpus.trees import MAX_FILE_BYTES
 from progsmith.errors import FormatError, SettingsError
 from progsmith.store import atomic_write, digest_of, read_json, write_json
 
-FORMAT, VERSION = "progsmith corpus", 1
+FORMAT, VERSION = "progsmith corpus", 2
 PROGRAMS, FILES, MANIFEST = "programs.jsonl", "files.jsonl", "corpus.json"
+TEXTS = "sources.bin"
+"""The candidates' texts, each compressed on its own. Version 1 has none."""
+_MAX_TEXT_BYTES = 4 * MAX_FILE_BYTES
 Record = TypeVar("Record")
 
 
@@ -57,6 +62,19 @@ class Corpus:
         """Every file of the sources, in the same order as the programs."""
         return _records(self.path / FILES, FileRecord)
 
+    def source_text(self, record: FileRecord) -> str | None:
+        """A candidate's text as it was mined. None for a file that was skipped or dropped."""
+        if record.text_at is None:
+            return None
+        offset, size = record.text_at
+        try:
+            with (self.path / TEXTS).open("rb") as file:
+                file.seek(offset)
+                data = file.read(min(size, _MAX_TEXT_BYTES))
+            return zlib.decompressobj().decompress(data, _MAX_TEXT_BYTES).decode()
+        except (OSError, ValueError, zlib.error) as error:
+            raise FormatError(f"cannot read {record.origin} from {self.path}: {error}") from None
+
     def export(self, folder: str | Path) -> None:
         """Write one file for each program, and remove those of earlier exports that are not."""
         try:
@@ -66,12 +84,15 @@ class Corpus:
 
     def copy_to(self, folder: str | Path) -> Self:
         """Copy the corpus into a folder. It may replace another corpus there, but nothing else."""
-        targets = [Path(folder, name) for name in (PROGRAMS, FILES, MANIFEST)]
+        targets = [Path(folder, name) for name in (PROGRAMS, FILES, TEXTS, MANIFEST)]
         try:
             for target in targets:
                 if target.exists() and not is_corpus(folder):
                     raise SettingsError(f"cannot copy the corpus: {target} is in the way")
             for target in targets:
+                if target.name == TEXTS and not (self.path / TEXTS).exists():
+                    target.unlink(missing_ok=True)
+                    continue
                 with atomic_write(target) as temporary:
                     shutil.copyfile(self.path / target.name, temporary)
         except OSError as error:
@@ -88,7 +109,8 @@ def seal(folder: Path, language: str, suffix: str, summary: Summary) -> str:
 
 
 def _digest(folder: Path, manifest: dict[str, Any]) -> str:
-    return digest_of(manifest, _sha256(folder / PROGRAMS), _sha256(folder / FILES))
+    names = [PROGRAMS, FILES, TEXTS] if (folder / TEXTS).exists() else [PROGRAMS, FILES]
+    return digest_of(manifest, *(_sha256(folder / name) for name in names))
 
 
 def _sha256(path: Path) -> str:

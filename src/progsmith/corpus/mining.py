@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from progsmith.corpus.extractor import EXTRACTION, Extractor
+from progsmith.corpus.extractor import EXTRACTION, Extractor, Task
 from progsmith.corpus.records import FileRecord
 from progsmith.corpus.spool import Spool, Ticket
 from progsmith.corpus.trees import Tree, Unreadable
@@ -32,6 +32,7 @@ class Miner:
     extractor: Extractor
     spool: Spool
     progress: Progress
+    whole_files: bool
 
     def mine(self, source: OpenSource) -> Iterator[Mined]:
         tickets: dict[int, Ticket | None] = {}
@@ -40,12 +41,12 @@ class Miner:
             tickets[number] = self._set_aside(extraction) if extraction else None
             self.progress(f"Mining {source.label}", len(tickets), len(source.names))
 
-        def units() -> Iterator[tuple[int, Unit]]:
+        def units() -> Iterator[Task]:
             builder = UnitBuilder(self.language, source.tree, self.include_dirs)
             for number, name in enumerate(source.names):
                 found = self._examine(source.tree, name, builder)
                 if isinstance(found, Unit):
-                    yield number, found
+                    yield Task(number, found, f"{source.label}/{name}")
                 else:
                     settle(number, found)
 
@@ -54,14 +55,18 @@ class Miner:
         if not any(tickets.values()):
             logger.warning("no file in %s defines a program", source.label)
         for number, name in enumerate(source.names):
-            yield self._mined(source.label, name, tickets[number])
+            yield self._mined(source, name, tickets[number])
 
     def _examine(self, tree: Tree, name: str, builder: UnitBuilder) -> Unit | Extraction | None:
         """A unit to compile, a rejection, or None for a file that is no candidate."""
         text = None
         try:
             text = tree.read(name)
-            if text is None or not self.language.may_hold_programs(text):
+            suffixes = getattr(self.language, "suffixes", ()) or ""
+            if text is None or not (
+                self.whole_files
+                or (name.lower().endswith(suffixes) and self.language.may_hold_programs(text))
+            ):
                 return None
             return builder.unit(name, text)
         except Unreadable as error:
@@ -73,13 +78,23 @@ class Miner:
     def _set_aside(self, extraction: Extraction) -> Ticket:
         return self.spool.put(EXTRACTION.dump_json(extraction))
 
-    def _mined(self, label: str, name: str, ticket: Ticket | None) -> Mined:
+    def _mined(self, source: OpenSource, name: str, ticket: Ticket | None) -> Mined:
         if ticket is None:
-            return FileRecord(label, name, "skipped"), ()
+            return Mined(FileRecord(source.label, name, "skipped"))
         found = EXTRACTION.validate_json(self.spool.get(ticket))
         rejections = tuple(
             Rejection(rejection.cause, rejection.detail.removeprefix(f"{SOURCE_ROOT}/"))
             for rejection in found.rejections
         )
-        record = FileRecord(label, name, "accepted" if found.accepted else "rejected", rejections)
-        return record, found.programs
+        record = FileRecord(
+            source.label,
+            name,
+            "accepted" if found.accepted else "rejected",
+            rejections,
+            repairs=found.repairs,
+        )
+        try:
+            text = source.tree.read(name)
+        except Unreadable:
+            text = None
+        return Mined(record, text, found.programs)

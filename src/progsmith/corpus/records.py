@@ -1,11 +1,12 @@
 """What a corpus records about its programs and about the files they came from."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
-from progsmith.languages.protocol import Rejection
+from progsmith.languages.protocol import Rejection, Repair
 
+UNKNOWN_LICENCE = "unknown"
 Outcome = Literal["accepted", "rejected", "skipped"]
 
 
@@ -13,6 +14,11 @@ Outcome = Literal["accepted", "rejected", "skipped"]
 class _FromFile:
     source: str
     file: str
+    """Its path in the source. For a string literal, that and `:LINE`."""
+    revision: str | None = field(default=None, kw_only=True)
+    """The commit, or the package's version."""
+    licence: str | None = field(default=None, kw_only=True)
+    """An SPDX expression, or None if none was found."""
 
     @property
     def origin(self) -> str:
@@ -41,6 +47,9 @@ class FileRecord(_FromFile):
     """Those that the corpus took from this file."""
     duplicates: int = 0
     """Those that it had already."""
+    repairs: tuple[Repair, ...] = ()
+    text_at: tuple[int, int] | None = None
+    """The offset and size of its text in the corpus. See `Corpus.source_text`."""
 
 
 @dataclass(frozen=True)
@@ -66,3 +75,8 @@ class Summary:
     duplicates: int
     rejections: tuple[RejectionGroup, ...]
     """The commonest first."""
+    files_repaired: int = 0
+    repairs: dict[str, int] = field(default_factory=dict)
+    """The number of repairs of each kind, the commonest first."""
+    licences: dict[str, int] = field(default_factory=dict)
+    """The number of programs under each licence, the commonest first."""

@@ -3,30 +3,46 @@
 import hashlib
 import json
 import tempfile
+import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import BinaryIO
 
-from progsmith.corpus.folder import FILES, PROGRAMS, Corpus, seal
-from progsmith.corpus.records import CorpusProgram, FileRecord, RejectionGroup, Summary
+from progsmith.corpus.folder import FILES, PROGRAMS, TEXTS, Corpus, seal
+from progsmith.corpus.records import (
+    UNKNOWN_LICENCE,
+    CorpusProgram,
+    FileRecord,
+    RejectionGroup,
+    Summary,
+)
 from progsmith.errors import FormatError, SourceError
 from progsmith.languages.protocol import Language, Program
 from progsmith.store import atomic_write
 
-Mined = tuple[FileRecord, Sequence[Program]]
-"""A file and its programs, before duplicates are dropped."""
-
 _REASONS_SHOWN = 5
 
 
-def write_corpus(mined: Iterable[Mined], language: Language, corpora: Path) -> Corpus:
-    """Store the first of each distinct program in `corpora/<digest>`."""
+@dataclass(frozen=True)
+class Mined:
+    """A file, its text if that may be kept, and its programs before duplicates are dropped."""
+
+    record: FileRecord
+    text: str | None = None
+    programs: tuple[Program, ...] = ()
+
+
+def write_corpus(
+    mined: Iterable[Mined], language: Language, corpora: Path, keep_duplicates: bool
+) -> Corpus:
+    """Store the first of each distinct program, or all, in `corpora/<digest>`."""
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=corpora) as scratch:
         draft = Path(scratch, "corpus")
         draft.mkdir()
-        summary = _summarise(_write_records(mined, draft))
+        summary = _summarise(_write_records(mined, draft, keep_duplicates))
         if not summary.programs:
             raise SourceError(_why_empty(summary, language.name))
         return _publish(draft, corpora / seal(draft, language.name, language.suffix, summary))
@@ -36,24 +52,45 @@ def reopen(corpus: Corpus) -> Iterator[Mined]:
     """A built corpus as it was mined, for merging into another."""
     programs = corpus.programs()
     for record in corpus.files():
-        yield record, [Program(kept.name, kept.text) for kept in islice(programs, record.programs)]
+        own = tuple(Program(kept.name, kept.text) for kept in islice(programs, record.programs))
+        yield Mined(record, corpus.source_text(record), own)
 
 
-def _write_records(mined: Iterable[Mined], folder: Path) -> Iterator[FileRecord]:
+def _write_records(
+    mined: Iterable[Mined], folder: Path, keep_duplicates: bool
+) -> Iterator[FileRecord]:
     seen: set[bytes] = set()
-    with (folder / PROGRAMS).open("wb") as programs, (folder / FILES).open("wb") as files:
-        for record, found in mined:
-            before = len(seen)
-            for program in found:
-                digest = hashlib.sha256(program.text.encode()).digest()
-                if digest not in seen:
-                    seen.add(digest)
-                    kept = CorpusProgram(record.source, record.file, program.name, program.text)
-                    programs.write(_line(kept))
-            new = len(seen) - before
-            counted = replace(record, programs=new, duplicates=record.duplicates + len(found) - new)
-            files.write(_line(counted))
-            yield counted
+    with (
+        (folder / PROGRAMS).open("wb") as programs,
+        (folder / FILES).open("wb") as files,
+        (folder / TEXTS).open("wb") as texts,
+    ):
+        for file in mined:
+            kept = [found for found in file.programs if keep_duplicates or _is_new(found, seen)]
+            programs.writelines(_line(_with_origin(found, file.record)) for found in kept)
+            record = replace(
+                file.record,
+                programs=len(kept),
+                duplicates=file.record.duplicates + len(file.programs) - len(kept),
+                text_at=None if file.text is None else _append(file.text, texts),
+            )
+            files.write(_line(record))
+            yield record
+
+
+def _is_new(program: Program, seen: set[bytes]) -> bool:
+    before = len(seen)
+    seen.add(hashlib.sha256(program.text.encode()).digest())
+    return len(seen) > before
+
+
+def _with_origin(program: Program, file: FileRecord) -> CorpusProgram:
+    where = {"revision": file.revision, "licence": file.licence}
+    return CorpusProgram(file.source, file.file, program.name, program.text, **where)
+
+
+def _append(text: str, texts: BinaryIO) -> tuple[int, int]:
+    return texts.tell(), texts.write(zlib.compress(text.encode(), level=1))
 
 
 def _line(record: CorpusProgram | FileRecord) -> bytes:
@@ -64,6 +101,8 @@ def _line(record: CorpusProgram | FileRecord) -> bytes:
 def _summarise(records: Iterable[FileRecord]) -> Summary:
     totals: Counter[str] = Counter()
     causes: Counter[str] = Counter()
+    repairs: Counter[str] = Counter()
+    licences: Counter[str] = Counter()
     examples: dict[str, str] = {}
     for record in records:
         totals.update(
@@ -73,12 +112,20 @@ def _summarise(records: Iterable[FileRecord]) -> Summary:
             files_accepted=int(record.outcome == "accepted"),
             programs=record.programs,
             duplicates=record.duplicates,
+            files_repaired=int(bool(record.repairs)),
         )
+        repairs.update(repair.kind for repair in record.repairs)
+        licences[record.licence or UNKNOWN_LICENCE] += record.programs
         for rejection in record.rejections:
             causes[rejection.cause] += 1
             examples.setdefault(rejection.cause, _example(record, rejection.detail))
     groups = (RejectionGroup(cause, n, examples[cause]) for cause, n in causes.most_common())
-    return Summary(**totals, rejections=tuple(groups))
+    return Summary(
+        **totals,
+        rejections=tuple(groups),
+        repairs=dict(repairs.most_common()),
+        licences=dict((+licences).most_common()),
+    )
 
 
 def _example(record: FileRecord, detail: str) -> str:

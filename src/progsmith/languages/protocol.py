@@ -87,6 +87,8 @@ class Language(Protocol):
 
     name: str
     suffix: str
+    suffixes: tuple[str, ...]
+    """Only files with these suffixes, in any letter case, are mined; any file if it is empty."""
     tokens: str
     """The kind of vocabulary that suits it best."""
 

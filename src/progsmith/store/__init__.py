@@ -1,10 +1,11 @@
 """Things on disk: atomic writes, locks, versioned JSON, caches, folders and archives."""
 
+from progsmith.encoding import decode_text
 from progsmith.store.archives import is_archive, read_archive
 from progsmith.store.cache import DiskCache
 from progsmith.store.files import atomic_write, exclusive
 from progsmith.store.folders import walk
-from progsmith.store.formats import decode_text, digest_of, read_json, write_json
+from progsmith.store.formats import digest_of, read_json, write_json
 from progsmith.store.hashes import HashCache
 
 __all__ = [

@@ -1,6 +1,5 @@
-"""Versioned JSON files, digests of values, and text as people save it."""
+"""Versioned JSON files and digests of values."""
 
-import codecs
 import hashlib
 import json
 from collections.abc import Mapping
@@ -46,12 +45,3 @@ def read_json(path: Path, format_name: str, version: int) -> dict[str, Any]:
 def digest_of(*parts: Any) -> str:
     """The SHA-256 of JSON values, in hex. The order of a mapping's keys does not matter."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
-
-
-def decode_text(data: bytes) -> str:
-    """Decode UTF-8, 16 or 32, with or without a byte order mark, else Latin-1. Lines end in LF."""
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError:
-        text = data.removeprefix(codecs.BOM_UTF8).decode("latin-1")
-    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
+from progsmith.encoding import decode_text
 from progsmith.errors import SourceError
-from progsmith.store.formats import decode_text
 
 MAX_TABLE_BYTES = 1 << 30
 
