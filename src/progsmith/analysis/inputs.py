@@ -13,6 +13,7 @@ from progsmith.store import decode_text, is_archive, read_archive, walk
 logger = logging.getLogger(__name__)
 
 MAX_FILE_BYTES = 16 << 20
+OPENCL_SUFFIXES = (".cl", ".ocl", ".opencl")
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import typer
 from progsmith import __version__
 from progsmith.cli import jobs, process
 from progsmith.cli.doctor import doctor
+from progsmith.cli.features import features
 from progsmith.cli.sweep import sweep
 from progsmith.cli.terminal import complain, start_logging
 from progsmith.errors import ProgsmithError
@@ -29,6 +30,7 @@ corpus_app = typer.Typer(help="Work with corpora.", no_args_is_help=True)
 app.command()(jobs.run)
 app.command()(jobs.train)
 app.command()(jobs.sample)
+app.command()(features)
 app.command()(sweep)
 app.command()(doctor)
 corpus_app.command("build")(jobs.build_corpus)

@@ -54,9 +54,12 @@ NETWORK = (
     Flag("--seed", "seed", int, "N", "Fixes every random choice."),
     Flag("--device", "device", str, "DEVICE", "auto, cpu, cuda or cuda:N."),
 )
-CORPUS = (
+PREPROCESSOR = (
     Flag("-I --include", "corpus.include_dirs", list[Path], "DIR", "A folder of headers."),
     Flag("-D --define", "corpus.defines", list[str], "NAME[=VALUE]", "A macro."),
+)
+CORPUS = (
+    *PREPROCESSOR,
     Flag("--exclude", "corpus.exclude", list[str], "GLOB", "Files or folders to leave out."),
 )
 TRAINING = (

@@ -1,0 +1,72 @@
+"""How many LLVM instructions of each kind a kernel compiles to."""
+
+import re
+import subprocess
+from collections import Counter
+from collections.abc import Sequence
+
+from progsmith.errors import ToolchainError
+from progsmith.toolchain.probes import clang_command
+
+_TOTALS = ("instructions", "blocks", "functions")
+_OPCODES = """
+    ret br switch indirectbr invoke resume unreachable cleanupret catchret catchswitch callbr
+    fneg add fadd sub fsub mul fmul udiv sdiv fdiv urem srem frem shl lshr ashr and or xor
+    alloca load store getelementptr fence cmpxchg atomicrmw trunc zext sext fptoui fptosi uitofp
+    sitofp fptrunc fpext ptrtoint inttoptr bitcast addrspacecast cleanuppad catchpad icmp fcmp phi
+    call select va_arg extractelement insertelement shufflevector extractvalue insertvalue
+    landingpad freeze""".split()
+LLVM_COLUMNS = tuple(f"llvm:{name}" for name in (*_TOTALS, *_OPCODES))
+
+_NAME = r'@("[^"]+"|[\w.$-]+)\('
+_DEFINITION = re.compile(rf"^define [^@]*{_NAME}[^\n]*\n(.*?)^}}", re.MULTILINE | re.DOTALL)
+_INSTRUCTION = re.compile(r"^  (?:%\S+ = )?(?:(?:must|no)?tail )?([a-z_]+)\b", re.MULTILINE)
+_TERMINATORS = ("ret", "br", "switch", "unreachable")
+# Since version 21, clang puts a kernel's body in a function of this name, and the kernel calls it.
+_BODY_OF_KERNEL = "__clang_ocl_kern_imp_"
+
+
+class NotCompiled(Exception):
+    """clang gave no IR."""
+
+
+def emit_ir(text: str, arguments: Sequence[str], clang: str | None) -> str:
+    """Call this in a worker, which limits the compiler's time and memory."""
+    command = [*clang_command(clang), *arguments, "-w", "-S", "-emit-llvm", "-o", "-", "-"]
+    try:
+        done = subprocess.run(
+            command, input=text, capture_output=True, encoding="utf-8", errors="replace"
+        )
+    except OSError as error:
+        raise ToolchainError(f"{command[0]} does not run: {error}") from error
+    if done.returncode:
+        raise NotCompiled(done.stderr.partition("\n")[0])
+    return done.stdout
+
+
+def count_instructions(ir: str) -> dict[str, dict[str, int]]:
+    """For each function, the counts of `LLVM_COLUMNS` in it and in all that it can reach."""
+    bodies = {name.strip('"'): body for name, body in _DEFINITION.findall(ir)}
+    own = {name: Counter(_INSTRUCTION.findall(body)) for name, body in bodies.items()}
+    callees = {
+        name: bodies.keys() & {callee.strip('"') for callee in re.findall(_NAME, body)}
+        for name, body in bodies.items()
+    }
+    counted = {}
+    for name in bodies:
+        body = _BODY_OF_KERNEL + name
+        reached = _reachable(body if body in callees[name] else name, callees)
+        opcodes = sum((own[function] for function in reached), Counter[str]())
+        totals = (opcodes.total(), sum(opcodes[kind] for kind in _TERMINATORS), len(reached))
+        counts = (*totals, *(opcodes[kind] for kind in _OPCODES))
+        counted[name] = dict(zip(LLVM_COLUMNS, counts, strict=True))
+    return counted
+
+
+def _reachable(start: str, callees: dict[str, set[str]]) -> set[str]:
+    reached, waiting = {start}, [start]
+    while waiting:
+        fresh = callees[waiting.pop()] - reached
+        reached |= fresh
+        waiting += fresh
+    return reached

@@ -1,0 +1,72 @@
+"""The features of one file or program. This runs compilers, so call it in a worker."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from progsmith.analysis.features.grewe import count_functions
+from progsmith.analysis.features.instructions import NotCompiled, count_instructions, emit_ir
+from progsmith.analysis.features.vectors import FunctionFeatures, GreweCounts
+from progsmith.analysis.inputs import ProgramFile
+from progsmith.config import CorpusSettings
+from progsmith.toolchain.libclang import CompilerCrashed, ParsedText, header_folder
+
+_VERSIONS = ("CL1.2", "CL2.0")
+# What the compilers in OpenCL drivers only warn of.
+_LENIENT = ("-Wno-int-conversion", "-Wno-incompatible-pointer-types", "-Wno-implicit-int")
+
+
+@dataclass(frozen=True)
+class Measured:
+    functions: Sequence[FunctionFeatures] = field(default_factory=tuple)
+    error: str = ""
+
+
+def measure_file(file: ProgramFile, settings: CorpusSettings, llvm_level: int | None) -> Measured:
+    """With an optimisation level, LLVM instructions are counted too."""
+    errors = []
+    for arguments in _command_lines(file, settings):
+        try:
+            return Measured(_measure(file, arguments, settings, llvm_level))
+        except NotCompiled as error:
+            errors.append(str(error))
+    return Measured(error=errors[0])
+
+
+def kernel_counts(text: str) -> GreweCounts | None:
+    """Of the last kernel in a program that compiles."""
+    try:
+        functions = count_functions(ParsedText(text, _arguments(_VERSIONS[0])))
+    except CompilerCrashed:
+        return None
+    return next((found.counts for found in reversed(functions) if found.is_kernel), None)
+
+
+def _measure(
+    file: ProgramFile, arguments: list[str], settings: CorpusSettings, llvm_level: int | None
+) -> list[FunctionFeatures]:
+    try:
+        parsed = ParsedText(file.text, arguments)
+    except CompilerCrashed:
+        raise NotCompiled("the compiler crashed") from None
+    if error := next(parsed.diagnostics(), None):
+        raise NotCompiled(error.message)
+    instructions = {}
+    if llvm_level is not None:
+        options = [*arguments, f"-O{llvm_level}", "-isystem", str(header_folder())]
+        instructions = count_instructions(emit_ir(file.text, options, settings.clang))
+    return [
+        FunctionFeatures(
+            file.name, found.name, found.is_kernel, found.counts, instructions.get(found.name, {})
+        )
+        for found in count_functions(parsed)
+    ]
+
+
+def _command_lines(file: ProgramFile, settings: CorpusSettings) -> Iterator[list[str]]:
+    folders = filter(None, (file.folder, *settings.include_dirs))
+    options = [f"-I{folder}" for folder in folders] + [f"-D{name}" for name in settings.defines]
+    return (_arguments(version) + options for version in _VERSIONS)
+
+
+def _arguments(version: str) -> list[str]:
+    return ["-x", "cl", f"-cl-std={version}", "--target=spir64", *_LENIENT]

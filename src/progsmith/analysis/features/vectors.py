@@ -1,0 +1,53 @@
+"""Feature vectors, and the distances between them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class GreweCounts(NamedTuple):
+    """The names are those of the published tables. `rational` counts comparisons."""
+
+    comp: int = 0
+    rational: int = 0
+    mem: int = 0
+    localmem: int = 0
+    coalesced: int = 0
+    atomic: int = 0
+
+    def vector(self) -> tuple[float, ...]:
+        """The six counts and the two ratios, in the order of `GREWE_COLUMNS`."""
+        accesses = max(self.mem, 1)
+        return (
+            *self,
+            _three_digits(self.coalesced / accesses),
+            _three_digits(self.comp / accesses),
+        )
+
+
+GREWE_COLUMNS = (*GreweCounts._fields, "F2:coalesced/mem", "F4:comp/mem")
+
+
+@dataclass(frozen=True)
+class FunctionFeatures:
+    file: str
+    name: str
+    is_kernel: bool
+    counts: GreweCounts
+    instructions: Mapping[str, int]
+    """Empty if they were not asked for, or the function was optimised away."""
+
+    def row(self) -> dict[str, object]:
+        grewe = dict(zip(GREWE_COLUMNS, self.counts.vector(), strict=True))
+        return {"file": self.file, "kernel": self.name, **grewe, **self.instructions}
+
+
+def relative_proximity(target: Sequence[float], distance: float) -> float:
+    """1 is an exact match, and 0 is no nearer to the target than an empty kernel is."""
+    length = math.hypot(*target)
+    return 1 - distance / length if length else float(distance == 0)
+
+
+def _three_digits(ratio: float) -> float:
+    return float(f"{ratio:.3g}")

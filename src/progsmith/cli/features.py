@@ -1,0 +1,52 @@
+"""`progsmith features`."""
+
+import sys
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from progsmith.cli.options import PREPROCESSOR, AsJson, with_settings
+from progsmith.cli.terminal import conclude
+from progsmith.errors import SourceError
+
+if TYPE_CHECKING:
+    from progsmith import Settings
+
+
+@with_settings(PREPROCESSOR)
+def features(
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="PATH", help="OpenCL files, folders or archives.")
+    ],
+    *,
+    llvm: Annotated[bool, typer.Option(help="Count LLVM instructions too.")] = True,
+    level: Annotated[
+        int, typer.Option("--optimise", "-O", min=0, max=3, help="The level to count them at.")
+    ] = 1,
+    helpers: Annotated[
+        bool, typer.Option("--helpers", help="Add a row for each function that is no kernel.")
+    ] = False,
+    as_json: AsJson = False,
+    settings: "Settings",
+) -> None:
+    """Print each kernel's Grewe features and LLVM instruction counts, as CSV."""
+    from progsmith.analysis.features.instructions import LLVM_COLUMNS
+    from progsmith.analysis.features.table import measure_files
+    from progsmith.analysis.features.vectors import GREWE_COLUMNS
+    from progsmith.analysis.inputs import OPENCL_SUFFIXES, read_programs
+    from progsmith.store.tables import TableWriter
+
+    files = read_programs(paths, OPENCL_SUFFIXES)
+    functions = measure_files(files, settings, llvm_level=level if llvm else None)
+    rows = (function.row() for function in functions if function.is_kernel or helpers)
+    if (first := next(rows, None)) is None:
+        raise SourceError("no kernel could be measured")
+    if as_json:
+        conclude((), {"kernels": [first, *rows]}, as_json)
+        return
+    columns = ("file", "kernel", *GREWE_COLUMNS, *(LLVM_COLUMNS if llvm else ()))
+    table = TableWriter(sys.stdout, columns)
+    for row in chain([first], rows):
+        table.write(row)
