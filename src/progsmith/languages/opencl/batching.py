@@ -13,7 +13,7 @@ from functools import cache
 from progsmith.languages.clike.lexer import is_name, lex
 from progsmith.languages.clike.outline import Function, find_functions
 from progsmith.languages.opencl.checking import check_alone, missing_kernel, verdict
-from progsmith.languages.opencl.compiler import PRELUDE, UNSOUND, parse, without_directives
+from progsmith.languages.opencl.compiler import OPENCL, UNSOUND
 from progsmith.languages.opencl.words import KEYWORDS, TYPE_NAMES, TYPE_WORDS
 from progsmith.languages.protocol import Problem
 from progsmith.toolchain.libclang import CompilerCrashed, Diagnostic, header_folder
@@ -88,7 +88,7 @@ def _settle(members: Sequence[_Member], problems: dict[int, Problem | None]) -> 
 
 
 def _compile(members: Sequence[_Member]) -> list[_Outcome]:
-    parts, outcomes, length = [PRELUDE], [], len(PRELUDE)
+    parts, outcomes, length = [], [], len(OPENCL.prelude)
     for member in members:
         before = "".join(f"#define {name} {name}{_MARK}{member.number}\n" for name in member.names)
         after = "".join(f"#undef {name}\n" for name in member.names)
@@ -96,7 +96,7 @@ def _compile(members: Sequence[_Member]) -> list[_Outcome]:
         parts.append(f"{before}{member.text}\n{after};typedef int {_END};\n")
         outcomes.append(_Outcome(length + len(before)))
         length += len(parts[-1])
-    parsed = parse("".join(parts))
+    parsed = OPENCL.parse_trusted("".join(parts))
     starts = [outcome.start for outcome in outcomes]
 
     def outcome_at(offset: int) -> _Outcome:
@@ -115,7 +115,7 @@ def _compile(members: Sequence[_Member]) -> list[_Outcome]:
 
 
 def _admit(number: int, text: str) -> _Member | None:
-    source = without_directives(text)
+    source = OPENCL.without_directives(text)
     if _UNPREDICTABLE.search(source) or "`" in source:
         return None
     lexemes = lex(source)

@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from progsmith.languages.clike.lexer import lex
 from progsmith.languages.clike.outline import Function, find_functions
-from progsmith.languages.opencl.compiler import PRELUDE, UNSOUND, parse, without_directives
+from progsmith.languages.opencl.compiler import OPENCL, UNSOUND
 from progsmith.languages.opencl.words import is_kernel
 from progsmith.languages.protocol import Problem
 from progsmith.toolchain.libclang import CompilerCrashed, Diagnostic
@@ -17,17 +17,17 @@ _POSITION = re.compile(r" at program:\d+:\d+")
 
 def check_alone(text: str) -> Problem | None:
     try:
-        parsed = parse(PRELUDE + without_directives(text) + "\n")
+        parsed = OPENCL.parse(text + "\n")
     except CompilerCrashed:
         return Problem(0, "the compiler crashed")
     lexemes = lex(text)
-    problem = verdict(text, len(PRELUDE), list(parsed.diagnostics(UNSOUND)))
+    problem = verdict(text, len(OPENCL.prelude), list(parsed.diagnostics(UNSOUND)))
     if problem and not problem.compiles:
         return problem
     return (
         missing_kernel(text, lexemes, find_functions(lexemes))
         or problem
-        or _bad_call(find_symbols(parsed), len(PRELUDE))
+        or _bad_call(find_symbols(parsed), len(OPENCL.prelude))
     )
 
 

@@ -1,9 +1,20 @@
-"""The dialect that clang is asked for, and the one way in which text reaches libclang."""
+"""The dialect that clang is asked for."""
 
 import re
+from functools import cache
 
-from progsmith.languages.opencl.words import HALF_PRAGMA
-from progsmith.toolchain.libclang import ParsedText
+from progsmith.languages.frontend.binding import split_into_items
+from progsmith.languages.frontend.dialect import (
+    PREDEFINED,
+    STRICT_READING,
+    WITHOUT_PROBES,
+    Dialect,
+    Library,
+)
+from progsmith.languages.frontend.preprocessing import macros_of
+from progsmith.languages.opencl.words import HALF_PRAGMA, RESERVED, is_kernel
+from progsmith.toolchain.libclang import header_folder
+from progsmith.toolchain.symbols import find_symbols
 
 # Those that most devices have. Left to itself, clang turns on vendors' extensions too.
 _EXTENSIONS = (
@@ -20,11 +31,8 @@ _EXTENSIONS = (
     "cl_khr_int64_extended_atomics",
 )
 _EXTENSION_SWITCH = f"-cl-ext=-all,+{',+'.join(_EXTENSIONS)}"
-_LANGUAGE = ("-x", "cl", "-cl-std=CL1.2")
 _TARGET = "spir64"
-
-# For `clang -cc1`.
-DIALECT = (*_LANGUAGE, "-triple", _TARGET, _EXTENSION_SWITCH)
+_EXPANDED_AS_USUAL = re.compile(r"_|cl_|CL_VERSION|kernel_exec")
 
 UNSOUND = (
     "-Wuninitialized",
@@ -36,34 +44,37 @@ UNSOUND = (
     "-Wincompatible-pointer-types",
 )
 
-_ARGUMENTS = (
-    *_LANGUAGE,
-    *(f"--target={_TARGET}", "-Xclang", _EXTENSION_SWITCH),
-    *("-fno-digraphs", "-fno-trigraphs", "-fno-spell-checking", "-ferror-limit=0"),
-    *UNSOUND,
-    "-Wno-error=incompatible-pointer-types",  # as in the compilers that OpenCL drivers ship
-    *("-Werror=c23-extensions", "-Werror=c2y-extensions"),  # which those compilers refuse
+
+@cache
+def _library(clang: str | None) -> Library:
+    header = (header_folder() / "opencl-c-base.h").read_text(encoding="utf-8")
+    arguments = (*OPENCL.preprocessor_arguments, OPENCL.version)
+    macros = macros_of({PREDEFINED: header}, arguments, clang) | {
+        "true": " true",
+        "false": " false",
+    }
+    return Library(macros, kept={name for name in macros if not _EXPANDED_AS_USUAL.match(name)})
+
+
+OPENCL: Dialect = Dialect(
+    entry_point="kernel",
+    is_entry_point=lambda item: is_kernel(item.tokens),
+    version="-cl-std=CL1.2",
+    other_versions=("-cl-std=CL2.0", "-cl-std=CL3.0", "-cl-std=CL1.1"),
+    preprocessor_arguments=(
+        *("-x", "cl", "-triple", _TARGET, _EXTENSION_SWITCH),
+        "-D__OPENCL_VERSION__=120",
+    ),
+    library=lambda unit, clang: _library(clang),
+    arguments=(
+        *("-x", "cl", f"--target={_TARGET}", "-Xclang", _EXTENSION_SWITCH),
+        *STRICT_READING,
+        *UNSOUND,
+        "-Wno-error=incompatible-pointer-types",  # as in the compilers that OpenCL drivers ship
+        *("-Werror=c23-extensions", "-Werror=c2y-extensions"),  # which those compilers refuse
+    ),
+    prelude=f"{WITHOUT_PROBES}{HALF_PRAGMA}\n",
+    find_items=lambda source, parsed: split_into_items(source, find_symbols(parsed)),
+    reserved=RESERVED,
+    harmless_directives=re.compile(r"(?:\s*#pragma OPENCL EXTENSION \w+ ?: ?enable[ \t]*\r?\n)*"),
 )
-
-# Without these macros, a text cannot probe files, nor tell where in a batch it stands.
-_UNDEFINED = "_Pragma __has_include __has_include_next __has_embed __COUNTER__ __LINE__"
-PRELUDE = "".join(f"#undef {name}\n" for name in _UNDEFINED.split()) + HALF_PRAGMA + "\n"
-
-_LEADING_PRAGMAS = re.compile(r"(?:\s*#pragma OPENCL EXTENSION \w+ ?: ?enable[ \t]*\r?\n)*")
-
-
-def without_directives(text: str) -> str:
-    """The text, at the same length, with no way left to write a directive such as `#include`.
-
-    A `#` turns into a backtick, which is harmless in a comment or a string and an error elsewhere.
-    """
-    if "#" not in text:
-        return text
-    pragmas = _LEADING_PRAGMAS.match(text)
-    end = pragmas.end() if pragmas else 0
-    return " " * end + text[end:].replace("#", "`")
-
-
-def parse(source: str) -> ParsedText:
-    """Compile `source`: PRELUDE, then what came from `without_directives`."""
-    return ParsedText(source, _ARGUMENTS)

@@ -5,77 +5,36 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from progsmith.config import CorpusSettings
-from progsmith.languages.clike.names import Namer, Role
 from progsmith.languages.clike.parentheses import without_idle_parentheses
-from progsmith.languages.opencl.batching import check_together
-from progsmith.languages.opencl.binding import Item, split_into_items
-from progsmith.languages.opencl.compiler import PRELUDE, parse, without_directives
-from progsmith.languages.opencl.preprocessing import Expanded, Rejected, cause_of, expand
+from progsmith.languages.frontend import extraction
+from progsmith.languages.frontend.binding import Item
+from progsmith.languages.frontend.rejecting import Rejected
+from progsmith.languages.frontend.renaming import renamed
+from progsmith.languages.opencl.compiler import OPENCL
 from progsmith.languages.opencl.respelling import respell
-from progsmith.languages.opencl.words import NORMALISED_TYPE_WORDS, RESERVED, is_kernel
-from progsmith.languages.protocol import Extraction, Program, Rejection, Unit
-from progsmith.toolchain.libclang import CompilerCrashed
-from progsmith.toolchain.symbols import Kind, Symbol, find_symbols
+from progsmith.languages.opencl.words import NORMALISED_TYPE_WORDS
+from progsmith.languages.protocol import Extraction, Language, Unit
+from progsmith.toolchain.symbols import Kind, Symbol
 
 # Code that was once preprocessed with libclc's headers calls these built-ins by internal names.
 _LIBCLC_PREFIX = re.compile(r"\b__clc_(?=(?:pow|fabs|floor|ceil|round|trunc|rint)\b)")
-_ROLES = {
-    Kind.FUNCTION: Role.FUNCTION,
-    Kind.GLOBAL: Role.GLOBAL,
-    Kind.LOCAL: Role.VARIABLE,
-    Kind.TYPEDEF: Role.TYPE,
-    Kind.TAG: Role.TYPE,
-    Kind.FIELD: Role.FIELD,
-    Kind.ENUMERATOR: Role.ENUMERATOR,
-    Kind.LABEL: Role.LABEL,
-}
 
 
-def extract(unit: Unit, settings: CorpusSettings, lay_out: Callable[[str], str]) -> Extraction:
-    try:
-        expanded = expand(replace(unit, text=_LIBCLC_PREFIX.sub("", unit.text)), settings)
-        items = _compile(expanded)
-    except Rejected as rejected:
-        return Extraction(accepted=False, rejections=(rejected.rejection,))
+def extract(unit: Unit, settings: CorpusSettings, language: Language) -> Extraction:
+    unit = replace(unit, text=_LIBCLC_PREFIX.sub("", unit.text))
+    return extraction.extract(unit, settings, language, OPENCL, _normaliser)
+
+
+def _normaliser(items: Sequence[Item]) -> Callable[[Item], str]:
     respell(items)
     needs = _Needs(items)
-    drafts, rejections = [], []
-    for item in items:
-        if not (item.function and is_kernel(item.tokens)):
-            continue
-        place = f"{expanded.where(item.offset - len(PRELUDE))}: kernel {item.function.name}"
-        try:
-            text = lay_out(_renamed(needs.of_kernel(item)))
-        except Rejected as rejected:
-            cause, detail = rejected.rejection.cause, rejected.rejection.detail
-            rejections.append(Rejection(cause, f"{place}: {detail}"))
-        else:
-            drafts.append((Program(item.function.name, text), place))
-    if not drafts and not rejections:
-        rejections.append(Rejection("the file defines no kernel", unit.path))
 
-    texts = list({program.text: None for program, _ in drafts})
-    problems = dict(zip(texts, check_together(texts), strict=True))
-    programs = []
-    for program, place in drafts:
-        if problem := problems[program.text]:
-            prefix = "unsound: " if problem.compiles else "does not compile once normalised: "
-            cause = prefix + cause_of(problem.message)
-            rejections.append(Rejection(cause, f"{place}: {problem.message}"))
-        else:
-            programs.append(program)
-    return Extraction(True, tuple(programs), tuple(rejections))
+    def write(kernel: Item) -> str:
+        tokens = [token for item in needs.of_kernel(kernel) for token in item.tokens]
+        lexemes = renamed(tokens, OPENCL.reserved)
+        return " ".join(without_idle_parentheses(lexemes, NORMALISED_TYPE_WORDS))
 
-
-def _compile(expanded: Expanded) -> list[Item]:
-    try:
-        parsed = parse(PRELUDE + without_directives(expanded.text))
-    except CompilerCrashed as crash:
-        raise Rejected("the compiler crashed", expanded.where(0)) from crash
-    if error := next(parsed.diagnostics(), None):
-        where = expanded.where(error.offset - len(PRELUDE))
-        raise Rejected(cause_of(error.message), f"{where}: {error.message}")
-    return split_into_items(PRELUDE + expanded.text, find_symbols(parsed))
+    return write
 
 
 class _Needs:
@@ -128,15 +87,3 @@ class _Needs:
             if symbol not in self._definitions:
                 raise Rejected("a call to an undefined function", f"{symbol.name} has no body")
             yield self._definitions[symbol]
-
-
-def _renamed(items: Sequence[Item]) -> str:
-    namer = Namer(RESERVED)
-    tokens = [token for item in items for token in item.tokens]
-    names = {
-        token: token if isinstance(token, str) else namer.fresh(_ROLES[token.kind])
-        for token in dict.fromkeys(tokens)
-    }
-    return " ".join(
-        without_idle_parentheses([names[token] for token in tokens], NORMALISED_TYPE_WORDS)
-    )

@@ -45,6 +45,7 @@ def _outlined(text: str) -> tuple[Sequence[str], Sequence[outline.Function]]:
 class OpenCL:
     name = "opencl"
     suffix = ".cl"
+    suffixes: tuple[str, ...] = ()
     tokens = "typed"
 
     def may_hold_programs(self, text: str) -> bool:
@@ -65,7 +66,7 @@ class OpenCL:
     def extract(self, unit: Unit, settings: CorpusSettings) -> Extraction:
         from progsmith.languages.opencl.extraction import extract
 
-        return extract(unit, settings, self.format)
+        return extract(unit, settings, self)
 
     def check(self, texts: Sequence[str]) -> list[Problem | None]:
         from progsmith.languages.opencl.batching import check_together

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from progsmith.languages.frontend.binding import Item, Token, closing
 from progsmith.languages.opencl import words
-from progsmith.languages.opencl.binding import Item, Token, closing
 from progsmith.toolchain.symbols import Kind, Symbol
 
 _SYNONYMS = {"__attribute": "__attribute__", "_Bool": "bool"} | {

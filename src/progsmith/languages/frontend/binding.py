@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from progsmith.languages.clike.lexer import lex_with_offsets
-from progsmith.languages.opencl.words import TAG_KEYWORDS
+from progsmith.languages.clike.spacing import TAG_KEYWORDS
 from progsmith.toolchain.symbols import Kind, Symbol
 
 # A name that the file declares, or any other lexeme.

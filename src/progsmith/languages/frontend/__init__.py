@@ -1,0 +1,1 @@
+"""What the languages that clang compiles have in common. A `Dialect` holds the differences."""

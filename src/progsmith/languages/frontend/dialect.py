@@ -1,0 +1,74 @@
+"""All that sets one of clang's languages apart, and the one way in which text reaches libclang."""
+
+import re
+from collections.abc import Callable, Container, Mapping
+from dataclasses import dataclass, field
+
+from progsmith.languages.frontend.binding import Item
+from progsmith.languages.protocol import Unit
+from progsmith.toolchain.libclang import ParsedText
+
+STANDARD_FOLDER = "/standard"
+PREDEFINED = "/prelude/standard.h"
+
+STRICT_READING = ("-fno-digraphs", "-fno-trigraphs", "-fno-spell-checking", "-ferror-limit=0")
+
+# Without these macros, a text cannot probe files, nor tell where in a batch it stands.
+_PROBES = "_Pragma __has_include __has_include_next __has_embed __COUNTER__ __LINE__"
+WITHOUT_PROBES = "".join(f"#undef {name}\n" for name in _PROBES.split())
+
+
+@dataclass(frozen=True)
+class Library:
+    """What the preprocessor gets besides the unit."""
+
+    macros: Mapping[str, str] = field(default_factory=dict)
+    """Defined from the start: what follows each name in its `#define`."""
+    kept: Container[str] = ()
+    """The macros that stay in the text as names, unless an `#if` needs their value."""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    """Standard headers by name, found in STANDARD_FOLDER after the unit's own folders."""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    entry_point: str
+    """What an entry point is called in messages."""
+    is_entry_point: Callable[[Item], bool]
+    version: str
+    """The option that selects the language's version."""
+    other_versions: tuple[str, ...]
+    """Options worth trying in its place, likeliest first."""
+    preprocessor_arguments: tuple[str, ...]
+    """For `clang -cc1`."""
+    library: Callable[[Unit, str | None], Library]
+    """Also takes the setting `corpus.clang`."""
+    arguments: tuple[str, ...]
+    """For libclang."""
+    prelude: str
+    """Compiled before each text. Offsets in what `parse` returns, and in items, count it."""
+    find_items: Callable[[str, ParsedText], list[Item]]
+    """Cuts up the prelude and a text, given what `parse` made of them."""
+    reserved: Container[str]
+    """What a fresh name must not be."""
+    harmless_directives: re.Pattern[str]
+    """Matches the lines that a program may start with, which the prelude makes up for."""
+
+    def parse(self, text: str) -> ParsedText:
+        """Compile the prelude and then the text, which can read no file."""
+        return self.parse_trusted(self.without_directives(text))
+
+    def parse_trusted(self, text: str) -> ParsedText:
+        """The same for a text whose directives are our own."""
+        return ParsedText(self.prelude + text, (*self.arguments, self.version))
+
+    def without_directives(self, text: str) -> str:
+        """The text, at the same length, with no way left to write a directive such as `#include`.
+
+        A `#` becomes a backtick, which is harmless in a comment or string and an error elsewhere.
+        """
+        if "#" not in text:
+            return text
+        harmless = self.harmless_directives.match(text)
+        end = harmless.end() if harmless else 0
+        return " " * end + text[end:].replace("#", "`")

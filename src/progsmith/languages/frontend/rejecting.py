@@ -1,0 +1,16 @@
+"""How a step of the front end turns a file or a function down."""
+
+import re
+
+from progsmith.languages.protocol import Rejection
+
+
+class Rejected(Exception):
+    def __init__(self, cause: str, detail: str = "") -> None:
+        self.rejection = Rejection(cause, detail)
+
+
+def cause_of(message: str) -> str:
+    """A compiler's message without what is particular to one file."""
+    blanked = re.sub(r"'[^']*'(?: \((?:aka|vector of) [^)]*\))?", "'_'", message)
+    return re.sub(r"\b\d+\b", "N", blanked)

@@ -1,0 +1,27 @@
+"""Gives each declared thing of a program its normal name."""
+
+from collections.abc import Container, Sequence
+
+from progsmith.languages.clike.names import Namer, Role
+from progsmith.languages.frontend.binding import Token
+from progsmith.toolchain.symbols import Kind
+
+_ROLES = {
+    Kind.FUNCTION: Role.FUNCTION,
+    Kind.GLOBAL: Role.GLOBAL,
+    Kind.LOCAL: Role.VARIABLE,
+    Kind.TYPEDEF: Role.TYPE,
+    Kind.TAG: Role.TYPE,
+    Kind.FIELD: Role.FIELD,
+    Kind.ENUMERATOR: Role.ENUMERATOR,
+    Kind.LABEL: Role.LABEL,
+}
+
+
+def renamed(tokens: Sequence[Token], reserved: Container[str]) -> list[str]:
+    namer = Namer(reserved)
+    names = {
+        token: token if isinstance(token, str) else namer.fresh(_ROLES[token.kind])
+        for token in dict.fromkeys(tokens)
+    }
+    return [names[token] for token in tokens]
