@@ -58,7 +58,12 @@ PREPROCESSOR = (
     Flag("-I --include", "corpus.include_dirs", list[Path], "DIR", "A folder of headers."),
     Flag("-D --define", "corpus.defines", list[str], "NAME[=VALUE]", "A macro."),
 )
+_TEXT = (
+    Flag("--check", "text.check", str, "COMMAND", "For any language: a checker of {file}."),
+    Flag("--suffix", "text.suffixes", list[str], ".EXT", "For any language: its files' suffix."),
+)
 CORPUS = (
+    *_TEXT,
     *PREPROCESSOR,
     Flag("--exclude", "corpus.exclude", list[str], "GLOB", "Files or folders to leave out."),
 )
@@ -66,7 +71,7 @@ TRAINING = (
     Flag("--epochs", "training.epochs", int, "N", "Passes over the corpus."),
     Flag("--architecture", "model.architecture", str, "NAME", "transformer, lstm, gru or rnn."),
     Flag("--size", "model.size", str, "SIZE", "auto, tiny, small, medium or large."),
-    Flag("--tokens", "tokens.kind", str, "KIND", "typed or char."),
+    Flag("--tokens", "tokens.kind", str, "KIND", "typed, subword or char."),
 )
 SAMPLING = (
     Flag("--prompt", "sampling.prompt", str, "TEXT", "What every program starts with."),
@@ -77,6 +82,7 @@ SAMPLING = (
     Flag("--top-k", "sampling.top_k", int, "N", "Draw from the N likeliest tokens."),
     Flag("--top-p", "sampling.top_p", float, "X", "Draw from the likeliest with this share."),
     Flag("--batch-size", "sampling.batch_size", int, "N", "Samples in progress at once."),
+    *_TEXT,
 )
 
 
@@ -85,7 +91,7 @@ def with_settings(*groups: tuple[Flag, ...]) -> Callable[[Command], Command]:
 
     A command that reads a settings file of its own takes `changes` instead, and has no --config.
     """
-    flags = [flag for group in (*groups, _GENERAL) for flag in group]
+    flags = list(dict.fromkeys(flag for group in (*groups, _GENERAL) for flag in group))
 
     def decorate(command: Command) -> Command:
         declared = inspect.signature(command).parameters

@@ -5,6 +5,7 @@ from progsmith.config.metrics import MetricsSettings
 from progsmith.config.model import ModelSettings
 from progsmith.config.sampling import SamplingSettings
 from progsmith.config.settings import Settings
+from progsmith.config.text import TextSettings
 from progsmith.config.tokens import TokenSettings
 from progsmith.config.training import TrainingSettings
 
@@ -15,6 +16,7 @@ __all__ = [
     "Pass",
     "SamplingSettings",
     "Settings",
+    "TextSettings",
     "TokenSettings",
     "TrainingSettings",
 ]

@@ -7,13 +7,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from pydantic import BaseModel, Field, PositiveInt, ValidationError
+from pydantic import BaseModel, Field, PositiveInt, ValidationError, model_validator
 
 from progsmith.config.corpus import CorpusSettings
 from progsmith.config.metrics import MetricsSettings
 from progsmith.config.model import ModelSettings
 from progsmith.config.sampling import SamplingSettings
 from progsmith.config.section import Section
+from progsmith.config.text import TextSettings
 from progsmith.config.tokens import TokenSettings
 from progsmith.config.training import TrainingSettings
 from progsmith.encoding import decode_text
@@ -49,11 +50,21 @@ class Settings(Section):
     workers: PositiveInt = Field(default_factory=_usable_cores)
     """The number of compiler processes."""
     corpus: CorpusSettings = CorpusSettings()
+    text: TextSettings = TextSettings()
     tokens: TokenSettings = TokenSettings()
     model: ModelSettings = ModelSettings()
     training: TrainingSettings = TrainingSettings()
     metrics: MetricsSettings = MetricsSettings()
     sampling: SamplingSettings = SamplingSettings()
+
+    @model_validator(mode="after")
+    def _text_settings_imply_text(self) -> Self:
+        if self.text.check or self.text.suffixes:
+            if "language" in self.model_fields_set and not self.language.lower().startswith("text"):
+                raise ValueError(f"--check and --suffix are for text, not for {self.language}")
+            if self.text.suffixes or "language" not in self.model_fields_set:
+                self.__dict__["language"] = self.text.language_name()
+        return self
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -71,6 +82,8 @@ class Settings(Section):
         for name in ("passes", "program_passes"):
             if steps := getattr(settings.corpus, name):
                 changes[f"corpus.{name}"] = [step.relative_to(path.parent) for step in steps]
+        if settings.text.check:
+            changes["text.check"] = settings.text.check_from(path.parent)
         if "work_dir" in table:
             changes["work_dir"] = path.parent / settings.work_dir.expanduser()
         return settings.updated(changes)
@@ -121,7 +134,7 @@ def _explain(model: type[BaseModel], problem: Mapping[str, Any]) -> str:
         return f"unknown setting {name}" + (f" (did you mean {close[0]}?)" if close else "")
     message = problem["msg"].removeprefix("Value error, ")
     if isinstance(problem["input"], dict):
-        return f"{name}: {message}"
+        return f"{name}: {message}" if name else message
     return f"{name} = {problem['input']!r}: {message}"
 
 

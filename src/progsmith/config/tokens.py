@@ -9,8 +9,10 @@ from progsmith.config.section import Section
 
 
 class TokenSettings(Section):
-    kind: Literal["auto", "typed", "char", "greedy"] = "auto"
+    kind: Literal["auto", "typed", "char", "subword", "greedy"] = "auto"
     """`auto` is what suits the language: typed tokens, which the validity masks need, if it can."""
+    subwords: int | None = Field(default=None, ge=1, le=100_000)
+    """The most tokens that `subword` learns. By default the root of the corpus's length."""
     candidates: tuple[Annotated[str, Field(min_length=1)], ...] = ()
     """For `greedy`: text is cut into the longest of these at each point, or else one character."""
     layout: Literal["rows", "stream"] = "rows"

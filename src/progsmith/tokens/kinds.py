@@ -6,6 +6,7 @@ from progsmith.config import TokenSettings
 from progsmith.errors import FormatError, SettingsError
 from progsmith.languages import Language
 from progsmith.tokens.characters import CharacterVocabulary, GivenVocabulary
+from progsmith.tokens.subwords import SubwordVocabulary
 from progsmith.tokens.vocabulary import SPECIAL_LABELS, Vocabulary
 
 
@@ -22,6 +23,8 @@ def fit_vocabulary(
     """A vocabulary that suits the texts, and can encode each of them."""
     if kind == CharacterVocabulary.kind:
         return CharacterVocabulary.fit(texts)
+    if kind == SubwordVocabulary.kind:
+        return SubwordVocabulary.fit(texts, settings.subwords if settings else None)
     from progsmith.tokens.typed import TypedVocabulary
 
     return TypedVocabulary.fit(texts)
@@ -35,6 +38,8 @@ def load_vocabulary(kind: str, labels: Sequence[str]) -> Vocabulary:
         raise FormatError("the stored vocabulary is damaged")
     if kind == CharacterVocabulary.kind:
         return CharacterVocabulary(labels)
+    if kind == SubwordVocabulary.kind:
+        return SubwordVocabulary(labels)
     if kind == GivenVocabulary.kind:
         return GivenVocabulary(labels)
     if kind == "typed":

@@ -1,0 +1,78 @@
+"""Settings of the language `text`, which stands for any language without a front end."""
+
+import re
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, field_validator
+
+from progsmith.config.section import Section
+
+
+def _as_suffix(suffix: str) -> str:
+    dotted = "." + suffix.lower().removeprefix("*").removeprefix(".")
+    if not re.fullmatch(r"(\.[\w+]+)+", dotted):
+        raise ValueError("a suffix looks like .py")
+    return dotted
+
+
+def _as_pattern(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"this is no regular expression: {error}") from None
+    return pattern
+
+
+Pattern = Annotated[str, Field(min_length=1), AfterValidator(_as_pattern)]
+
+
+class TextSettings(Section):
+    suffixes: tuple[Annotated[str, AfterValidator(_as_suffix)], ...] = ()
+    """The files to learn from; by default all. Samples get the first suffix, or `.txt`."""
+    check: tuple[str, ...] = ()
+    """A command that fails on a faulty program, given as `{file}` or else on standard input."""
+    error_line: Pattern | None = None
+    """A regular expression whose first group is the error's line, if the usual forms miss it."""
+    timeout_seconds: float = Field(default=10, gt=0, le=15)
+    """A program that takes the command longer has failed."""
+    programs: Pattern = "auto"
+    """`files`, top-level `blocks`, `auto` (blocks of long files), or a regular expression."""
+
+    @field_validator("suffixes", mode="before")
+    @classmethod
+    def _one_or_many(cls, suffixes: Any) -> Any:
+        return [suffixes] if isinstance(suffixes, str) else suffixes
+
+    @field_validator("check", mode="before")
+    @classmethod
+    def _split_as_a_shell_would(cls, check: Any) -> Any:
+        return shlex.split(check) if isinstance(check, str) else check
+
+    @field_validator("error_line")
+    @classmethod
+    def _has_a_group(cls, pattern: str | None) -> str | None:
+        if pattern and not re.compile(pattern).groups:
+            raise ValueError(r"put the line's number in a group, as in 'line (\d+)'")
+        return pattern
+
+    @field_validator("programs")
+    @classmethod
+    def _is_no_misspelt_name(cls, programs: str) -> str:
+        if programs.isalpha() and programs not in ("auto", "files", "blocks"):
+            raise ValueError("choose auto, files or blocks, or give a regular expression")
+        return programs
+
+    def check_from(self, folder: Path) -> tuple[str, ...]:
+        """The command, with the files of `folder` that it names made absolute."""
+        return tuple(
+            str(folder.absolute() / word)
+            if (position or "/" in word) and len(word) < 256 and (folder / word).is_file()
+            else word
+            for position, word in enumerate(self.check)
+        )
+
+    def language_name(self) -> str:
+        """Such as `text.py`. Corpora and models store the name, and so keep their suffix."""
+        return "text" + "".join(self.suffixes[:1])

@@ -1,0 +1,122 @@
+"""Runs the user's check command on a program, and finds the line that it complains of."""
+
+import contextlib
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from progsmith.config.text import TextSettings
+from progsmith.errors import ToolchainError
+from progsmith.languages.protocol import Problem
+from progsmith.languages.text.lines import offset_of_line
+from progsmith.languages.text.messages import STEM, first_error
+
+PLACEHOLDER = "{file}"
+MOST_OUTPUT_BYTES = 1 << 16
+
+_MISUSED = re.compile(
+    r"(?i)(?:unrecognized|unknown|invalid|bad|illegal) (?:[\w-]+ ){0,2}(?:option|switch|flag)"
+    r"|usage:|no such file|can't open|cannot find module|no module named|command not found"
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int | None
+    """None if it ran out of time."""
+    output: str
+
+
+def check(settings: TextSettings, suffix: str, text: str) -> Problem | None:
+    """A fault whose line is not known is put at the start, so the whole sample is drawn again."""
+    outcome = run(settings, suffix, text)
+    if outcome.status == 0:
+        return None
+    if outcome.status is None:
+        return Problem(0, f"the check took more than {settings.timeout_seconds:g} seconds")
+    line, message = first_error(outcome.output, settings.error_line)
+    message = message or f"the check ended with status {outcome.status}"
+    return Problem(offset_of_line(text, line or 1), message)
+
+
+@cache
+def try_out(settings: TextSettings, suffix: str) -> None:
+    """Refuse a command that is missing, or that fails for reasons of its own on an empty text."""
+    outcome, command = run(settings, suffix, "\n"), shlex.join(settings.check)
+    if outcome.status is None:
+        raise ToolchainError(
+            f"the check command `{command}` takes over {settings.timeout_seconds:g} seconds even "
+            "on an empty program; it should read the program and end"
+        )
+    line, _ = first_error(outcome.output, settings.error_line)
+    if outcome.status and not line and _MISUSED.search(outcome.output):
+        raise ToolchainError(
+            f"the check command `{command}` rejects everything, with status {outcome.status}. "
+            f"It says: {outcome.output.strip()[:500]}"
+        )
+
+
+def version(settings: TextSettings) -> str:
+    """Changes with the command, and with its program or a script that it names."""
+    files = [shutil.which(settings.check[0]), *filter(os.path.isabs, settings.check[1:])]
+    stats = [Path(file).stat() for file in files if file and Path(file).is_file()]
+    return repr([settings.check, [(stat.st_size, stat.st_mtime_ns) for stat in stats]])
+
+
+def run(settings: TextSettings, suffix: str, text: str) -> Outcome:
+    with (
+        tempfile.TemporaryDirectory(prefix="check-", ignore_cleanup_errors=True) as scratch,
+        tempfile.TemporaryFile() as output,
+    ):
+        program = Path(scratch, STEM + suffix)
+        program.write_bytes(text.encode(errors="replace"))
+        names_file = any(PLACEHOLDER in word for word in settings.check)
+        command = [word.replace(PLACEHOLDER, program.name) for word in settings.check]
+        with Path(os.devnull if names_file else program).open("rb") as stdin:
+            status = _wait_for(
+                command, scratch, stdin.fileno(), output.fileno(), settings.timeout_seconds
+            )
+        output.seek(0)
+        return Outcome(status, output.read(MOST_OUTPUT_BYTES).decode(errors="replace"))
+
+
+def _wait_for(command: list[str], cwd: str, stdin: int, output: int, seconds: float) -> int | None:
+    with _process_group(seconds) as (group, timed_out):
+        try:
+            status = subprocess.call(
+                command, cwd=cwd, stdin=stdin, stdout=output, stderr=output, process_group=group
+            )
+        except (OSError, ValueError) as error:
+            reason = "it is not installed" if isinstance(error, FileNotFoundError) else error
+            raise ToolchainError(f"cannot run the check command {command[0]}: {reason}") from None
+        return None if timed_out.is_set() else status
+
+
+@contextlib.contextmanager
+def _process_group(seconds: float) -> Iterator[tuple[int, threading.Event]]:
+    """A group that is killed when time is up, when the block ends, or when this process dies."""
+    with subprocess.Popen(
+        ["/bin/sh", "-c", "read _; kill -s KILL 0"], stdin=subprocess.PIPE, process_group=0
+    ) as leader:
+        timed_out = threading.Event()
+
+        def give_up() -> None:
+            timed_out.set()
+            os.killpg(leader.pid, signal.SIGKILL)
+
+        timer = threading.Timer(seconds, give_up)
+        timer.start()
+        try:
+            yield leader.pid, timed_out
+        finally:
+            timer.cancel()
+            timer.join()

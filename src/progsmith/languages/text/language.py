@@ -1,0 +1,93 @@
+"""Plain text as a Language. All that it knows of validity comes from the check command."""
+
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from progsmith.config import CorpusSettings
+from progsmith.config.text import TextSettings
+from progsmith.languages.protocol import Extraction, Fingerprint, Problem, Program, Rejection, Unit
+from progsmith.languages.text import command, lines
+from progsmith.languages.text.shapes import gram_hashes, lex, shape
+
+# Raise this with every change to what `extract` returns.
+_CUTTER_VERSION = 1
+LONGEST_WHOLE_FILE = 1500  # characters; about as much as training keeps of a program
+_QUOTED = re.compile(r"""'[^']*'|"[^"]*"|`[^`']*[`']|\d+""")
+
+
+class Text:
+    tokens = "subword"
+
+    def __init__(self, settings: TextSettings) -> None:
+        self._settings = settings
+        self.name = settings.language_name()
+        self.suffixes = settings.suffixes
+        self.suffix = settings.suffixes[0] if settings.suffixes else ".txt"
+
+    def may_hold_programs(self, text: str) -> bool:
+        return bool(text.strip())
+
+    def included_names(self, text: str) -> list[str]:
+        return []
+
+    def front_end_version(self, settings: CorpusSettings) -> str:
+        own = self._settings
+        if own.check:
+            command.try_out(own, self.suffix)
+        checker = command.version(own) if own.check else "no check"
+        return f"text {_CUTTER_VERSION}, {own.model_dump_json()}, {checker}"
+
+    def extract(self, unit: Unit, settings: CorpusSettings) -> Extraction:
+        """The parts of a file may pass although the whole does not."""
+        whole, stem = lines.tidy(unit.text), PurePosixPath(unit.path).stem
+        parts = list(filter(self.has_effect, self._cut(whole)))
+        texts = list(dict.fromkeys([whole, *parts]))
+        problems = dict(zip(texts, self.check(texts), strict=True))
+        passed = [part for part in parts if not problems[part]]
+        if not passed and self._settings.programs == "auto" and not problems[whole]:
+            passed = list(filter(self.has_effect, [whole]))
+        programs = tuple(
+            Program(stem if text == whole else lines.defined_name(text) or stem, text)
+            for text in passed
+        )
+        rejections = tuple(
+            Rejection(_QUOTED.sub("…", problem.message), f"{unit.path}: {problem.message}")
+            for problem in problems.values()
+            if problem
+        )
+        return Extraction(not problems[whole], programs, rejections)
+
+    def _cut(self, text: str) -> list[str]:
+        how = self._settings.programs
+        if how == "files" or (how == "auto" and len(text) <= LONGEST_WHOLE_FILE):
+            return [text]
+        if how in ("blocks", "auto"):
+            return lines.blocks(text)
+        return [lines.tidy(match[0]) for match in re.finditer(how, text, re.MULTILINE)]
+
+    def check(self, texts: Sequence[str]) -> list[Problem | None]:
+        if not self._settings.check:
+            return [None] * len(texts)
+        command.try_out(self._settings, self.suffix)
+        return [command.check(self._settings, self.suffix, self.format(text)) for text in texts]
+
+    def format(self, text: str) -> str:
+        """Layout may carry meaning, so it stays as the model wrote it."""
+        return text if text.endswith("\n") or not text else text + "\n"
+
+    def condense(self, text: str) -> str:
+        return lines.without_repeats(text)
+
+    def size(self, text: str) -> int:
+        return len(lex(text))
+
+    def fingerprints(self, text: str) -> list[Fingerprint]:
+        return [Fingerprint(gram_hashes(shape(lex(text))), is_entry_point=True)]
+
+    def statement_start(self, text: str, offset: int) -> int:
+        return lines.line_start(text, offset)
+
+    def has_effect(self, text: str) -> bool:
+        """Whether there is anything but comments."""
+        return bool(lex(text))
