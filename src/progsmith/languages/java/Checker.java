@@ -20,14 +20,17 @@ class Checker {
     var pool = new JavacTaskPool(1);
     out.println(System.getProperty("java.version"));
     while (true) {
-      JavaFileObject source;
+      String name, text;
       try {
-        source = source(read(in), read(in));
+        name = read(in);
+        text = read(in);
       } catch (EOFException end) {
         return;
       }
       try {
-        out.println(earliestError(pool, files, source));
+        // A pool would remember a package, and let later programs import it.
+        var chosen = text.contains("package") ? new JavacTaskPool(1) : pool;
+        out.println(earliestError(chosen, files, source(name, text)));
       } catch (RuntimeException | VirtualMachineError | AssertionError crash) {
         pool = new JavacTaskPool(1);
         out.println("0 javac crashed");

@@ -73,7 +73,7 @@ class _Compiler:
     """It ends when its input closes, and so never outlives this process."""
 
     def __init__(self) -> None:
-        command = [str(find("java")), *_JVM_OPTIONS, "-cp", os.devnull, str(_CHECKER)]
+        command = [str(find("java")), *_JVM_OPTIONS, "-cp", str(_CHECKER.parent), str(_CHECKER)]
         with tempfile.TemporaryFile() as log:
             try:
                 self._process = subprocess.Popen(

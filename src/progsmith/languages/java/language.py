@@ -1,0 +1,78 @@
+"""Java as a Language: tree-sitter reads it, and javac judges it."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+from progsmith.config import CorpusSettings
+from progsmith.languages.clike.outline import statement_start
+from progsmith.languages.java import javac, syntax
+from progsmith.languages.java.extraction import extract
+from progsmith.languages.java.layout import lay_out
+from progsmith.languages.java.outline import Method, has_effect, outline
+from progsmith.languages.protocol import Extraction, Fingerprint, Problem, Unit
+from progsmith.languages.text.lines import without_repeats
+from progsmith.languages.text.shapes import gram_hashes
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+# Raise this with every change to what `extract` returns.
+_NORMALISER_VERSION = 1
+
+_TYPE = re.compile(r"\b(?:class|interface|enum|record)\s")
+_LONG_TABLE = re.compile(r"(\{(?:-?\d\w*, ){8})(?:-?\d\w*, )+")
+
+
+@lru_cache(maxsize=1)
+def _outlined(text: str) -> tuple["Node", list[Method]]:
+    """A sample is formatted, sized and fingerprinted in turn."""
+    root = syntax.parse(text).root_node
+    return root, outline(root)
+
+
+class Java:
+    name = "java"
+    suffix = ".java"
+    suffixes: tuple[str, ...] = (".java",)
+    tokens = "subword"
+
+    def may_hold_programs(self, text: str) -> bool:
+        return "(" in text and bool(_TYPE.search(text))
+
+    def included_names(self, text: str) -> list[str]:
+        return []
+
+    def front_end_version(self, settings: CorpusSettings) -> str:
+        syntax.parse("")
+        grammar = version("tree-sitter-java")
+        return f"java {_NORMALISER_VERSION}, {javac.version()}, grammar {grammar}"
+
+    def extract(self, unit: Unit, settings: CorpusSettings) -> Extraction:
+        return extract(unit)
+
+    def check(self, texts: Sequence[str]) -> list[Problem | None]:
+        return [javac.first_error(text) for text in texts]
+
+    def format(self, text: str) -> str:
+        root, _ = _outlined(text)
+        return text if root.has_error else lay_out(root)
+
+    def condense(self, text: str) -> str:
+        return without_repeats(_LONG_TABLE.sub(r"\1", text))
+
+    def size(self, text: str) -> int:
+        return sum(method.size for method in _outlined(text)[1])
+
+    def fingerprints(self, text: str) -> list[Fingerprint]:
+        methods = _outlined(text)[1]
+        return [Fingerprint(gram_hashes(m.shape), m.is_entry_point) for m in methods]
+
+    def statement_start(self, text: str, offset: int) -> int:
+        """Before the indentation, which would already tell the model whether a block ends."""
+        return len(text[: statement_start(text, offset)].rstrip(" "))
+
+    def has_effect(self, text: str) -> bool:
+        return any(has_effect(m.node) for m in _outlined(text)[1] if m.is_entry_point)
