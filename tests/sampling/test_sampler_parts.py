@@ -78,11 +78,11 @@ def test_a_rewound_slot_goes_on_as_if_it_had_started_there(model, architecture):
         network, model.vocabulary, model.memory.runs, greedy, 1, torch.device("cpu")
     ) as batch:
         batch.start(0, seed=0, number=0)
-        while batch.length(0) < 70:
+        while len(batch.ids(0)) < 70:
             assert not batch.step()
         first = batch.spelling(0)
         batch.rewind(0, 45)
-        while batch.length(0) < 70:
+        while len(batch.ids(0)) < 70:
             batch.step()
         assert batch.spelling(0) == first
         assert batch.tokens_generated == 68 + 25

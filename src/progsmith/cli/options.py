@@ -21,7 +21,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object on s
 
 @dataclass(frozen=True)
 class Flag:
-    """An option that stands for a setting. A switch, of type bool, turns its setting off."""
+    """An option that stands for a setting. A switch `--unNAME` turns its setting off."""
 
     spellings: str
     setting: str
@@ -37,6 +37,10 @@ class Flag:
             default=None,
             annotation=Annotated[self.type | None, option],
         )
+
+    @property
+    def is_negative(self) -> bool:
+        return self.spellings.startswith(("--un", "--no-"))
 
     @property
     def name(self) -> str:
@@ -76,6 +80,8 @@ TRAINING = (
 SAMPLING = (
     Flag("--prompt", "sampling.prompt", str, "TEXT", "What every program starts with."),
     Flag("--unguided", "sampling.guided", bool, None, "The raw model: no masks and no filters."),
+    Flag("--runnable", "sampling.runnable", bool, None, "Only kernels that run and do work."),
+    Flag("--like", "sampling.like", Path, "DIR|CSV", "Steer towards these kernels' features."),
     Flag("--min-tokens", "sampling.min_tokens", int, "N", "The least size of a program."),
     Flag("--max-tokens", "sampling.max_tokens", int, "N", "The greatest size of a program."),
     Flag("--temperature", "sampling.temperature", float, "X", "Higher takes more risks."),
@@ -103,7 +109,7 @@ def with_settings(*groups: tuple[Flag, ...]) -> Callable[[Command], Command]:
             changes = dict(map(_parse_assignment, assignments or ()))
             for flag in flags:
                 if (value := arguments.pop(flag.name)) not in (None, []):
-                    changes[flag.setting] = not value if flag.type is bool else value
+                    changes[flag.setting] = not value if flag.is_negative else value
             if "changes" in declared:
                 command(changes=changes, **arguments)
             else:

@@ -1,5 +1,6 @@
 """What a person reads when a job has ended."""
 
+import math
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -96,11 +97,19 @@ def _funnel(report: "SampleReport") -> Report:
         yield plain("\nCommonest losses", "bold")
     for reason, samples in islice(report.losses.items(), LOSSES_SHOWN):
         yield _count(samples, reason)
-    written = report.emitted - report.resumed
+    if tried := sum(report.run_outcomes.values()):
+        yield plain(f"\nOf {tried:,} candidates that were run", "bold")
+        yield from (_count(times, outcome) for outcome, times in report.run_outcomes.items())
+    if distances := list(report.target_distances.values()):
+        yield plain(
+            f"\nSteered towards {len(distances):,} targets. The nearest program is "
+            f"{sum(distances) / len(distances):.2f} away on average; {distances.count(0):,} match."
+        )
+    written, rate = report.emitted - report.resumed, report.first_try_compile_rate
     yield plain(
         f"\n{written / report.seconds:,.1f} programs a second for {report.seconds:,.1f} s; "
-        f"{report.tokens_generated:,} tokens generated, {report.tokens_emitted:,} emitted; "
-        f"{report.first_try_compile_rate:.0%} compiled at first try"
+        f"{report.tokens_generated:,} tokens generated, {report.tokens_emitted:,} emitted"
+        + ("" if math.isnan(rate) else f"; {rate:.0%} compiled at first try")
     )
 
 

@@ -16,3 +16,5 @@ class MetricsSettings(Section):
     """Steps between records of the training loss; by default 10 on a CPU and 100 on a GPU."""
     previews: int = Field(default=16, ge=0, le=4096)
     """Samples of the raw model after each epoch, reported with their compile rate."""
+    preview_tokens: int | None = Field(default=None, ge=2, le=8192)
+    """Cut each preview off at this many of the model's tokens; by default, 256 lexical ones."""

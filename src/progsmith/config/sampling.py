@@ -1,10 +1,13 @@
 """Settings of the sampler and its filters."""
 
+from pathlib import Path
 from typing import Self
 
 from pydantic import Field, model_validator
 
 from progsmith.config.section import Section
+
+_LEAST_WHEN_STEERED = 50  # targets may be small
 
 
 class SamplingSettings(Section):
@@ -22,8 +25,20 @@ class SamplingSettings(Section):
     """The least size of a program, in lexical tokens of the kernel and the helpers it calls."""
     max_tokens: int = Field(default=2048, ge=16, le=8000)
     """The most lexical tokens in a program."""
+    stop_pairs: tuple[tuple[str, str], ...] = ()
+    """Pairs such as `["{", "}"]`. A sample ends at a second token that leaves no first one open."""
+    stop_length: int | None = Field(default=None, ge=2, le=131_072)
+    """Cut a sample off at this many of the model's own tokens, with the prompt's."""
+    verbatim: bool = False
+    """Emit the text as the model drew it, without laying it out."""
+    runnable: bool = False
+    """Emit only kernels that pass the driver's check, each with a launch that replays it."""
+    like: Path | None = None
+    """Steer towards the features of these kernels, or of the rows of this CSV file."""
+    like_attempts: int = Field(default=6, ge=1, le=1000)
+    """How often a steered sample, or its end, is drawn. More come nearer and take longer."""
     require_compile: bool = True
-    """Emit only programs that compile."""
+    """Emit only programs that compile. Off together with `guided`, no compiler is started."""
     require_initialised: bool = True
     """Emit only programs in which the compiler sees no uninitialised read or similar fault."""
     require_store: bool = True
@@ -39,14 +54,28 @@ class SamplingSettings(Section):
     min_acceptance: float = Field(default=0.01, ge=0, le=1)
     """Stop if a smaller share of the last 1,000 samples was emitted; 0 never stops."""
 
+    @property
+    def compiles(self) -> bool:
+        """Whether samples are given to the compiler."""
+        return self.guided or self.require_compile
+
     @model_validator(mode="after")
     def _sizes_leave_room(self) -> Self:
         if "min_tokens" not in self.model_fields_set:
-            object.__setattr__(self, "min_tokens", min(self.min_tokens, self.max_tokens // 2))
+            least = _LEAST_WHEN_STEERED if self.like else self.min_tokens
+            object.__setattr__(self, "min_tokens", min(least, self.max_tokens // 2))
         elif "max_tokens" not in self.model_fields_set:
             object.__setattr__(self, "max_tokens", min(max(2048, 2 * self.min_tokens), 8000))
         if self.min_tokens > self.max_tokens:
             raise ValueError(
                 f"min_tokens ({self.min_tokens}) is above max_tokens ({self.max_tokens})"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if not self.guided and (self.like or self.runnable):
+            raise ValueError(f"{'like' if self.like else 'runnable'} needs guided sampling")
+        if any(not all(pair) or pair[0] == pair[1] for pair in self.stop_pairs):
+            raise ValueError("each of stop_pairs needs two different tokens")
         return self

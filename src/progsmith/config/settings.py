@@ -84,6 +84,8 @@ class Settings(Section):
                 changes[f"corpus.{name}"] = [step.relative_to(path.parent) for step in steps]
         if settings.text.check:
             changes["text.check"] = settings.text.check_from(path.parent)
+        if like := settings.sampling.like:
+            changes["sampling.like"] = path.parent / like.expanduser()
         if "work_dir" in table:
             changes["work_dir"] = path.parent / settings.work_dir.expanduser()
         return settings.updated(changes)

@@ -1,7 +1,8 @@
 """A batch of unfinished samples, each in a slot of the decoder and of the guide."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import Self
+from dataclasses import replace
+from typing import Protocol, Self
 
 import numpy as np
 import torch
@@ -12,10 +13,30 @@ from progsmith.errors import SamplingError
 from progsmith.languages.guide import STUCK, Inputs, Slots, Weights
 from progsmith.models import Network, make_decoder
 from progsmith.models.decoding.decoder import MAX_LENGTH
+from progsmith.observers import Ending
+from progsmith.sampling.balance import Balance
 from progsmith.sampling.drawing import draw, to_weights
 from progsmith.tokens.vocabulary import END, START, Ids, Vocabulary
 
 _LEAST_ROWS_PER_THREAD, _MOST_THREADS = 32, 8
+_NEVER = -1e30  # a logit
+
+
+class Bias(Protocol):
+    """Follows the samples' tokens, and shifts the odds of the next ones."""
+
+    def reset(self, slot: int, ids: Ids) -> None: ...
+
+    def push(self, slots: Slots, tokens: Ids) -> None: ...
+
+    def shift(self, slots: Slots, logits: Weights) -> None: ...
+
+
+def length_limit(network: Network, vocabulary: Vocabulary, settings: SamplingSettings) -> int:
+    """The most tokens that a slot holds."""
+    if settings.stop_length:
+        return settings.stop_length + network.spec.delimited
+    return min(settings.max_tokens * vocabulary.tokens_per_lexeme + 3, MAX_LENGTH)
 
 
 class Batch:
@@ -29,15 +50,23 @@ class Batch:
         settings: SamplingSettings,
         slots: int,
         device: torch.device,
+        bias: Bias | None = None,
     ) -> None:
-        self._settings, self._vocabulary = settings, vocabulary
+        self._settings, self._vocabulary, self._bias = settings, vocabulary, bias
+        self.slots, self._delimited = slots, network.spec.delimited
         self._prompt = vocabulary.prompt(settings)
-        self.opening_length = len(self._prompt.openings[0])
-        self._limit = min(settings.max_tokens * vocabulary.tokens_per_lexeme + 3, MAX_LENGTH)
-        if self.opening_length >= self._limit:
+        if not self._delimited:  # It has seen neither START nor END, and programs after a newline.
+            text = vocabulary.encode(settings.prompt or "\n")[1:-1]
+            self._prompt = replace(self._prompt, openings=[text])
+        self.openings, self.opening_length = self._prompt.openings, len(self._prompt.openings[0])
+        self._limit = length_limit(network, vocabulary, settings)
+        if settings.stop_length:  # At least one token is drawn.
+            self._limit = max(self._limit, self.opening_length + 1)
+        elif self.opening_length >= self._limit:
             raise SamplingError(f"the prompt is longer than max_tokens ({settings.max_tokens})")
         self._guide = vocabulary.guide(slots, settings, runs)
         self._masks = self._guide if settings.guided else None  # it gives the cues either way
+        self._balance = Balance(vocabulary, settings, slots) if settings.stop_pairs else None
         self._decoder = make_decoder(network, slots, self._limit, device)
         self._ids = np.zeros((slots, self._limit), np.int32)
         self._inputs = np.zeros((slots, self._limit), np.int64)
@@ -45,6 +74,7 @@ class Batch:
         self._cursors = np.zeros(slots, np.int32)  # the next position to feed the decoder
         self._streams = np.zeros(slots, np.uint64)
         self._running = np.zeros(slots, bool)
+        self._balanced = np.zeros(slots, bool)
         self._threads = min(torch.get_num_threads(), _MOST_THREADS)
         self._helpers = ThreadPoolExecutor(self._threads, thread_name_prefix="drawing")
         self.tokens_generated = 0
@@ -55,16 +85,19 @@ class Batch:
         random = np.random.default_rng([seed, number])
         self._streams[slot] = random.integers(2**64, dtype=np.uint64)
         choice = self._opening_odds.searchsorted(random.random() * self._opening_odds[-1])
-        self._ids[slot, : self.opening_length] = self._prompt.openings[choice]
-        self.rewind(slot, self.opening_length)
-        self._cursors[slot] = 0
+        self._lengths[slot] = 0
+        self.go_on_from(slot, self.openings[choice])
 
     def rewind(self, slot: int, length: int) -> None:
         """Keep this many tokens of a slot's sample, and go on from there."""
-        self._lengths[slot], self._running[slot] = length, True
-        self._cursors[slot] = self._decoder.resume_position(length - 1)
-        kept = self._ids[slot, :length]
-        self._inputs[slot, :length] = self._follow(np.full(length, slot, np.int32), kept)
+        self._resume(slot, length, cached=length)
+
+    def go_on_from(self, slot: int, ids: Ids) -> None:
+        """Put other tokens in a slot. The network reads again only those that differ."""
+        shared = min(len(ids), self._lengths[slot])
+        differs = np.append(self._ids[slot, :shared] != ids[:shared], True)
+        self._ids[slot, : len(ids)] = ids
+        self._resume(slot, len(ids), cached=int(differs.argmax()))
 
     def step(self) -> list[int]:
         """Move every running slot on by one token, and list the slots that stopped."""
@@ -80,22 +113,25 @@ class Batch:
         tokens = self._draw(logits, slots)
         moved = tokens != STUCK
         self._append(slots[moved], tokens[moved])
-        stopped = slots[~moved | (tokens == END) | (self._lengths[slots] == self._limit)]
+        ended = (tokens == END) | self._balanced[slots] | (self._lengths[slots] == self._limit)
+        stopped = slots[~moved | ended]
         self._running[stopped] = False
         return stopped.tolist()
 
-    def length(self, slot: int) -> int:
-        return int(self._lengths[slot])
+    def ids(self, slot: int) -> Ids:
+        return self._ids[slot, : self._lengths[slot]].copy()
 
-    def has_ended(self, slot: int) -> bool:
-        return bool(self._ids[slot, self._lengths[slot] - 1] == END)
-
-    def is_full(self, slot: int) -> bool:
-        return self.length(slot) == self._limit
+    def ending(self, slot: int) -> Ending:
+        """Why a slot has stopped."""
+        if self._ids[slot, self._lengths[slot] - 1] == END:
+            return "end"
+        if self._balanced[slot]:
+            return "balanced"
+        return "length" if self._lengths[slot] == self._limit else "stuck"
 
     def spelling(self, slot: int) -> list[str]:
         """The text of each of a slot's tokens."""
-        return self._vocabulary.spell(self._ids[slot, : self._lengths[slot]], self._prompt.names)
+        return self._vocabulary.spell(self.ids(slot), self._prompt.names)
 
     def __enter__(self) -> Self:
         return self
@@ -104,8 +140,21 @@ class Batch:
         self._helpers.shutdown()
         self._decoder.close()
 
+    def _resume(self, slot: int, length: int, cached: int) -> None:
+        """`cached` of the `length` tokens are those that the decoder was last given."""
+        self._lengths[slot], self._running[slot], self._balanced[slot] = length, True, False
+        self._cursors[slot] = self._decoder.resume_position(max(cached - 1, 0))
+        kept = self._ids[slot, :length]
+        self._inputs[slot, :length] = self._follow(np.full(length, slot, np.int32), kept)
+        for follower in filter(None, (self._balance, self._bias)):
+            follower.reset(slot, kept)
+
     def _draw(self, logits: Weights, slots: Slots) -> Ids:
         """Rows are independent, so threads share them."""
+        if not self._delimited:
+            logits[:, END] = _NEVER
+        if self._bias:
+            self._bias.shift(slots, logits)
         step = max(-(-len(slots) // self._threads), _LEAST_ROWS_PER_THREAD)
         fixed = (self._streams, self._masks, self._settings)
         others = [
@@ -120,6 +169,10 @@ class Batch:
         self._inputs[slots, self._lengths[slots]] = self._follow(slots, tokens)
         self._lengths[slots] += 1
         self.tokens_generated += len(slots)
+        if self._balance:
+            self._balanced[slots] = self._balance.push(slots, tokens)
+        if self._bias:
+            self._bias.push(slots, tokens)
 
     def _follow(self, slots: Slots, tokens: Ids) -> Inputs | Ids:
         return self._guide.push(slots, tokens) if self._guide else tokens
@@ -132,6 +185,6 @@ class Batch:
             raise SamplingError("the model's output is not finite; its weights are unusable")
         self._follow(slot, start)
         draw(logits.copy(), slot, self._streams, self._masks, self._settings)
-        second = [opening[:2][-1] for opening in self._prompt.openings]
+        second = [opening[:2][-1] for opening in self.openings]
         odds = to_weights(logits[:, second].copy(), 1.0)[0] * self._prompt.preferences
         return odds.cumsum(dtype=np.float64)

@@ -1,26 +1,27 @@
 """Decides which finished samples are worth emitting."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
 
 from progsmith.analysis.index import NearCopyIndex
 from progsmith.config import SamplingSettings
 from progsmith.languages.inspection import Review
-from progsmith.languages.protocol import Language, Problem
+from progsmith.languages.protocol import Fingerprint, Language, Problem
 from progsmith.models.novelty import Memory
-
-
-@dataclass(frozen=True)
-class Loss:
-    """The stage of the funnel that a sample did not get through, and why."""
-
-    stage: str
-    reason: str
+from progsmith.sampling.outcomes import Loss
 
 
 class Filters:
-    def __init__(self, language: Language, memory: Memory, settings: SamplingSettings) -> None:
+    def __init__(
+        self,
+        language: Language,
+        memory: Memory,
+        settings: SamplingSettings,
+        targets: Iterable[Fingerprint] = (),
+    ) -> None:
         self._language, self._memory, self._settings = language, memory, settings
-        self._emitted = NearCopyIndex()
+        self._emitted, self._targets = NearCopyIndex(), NearCopyIndex()
+        for function in targets:
+            self._targets.add(function.grams)
 
     def fault(self, review: Review) -> Problem | None:
         """The problem that stands in a sample's way, which a rewind might mend."""
@@ -42,14 +43,20 @@ class Filters:
         grams = (function.grams for function in review.entry_points)
         if settings.require_novel and any(map(self._memory.has_near_copy, grams)):
             return Loss("novel", "near copy of a training program")
+        if len(self._targets) and _has_near_copy(self._targets, review):
+            return Loss("novel", "near copy of a target")
         return None
 
     def admit(self, review: Review) -> Loss | None:
         """Compare a sample with those admitted before it, and remember it if it is distinct."""
         if not (self._settings.guided and self._settings.require_distinct):
             return None
-        if any(self._emitted.find_near_copy(f.grams) is not None for f in review.entry_points):
+        if _has_near_copy(self._emitted, review):
             return Loss("emitted", "near copy of an earlier sample")
         for function in review.entry_points:
             self._emitted.add(function.grams)
         return None
+
+
+def _has_near_copy(index: NearCopyIndex, review: Review) -> bool:
+    return any(index.find_near_copy(function.grams) is not None for function in review.entry_points)

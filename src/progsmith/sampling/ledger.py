@@ -1,57 +1,49 @@
 """Accepts samples in the order they were started, and keeps the accounts."""
 
+import math
 import re
 from collections import Counter, deque
-from dataclasses import dataclass
 
+from progsmith.config import SamplingSettings
 from progsmith.errors import SamplingError
-from progsmith.languages.inspection import Review
 from progsmith.models.novelty import Memory
-from progsmith.sampling.filters import Filters, Loss
-from progsmith.sampling.output import Output
+from progsmith.sampling.delivery import Delivery
+from progsmith.sampling.filters import Filters
+from progsmith.sampling.outcomes import Candidate, Loss
 from progsmith.sampling.report import STAGES
 
 _WINDOW, _FIRST_LOOK = 1000, 300  # samples over which acceptance is judged
 _QUOTED = re.compile(r"'[^']*'")
 
 
-@dataclass(frozen=True)
-class Candidate:
-    review: Review
-    tokens: int
-    rewinds: int
-
-
 class Ledger:
     """However samples overtake one another, the same ones are emitted in the same order."""
 
     def __init__(
-        self, output: Output, filters: Filters, memory: Memory, count: int, min_acceptance: float
+        self, delivery: Delivery, filters: Filters, memory: Memory, settings: SamplingSettings
     ) -> None:
-        self._output, self._filters, self._memory = output, filters, memory
-        self._count, self._min_acceptance = count, min_acceptance
-        self._first = self._next_to_settle = self._next_to_start = output.next_sample
+        self._delivery, self._filters, self._memory = delivery, filters, memory
+        self._settings = settings
+        self._first = self._next_to_settle = self._next_to_start = delivery.first_sample
         self._waiting: dict[int, Candidate | None] = {}
         self._candidates = 0
         self._recent: deque[Loss | None] = deque(maxlen=_WINDOW)
         self._lost: Counter[Loss] = Counter()
         self.emitted = self.tokens_emitted = 0
         self.example = ""
+        self.target_distances: dict[str, float] = {}
 
     @property
     def started(self) -> int:
         return self._next_to_start - self._first
-
-    @property
-    def is_done(self) -> bool:
-        return self._output.count >= self._count
 
     def wants_more(self) -> bool:
         """Whether the samples under way are unlikely to be enough."""
         under_way = self._next_to_start - self._next_to_settle - len(self._waiting)
         kept = self.emitted + self._candidates
         acceptance = (kept + 8) / (kept + self._lost.total() + 8)
-        return self._output.count + self._candidates + under_way * acceptance < self._count
+        expected = self._delivery.count + self._candidates + under_way * acceptance
+        return expected < self._delivery.wanted
 
     def open(self) -> int:
         """The number of a new sample."""
@@ -65,7 +57,7 @@ class Ledger:
         else:
             self._waiting[number] = outcome
             self._candidates += 1
-        while self._next_to_settle in self._waiting and not self.is_done:
+        while self._next_to_settle in self._waiting and not self._delivery.is_done:
             if candidate := self._waiting.pop(self._next_to_settle):
                 self._candidates -= 1
                 self._settle(self._next_to_settle, candidate)
@@ -77,7 +69,8 @@ class Ledger:
         for loss, times in self._lost.items():
             lost[loss.stage] += times
         left = self.started
-        return {stage: (left := left - lost[stage]) for stage in STAGES}
+        stages = (stage for stage in STAGES if stage != "runs" or self._settings.runnable)
+        return {stage: (left := left - lost[stage]) for stage in stages}
 
     def losses(self) -> dict[str, int]:
         reasons = Counter({"not needed": self._unfinished() + self._candidates})
@@ -89,20 +82,27 @@ class Ledger:
         return self.started - self.emitted - self._candidates - self._lost.total()
 
     def _settle(self, number: int, candidate: Candidate) -> None:
-        review = candidate.review
-        loss = self._filters.admit(review)
+        loss = self._filters.admit(candidate.review)
         if not loss:
-            nearest = self._memory.nearest(function.grams for function in review.entry_points)
-            facts = {
-                "tokens": review.size,
-                "compiles": review.compiles,
-                "rewinds": candidate.rewinds,
-            }
-            self._output.write(review.text, number, facts | {"nearest": nearest})
-            self.emitted += 1
-            self.tokens_emitted += candidate.tokens
-            self.example = self.example or review.text
+            self._emit(number, candidate)
         self._record(loss)
+
+    def _emit(self, number: int, candidate: Candidate) -> None:
+        review, settings = candidate.review, self._settings
+        facts = {
+            "tokens": review.size,
+            "compiles": review.compiles if settings.compiles else None,
+            "rewinds": candidate.rewinds,
+            "ended_by": candidate.ended_by,
+            "nearest": self._memory.nearest(function.grams for function in review.entry_points),
+        }
+        self._delivery.deliver(candidate, number, {**facts, **candidate.facts})
+        self.emitted += 1
+        self.tokens_emitted += candidate.tokens_drawn
+        self.example = self.example or review.text
+        if target := candidate.facts.get("target"):
+            nearest = self.target_distances.get(target, math.inf)
+            self.target_distances[target] = min(nearest, candidate.facts["distance"])
 
     def _record(self, loss: Loss | None) -> None:
         self._recent.append(loss)
@@ -111,7 +111,7 @@ class Ledger:
         self._lost[Loss(loss.stage, _QUOTED.sub("…", loss.reason))] += 1
         kept = self._recent.count(None) + self._candidates
         judged = len(self._recent) >= (_WINDOW if kept else _FIRST_LOOK)
-        if judged and kept < self._min_acceptance * len(self._recent):
+        if judged and kept < self._settings.min_acceptance * len(self._recent):
             raise SamplingError(self._explain_collapse(kept))
 
     def _explain_collapse(self, kept: int) -> str:
@@ -119,7 +119,7 @@ class Ledger:
         listed = "; ".join(f"{reason} ({times})" for reason, times in reasons)
         return (
             f"acceptance has collapsed: {kept} of the last {len(self._recent)} samples were kept. "
-            f"The commonest reasons: {listed}. {self._output.count} of {self._count} programs are "
+            f"The commonest reasons: {listed}. {self._delivery.count} programs are "
             "written. Against copies, raise the temperature or train on more code; against "
             "errors, train for longer or change the prompt; or relax the filter in question"
         )

@@ -2,14 +2,16 @@
 
 from progsmith.config import SamplingSettings
 from progsmith.errors import SamplingError
+from progsmith.sampling.balance import Balance
 from progsmith.sampling.review import Reviewer
 from progsmith.tokens.vocabulary import Vocabulary
 
 
 def check_prompt(vocabulary: Vocabulary, settings: SamplingSettings, reviewer: Reviewer) -> None:
-    """Even without a prompt, this shows that the compiler works."""
+    """This tries the stop tokens too. Even without a prompt, it shows that the compiler works."""
     prompt = settings.prompt
     vocabulary.prompt(settings)
+    Balance(vocabulary, settings, slots=0)
     problem = reviewer.submit([prompt])()[0].problem
     if not (problem and settings.guided and settings.require_compile) or problem.compiles:
         return

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Self
 
-from progsmith.languages.inspection import Review, describe, inspect
+from progsmith.languages.inspection import Probe, Review, describe, inspect
 from progsmith.languages.protocol import Language, Problem
 from progsmith.workers import Pool, WorkerLost
 
@@ -13,17 +13,27 @@ _LEAST_PER_TASK, _MOST_PER_TASK = 16, 64  # a translation unit costs as much as 
 
 
 class Reviewer:
-    """A sample that hangs or crashes the compiler fails alone."""
+    """A sample that hangs or crashes the compiler fails alone.
 
-    def __init__(self, language: Language, workers: int) -> None:
+    With `compiles` off no compiler is needed, and no sample has a problem.
+    """
+
+    def __init__(
+        self, language: Language, workers: int, probes: Sequence[Probe] = (), compiles: bool = True
+    ) -> None:
+        self._probes, self._compiles = probes, compiles
         self.language, self._workers = language, workers
         self._pool = Pool(workers, timeout_seconds=_SECONDS_PER_TASK)
 
     def submit(self, texts: Sequence[str]) -> Callable[[], list[Review]]:
         """Start checking. The function that is returned waits for the reviews."""
+        if not self._compiles:
+            return lambda: [describe(self.language, text, None) for text in texts]
         step = min(max(-(-len(texts) // self._workers), _LEAST_PER_TASK), _MOST_PER_TASK)
         parts = [texts[first : first + step] for first in range(0, len(texts), step)]
-        tasks = [(part, self._pool.submit(inspect, self.language, part)) for part in parts]
+        tasks = [
+            (part, self._pool.submit(inspect, self.language, part, self._probes)) for part in parts
+        ]
         return lambda: [review for task in tasks for review in self._collect(*task)]
 
     def _collect(self, texts: Sequence[str], task: Future[list[Review]]) -> list[Review]:

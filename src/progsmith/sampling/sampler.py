@@ -1,168 +1,134 @@
-"""The sampling loop: decode, have the compiler check, rewind or accept, and refill."""
+"""Puts a sampling run together from its parts, and reports on it."""
 
 import logging
+import math
 import time
-from bisect import bisect_right
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from itertools import accumulate
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 
-from progsmith.config import Settings
+from progsmith.config import SamplingSettings, Settings
 from progsmith.languages import get_language
-from progsmith.languages.inspection import Review, describe
-from progsmith.languages.protocol import Problem
+from progsmith.languages.inspection import Probe, describe
 from progsmith.models.bundle import Model
+from progsmith.observers import Observer
 from progsmith.progress import Progress
-from progsmith.sampling.batch import Batch
-from progsmith.sampling.filters import Filters, Loss
-from progsmith.sampling.ledger import Candidate, Ledger
-from progsmith.sampling.output import open_output
+from progsmith.sampling.batch import Batch, length_limit
+from progsmith.sampling.delivery import open_delivery
+from progsmith.sampling.filters import Filters
+from progsmith.sampling.ledger import Ledger
+from progsmith.sampling.loop import Loop
 from progsmith.sampling.prompts import check_prompt
 from progsmith.sampling.report import SampleReport
 from progsmith.sampling.review import Reviewer
+from progsmith.sampling.running import RunCheck
+from progsmith.sampling.steering import Search, Targets, Tilt
 from progsmith.store import digest_of
 
 logger = logging.getLogger(__name__)
 
-# Samples that end in one round are checked during the next, and collected at its end. Counting
-# in steps, not seconds, keeps a seeded run the same however long the compiler takes.
-STEPS_PER_ROUND = 32
 DEFAULT_SLOTS = {"cpu": 256, "cuda": 2048}
+_MOST_TOKENS_PER_SLOT = 8192  # on average: with a higher limit there are fewer slots
 _PREPARING = "Loading the sampler (compiled on first use)"
 
 
 def sample_programs(
     model: Model,
-    count: int,
-    out: Path,
+    count: int | None,
+    out: Path | None,
     settings: Settings,
     device: torch.device,
     progress: Progress,
+    *,
+    observers: Sequence[Observer] = (),
+    targets: Targets | None = None,
+    run_check: RunCheck | None = None,
 ) -> SampleReport:
-    """Fill `out` up to `count` programs."""
-    sampling, language = settings.sampling, get_language(model.language, settings)
-    shaping = sampling.model_dump(mode="json", exclude={"batch_size", "min_acceptance"})
-    run = digest_of(model.digest, settings.seed, shaping)[:16]
-    slots = sampling.batch_size or min(DEFAULT_SLOTS[device.type], 32 + 2 * count)
-    filters = Filters(language, model.memory, sampling)
+    """Emit programs until `out` holds `count`, or an observer has had enough."""
+    settings = settings.model_copy(update={"sampling": _suited(settings.sampling, model)})
+    sampling, vocabulary = settings.sampling, model.vocabulary
+    language = get_language(model.language, settings)
+    slots = _slots(model, count, sampling, device)
+    filters = Filters(language, model.memory, sampling, targets.functions if targets else ())
+    tilt = Tilt(vocabulary.labels, slots) if targets and vocabulary.kind == "typed" else None
+    run = _identity(model, settings, targets)
+    probes = _probes(targets, run_check)
     progress(_PREPARING, 0, 1)
-    with Reviewer(language, settings.workers) as reviewer:
-        check_prompt(model.vocabulary, sampling, reviewer)
+    with Reviewer(language, settings.workers, probes, sampling.compiles) as reviewer:
+        check_prompt(vocabulary, sampling, reviewer)
         with (
-            open_output(out, language.suffix, run) as output,
             Batch(
-                model.network, model.vocabulary, model.memory.runs, sampling, slots, device
+                model.network, vocabulary, model.memory.runs, sampling, slots, device, tilt
             ) as batch,
+            open_delivery(out, observers, count, language.suffix, run) as delivery,
         ):
             progress(_PREPARING, 1, 1)
             started = time.perf_counter()
-            for text in output.earlier_programs():
+            for text in delivery.earlier_programs():
                 filters.admit(describe(language, text, None))
-            if output.count > count:
-                logger.warning("%s already holds %d programs; all are kept", out, output.count)
-            ledger = Ledger(output, filters, model.memory, count, sampling.min_acceptance)
-            loop = _Loop(batch, slots, reviewer, filters, ledger, settings)
-            while not ledger.is_done:
+            if delivery.count > delivery.wanted:
+                logger.warning("%s already holds %d programs; all are kept", out, delivery.count)
+            ledger = Ledger(delivery, filters, model.memory, sampling)
+            search = targets and Search(
+                targets, sampling.like_attempts, batch, tilt, vocabulary, language
+            )
+            loop = Loop(batch, reviewer, filters, ledger, settings, search, run_check)
+            while not delivery.is_done:
                 loop.run_round()
-                progress("Sampling", output.count, count)
+                if count:
+                    progress("Sampling", delivery.count, count)
             seconds = time.perf_counter() - started
+    compile_rate = loop.tally.compiled_at_once / max(ledger.started, 1)
     return SampleReport(
         out=out,
-        emitted=output.count,
-        resumed=output.count - ledger.emitted,
+        emitted=delivery.count,
+        resumed=delivery.count - ledger.emitted,
         tokens_generated=batch.tokens_generated,
         tokens_emitted=ledger.tokens_emitted,
-        first_try_compile_rate=loop.compiled_at_once / max(ledger.started, 1),
+        first_try_compile_rate=compile_rate if sampling.compiles else math.nan,
         seconds=seconds,
-        rewinds=loop.rewinds,
+        rewinds=loop.tally.rewinds,
         funnel=ledger.funnel(),
         losses=ledger.losses(),
         example=ledger.example,
+        run_outcomes=dict(loop.tally.run_outcomes.most_common()),
+        target_distances=ledger.target_distances,
     )
 
 
-@dataclass
-class _Sample:
-    number: int
-    slot: int
-    spelling: Sequence[str] = ()
-    rewound_to: list[int] = field(default_factory=list)
+def _suited(sampling: SamplingSettings, model: Model) -> SamplingSettings:
+    """A model of a stream has no end token, so unless told otherwise it ends with a block."""
+    has_an_end = model.network.spec.delimited or sampling.stop_pairs
+    if has_an_end or (sampling.stop_length and not sampling.guided):
+        return sampling
+    has_braces = {"{", "}"} <= model.vocabulary.ids.keys()
+    return sampling.model_copy(update={"stop_pairs": (("{", "}"),) * has_braces})
 
 
-class _Loop:
-    def __init__(
-        self,
-        batch: Batch,
-        slots: int,
-        reviewer: Reviewer,
-        filters: Filters,
-        ledger: Ledger,
-        settings: Settings,
-    ) -> None:
-        self._batch, self._reviewer, self._filters, self._ledger = batch, reviewer, filters, ledger
-        self._seed, self._settings = settings.seed, settings.sampling
-        self._language = reviewer.language
-        self._free = list(reversed(range(slots)))
-        self._samples: dict[int, _Sample] = {}
-        self._in_review: list[_Sample] = []
-        self._reviews: Callable[[], list[Review]] = list
-        self.compiled_at_once = self.rewinds = 0
+def _slots(
+    model: Model, count: int | None, sampling: SamplingSettings, device: torch.device
+) -> int:
+    most = DEFAULT_SLOTS[device.type]
+    room = most * _MOST_TOKENS_PER_SLOT // length_limit(model.network, model.vocabulary, sampling)
+    return sampling.batch_size or max(min(most, room, 32 + 2 * (count or 0)), 1)
 
-    def run_round(self) -> None:
-        while self._free and self._ledger.wants_more():
-            sample = _Sample(self._ledger.open(), self._free.pop())
-            self._samples[sample.slot] = sample
-            self._batch.start(sample.slot, self._seed, sample.number)
-        stopped = [
-            self._samples[slot] for _ in range(STEPS_PER_ROUND) for slot in self._batch.step()
-        ]
-        ended = [sample for sample in stopped if self._is_ready_for_review(sample)]
-        reviews = self._reviewer.submit(["".join(sample.spelling) for sample in ended])
-        for sample, review in zip(self._in_review, self._reviews(), strict=True):
-            self._judge(sample, review)
-        self._in_review, self._reviews = ended, reviews
 
-    def _is_ready_for_review(self, sample: _Sample) -> bool:
-        """If the sample stopped without ending, deal with that instead."""
-        batch, settings = self._batch, self._settings
-        sample.spelling = batch.spelling(sample.slot)
-        if batch.has_ended(sample.slot) or not (settings.guided and settings.require_compile):
-            return True
-        if batch.is_full(sample.slot):
-            self._close(sample, Loss("finished", "cut off at max_tokens"))
-        else:
-            self._rewind(sample, Problem(sum(map(len, sample.spelling)), "no way to go on"))
-        return False
+def _identity(model: Model, settings: Settings, targets: Targets | None) -> str:
+    """All that decides which programs a run emits."""
+    sampling = settings.sampling
+    parts = [sampling.model_dump(mode="json", exclude={"batch_size", "min_acceptance", "like"})]
+    if targets:
+        parts.append({target.name: target.counts for target in targets.targets})
+    if sampling.runnable:
+        parts.append(settings.execution.model_dump(mode="json"))
+    return digest_of(model.digest, settings.seed, *parts)[:16]
 
-    def _judge(self, sample: _Sample, review: Review) -> None:
-        at_once = not sample.rewound_to and self._batch.has_ended(sample.slot)
-        self.compiled_at_once += review.compiles and at_once
-        if fault := self._filters.fault(review):
-            self._rewind(sample, fault)
-        else:
-            tokens = self._batch.length(sample.slot) - self._batch.opening_length
-            candidate = Candidate(review, tokens, len(sample.rewound_to))
-            self._close(sample, self._filters.screen(review) or candidate)
 
-    def _rewind(self, sample: _Sample, problem: Problem) -> None:
-        """Go back to the faulty statement, and further each time that has been tried twice."""
-        if len(sample.rewound_to) >= self._settings.max_rewinds:
-            self._close(
-                sample, Loss("initialised" if problem.compiles else "compiled", problem.message)
-            )
-            return
-        text, ends = "".join(sample.spelling), list(accumulate(map(len, sample.spelling)))
-        offset = self._language.statement_start(text, problem.offset)
-        while offset > 0 and sample.rewound_to.count(offset) >= 2:
-            offset = self._language.statement_start(text, len(text[:offset].rstrip()) - 1)
-        sample.rewound_to.append(offset)
-        self.rewinds += 1
-        length = min(bisect_right(ends, offset), len(ends) - self._batch.has_ended(sample.slot))
-        self._batch.rewind(sample.slot, max(length, self._batch.opening_length))
+def _probes(targets: Targets | None, run_check: RunCheck | None) -> list[Probe]:
+    probes = list(run_check.probes) if run_check else []
+    if targets:
+        from progsmith.analysis.features.measuring import with_counts
 
-    def _close(self, sample: _Sample, outcome: Candidate | Loss) -> None:
-        self._free.append(sample.slot)
-        self._ledger.close(sample.number, outcome)
+        probes.append(with_counts)
+    return probes

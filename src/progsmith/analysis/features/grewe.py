@@ -12,12 +12,11 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from progsmith.analysis.features.vectors import GreweCounts
+from progsmith.analysis.features.vectors import COST_OF_A_CALL, COSTLY_CALLS, GreweCounts
 from progsmith.toolchain.libclang import SKIP_CHILDREN, VISIT_CHILDREN, ParsedText, cindex
 
 _Kind, _Operator = cindex.CursorKind, cindex.BinaryOperator
 
-_COSTLY_CALLS, _COST_OF_A_CALL = ("exp", "log", "sqrt"), 15
 _ATOMIC = re.compile(
     r"atomic_(?:add|sub|xchg|inc|dec|cmpxchg|min|max|and|or|xor|init|work_item_fence"
     r"|(?:store|load|exchange|compare_exchange_(?:strong|weak)|flag_test_and_set|flag_clear"
@@ -82,8 +81,8 @@ class _Counter:
 
     def _call(self, cursor: cindex.Cursor) -> None:
         name = cursor.spelling
-        if name in _COSTLY_CALLS:
-            self._counts["comp"] += _COST_OF_A_CALL
+        if name in COSTLY_CALLS:
+            self._counts["comp"] += COST_OF_A_CALL
         self._counts["atomic"] += bool(_ATOMIC.fullmatch(name))
         if (callee := self.functions.get(name)) is not None and callee is not self._counts:
             self._counts.update(callee)

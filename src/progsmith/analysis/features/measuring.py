@@ -1,13 +1,14 @@
 """The features of one file or program. This runs compilers, so call it in a worker."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 from progsmith.analysis.features.grewe import count_functions
 from progsmith.analysis.features.instructions import NotCompiled, count_instructions, emit_ir
-from progsmith.analysis.features.vectors import FunctionFeatures, GreweCounts
+from progsmith.analysis.features.vectors import FunctionFeatures
 from progsmith.analysis.inputs import ProgramFile
 from progsmith.config import CorpusSettings
+from progsmith.languages.inspection import Review
 from progsmith.toolchain.libclang import CompilerCrashed, ParsedText, header_folder
 
 _VERSIONS = ("CL1.2", "CL2.0")
@@ -17,7 +18,7 @@ _LENIENT = ("-Wno-int-conversion", "-Wno-incompatible-pointer-types", "-Wno-impl
 
 @dataclass(frozen=True)
 class Measured:
-    functions: Sequence[FunctionFeatures] = field(default_factory=tuple)
+    functions: Sequence[FunctionFeatures] = ()
     error: str = ""
 
 
@@ -32,13 +33,11 @@ def measure_file(file: ProgramFile, settings: CorpusSettings, llvm_level: int | 
     return Measured(error=errors[0])
 
 
-def kernel_counts(text: str) -> GreweCounts | None:
-    """Of the last kernel in a program that compiles."""
-    try:
-        functions = count_functions(ParsedText(text, _arguments(_VERSIONS[0])))
-    except CompilerCrashed:
-        return None
-    return next((found.counts for found in reversed(functions) if found.is_kernel), None)
+def with_counts(text: str, review: Review) -> Review:
+    """A probe that adds the counts of a sample's last kernel."""
+    functions = count_functions(ParsedText(text, _arguments(_VERSIONS[0])))
+    kernels = [function.counts for function in functions if function.is_kernel]
+    return replace(review, counts=kernels[-1] if kernels else None)
 
 
 def _measure(

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+COSTLY_CALLS, COST_OF_A_CALL = ("exp", "log", "sqrt"), 15
+
 
 class GreweCounts(NamedTuple):
     """The names are those of the published tables. `rational` counts comparisons."""

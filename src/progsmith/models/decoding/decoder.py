@@ -1,7 +1,7 @@
 """The interface between a network and the sampler."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,11 +21,13 @@ Floats = NDArray[np.float32]
 class Decoder(ABC):
     """Holds the state of one sample in each slot. Feeding position 0 starts a fresh sample."""
 
+    longest: ClassVar[int] = MAX_LENGTH
+
     def __init__(self, spec: ModelSpec, slots: int, max_length: int) -> None:
         if not 1 <= slots <= MAX_SLOTS:
             raise SettingsError(f"can decode 1 to {MAX_SLOTS:,} samples at once, not {slots:,}")
-        if not 1 <= max_length <= MAX_LENGTH:
-            raise SettingsError(f"a sample may have 1 to {MAX_LENGTH:,} tokens, not {max_length:,}")
+        if not 1 <= max_length <= self.longest:
+            raise SettingsError(f"a sample may have 1 to {self.longest:,} tokens, not {max_length:,}")
         self.spec = spec
         self.slots = slots
         self.max_length = max_length

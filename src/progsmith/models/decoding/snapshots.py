@@ -18,6 +18,8 @@ INITIAL_ROW, SPARE_ROW, FIRST_SLOT_ROW = range(3)
 
 
 class SnapshotDecoder(TorchDecoder[RecurrentNetwork]):
+    longest = 1 << 18  # its memory grows only by the snapshots
+
     def _allocate(self, device: torch.device, dtype: torch.dtype) -> None:
         self._rows_per_slot = self.max_length // SNAPSHOT_INTERVAL + 1
         rows = FIRST_SLOT_ROW + self.slots * self._rows_per_slot

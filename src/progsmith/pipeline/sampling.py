@@ -1,0 +1,110 @@
+"""Gives the sampler what other stages have: targets to steer towards, and the driver."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from progsmith.config import Settings
+from progsmith.errors import SettingsError
+from progsmith.languages import Language
+from progsmith.languages.inspection import Probe
+from progsmith.models.bundle import Model
+from progsmith.observers import Observer
+from progsmith.progress import Progress
+from progsmith.sampling import Run, SampleReport, Targets, read_targets, sample_programs
+from progsmith.store import digest_of, write_json
+from progsmith.training import pick_device
+
+if TYPE_CHECKING:
+    from progsmith.execution import Driver
+
+logger = logging.getLogger(__name__)
+
+NOTE_FORMAT, NOTE_VERSION = "progsmith samples", 1
+
+
+@dataclass(frozen=True)
+class _DriverCheck:
+    driver: "Driver"
+
+    @property
+    def probes(self) -> Sequence[Probe]:
+        return ()
+
+    def submit(self, texts: Sequence[str]) -> Callable[[], list[Run]]:
+        wait = self.driver.check(texts)
+
+        def runs() -> list[Run]:
+            return [
+                Run(
+                    verdict.passed,
+                    verdict.outcome,
+                    {
+                        "outcome": verdict.outcome,
+                        "launch": verdict.launch and verdict.launch.to_json(),
+                    },
+                )
+                for verdict in wait()
+            ]
+
+        return runs
+
+
+@dataclass(frozen=True)
+class Sampler:
+    settings: Settings
+    targets: Targets | None
+    run_check: _DriverCheck | None
+
+    def sample(
+        self,
+        model: Model,
+        count: int | None,
+        out: Path | None,
+        observers: Sequence[Observer],
+        progress: Progress,
+    ) -> SampleReport:
+        if out:
+            self._leave_note(model, out)
+        return sample_programs(
+            *(model, count, out, self.settings, pick_device(self.settings.device), progress),
+            observers=observers,
+            targets=self.targets,
+            run_check=self.run_check,
+        )
+
+    def _leave_note(self, model: Model, out: Path) -> None:
+        """Samples lie outside the work directory. The note is how the dashboard finds them."""
+        folder = str(out.resolve())
+        note = {
+            "folder": folder,
+            "language": model.language,
+            "run": model.training.get("run"),
+            "corpus": model.training.get("corpus"),
+            "sampling": self.settings.sampling.model_dump(mode="json", exclude_defaults=True),
+        }
+        path = self.settings.work_dir / "samples" / f"{digest_of(folder)[:16]}.json"
+        try:
+            write_json(path, NOTE_FORMAT, NOTE_VERSION, note)
+        except OSError as error:
+            logger.debug("the dashboard will not list %s: %s", out, error)
+
+
+@contextmanager
+def open_sampler(language: Language, settings: Settings) -> Iterator[Sampler]:
+    """Bad targets or a missing device show here, which `run` does before it trains."""
+    like = settings.sampling.like
+    targets = read_targets(like.expanduser(), language, settings) if like else None
+    if not settings.sampling.runnable:
+        yield Sampler(settings, targets, None)
+        return
+    if language.name != "opencl":
+        raise SettingsError(f"only OpenCL can be run, and the model is of {language.name}")
+
+    from progsmith.execution import Driver
+
+    with Driver(settings) as driver:
+        yield Sampler(settings, targets, _DriverCheck(driver))

@@ -1,0 +1,157 @@
+"""The sampling loop: decode, have the compiler check, rewind or accept, and refill."""
+
+import time
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+
+from progsmith.config import Settings
+from progsmith.languages.inspection import Review
+from progsmith.languages.protocol import Problem
+from progsmith.sampling.batch import Batch
+from progsmith.sampling.filters import Filters
+from progsmith.sampling.ledger import Ledger
+from progsmith.sampling.outcomes import Candidate, Loss
+from progsmith.sampling.review import Reviewer
+from progsmith.sampling.running import Run, RunCheck
+from progsmith.sampling.steering import Search
+from progsmith.tokens.vocabulary import END
+
+# Samples that end in one round are checked during the next, and collected at its end. Counting
+# in steps, not seconds, keeps a seeded run the same however long the compiler takes.
+STEPS_PER_ROUND = 32
+
+
+@dataclass
+class _Sample:
+    number: int
+    slot: int
+    started_at: float = field(default_factory=time.time)
+    spelling: Sequence[str] = ()
+    rewound_to: list[int] = field(default_factory=list)
+    is_first_try: bool = True
+
+
+@dataclass
+class Tally:
+    compiled_at_once: int = 0
+    rewinds: int = 0
+    run_outcomes: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass
+class Loop:
+    batch: Batch
+    reviewer: Reviewer
+    filters: Filters
+    ledger: Ledger
+    settings: Settings
+    search: Search | None
+    run_check: RunCheck | None
+    tally: Tally = field(default_factory=Tally)
+
+    def __post_init__(self) -> None:
+        self._free = list(reversed(range(self.batch.slots)))
+        self._samples: dict[int, _Sample] = {}
+        self._in_review: list[_Sample] = []
+        self._reviews: Callable[[], list[Review]] = list
+        self._to_run: list[tuple[_Sample, Candidate]] = []
+        self._running: list[tuple[_Sample, Candidate]] = []
+        self._runs: Callable[[], list[Run]] = list
+
+    def run_round(self) -> None:
+        while self._free and self.ledger.wants_more():
+            self._start(_Sample(self.ledger.open(), self._free.pop()))
+        stopped = [
+            self._samples[slot] for _ in range(STEPS_PER_ROUND) for slot in self.batch.step()
+        ]
+        ended = [sample for sample in stopped if self._is_ready_for_review(sample)]
+        reviews = self.reviewer.submit(["".join(sample.spelling) for sample in ended])
+        for sample, review in zip(self._in_review, self._reviews(), strict=True):
+            self._judge(sample, review)
+        self._in_review, self._reviews = ended, reviews
+        if self.run_check:
+            self._exchange_runs(self.run_check)
+
+    def _start(self, sample: _Sample) -> None:
+        self._samples[sample.slot] = sample
+        self.batch.start(sample.slot, self.settings.seed, sample.number)
+        if self.search:
+            self.search.start(sample.slot, self.settings.seed, sample.number)
+
+    def _has_ended(self, sample: _Sample) -> bool:
+        return self.batch.ending(sample.slot) in ("end", "balanced")
+
+    def _is_ready_for_review(self, sample: _Sample) -> bool:
+        """If the sample stopped without ending, deal with that instead."""
+        settings = self.settings.sampling
+        sample.spelling = self.batch.spelling(sample.slot)
+        if self._has_ended(sample) or not (settings.guided and settings.require_compile):
+            return True
+        if self.batch.ending(sample.slot) == "length":
+            limit = "stop_length" if settings.stop_length else "max_tokens"
+            self._end_attempt(sample, Loss("finished", f"cut off at {limit}"))
+        else:
+            self._rewind(sample, Problem(sum(map(len, sample.spelling)), "no way to go on"))
+        return False
+
+    def _judge(self, sample: _Sample, review: Review) -> None:
+        at_once = sample.is_first_try and self._has_ended(sample)
+        self.tally.compiled_at_once += bool(review.compiles and at_once)
+        if fault := self.filters.fault(review):
+            self._rewind(sample, fault)
+            return
+        if self.settings.sampling.verbatim:
+            review = replace(review, text="".join(sample.spelling))
+        ids = self.batch.ids(sample.slot)
+        candidate = Candidate(
+            review,
+            length=int((ids > END).sum()),
+            tokens_drawn=len(ids) - self.batch.opening_length,
+            ended_by=self.batch.ending(sample.slot),
+            rewinds=len(sample.rewound_to),
+            started_at=sample.started_at,
+        )
+        self._end_attempt(sample, self.filters.screen(review) or candidate)
+
+    def _rewind(self, sample: _Sample, problem: Problem) -> None:
+        """Go back to the faulty statement, and further each time that has been tried twice."""
+        sample.is_first_try = False
+        if len(sample.rewound_to) >= self.settings.sampling.max_rewinds:
+            stage = "initialised" if problem.compiles else "compiled"
+            self._end_attempt(sample, Loss(stage, problem.message))
+            return
+        language = self.reviewer.language
+        text, ends = "".join(sample.spelling), list(accumulate(map(len, sample.spelling)))
+        offset = language.statement_start(text, problem.offset)
+        while offset > 0 and sample.rewound_to.count(offset) >= 2:
+            offset = language.statement_start(text, len(text[:offset].rstrip()) - 1)
+        sample.rewound_to.append(offset)
+        self.tally.rewinds += 1
+        length = min(bisect_right(ends, offset), len(ends) - self._has_ended(sample))
+        self.batch.rewind(sample.slot, max(length, self.batch.opening_length))
+
+    def _end_attempt(self, sample: _Sample, outcome: Candidate | Loss) -> None:
+        sample.is_first_try, sample.rewound_to = False, []
+        final = self.search.consider(sample.slot, outcome) if self.search else outcome
+        if self.run_check and isinstance(final, Candidate):
+            self._to_run.append((sample, final))
+        elif final:
+            self._close(sample, final)
+
+    def _exchange_runs(self, run_check: RunCheck) -> None:
+        """Start this round's runs before waiting for the last one's, so that none is idle."""
+        runs = run_check.submit([candidate.review.text for _, candidate in self._to_run])
+        for (sample, candidate), run in zip(self._running, self._runs(), strict=True):
+            self.tally.run_outcomes[run.outcome] += 1
+            if run.passed:
+                self._close(sample, replace(candidate, facts={**candidate.facts, **run.facts}))
+            elif not (self.search and self.search.try_again(sample.slot)):
+                self._close(sample, Loss("runs", f"when run: {run.outcome}"))
+        self._running, self._runs, self._to_run = self._to_run, runs, []
+
+    def _close(self, sample: _Sample, outcome: Candidate | Loss) -> None:
+        self._free.append(sample.slot)
+        self.ledger.close(sample.number, outcome)

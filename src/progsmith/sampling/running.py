@@ -1,0 +1,24 @@
+"""What the sampler needs in order to emit only programs that run."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from progsmith.languages.inspection import Probe
+
+
+@dataclass(frozen=True)
+class Run:
+    passed: bool
+    outcome: str
+    facts: Mapping[str, Any]
+    """For the manifest."""
+
+
+class RunCheck(Protocol):
+    @property
+    def probes(self) -> Sequence[Probe]:
+        """They find, without running it, where a program goes wrong, so that it can be rewound."""
+
+    def submit(self, texts: Sequence[str]) -> Callable[[], list[Run]]:
+        """Start running. The function that is returned waits for the results."""
