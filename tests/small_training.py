@@ -9,7 +9,7 @@ from torch.nn.modules.module import register_module_forward_pre_hook
 from progsmith.config import ModelSettings, Settings
 from progsmith.models import Network, derive_spec
 from progsmith.tokens.characters import CharacterVocabulary
-from progsmith.tokens.store import write_rows
+from progsmith.tokens.store import Stretch, write_rows, write_stream
 from progsmith.tokens.vocabulary import PAD, SPECIAL_LABELS
 from progsmith.training import train_network
 
@@ -38,6 +38,21 @@ def make_store(path, train_rows=46, validation_rows=6, validation_stride=1):
 def make_spec(**changes):
     shape = {"size": "tiny", "layers": 1, "context": CONTEXT, "dropout": 0.1} | changes
     return derive_spec(ModelSettings(**shape), len(LABELS), 1000, "cpu")
+
+
+def make_stream(path, programs=40, context=CONTEXT):
+    """Programs of 20 tokens, so that by default an epoch of 4 lanes has 12 steps."""
+    first, random = len(SPECIAL_LABELS), np.random.default_rng(0)
+    ids = first + (random.integers(99, size=(programs + 1, 1)) + np.arange(20)) % len(
+        LABELS[first:]
+    )
+    splits = ["train"] * programs + ["validation"]
+    stretches = (Stretch(split, row, [20]) for split, row in zip(splits, ids, strict=True))
+    return write_stream(path, CharacterVocabulary(LABELS), context, stretches, {})
+
+
+def stream_spec(**changes):
+    return make_spec(**{"architecture": "lstm"} | changes).model_copy(update={"delimited": False})
 
 
 def make_settings(device="cpu", channels=("sqlite",), **training):

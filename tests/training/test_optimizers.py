@@ -6,16 +6,16 @@ import torch
 from small_training import make_spec
 
 from progsmith.models import build_network
-from progsmith.training.optimizers import ADAM_BETAS, Optimizer, flatten, orthogonalise
+from progsmith.training.optimizers import Optimizer, flatten, orthogonalise
 from progsmith.training.plan import Recipe
 
-RATE, DECAY, CLIP = 0.01, 0.1, 1.0
+RATE, DECAY, CLIP, BETAS, RHO = 0.01, 0.1, 1.0, (0.8, 0.999), 0.9
 OPTIMIZERS = ["adam", "adamw", "rmsprop", "muon"]
 
 
 def make_optimizer(name, clip=CLIP):
     torch.manual_seed(0)
-    recipe = Recipe(name, 4, RATE, DECAY, clip, None, 0, "cpu")
+    recipe = Recipe(name, 4, RATE, DECAY, clip, None, 0, "cpu", betas=BETAS, rho=RHO)
     return Optimizer(build_network(make_spec(architecture="lstm", layers=2)), recipe)
 
 
@@ -30,13 +30,13 @@ def step(optimizer, gradients, loss=1.0):
 def twin_in_torch(name, role, parameters):
     options = {"lr": RATE, "weight_decay": 0 if role == "vectors" else DECAY}
     if name == "rmsprop":
-        return torch.optim.RMSprop(parameters, **options)
+        return torch.optim.RMSprop(parameters, alpha=RHO, **options)
     if name == "muon" and role == "hidden":
         if not hasattr(torch.optim, "Muon"):
             pytest.skip("this torch has no Muon")
         return torch.optim.Muon(parameters, adjust_lr_fn="match_rms_adamw", **options)
     rule = torch.optim.Adam if name == "adam" else torch.optim.AdamW
-    return rule(parameters, betas=ADAM_BETAS, **options)
+    return rule(parameters, betas=BETAS, **options)
 
 
 @pytest.mark.parametrize("name", OPTIMIZERS)

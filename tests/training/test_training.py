@@ -126,7 +126,8 @@ def test_a_tiny_store_without_validation_rows(tmp_path, caplog, rows):
     store = make_store(tmp_path / "tokens.h5", rows, validation_rows=0)
     result = train(store, tmp_path / "run")
     assert (result.steps, result.has_validation_rows) == (3, False)
-    assert result.validation_loss == pytest.approx(plain_loss(result.network, store, "train"))
+    losses = MetricsReader(tmp_path / "run").scalars("train", "epoch_loss")
+    assert result.validation_loss == min(loss for _, loss in losses)
     assert "no rows are set aside for validation" in caplog.text
 
 

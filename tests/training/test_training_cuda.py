@@ -9,13 +9,14 @@ from progsmith.errors import DivergedError
 from progsmith.training import pick_device
 from progsmith.training.learner import Learner
 from progsmith.training.plan import plan_training
+from progsmith.training.ranks import Ranks
 
 pytestmark = [pytest.mark.cuda, pytest.mark.parametrize("architecture", ["transformer", "lstm"])]
 
 
 def make_learner(store, spec, graph, **training):
     plan = plan_training(store, spec, make_settings("cuda", **training))
-    learner = Learner(spec, plan.recipe, pick_device("cuda"))
+    learner = Learner(spec, plan.recipe, pick_device("cuda"), Ranks())
     if graph:
         learner.capture_graph(plan.recipe.batch_rows, CONTEXT + 1)
     return learner

@@ -34,6 +34,10 @@ class TokenSettings(Section):
     separator: str | None = None
     """The text after each program of a stream (by default "\\n\\n"), or of your own HDF5 file."""
 
+    @property
+    def stream_separator(self) -> str:
+        return "\n\n" if self.separator is None else self.separator
+
     @model_validator(mode="after")
     def _suit_the_kind(self) -> Self:
         if (self.kind == "greedy") != bool(self.candidates):

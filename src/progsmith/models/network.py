@@ -32,6 +32,9 @@ class CuedEmbedding(nn.Embedding):
 class Network(nn.Module):
     """Maps inputs [batch, time] to the next tokens' logits [batch, time, vocabulary]."""
 
+    carried_size = 0
+    """How many numbers a row carries from one window of a stream to the next."""
+
     def __init__(self, spec: ModelSpec, input_width: int, output_width: int) -> None:
         super().__init__()
         self.spec = spec

@@ -1,20 +1,25 @@
 """The jobs of the Python API and the command line."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from progsmith.config import Settings
 from progsmith.errors import DivergedError, SettingsError
-from progsmith.models import derive_spec
+from progsmith.languages import get_language
+from progsmith.models import ModelSpec, derive_spec
 from progsmith.models.bundle import Model, check_destination
-from progsmith.pipeline.material import Material, Sources, prepare
+from progsmith.observers import Observer
+from progsmith.pipeline.material import Material, Sources, open_material, prepare
 from progsmith.pipeline.previews import Previews
+from progsmith.pipeline.sampling import open_sampler
 from progsmith.progress import Progress, silent
-from progsmith.sampling import Reviewer, SampleReport, check_output, check_prompt, sample_programs
+from progsmith.sampling import Reviewer, SampleReport, check_output, check_prompt
 from progsmith.training import (
     EpochReport,
     TrainingResult,
+    join_ranks,
     load_best,
     pick_device,
     run_identity,
@@ -22,6 +27,16 @@ from progsmith.training import (
 )
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Locations:
+    """Where a job keeps its stages."""
+
+    corpus: Path
+    tokens: Path
+    run: Path
+    """Checkpoints, metrics and `run.json`; it exists once training has begun."""
 
 
 def train(
@@ -37,6 +52,7 @@ def train(
 
     A rerun goes on from the last checkpoint, and returns at once if training had finished.
     Checkpoints and metrics go in `run_folder`; by default it is in the work directory.
+    Under torchrun all ranks train together, and each returns the model.
     """
     settings = settings or Settings()
     if out is not None:
@@ -45,49 +61,93 @@ def train(
     return _train(material, out, settings, progress, on_epoch, run_folder)
 
 
+def locate(
+    sources: Sources | str | Path, settings: Settings | None = None, progress: Progress = silent
+) -> Locations:
+    """The folders that `train` and `run` use. Nothing is trained.
+
+    Their names are digests of their contents, so a missing corpus and its tokens are built.
+    """
+    settings = settings or Settings()
+    material = _material(sources, settings, progress)
+    run_folder = _run_folder(material, _spec(material, settings), settings)
+    return Locations(material.address.source, material.address.folder, run_folder)
+
+
 def sample(
     model: Model | str | Path,
-    count: int,
-    out: str | Path,
+    count: int | None = None,
+    out: str | Path | None = None,
     *,
+    observers: Sequence[Observer] = (),
     settings: Settings | None = None,
     progress: Progress = silent,
 ) -> SampleReport:
-    """Write `count` programs and their manifest into `out`, or finish an interrupted run there."""
-    settings = settings or Settings()
-    _check_count(count)
+    """Write `count` programs and their manifest into `out`, or finish an interrupted run there.
+
+    Each program also goes to the observers. With those, `out` can be left out; and without a
+    `count`, sampling goes on until one of them returns False.
+    """
+    settings, folder = settings or Settings(), _check_request(count, out, observers)
     model = model if isinstance(model, Model) else Model.load(model)
-    device = pick_device(settings.device)
-    return sample_programs(model, count, Path(out), settings, device, progress)
+    with open_sampler(get_language(model.language, settings), settings) as sampler:
+        return sampler.sample(model, count, folder, observers, progress)
 
 
 def run(
     sources: Sources | str | Path,
-    count: int,
-    out: str | Path,
+    count: int | None = None,
+    out: str | Path | None = None,
     *,
+    observers: Sequence[Observer] = (),
     settings: Settings | None = None,
     progress: Progress = silent,
 ) -> SampleReport:
     """The whole job: build the corpus, train, and sample."""
-    settings = settings or Settings()
-    _check_count(count)
-    check_output(Path(out))
+    settings, folder = settings or Settings(), _check_request(count, out, observers)
     material = _material(sources, settings, progress)
-    with Reviewer(material.language, workers=1) as reviewer:
-        check_prompt(material.store.vocabulary, settings.sampling, reviewer)
-    model = _train(material, None, settings, progress, None)
-    return sample(model, count, out, settings=settings, progress=progress)
+    with open_sampler(material.language, settings) as sampler:
+        with Reviewer(material.language, 1, compiles=settings.sampling.compiles) as reviewer:
+            check_prompt(material.store.vocabulary, settings.sampling, reviewer)
+        model = _train(material, None, settings, progress, None)
+        return join_ranks().lead(lambda: sampler.sample(model, count, folder, observers, progress))
 
 
-def _check_count(count: int) -> None:
-    if count < 1:
+def _check_request(
+    count: int | None, out: str | Path | None, observers: Sequence[Observer]
+) -> Path | None:
+    if not observers and (count is None or out is None):
+        raise SettingsError("give a count and a folder for the programs, or observers")
+    if count is not None and count < 1:
         raise SettingsError(f"count must be at least 1, not {count}")
+    if out is None:
+        return None
+    check_output(Path(out))
+    return Path(out)
 
 
 def _material(sources: Sources | str | Path, settings: Settings, progress: Progress) -> Material:
     pick_device(settings.device)  # a missing GPU is better known before the corpus is built
-    return prepare([sources] if isinstance(sources, str | Path) else sources, settings, progress)
+    listed = [sources] if isinstance(sources, str | Path) else sources
+    if (ranks := join_ranks()).size == 1:
+        return prepare(listed, settings, progress)
+    return open_material(ranks.lead(lambda: prepare(listed, settings, progress).address), settings)
+
+
+def _spec(material: Material, settings: Settings) -> ModelSpec:
+    store, vocabulary = material.store, material.store.vocabulary
+    return derive_spec(
+        settings.model.model_copy(update={"context": store.context}),
+        len(vocabulary),
+        store.train_tokens,
+        pick_device(settings.device).type,
+        vocabulary.cues,
+        delimited=not store.is_stream,
+    )
+
+
+def _run_folder(material: Material, spec: ModelSpec, settings: Settings) -> Path:
+    return settings.work_dir / "training" / run_identity(material.store, spec, settings)[:16]
 
 
 def _train(
@@ -98,13 +158,11 @@ def _train(
     on_epoch: Callable[[EpochReport], None] | None,
     folder: Path | None = None,
 ) -> Model:
-    store, device = material.store, pick_device(settings.device)
-    shape = settings.model.model_copy(update={"context": store.context})
-    spec = derive_spec(
-        shape, len(store.vocabulary), store.train_tokens, device.type, store.vocabulary.cues
-    )
-    folder = folder or settings.work_dir / "training" / run_identity(store, spec, settings)[:16]
-    with Reviewer(material.language, workers=1) as reviewer:
+    store, spec, ranks = material.store, _spec(material, settings), join_ranks()
+    folder = folder or _run_folder(material, spec, settings)
+    out = out or folder / "model"
+    corpus = {"digest": material.address.source_digest, "path": str(material.address.source)}
+    with Reviewer(material.language, 1, compiles=settings.sampling.compiles) as reviewer:
         previews = Previews(store.vocabulary, reviewer, settings)
 
         def after_epoch(report: EpochReport) -> None:
@@ -114,24 +172,28 @@ def _train(
 
         try:
             result = train_network(
-                store, spec, settings, folder, on_epoch=after_epoch, progress=progress
+                store,
+                spec,
+                settings,
+                folder,
+                on_epoch=after_epoch,
+                progress=progress,
+                corpus=corpus,
             )
         except DivergedError as error:
             if not (last_good := load_best(folder, spec)):
                 raise
-            _bundle(material, last_good).save(out or folder / "model")
-            raise DivergedError(
-                f"{error}. That model is saved in {out or folder / 'model'}"
-            ) from None
-    model = _bundle(material, result)
-    model.save(out or folder / "model")
-    logger.info(
-        "The model is in %s; its log and metrics are in %s", out or folder / "model", folder
-    )
+            rescued = _bundle(material, last_good, folder)
+            ranks.lead(lambda: rescued.save(out))
+            raise DivergedError(f"{error}. That model is saved in {out}") from None
+    model = _bundle(material, result, folder)
+    ranks.lead(lambda: model.save(out))
+    if ranks.leads:
+        logger.info("The model is in %s; its log and metrics are in %s", out, folder)
     return model
 
 
-def _bundle(material: Material, result: TrainingResult) -> Model:
+def _bundle(material: Material, result: TrainingResult, folder: Path) -> Model:
     training = {
         "validation_loss": result.validation_loss,
         "held_out": result.has_validation_rows,
@@ -141,6 +203,8 @@ def _bundle(material: Material, result: TrainingResult) -> Model:
         "stopped": result.stopped,
         "recoveries": result.recoveries,
         "corpus_tokens": material.store.train_tokens,
+        "corpus": material.address.source_digest,
+        "run": folder.name,
     }
     return Model(
         result.network, material.store.vocabulary, material.language.name, material.memory, training

@@ -2,14 +2,15 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
 
 from progsmith.analysis.groups import near_copy_groups
-from progsmith.config import Settings
+from progsmith.config import Settings, TokenSettings
 from progsmith.corpus import Corpus, build_corpus
 from progsmith.errors import FormatError, SourceError
 from progsmith.languages import Language, get_language
@@ -34,10 +35,23 @@ Sources = Sequence[str | Path]
 
 
 @dataclass(frozen=True)
+class Address:
+    """Where prepared material lies, and what it was made from."""
+
+    folder: Path
+    store: Path
+    language: str
+    source: Path
+    """The built corpus, or the user's file of tokens."""
+    source_digest: str
+
+
+@dataclass(frozen=True)
 class Material:
     store: TokenStore
     memory: Memory
     language: Language
+    address: Address
 
 
 @dataclass(frozen=True)
@@ -55,40 +69,49 @@ def prepare(sources: Sources, settings: Settings, progress: Progress) -> Materia
             f"{token_files[0]} holds tokens, so it cannot be mixed with other sources"
         )
     source = token_files[0] if token_files else build_corpus(sources, settings, progress)
-    name = source.language if isinstance(source, Corpus) else settings.language
-    language = get_language(name, settings)
-    folder = settings.work_dir / "tokens" / _identity(source, settings)[:16]
+    address = _address(source, settings)
+    language, folder = get_language(address.language, settings), address.folder
     try:
-        return _open(folder, language)
+        return open_material(address, settings)
     except FormatError:
         pass  # not built yet, or damaged: either way it can be built again
     if isinstance(source, Corpus):
-        store, memory = _from_corpus(source, folder / _TOKENS, settings, progress)
+        store, memory = _from_corpus(source, address.store, settings, progress)
     else:
-        store, memory = _from_token_file(source, folder / _TOKENS, settings, progress)
+        store, memory = _from_token_file(source, address.store, settings, progress)
     with atomic_write(folder / _MEMORY) as temporary:
         temporary.write_bytes(safetensors.numpy.save(memory.to_arrays()))
-    write_json(folder / _RECEIPT, FORMAT, VERSION, {"tokens": store.digest})
-    return Material(store, memory, language)
+    receipt = {"tokens": store.digest, "corpus": address.source_digest}
+    write_json(folder / _RECEIPT, FORMAT, VERSION, receipt)
+    return Material(store, memory, language, replace(address, store=store.path))
 
 
-def _identity(source: Corpus | Path, settings: Settings) -> str:
-    shaping = [VERSION, settings.tokens.model_dump(mode="json"), derive_context(settings.model)]
-    if isinstance(source, Corpus):
-        return digest_of(source.digest, settings.seed, *shaping)
-    files = [source, *filter(None, [settings.tokens.vocabulary_file])]
-    with HashCache(settings.work_dir / "cache" / "hashes.sqlite") as hashes:
-        contents = [hashes.digest(file) for file in files if file.is_file()]
-    return digest_of(contents, settings.language, *shaping)
-
-
-def _open(folder: Path, language: Language) -> Material:
+def open_material(address: Address, settings: Settings) -> Material:
+    """Material that has been prepared, perhaps by another process."""
+    folder = address.folder
     read_json(folder / _RECEIPT, FORMAT, VERSION)
     try:
         memory = Memory.from_arrays(safetensors.numpy.load_file(folder / _MEMORY))
     except (OSError, safetensors.SafetensorError, LookupError, ValueError) as error:
         raise FormatError(f"{folder / _MEMORY} is damaged: {error}") from None
-    return Material(TokenStore.open(folder / _TOKENS), memory, language)
+    language = get_language(address.language, settings)
+    return Material(TokenStore.open(address.store), memory, language, address)
+
+
+def _address(source: Corpus | Path, settings: Settings) -> Address:
+    chosen = settings.tokens.model_dump(mode="json", exclude_defaults=True)
+    shaping = [VERSION, chosen, derive_context(settings.model)]
+    if isinstance(source, Corpus):
+        path, language, digest = source.path, source.language, source.digest
+        identity = digest_of(digest, settings.seed, *shaping)
+    else:
+        files = [source, *filter(None, [settings.tokens.vocabulary_file])]
+        with HashCache(settings.work_dir / "cache" / "hashes.sqlite") as hashes:
+            digest = digest_of([hashes.digest(file) for file in files if file.is_file()])
+        path, language = source, settings.language
+        identity = digest_of(digest, language, *shaping)
+    folder = settings.work_dir / "tokens" / identity[:16]
+    return Address(folder, folder / _TOKENS, language, path.absolute(), digest)
 
 
 def _from_corpus(
@@ -99,24 +122,32 @@ def _from_corpus(
         origin = Origin(program.origin, program.name, program.sha256)
         indexed.append((origin, language.fingerprints(program.text)))
         progress("Indexing programs", len(indexed), corpus.summary.programs)
-    # A program's entry point comes last, and stands for it.
-    nothing = np.zeros(0, np.uint64)
-    groups = near_copy_groups([found[-1].grams if found else nothing for _, found in indexed])
-    condense = str if settings.tokens.condense is False else language.condense
+    chosen, is_stream = settings.tokens, settings.tokens.layout == "stream"
+    groups = _groups([found for _, found in indexed], chosen)
+    condenses = not is_stream if chosen.condense is None else chosen.condense
+    condense = language.condense if condenses else str
     programs = (
         _Grouped(condense(program.text), program.origin, group)
         for program, group in zip(corpus.programs(), groups, strict=True)
     )
-    texts = (program.text for program in corpus.programs())
-    vocabulary = fit_vocabulary(choose_kind(settings.tokens, language), texts, settings.tokens)
+    after = [chosen.stream_separator] if is_stream else []
+    texts = chain.from_iterable([program.text, *after] for program in corpus.programs())
+    vocabulary = fit_vocabulary(choose_kind(chosen, language), texts, chosen)
     progress(_LOADING, 0, 1)
     vocabulary.encode("")
     progress(_LOADING, 1, 1)
     context = derive_context(settings.model)
-    store = build_store(
-        path, programs, vocabulary, context, settings.tokens, settings.seed, progress
-    )
+    store = build_store(path, programs, vocabulary, context, chosen, settings.seed, progress)
     return store, Memory.of(indexed, vocabulary.index_runs(store.programs(), store.train_tokens))
+
+
+def _groups(programs: Sequence[Sequence[Fingerprint]], chosen: TokenSettings) -> Sequence[int]:
+    """The near-copy group of each program, if anything depends on it."""
+    if chosen.layout == "stream" and not chosen.validation_share and not chosen.max_per_group:
+        return range(len(programs))
+    # A program's entry point comes last, and stands for it.
+    nothing = np.zeros(0, np.uint64)
+    return near_copy_groups([found[-1].grams if found else nothing for found in programs])
 
 
 def _from_token_file(

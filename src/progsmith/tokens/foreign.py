@@ -19,7 +19,7 @@ from progsmith.stream import HDF5Stream
 from progsmith.tokens.foreign_layout import Layout, read_layout
 from progsmith.tokens.kinds import load_vocabulary
 from progsmith.tokens.packing import Rows, overlapping_rows
-from progsmith.tokens.store import TokenStore, id_type, write_rows
+from progsmith.tokens.store import Stretch, TokenStore, id_type, write_rows, write_stream
 from progsmith.tokens.vocabulary import END, SPECIAL_LABELS, START
 
 logger = logging.getLogger(__name__)
@@ -50,6 +50,9 @@ def import_tokens(
     with HDF5Stream(source, [layout.dataset], max(1, BLOCK_TOKENS // layout.width)) as stream:
         cut = _validation_start(stream, layout, settings.validation_share)
         parts = _split(_shifted(stream, layout, id_type(vocabulary), progress), cut)
+        if settings.layout == "stream":
+            stretches = (_as_stretch(split, ids, layout) for split, ids in parts)
+            return write_stream(destination, vocabulary, context, stretches, left_out={})
         blocks = (
             (split, rows)
             for split, pairs in groupby(parts, itemgetter(0))
@@ -60,6 +63,8 @@ def import_tokens(
 
 def _validation_start(stream: HDF5Stream, layout: Layout, share: float) -> int:
     """The source row at which validation begins: after a separator, if there is one close by."""
+    if not share:
+        return layout.rows
     cut = max(1, layout.rows - max(1, round(layout.rows * share)))
     if layout.rows_are_programs or layout.separator is None:
         return cut
@@ -106,6 +111,21 @@ def _split(blocks: Iterable[Rows], cut: int) -> Iterator[tuple[str, Rows]]:
         if cut < len(block):
             yield "validation", block[max(cut, 0) :]
         cut -= len(block)
+
+
+def _as_stretch(split: str, ids: Rows, layout: Layout) -> Stretch:
+    """The ids as they were given, except that a row's padding shrinks to one separator."""
+    is_separator = ids == END
+    if layout.rows_are_programs:
+        is_kept = np.ones(ids.shape, bool)
+        is_kept[:, 1:] = ~(is_separator[:, 1:] & is_separator[:, :-1])
+        ends = is_kept.sum(axis=1).cumsum()
+        ids, is_separator = ids[is_kept], is_separator[is_kept]
+    else:
+        ends = np.flatnonzero(is_separator) + 1
+    if layout.separator is not None:
+        ids[is_separator] = layout.separator + SHIFT
+    return Stretch(split, ids, ends.tolist())
 
 
 def _as_rows(blocks: Iterable[Rows], layout: Layout, context: int) -> Iterator[Rows]:

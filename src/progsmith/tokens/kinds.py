@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from progsmith.config import TokenSettings
 from progsmith.errors import FormatError, SettingsError
 from progsmith.languages import Language
-from progsmith.tokens.characters import CharacterVocabulary, GivenVocabulary
+from progsmith.tokens.characters import CharacterVocabulary, GivenVocabulary, GreedyVocabulary
 from progsmith.tokens.subwords import SubwordVocabulary
 from progsmith.tokens.vocabulary import SPECIAL_LABELS, Vocabulary
 
@@ -14,6 +14,8 @@ def choose_kind(settings: TokenSettings, language: Language) -> str:
     """The kind of vocabulary that the settings mean for this language."""
     if settings.kind == "typed" and not language.tokens.startswith("typed"):
         raise SettingsError(f"{language.name} has no typed tokens; set tokens.kind to auto")
+    if settings.kind == "auto" and settings.layout == "stream":
+        return CharacterVocabulary.kind
     return language.tokens if settings.kind in ("auto", "typed") else settings.kind
 
 
@@ -23,6 +25,8 @@ def fit_vocabulary(
     """A vocabulary that suits the texts, and can encode each of them."""
     if kind == CharacterVocabulary.kind:
         return CharacterVocabulary.fit(texts)
+    if kind == GreedyVocabulary.kind:
+        return GreedyVocabulary.fit(texts, settings.candidates if settings else ())
     if kind == SubwordVocabulary.kind:
         return SubwordVocabulary.fit(texts, settings.subwords if settings else None)
     from progsmith.tokens.typed import TypedVocabulary
@@ -40,6 +44,8 @@ def load_vocabulary(kind: str, labels: Sequence[str]) -> Vocabulary:
         return CharacterVocabulary(labels)
     if kind == SubwordVocabulary.kind:
         return SubwordVocabulary(labels)
+    if kind == GreedyVocabulary.kind:
+        return GreedyVocabulary(labels)
     if kind == GivenVocabulary.kind:
         return GivenVocabulary(labels)
     if kind == "typed":

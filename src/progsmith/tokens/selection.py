@@ -1,6 +1,7 @@
 """Which of a corpus's programs are trained on, and which are held out for validation."""
 
 import logging
+import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence, Sized
@@ -13,16 +14,18 @@ import numpy as np
 from progsmith.config.tokens import TokenSettings
 from progsmith.errors import SourceError
 from progsmith.progress import Progress, silent
-from progsmith.tokens.store import TokenStore, write_store
+from progsmith.tokens.store import SPLITS, Stretch, TokenStore, write_store, write_stream
 from progsmith.tokens.vocabulary import Ids, Vocabulary
 
 logger = logging.getLogger(__name__)
 
+PROGRAMS_PER_GROUP = 3
 PROGRAM_TOKENS = 512
 CHARACTERS_PER_TOKEN = 3
 FILE_CAP_IN_PROGRAMS = 20
 FILE_CAP_IN_AVERAGE_FILES = 4
 """A corpus that comes as a few large files is not cut down to a few small ones."""
+NO_CAP = sys.maxsize
 
 
 class Program(Protocol):
@@ -42,6 +45,7 @@ class Program(Protocol):
 class _Entry:
     """A program whose head waits in the spool file."""
 
+    number: int
     offset: int
     tokens: int
     tokens_cut: int
@@ -58,20 +62,30 @@ def build_store(
     seed: int,
     progress: Progress = silent,
 ) -> TokenStore:
-    """Encode a corpus, cap the weight of its parts, hold some groups out, and write the rows."""
-    scale = CHARACTERS_PER_TOKEN if vocabulary.kind == "char" else 1
-    program_cap = settings.max_program_tokens or PROGRAM_TOKENS * scale
+    """Encode a corpus, cap the weight of its parts, hold some groups out, and write the store."""
+    scale = CHARACTERS_PER_TOKEN if vocabulary.kind in ("char", "greedy") else 1
+    is_stream = settings.layout == "stream"
+    program_cap = settings.max_program_tokens or (NO_CAP if is_stream else PROGRAM_TOKENS * scale)
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=path.parent) as spool:
-        entries = _spool(spool, _encoded(programs, vocabulary, progress), program_cap)
+        encoded = _encoded(programs, vocabulary, progress)
+        if is_stream:
+            encoded = ((program, ids[1:-1]) for program, ids in encoded)
+        entries = _spool(spool, encoded, program_cap)
         if not entries:
             raise SourceError("the corpus holds no programs to train on")
         entries = [entries[i] for i in np.random.default_rng(seed).permutation(len(entries))]
         kept, left_out = _capped(entries, settings, program_cap)
         held_out = _validation_groups(kept, settings.validation_share)
         logger.debug("kept %d of %d programs; left out: %s", len(kept), len(entries), left_out)
+        if is_stream:
+            kept.sort(key=lambda entry: entry.number)
         train = _unspool(spool, (entry for entry in kept if entry.group not in held_out))
         validation = _unspool(spool, (entry for entry in kept if entry.group in held_out))
+        if is_stream:
+            separator = vocabulary.encode(settings.stream_separator)[1:-1]
+            stretches = _separated((train, validation), separator)
+            return write_stream(path, vocabulary, context, stretches, left_out)
         return write_store(
             path, vocabulary, context, train, validation, seed=seed, left_out=left_out
         )
@@ -88,10 +102,10 @@ def _encoded(
 
 def _spool(spool: IO[bytes], encoded: Iterable[tuple[Program, Ids]], cap: int) -> list[_Entry]:
     entries = []
-    for program, ids in encoded:
+    for number, (program, ids) in enumerate(encoded):
         head = ids[:cap].astype(np.int32)
         cut = len(ids) - len(head)
-        entries.append(_Entry(spool.tell(), len(head), cut, program.origin, program.group))
+        entries.append(_Entry(number, spool.tell(), len(head), cut, program.origin, program.group))
         spool.write(head.tobytes())
     return entries
 
@@ -102,17 +116,24 @@ def _unspool(spool: IO[bytes], entries: Iterable[_Entry]) -> Iterator[Ids]:
         yield np.frombuffer(spool.read(entry.tokens * np.int32().itemsize), np.int32)
 
 
+def _separated(splits: Iterable[Iterable[Ids]], separator: Ids) -> Iterator[Stretch]:
+    for split, programs in zip(SPLITS, splits, strict=True):
+        for ids in programs:
+            yield Stretch(split, np.concatenate([ids, separator]), [len(ids) + len(separator)])
+
+
 def _capped(
     entries: Sequence[_Entry], settings: TokenSettings, program_cap: int
 ) -> tuple[list[_Entry], dict[str, int]]:
     """The entries within the caps on groups and files, and counts of what is left out."""
     all_tokens = sum(entry.tokens for entry in entries)
-    distinct = _within(entries, settings.max_per_group or 3, file_cap=all_tokens)
+    is_stream = settings.layout == "stream"
+    group_cap = settings.max_per_group or (NO_CAP if is_stream else PROGRAMS_PER_GROUP)
+    distinct = _within(entries, group_cap, file_cap=all_tokens)
     average_file = sum(entry.tokens for entry in distinct) // len({e.origin for e in distinct})
-    file_cap = settings.max_file_tokens or max(
-        FILE_CAP_IN_PROGRAMS * program_cap, FILE_CAP_IN_AVERAGE_FILES * average_file
-    )
-    kept = _within(entries, settings.max_per_group or 3, file_cap)
+    usual_cap = max(FILE_CAP_IN_PROGRAMS * program_cap, FILE_CAP_IN_AVERAGE_FILES * average_file)
+    file_cap = settings.max_file_tokens or (NO_CAP if is_stream else usual_cap)
+    kept = _within(entries, group_cap, file_cap)
     tokens_cut = sum(entry.tokens_cut for entry in entries)
     return kept, {
         "programs_over_group_cap": len(entries) - len(distinct),
@@ -140,6 +161,8 @@ def _within(entries: Sequence[_Entry], group_cap: int, file_cap: int) -> list[_E
 
 def _validation_groups(entries: Sequence[_Entry], share: float) -> set[int]:
     """Whole groups, taken in the entries' order while they fit within the share."""
+    if not share:
+        return set()
     sizes: Counter[int] = Counter()
     for entry in entries:
         sizes[entry.group] += entry.tokens

@@ -1,12 +1,13 @@
-"""The HDF5 file of training rows, which also holds their vocabulary."""
+"""The HDF5 file of training rows or of one stream of ids, which also holds their vocabulary."""
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import h5py
 import numpy as np
@@ -17,7 +18,7 @@ from progsmith.tokens.kinds import load_vocabulary
 from progsmith.tokens.packing import Rows, pack, unpack
 from progsmith.tokens.vocabulary import PAD, Ids, Vocabulary
 
-FORMAT, VERSION = "progsmith tokens", 1
+FORMAT, VERSION = "progsmith tokens", 2
 SPLITS = ("train", "validation")
 CHUNK_BYTES = 1 << 17  # Shuffling permutes chunks, so they are kept small.
 BLOCK_TOKENS = 1 << 22
@@ -25,7 +26,10 @@ BLOCK_TOKENS = 1 << 22
 
 @dataclass(frozen=True)
 class TokenStore:
-    """The datasets `train` and `validation`, of shape [rows, context + 1], padded with PAD."""
+    """The datasets `train` and `validation`, of shape [rows, context + 1], padded with PAD.
+
+    In a stream they have one axis and no special tokens, and a row is a window of the context.
+    """
 
     path: Path
     context: int
@@ -38,12 +42,13 @@ class TokenStore:
     """SHA-256 of the vocabulary and the rows."""
     left_out: Mapping[str, int]
     """How much of the corpus the caps on weight removed."""
+    is_stream: bool = False
 
     @classmethod
     def open(cls, path: str | Path) -> Self:
         """Read a store's description. The rows stay on disk."""
         path = Path(path)
-        with _reading(path) as file:
+        with reading(path) as file:
             if not is_store(file):
                 raise FormatError(f"{path} is not a progsmith token store")
             if (version := file.attrs["version"]) > VERSION:
@@ -52,25 +57,48 @@ class TokenStore:
                     f"({VERSION}); upgrade progsmith"
                 )
             vocabulary = json.loads(file["vocabulary"][()])
-            train_rows, width = file["train"].shape
+            is_stream = file["train"].ndim == 1
+            context = int(file.attrs["context"]) if is_stream else file["train"].shape[1] - 1
+            train_rows, validation_rows = (_row_count(file[name], context) for name in SPLITS)
             return cls(
                 path=path,
-                context=width - 1,
+                context=context,
                 vocabulary=load_vocabulary(vocabulary["kind"], vocabulary["labels"]),
                 train_rows=train_rows,
-                validation_rows=len(file["validation"]),
+                validation_rows=validation_rows,
                 train_tokens=int(file["train"].attrs["tokens"]),
                 digest=str(file.attrs["digest"]),
                 left_out=json.loads(file.attrs["left_out"]),
+                is_stream=is_stream,
             )
 
     def programs(self, splits: Iterable[str] = SPLITS) -> Iterator[Ids]:
-        """Each stored program, from START. One that was cut short has no END."""
+        """Each stored program, from START. One that was cut short has no END.
+
+        Of a stream's programs, which have neither, at most `BLOCK_TOKENS` each are given.
+        """
         step = max(1, BLOCK_TOKENS // (self.context + 1))
-        with _reading(self.path) as file:
+        with reading(self.path) as file:
             for split in splits:
                 rows = file[split]
-                yield from unpack(rows[row : row + step] for row in range(0, len(rows), step))
+                if not self.is_stream:
+                    yield from unpack(rows[row : row + step] for row in range(0, len(rows), step))
+                    continue
+                for start, end in pairwise([0, *file[ends_of(split)][:].tolist()]):
+                    yield rows[start : min(end, start + BLOCK_TOKENS)].astype(np.int32)
+
+
+class Stretch(NamedTuple):
+    """The next ids of a stream, and the places among them after which a program is over."""
+
+    split: str
+    ids: Rows
+    ends: Sequence[int]
+
+
+def ends_of(split: str) -> str:
+    """The name of the dataset that says where each program of a stream ends."""
+    return f"{split}_ends"
 
 
 def is_store(file: h5py.File) -> bool:
@@ -114,39 +142,55 @@ def write_rows(
     left_out: Mapping[str, int],
 ) -> TokenStore:
     """Write blocks of finished rows, each named by its split. The file appears whole or not."""
-    description = json.dumps({"kind": vocabulary.kind, "labels": vocabulary.labels})
     with atomic_write(path) as temporary, h5py.File(temporary, "w") as file:
-        writers = {name: _SplitWriter(file, name, context, id_type(vocabulary)) for name in SPLITS}
+        writers = {name: _Writer(file, name, id_type(vocabulary), context + 1) for name in SPLITS}
         for split, rows in blocks:
-            writers[split].append(rows)
-        contents = [description, context, *(writer.finish() for writer in writers.values())]
-        file["vocabulary"] = description
-        file.attrs.update(
-            format=FORMAT,
-            version=VERSION,
-            digest=hashlib.sha256(json.dumps(contents).encode()).hexdigest(),
-            left_out=json.dumps(dict(left_out)),
-        )
+            writers[split].append(rows, targets=int(np.count_nonzero(rows[:, 1:] != PAD)))
+        _seal(file, vocabulary, context, writers.values(), left_out)
     return TokenStore.open(path)
 
 
-class _SplitWriter:
-    def __init__(self, file: h5py.File, name: str, context: int, dtype: type[Any]) -> None:
-        width = context + 1
-        chunk_rows = max(1, CHUNK_BYTES // (width * np.dtype(dtype).itemsize))
+def write_stream(
+    path: Path,
+    vocabulary: Vocabulary,
+    context: int,
+    stretches: Iterable[Stretch],
+    left_out: Mapping[str, int],
+) -> TokenStore:
+    """Write each split as one stream, to be read in windows of `context` ids."""
+    with atomic_write(path) as temporary, h5py.File(temporary, "w") as file:
+        writers = {name: _Writer(file, name, id_type(vocabulary)) for name in SPLITS}
+        ends: dict[str, list[int]] = {name: [] for name in SPLITS}
+        for split, ids, ends_within in stretches:
+            before = writers[split].length
+            ends[split] += [before + end for end in ends_within]
+            writers[split].append(ids, targets=len(ids) if before else max(len(ids) - 1, 0))
+        for split in SPLITS:
+            index = writers[ends_of(split)] = _Writer(file, ends_of(split), np.int64)
+            index.append(np.setdiff1d([*ends[split], writers[split].length], [0]))
+        _seal(file, vocabulary, context, writers.values(), left_out)
+    return TokenStore.open(path)
+
+
+class _Writer:
+    """A growing dataset of rows of some width, or else of single numbers."""
+
+    def __init__(self, file: h5py.File, name: str, dtype: type[Any], *width: int) -> None:
+        chunk_rows = max(1, CHUNK_BYTES // (max(width, default=1) * np.dtype(dtype).itemsize))
         self._dataset = file.create_dataset(
-            name, (0, width), dtype, maxshape=(None, width), chunks=(chunk_rows, width)
+            name, (0, *width), dtype, maxshape=(None, *width), chunks=(chunk_rows, *width)
         )
         self._hash = hashlib.sha256()
         self._tokens = 0
+        self.length = 0
 
-    def append(self, rows: Rows) -> None:
+    def append(self, rows: Rows, targets: int = 0) -> None:
         rows = np.ascontiguousarray(rows, self._dataset.dtype)
-        first = len(self._dataset)
-        self._dataset.resize(first + len(rows), axis=0)
-        self._dataset[first:] = rows
+        self._dataset.resize(self.length + len(rows), axis=0)
+        self._dataset[self.length :] = rows
         self._hash.update(rows.data)
-        self._tokens += int(np.count_nonzero(rows[:, 1:] != PAD))
+        self._tokens += targets
+        self.length += len(rows)
 
     def finish(self) -> str:
         """Record the number of targets, and return the digest of the rows."""
@@ -154,8 +198,35 @@ class _SplitWriter:
         return self._hash.hexdigest()
 
 
+def _seal(
+    file: h5py.File,
+    vocabulary: Vocabulary,
+    context: int,
+    writers: Iterable[_Writer],
+    left_out: Mapping[str, int],
+) -> None:
+    description = json.dumps({"kind": vocabulary.kind, "labels": vocabulary.labels})
+    contents = [description, context, *(writer.finish() for writer in writers)]
+    file["vocabulary"] = description
+    file.attrs.update(
+        format=FORMAT,
+        version=VERSION,
+        context=context,
+        digest=hashlib.sha256(json.dumps(contents).encode()).hexdigest(),
+        left_out=json.dumps(dict(left_out)),
+    )
+
+
+def _row_count(dataset: h5py.Dataset, context: int) -> int:
+    """Of a stream: its whole windows, or one if it has fewer targets than a window holds."""
+    if dataset.ndim > 1:
+        return len(dataset)
+    return max((len(dataset) - 1) // context, 1) if len(dataset) > 1 else 0
+
+
 @contextmanager
-def _reading(path: Path) -> Iterator[h5py.File]:
+def reading(path: Path) -> Iterator[h5py.File]:
+    """The open file of a store. Damage that shows while it is read becomes a FormatError."""
     try:
         with h5py.File(path, "r") as file:
             yield file

@@ -2,12 +2,14 @@
 
 from progsmith.training.devices import pick_device
 from progsmith.training.plan import run_identity
+from progsmith.training.ranks import join_ranks
 from progsmith.training.results import EpochReport, TrainingResult
 from progsmith.training.run import load_best, train_network
 
 __all__ = [
     "EpochReport",
     "TrainingResult",
+    "join_ranks",
     "load_best",
     "pick_device",
     "run_identity",

@@ -1,18 +1,23 @@
 """Rows of tokens, streamed from the store so that a corpus need not fit in memory."""
 
 import itertools
+import math
 import time
 from collections.abc import Generator
+from contextlib import closing
 
 import numpy as np
 
 from progsmith.stream import HDF5Stream
+from progsmith.tokens.lanes import read_lanes
 from progsmith.tokens.store import TokenStore
 from progsmith.training.learner import Rows
 from progsmith.training.plan import Recipe
 
 VALIDATION_TOKENS = 1 << 18
 """A larger validation set is sampled: more tokens would cost time and tell nothing new."""
+SHORTEST_VALIDATION_LANE = 1024
+"""In tokens. Each lane starts without state, which makes its first tokens harder."""
 
 
 class Batches:
@@ -23,29 +28,44 @@ class Batches:
 
     def training(self, epoch: int, start: int) -> Generator[Rows, None, None]:
         """An epoch from batch number `start`, in an order that the seed and the epoch fix."""
-        seed = int(np.random.SeedSequence([self.recipe.seed, epoch]).generate_state(1)[0])
-        return self._read("train", seed, start, None)
+        store, rows, seed = self.store, self.recipe.batch_rows, None
+        if self.recipe.shuffle:
+            seed = int(np.random.SeedSequence([self.recipe.seed, epoch]).generate_state(1)[0])
+        if store.is_stream:
+            steps = range(start, store.train_rows // rows)
+            return self._timed(read_lanes(store, "train", rows, steps, seed))
+        return self._timed(self._rows("train", seed, start, None))
 
     def validation(self) -> Generator[Rows, None, None]:
-        """The same rows every time; training rows if none were set aside."""
-        dataset = "validation" if self.store.validation_rows else "train"
-        count = max(VALIDATION_TOKENS // (self.recipe.batch_rows * self.store.context), 1)
-        return self._read(dataset, self.recipe.seed, 0, count)
+        """The same rows every time."""
+        store, rows, seed = self.store, self.recipe.batch_rows, self.recipe.seed
+        if not store.is_stream:
+            count = max(VALIDATION_TOKENS // (rows * store.context), 1)
+            return self._timed(self._rows("validation", seed, 0, count))
+        windows = min(store.validation_rows + 1, VALIDATION_TOKENS // store.context)
+        lanes = min(rows, windows, math.ceil(windows * store.context / SHORTEST_VALIDATION_LANE))
+        steps = range(math.ceil(windows / lanes))
+        return self._timed(read_lanes(store, "validation", lanes, steps, seed))
 
-    def _read(
-        self, dataset: str, seed: int, start: int, count: int | None
+    def _rows(
+        self, dataset: str, seed: int | None, start: int, count: int | None
     ) -> Generator[Rows, None, None]:
-        asked = time.perf_counter()
         with HDF5Stream(
             self.store.path,
             [dataset],
             self.recipe.batch_rows,
-            shuffle=True,
-            seed=seed,
+            shuffle=seed is not None,
+            seed=seed or 0,
             start=start,
             workers=1,
         ) as stream:
             for batch in itertools.islice(stream, count):
-                self.seconds_waited += time.perf_counter() - asked
                 yield batch[dataset]
+
+    def _timed(self, batches: Generator[Rows, None, None]) -> Generator[Rows, None, None]:
+        asked = time.perf_counter()
+        with closing(batches):
+            for rows in batches:
+                self.seconds_waited += time.perf_counter() - asked
+                yield rows
                 asked = time.perf_counter()

@@ -3,9 +3,11 @@
 import hashlib
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 from pydantic import TypeAdapter
@@ -13,9 +15,10 @@ from pydantic import TypeAdapter
 from progsmith.errors import FormatError, TrainingError
 from progsmith.store import atomic_write, digest_of, read_json, write_json
 from progsmith.training.learner import Tensors, prefixed
-from progsmith.training.state import Checkpoint, History, Position, Snapshot
+from progsmith.training.state import Checkpoint, EpochSummary, History, Position, Snapshot
 
 FORMAT, VERSION = "progsmith checkpoint", 1
+EPOCH_FORMAT = "progsmith epoch"
 STATE_FILE, TENSORS_FILE = "state.json", "tensors.safetensors"
 
 
@@ -24,15 +27,8 @@ def save_checkpoint(run_folder: Path, checkpoint: Checkpoint, keep: int) -> None
     folder = run_folder / "checkpoints"
     earlier = _newest_first(run_folder)
     path = folder / f"{int(earlier[0].name) + 1 if earlier else 1:06}"
-    try:
-        folder.mkdir(exist_ok=True)
-        with atomic_write(path) as draft:
-            _write(draft, checkpoint)
-    except OSError as error:
-        raise TrainingError(
-            f"cannot save a checkpoint in {folder}: {error.strerror or error}. "
-            "Earlier checkpoints are whole: make room and run again to continue"
-        ) from error
+    with _saving(path) as draft:
+        _write_checkpoint(draft, checkpoint)
     # This also removes the drafts of runs that were killed while saving.
     for stale in set(folder.iterdir()) - {path, *earlier[: keep - 1]}:
         shutil.rmtree(stale, ignore_errors=True)
@@ -43,7 +39,7 @@ def load_checkpoint(run_folder: Path, warn: Callable[[str], None]) -> Checkpoint
     problems: list[str] = []
     for path in _newest_first(run_folder):
         try:
-            checkpoint = _read(path)
+            checkpoint = _read_checkpoint(path)
         except FormatError as error:
             if _is_newer(path):
                 raise
@@ -55,6 +51,37 @@ def load_checkpoint(run_folder: Path, warn: Callable[[str], None]) -> Checkpoint
     if problems:
         raise FormatError(f"{'; '.join(problems)}; delete {run_folder} to train from the start")
     return None
+
+
+def save_epoch(run_folder: Path, summary: EpochSummary, weights: Tensors) -> None:
+    """Keep an epoch's weights for good, unless a recovery makes the run repeat that epoch."""
+    with _saving(_epoch_folder(run_folder, summary.epoch)) as draft:
+        _write(draft, EPOCH_FORMAT, asdict(summary), weights)
+
+
+def load_epoch(run_folder: Path, epoch: int) -> tuple[EpochSummary, Tensors]:
+    try:
+        state, weights = _read(_epoch_folder(run_folder, epoch), EPOCH_FORMAT)
+    except FormatError as error:
+        raise FormatError(f"{error}; delete {run_folder} to train from the start") from None
+    return TypeAdapter(EpochSummary).validate_python(state), weights
+
+
+def _epoch_folder(run_folder: Path, epoch: int) -> Path:
+    return run_folder / "epochs" / f"{epoch:06}"
+
+
+@contextmanager
+def _saving(path: Path) -> Iterator[Path]:
+    try:
+        with atomic_write(path) as draft:
+            draft.mkdir()
+            yield draft
+    except OSError as error:
+        raise TrainingError(
+            f"cannot save a checkpoint in {path.parent}: {error.strerror or error}. "
+            "Earlier checkpoints are whole: make room and run again to continue"
+        ) from error
 
 
 def _newest_first(run_folder: Path) -> list[Path]:
@@ -75,30 +102,37 @@ def _is_newer(folder: Path) -> bool:
     return opens_as(sys.maxsize) and not opens_as(VERSION)
 
 
-def _write(folder: Path, checkpoint: Checkpoint) -> None:
+def _write_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
     snapshots = {"current": checkpoint.current}
     if checkpoint.last_good is not checkpoint.current:
         snapshots["last_good"] = checkpoint.last_good
     tensors = prefixed("best", checkpoint.best_weights)
     for name, snapshot in snapshots.items():
         tensors |= prefixed(name, snapshot.tensors)
-    data = safetensors.torch.save(tensors)
     state = {
         "history": asdict(checkpoint.history),
         "positions": {name: asdict(snapshot.position) for name, snapshot in snapshots.items()},
-        "tensors_sha256": hashlib.sha256(data).hexdigest(),
     }
-    folder.mkdir(exist_ok=True)
+    _write(folder, FORMAT, state, tensors)
+
+
+def _write(folder: Path, name: str, state: dict[str, Any], tensors: Tensors) -> None:
+    data = safetensors.torch.save(tensors)
+    state = state | {"tensors_sha256": hashlib.sha256(data).hexdigest()}
     (folder / TENSORS_FILE).write_bytes(data)
-    write_json(folder / STATE_FILE, FORMAT, VERSION, {"state": state, "sha256": digest_of(state)})
+    write_json(folder / STATE_FILE, name, VERSION, {"state": state, "sha256": digest_of(state)})
 
 
-def _read(folder: Path) -> Checkpoint:
-    content = read_json(folder / STATE_FILE, FORMAT, VERSION)
+def _read(folder: Path, name: str) -> tuple[dict[str, Any], Tensors]:
+    content = read_json(folder / STATE_FILE, name, VERSION)
     if "state" not in content or content.get("sha256") != digest_of(content["state"]):
         raise FormatError(f"{folder / STATE_FILE} is damaged: its checksum is wrong")
     state = content["state"]
-    tensors = _read_tensors(folder / TENSORS_FILE, state["tensors_sha256"])
+    return state, _read_tensors(folder / TENSORS_FILE, state["tensors_sha256"])
+
+
+def _read_checkpoint(folder: Path) -> Checkpoint:
+    state, tensors = _read(folder, FORMAT)
     snapshots = {
         name: Snapshot(TypeAdapter(Position).validate_python(position), _under(name, tensors))
         for name, position in state["positions"].items()

@@ -10,6 +10,7 @@ import torch
 from filelock import FileLock
 
 from progsmith.errors import SettingsError
+from progsmith.launch import launched_as
 
 
 def device_type(name: str) -> str:
@@ -20,7 +21,10 @@ def device_type(name: str) -> str:
 
 
 def pick_device(name: str) -> torch.device:
-    """The device for `auto`, `cpu`, `cuda` or `cuda:N`. A process keeps the GPU it first took."""
+    """The device for `auto`, `cpu`, `cuda` or `cuda:N`. A process keeps the GPU it first took.
+
+    Under torchrun, that is the one with the number of its local rank.
+    """
     kind, index = device_type(name), name.partition(":")[2]
     if kind == "cpu" and not index:
         return torch.device("cpu")
@@ -30,6 +34,11 @@ def pick_device(name: str) -> torch.device:
         cause = "it finds no GPU" if torch.version.cuda else "it was built without CUDA"
         raise SettingsError(f"torch cannot use device {name}: {cause}; use device cpu")
     count = torch.cuda.device_count()
+    if launch := launched_as():
+        if index and launch.local_rank:
+            raise SettingsError(f"ranks cannot share {name}; use device cuda, which gives each one")
+        index = index or str(launch.local_rank)
+        name = f"cuda:{index} for rank {launch.rank}"
     if not index:
         return torch.device("cuda", _claim_gpu()[0] if count > 1 else 0)
     if int(index) >= count:

@@ -3,36 +3,29 @@
 import math
 
 from progsmith.metrics import Reporter
-from progsmith.tokens.vocabulary import Vocabulary
+from progsmith.training.job import Job
 from progsmith.training.learner import Learner, StepRecord, Tensors
-from progsmith.training.log import RunLog
-from progsmith.training.plan import Plan
-from progsmith.training.state import History, Tally
+from progsmith.training.state import EpochSummary, History, Tally
 
 
 class Journal:
-    def __init__(
-        self, reporter: Reporter, log: RunLog, learner: Learner, vocabulary: Vocabulary
-    ) -> None:
+    def __init__(self, job: Job, reporter: Reporter, learner: Learner) -> None:
+        self.job = job
         self.reporter = reporter
-        self.log = log
+        self.log = job.log
         self.learner = learner
-        self.vocabulary = vocabulary
 
-    def start(self, plan: Plan, history: History) -> None:
+    def start(self, history: History) -> None:
         self.reporter.rewind(history.steps)
-        recipe = plan.recipe
+        plan, recipe, ranks = self.job.plan, self.job.plan.recipe, self.job.ranks.size
+        where = f"{ranks} {recipe.device_type} ranks" if ranks > 1 else self.learner.device
         self.log.info(
-            f"training on {self.learner.device} from step {history.steps}, to {plan.epochs} epochs "
+            f"training on {where} from step {history.steps}, to {plan.epochs} epochs "
             f"of {plan.steps_per_epoch} steps, with {recipe.optimizer} at rate "
             f"{recipe.learning_rate:.2g}"
         )
         self.log.debug(str(recipe))
-        if not history.has_validation_rows:
-            self.log.warning(
-                "no rows are set aside for validation, so the best epoch is chosen by its loss on "
-                "training rows"
-            )
+        self._warn_of_a_small_corpus()
 
     def steps(self, history: History, recent: Tally, learning_rate: float) -> None:
         if not recent.steps:
@@ -51,19 +44,23 @@ class Journal:
 
     def validation(self, step: int, epoch: int, tally: Tally, loss: float) -> None:
         values = {"epoch": epoch, "loss": loss, "training_loss": tally.loss}
+        if not self.job.store.validation_rows:
+            del values["loss"]
         self.reporter.scalars("eval", step, values)
 
-    def epoch(self, history: History, epoch: int, tally: Tally, validation_loss: float) -> None:
+    def epoch(self, history: History, summary: EpochSummary, tally: Tally) -> None:
         values = {
-            "epoch": epoch,
-            "epoch_loss": tally.loss,
+            "epoch": summary.epoch,
+            "epoch_loss": summary.training_loss,
+            "epoch_learning_rate": summary.learning_rate,
+            "epoch_seconds": summary.seconds,
             "epoch_gradient_norm": tally.gradient_norms(),
         }
         self.reporter.scalars("train", history.steps, values)
         self._health(history)
         self.log.debug(
-            f"epoch {epoch}, step {history.steps}: training loss {tally.loss:.4f}, "
-            f"validation loss {validation_loss:.4f}"
+            f"epoch {summary.epoch}, step {history.steps}: training loss {tally.loss:.4f}, "
+            f"validation loss {summary.validation_loss:.4f}"
         )
 
     def divergence(self, history: History, retrying: bool) -> None:
@@ -81,11 +78,25 @@ class Journal:
         }
         if history.best:
             final |= {"best_epoch": history.best.epoch, "validation_loss": history.best.loss}
-            embedding = best_weights["embedding.weight"]
-            self.reporter.embeddings(history.steps, embedding, self.vocabulary.labels)
+            labels = self.job.store.vocabulary.labels
+            self.reporter.embeddings(history.steps, best_weights["embedding.weight"], labels)
         text = ", ".join(f"{name}: {value}" for name, value in final.items())
         self.reporter.text("test", history.steps, "result", text)
         self.log.debug(text)
+
+    def _warn_of_a_small_corpus(self) -> None:
+        settings, store, rows = self.job.settings, self.job.store, self.job.plan.recipe.batch_rows
+        if (asked := settings.training.batch_rows or 0) > rows:
+            self.log.warning(
+                f"{store.train_tokens:,} tokens do not fill a batch of {asked:,} x "
+                f"{store.context:,}, so the batch is shrunk to {rows:,} x {store.context:,}"
+            )
+        if rows < self.job.ranks.size:
+            self.log.warning(f"a batch of {rows} leaves ranks idle; raise training.batch_rows")
+        if settings.tokens.validation_share and not store.validation_rows:
+            self.log.warning(
+                "no rows are set aside for validation, so the training loss stands in for it"
+            )
 
     def _health(self, history: History) -> None:
         counts = {"skipped_steps": history.skipped_steps, "recoveries": len(history.divergences)}

@@ -1,10 +1,12 @@
 """The network and its optimiser on a device: all of training that touches tensors.
 
 A step never waits for the device. It leaves a small record there, and the host collects the
-records of many steps at once.
+records of many steps at once. Of several ranks, each takes its share of a batch; they add up their
+gradients and losses, so all take the same step and hold the same records.
 """
 
 import gc
+import hashlib
 import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
@@ -22,6 +24,7 @@ from progsmith.tokens.vocabulary import PAD
 from progsmith.training.devices import generator_of
 from progsmith.training.optimizers import Optimizer, flatten, has_bfloat16
 from progsmith.training.plan import Recipe
+from progsmith.training.ranks import Ranks
 
 Rows = NDArray[np.integer]
 Tensors = dict[str, Tensor]
@@ -42,13 +45,19 @@ class StepRecord(NamedTuple):
 
 
 class Learner:
-    def __init__(self, spec: ModelSpec, recipe: Recipe, device: torch.device) -> None:
-        self.device = device
+    def __init__(self, spec: ModelSpec, recipe: Recipe, device: torch.device, ranks: Ranks) -> None:
+        self.device, self.ranks = device, ranks
         self.generator = generator_of(device)
         torch.default_generator.manual_seed(recipe.seed)
         self.generator.manual_seed(recipe.seed)
         self.network = build_network(spec).to(device).train()
         self.optimizer = Optimizer(self.network, recipe)
+        self._lanes = recipe.batch_rows
+        self._carries = not spec.delimited and self.network.carried_size > 0
+        self._carried = self._fresh_state(math.ceil(self._lanes / ranks.size))
+        self._carried_before = self._carried.clone()
+        if not ranks.leads:
+            self._branch_off(self.generator.get_state())
         self._rate = torch.zeros((), device=device)
         self._mixed_precision = has_bfloat16(device)
         self._replay: Callable[[Tensor], Tensor] | None = None
@@ -58,6 +67,9 @@ class Learner:
         self._rate.fill_(learning_rate)
         take_step = self._replay or self._step
         self._records.append(take_step(self._to_device(rows)))
+
+    def start_epoch(self) -> None:
+        self._carried.zero_()
 
     def collect(self) -> list[StepRecord]:
         """The records of the steps since the last call. Waits for the device."""
@@ -69,33 +81,53 @@ class Learner:
             for loss, tokens, gate, *norms in table
         ]
 
+    def loss_after_step(self, rows: Rows) -> float:
+        """How the newest weights do on the rows of the step that made them."""
+        return self.evaluate([rows], self._carried_before.clone())
+
     @torch.no_grad()
-    def evaluate(self, batches: Iterable[Rows]) -> float:
+    def evaluate(self, batches: Iterable[Rows], carried: Tensor | None = None) -> float:
         """The mean loss per token, without dropout."""
         totals = torch.zeros(2, dtype=torch.float64, device=self.device)
         self.network.eval()
-        for rows in batches:
-            totals += torch.stack(self._summed_loss(self._to_device(rows)))
+        for rows in map(self._to_device, batches):
+            if carried is None:
+                carried = self._fresh_state(len(rows))
+            totals += torch.stack(self._summed_loss(rows, carried))
         self.network.train()
-        loss, tokens = totals.tolist()
+        loss, tokens = self.ranks.add_up(totals).tolist()
         return loss / max(tokens, 1)
 
     def weights(self) -> Tensors:
         return _copied(self.network.state_dict())
 
     def state(self) -> Tensors:
-        """A copy, on the CPU, of every tensor that the next step depends on."""
-        return _copied(self._live_state()) | {"random": self.generator.get_state()}
+        """A copy, on the CPU, of every tensor that the next step of any rank depends on."""
+        state = _copied(self._live_state())
+        for rank, random in enumerate(self.ranks.gather(self.generator.get_state())):
+            state[_random_name(rank)] = random
+        if self._carries:
+            state["carried"] = torch.cat(self.ranks.gather(self._carried.cpu()))[: self._lanes]
+        return state
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
+        """It may come from another number of ranks."""
         # In place, because a CUDA graph holds the addresses.
         copy_into(self._live_state(), state)
-        self.generator.set_state(state["random"])
+        if self._carries:
+            self._carried.copy_(self.ranks.share(state["carried"]))
+        if (name := _random_name(self.ranks.rank)) in state:
+            self.generator.set_state(state[name])
+        else:
+            self._branch_off(state["random"])
         self._records = []
 
-    @torch.no_grad()
     def first_bad_tensor(self) -> str | None:
         """Names the first weight that is huge, or weight or moment that is not finite."""
+        return next(filter(None, self.ranks.gather(self._own_bad_tensor())), None)
+
+    @torch.no_grad()
+    def _own_bad_tensor(self) -> str | None:
         weights = dict(self.network.named_parameters())
         tensors = weights | prefixed("optimizer", self.optimizer.state())
         peaks = torch.stack([tensor.abs().max().float() for tensor in tensors.values()]).tolist()
@@ -138,20 +170,29 @@ class Learner:
         self._replay = replay
 
     def _step(self, rows: Tensor) -> Tensor:
-        summed_loss, tokens = self._summed_loss(rows)
+        self._carried_before.copy_(self._carried)
+        summed_loss, tokens = self._summed_loss(rows, self._carried)
         loss = summed_loss / tokens.clamp(min=1)
         gradients = torch.autograd.grad(
             loss * LOSS_SCALE, self.optimizer.parameters, materialize_grads=True
         )
-        gate, norms = self.optimizer.step(loss, flatten(gradients).div_(LOSS_SCALE), self._rate)
-        return torch.cat([torch.stack([loss.detach(), tokens, gate]), norms])
+        loss, gradient = loss.detach(), flatten(gradients).div_(LOSS_SCALE)
+        if self.ranks.size > 1:
+            # Means over the ranks, each weighted by its number of tokens.
+            sums = self.ranks.add_up(flatten([gradient, loss, torch.ones_like(loss)]).mul_(tokens))
+            tokens = sums[-1]
+            gradient, loss = sums[:-2].div_(tokens.clamp(min=1)), sums[-2] / tokens.clamp(min=1)
+        gate, norms = self.optimizer.step(loss, gradient, self._rate)
+        # What spoiled this step may be in the state, where it would spoil every later one.
+        self._carried.masked_fill_(gate == 0, 0)
+        return torch.cat([torch.stack([loss, tokens, gate]), norms])
 
-    def _summed_loss(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+    def _summed_loss(self, rows: Tensor, carried: Tensor) -> tuple[Tensor, Tensor]:
         # Autocast's cache of cast weights must not outlive a graph capture.
         with torch.autocast(
             self.device.type, torch.bfloat16, self._mixed_precision, cache_enabled=False
         ):
-            logits = self.network(rows[:, :-1])
+            logits = self.network(rows[:, :-1], *([carried] if self._carries else []))
         targets = rows[:, 1:].flatten() & TOKEN_MASK
         loss = functional.cross_entropy(
             logits.flatten(0, 1).float(), targets, ignore_index=PAD, reduction="sum"
@@ -159,10 +200,19 @@ class Learner:
         return loss, (targets != PAD).sum().float()
 
     def _to_device(self, rows: Rows) -> Tensor:
-        tensor = torch.from_numpy(rows.astype(np.int64))
+        tensor = self.ranks.share(torch.from_numpy(rows.astype(np.int64)))
         if self.device.type == "cpu":
             return tensor
         return tensor.pin_memory().to(self.device, non_blocking=True)
+
+    def _fresh_state(self, lanes: int) -> Tensor:
+        size = self.network.carried_size if self._carries else 0
+        return torch.zeros(lanes, size, device=self.device)
+
+    def _branch_off(self, leaders_state: Tensor) -> None:
+        """Give this rank dropout of its own."""
+        digest = hashlib.sha256(leaders_state.numpy().tobytes() + str(self.ranks.rank).encode())
+        self.generator.manual_seed(int.from_bytes(digest.digest()[:7]))
 
     def _live_state(self) -> Tensors:
         weights = prefixed("weights", self.network.state_dict())
@@ -178,6 +228,10 @@ def copy_into(targets: Mapping[str, Tensor], saved: Mapping[str, Tensor]) -> Non
 
 def prefixed(prefix: str, tensors: Mapping[str, Tensor]) -> Tensors:
     return {f"{prefix}/{name}": tensor for name, tensor in tensors.items()}
+
+
+def _random_name(rank: int) -> str:
+    return f"random/{rank}" if rank else "random"
 
 
 def _copied(tensors: Mapping[str, Tensor]) -> Tensors:

@@ -11,7 +11,8 @@ logger = logging.getLogger(__name__)
 class RunLog:
     """Logs as usual, and also to the run's folder, whatever level the application has chosen."""
 
-    def __init__(self, run_folder: Path) -> None:
+    def __init__(self, run_folder: Path, muted: bool = False) -> None:
+        self._muted = muted
         self.path = run_folder / "training.log"
 
     def debug(self, message: str) -> None:
@@ -25,6 +26,8 @@ class RunLog:
         self._write(logging.WARNING, message)
 
     def _write(self, level: int, message: str) -> None:
+        if self._muted:
+            return
         logger.log(level, "%s", message)
         time = datetime.now().astimezone().isoformat(timespec="seconds")
         # A full disk is for the next checkpoint to report.

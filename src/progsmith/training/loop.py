@@ -1,37 +1,34 @@
-"""The training loop: when to step, review, validate, save, recover and stop."""
+"""The training loop: when to step, review, validate, save, recover and stop.
+
+Every rank runs it, and decides only on what all ranks share: step records, losses and `_tick`.
+"""
 
 import math
 import time
-from collections.abc import Callable
 from contextlib import closing
 from copy import deepcopy
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import asdict
 
 import torch
 
-from progsmith.config import TrainingSettings
 from progsmith.metrics import Reporter
-from progsmith.models import ModelSpec
-from progsmith.progress import Progress
-from progsmith.tokens.store import TokenStore
 from progsmith.training.batches import Batches
-from progsmith.training.checkpoints import save_checkpoint
+from progsmith.training.checkpoints import save_checkpoint, save_epoch
+from progsmith.training.description import describe_run
 from progsmith.training.devices import private_random_state
 from progsmith.training.guard import Divergence, Guard
+from progsmith.training.job import Job
 from progsmith.training.journal import Journal
 from progsmith.training.learner import Learner, Rows
-from progsmith.training.log import RunLog
-from progsmith.training.plan import Plan
 from progsmith.training.results import EpochReport, network_with
 from progsmith.training.signals import Interrupts
 from progsmith.training.state import (
     Best,
     Checkpoint,
+    EpochSummary,
     History,
     Position,
     Snapshot,
-    StopReason,
     Tally,
 )
 
@@ -40,47 +37,22 @@ VALIDATE_EVERY_STEPS = 1000
 RATE_AFTER_RECOVERY = 0.25
 
 
-@dataclass(frozen=True)
-class Job:
-    """What one call of `train_network` was asked to do."""
-
-    store: TokenStore
-    spec: ModelSpec
-    settings: TrainingSettings
-    plan: Plan
-    identity: str
-    folder: Path
-    on_epoch: Callable[[EpochReport], None] | None
-    progress: Progress
-
-    def stop_reason(self, history: History, position: Position) -> StopReason | None:
-        if len(history.divergences) > self.settings.retries:
-            return "diverged"
-        if history.best is None:
-            return None
-        if position.epochs >= self.plan.epochs:
-            return "epochs"
-        if 0 < self.settings.patience <= position.epochs - history.best.epoch:
-            return "patience"
-        return "time limit" if self.is_out_of_time(history) else None
-
-    def is_out_of_time(self, history: History) -> bool:
-        return history.seconds >= (self.settings.time_limit_seconds or math.inf)
-
-
 class Loop:
     position: Position
 
     def __init__(
         self, job: Job, device: torch.device, reporter: Reporter, saved: Checkpoint | None
     ) -> None:
-        self.job, self.plan = job, job.plan
-        self.learner = Learner(job.spec, job.plan.recipe, device)
+        self.job, self.plan, self.ranks = job, job.plan, job.ranks
+        self.settings = job.settings.training
+        self.learner = Learner(job.spec, job.plan.recipe, device, job.ranks)
         self.batches = Batches(job.store, job.plan.recipe)
-        self.journal = Journal(reporter, RunLog(job.folder), self.learner, job.store.vocabulary)
+        self.journal = Journal(job, reporter, self.learner)
         self.interrupts = Interrupts()
         self.tokens_trained = 0
         self._rate = 0.0
+        self._review_every = REVIEW_EVERY_STEPS[device.type]
+        self._report_every = job.settings.metrics.every_steps or self._review_every
         self.saved = saved or self._beginning()
         self.history = deepcopy(self.saved.history)
         self.last_good, self.best_weights = self.saved.last_good, self.saved.best_weights
@@ -88,22 +60,23 @@ class Loop:
         if self.plan.epochs > self.history.planned_epochs:
             self.history.warmup_start = self._scheduled_step()
         self.history.planned_epochs = self.plan.epochs
-        if device.type == "cuda" and job.settings.cuda_graph:
+        if device.type == "cuda" and self.settings.cuda_graph and job.ranks.size == 1:
             self.learner.capture_graph(self.plan.recipe.batch_rows, job.store.context + 1)
-        self._clock_read_at = self._saved_at = time.perf_counter()
+        self._clock_read_at = time.perf_counter()
 
-    def run(self) -> Checkpoint:
-        """Train until there is a reason to stop. Returns the last checkpoint."""
-        self.journal.start(self.plan, self.history)
+    def run(self) -> None:
+        """Train until there is a reason to stop. The last checkpoint is then in `saved`."""
+        self.journal.start(self.history)
         with self.interrupts.held():
             while not self.job.stop_reason(self.saved.history, self.saved.current.position):
                 try:
                     self._train_epoch()
                 except Divergence as divergence:
                     self._recover(str(divergence))
-                self.interrupts.raise_pending()
+                self._tick()
+                if self.interrupts.agreed:
+                    self.interrupts.raise_pending()
         self.journal.finish(self.history, self.position.epochs, self.best_weights)
-        return self.saved
 
     def _beginning(self) -> Checkpoint:
         job, guessing_loss = self.job, math.log(self.job.spec.vocabulary_size)
@@ -114,6 +87,8 @@ class Loop:
     def _train_epoch(self) -> None:
         """Go on to the end of the epoch, the time limit or a signal, and save."""
         position = self.position
+        if position.batch == 0:
+            self.learner.start_epoch()
         with closing(self.batches.training(position.epochs, position.batch)) as batches:
             for rows in batches:
                 self._step(rows)
@@ -123,9 +98,9 @@ class Loop:
                 out_of_time = self.job.is_out_of_time(self.history)
                 if out_of_time or position.batch % VALIDATE_EVERY_STEPS == 0:
                     self._validate(rows)
-                must_stop = out_of_time or self.interrupts.pending is not None
-                unsaved_seconds = time.perf_counter() - self._saved_at
-                if must_stop or unsaved_seconds >= self.job.settings.checkpoint_seconds:
+                must_stop = out_of_time or self.interrupts.agreed is not None
+                unsaved_seconds = self.history.seconds - self.saved.history.seconds
+                if must_stop or unsaved_seconds >= self.settings.checkpoint_seconds:
                     self._review()
                     self._require_sound_weights()
                     self._save(self._snapshot())
@@ -138,29 +113,40 @@ class Loop:
         self._rate = self.plan.recipe.learning_rate * share * caution
         self.learner.step(rows, self._rate)
         self.position.batch += 1
-        if self.position.batch % REVIEW_EVERY_STEPS[self.learner.device.type] == 0:
-            self._review()
-        self.job.progress("Training", self._scheduled_step(), self.plan.steps)
-        now = time.perf_counter()
-        self.history.seconds += now - self._clock_read_at
-        self._clock_read_at = now
+        is_report_due = self.position.batch % self._report_every == 0
+        if is_report_due or self.position.batch % self._review_every == 0:
+            self._review(report=is_report_due)
+        if self.ranks.leads:
+            self.job.progress("Training", self._scheduled_step(), self.plan.steps)
+        self.position.seconds += self._tick()
+
+    def _tick(self) -> float:
+        """Agree with the other ranks on signals, and on the seconds since the last call."""
+        before, self._clock_read_at = self._clock_read_at, time.perf_counter()
+        pending = self.interrupts.pending or 0
+        seconds, signal = self.ranks.largest(self._clock_read_at - before, pending)
+        self.interrupts.agreed = int(signal) or None
+        self.history.seconds += seconds
+        return seconds
 
     def _scheduled_step(self) -> int:
         return self.position.epochs * self.plan.steps_per_epoch + self.position.batch
 
-    def _review(self) -> None:
+    def _review(self, report: bool = True) -> None:
         """Count and judge the steps taken since the last review."""
-        history, recent = self.history, Tally()
+        history = self.history
         for record in self.learner.collect():
             history.steps += 1
             self.tokens_trained += record.tokens
-            recent.add(record)
+            self._unreported.add(record)
             self.position.tally.add(record)
             if not record.applied:
                 history.skipped_steps += 1
                 self.journal.skipped_step(history.steps, record)
             self.position.guard.observe(history.steps, record)
-        self.journal.steps(history, recent, self._rate)
+        if report:
+            self.journal.steps(history, self._unreported, self._rate)
+            self._unreported = Tally()
 
     def _validate(self, last_rows: Rows) -> float:
         """Measure the weights, and keep them if they are the best so far or good to return to."""
@@ -169,15 +155,15 @@ class Loop:
         guard, step = self.position.guard, self.history.steps
         # No step has tried the newest weights yet. They are judged on training rows, because
         # the validation loss also rises when the model merely overfits.
-        trial_loss = self.learner.evaluate([last_rows])
-        with closing(self.batches.validation()) as batches:
-            loss = self.learner.evaluate(batches)
+        trial_loss = self.learner.loss_after_step(last_rows)
+        loss = self._validation_loss()
         self.journal.validation(step, self.position.epochs + 1, self.position.tally, loss)
-        if guard.has_exploded(trial_loss) or not math.isfinite(loss):
-            raise self._divergence(f"the loss was {trial_loss:.4g}, and {loss:.4g} in validation")
         if not self.position.tally.steps:
             raise self._divergence("no step of the epoch could be applied")
-        if self.history.best is None or loss < self.history.best.loss:
+        if guard.has_exploded(trial_loss) or not math.isfinite(loss):
+            raise self._divergence(f"the loss was {trial_loss:.4g}, and {loss:.4g} in validation")
+        best = self.history.best
+        if best is None or loss < best.loss or self.plan.recipe.keeps_epochs:
             self.history.best = Best(self.position.epochs + 1, loss)
             self.best_weights = self.learner.weights()
         if self.position.batch == self.plan.steps_per_epoch:
@@ -185,6 +171,12 @@ class Loop:
         if not guard.strikes and not guard.is_spike(trial_loss):
             self.last_good = self._snapshot()
         return loss
+
+    def _validation_loss(self) -> float:
+        if not self.job.store.validation_rows:
+            return self.position.tally.loss
+        with closing(self.batches.validation()) as batches:
+            return self.learner.evaluate(batches)
 
     def _require_sound_weights(self) -> None:
         if self.learner.first_bad_tensor():
@@ -196,20 +188,30 @@ class Loop:
         return Divergence(f"{earlier}after step {self.history.steps} {finding}")
 
     def _finish_epoch(self, last_rows: Rows) -> None:
-        tally = self.position.tally
+        ended = self.position
         loss = self._validate(last_rows)
-        self.journal.epoch(self.history, self.position.epochs, tally, loss)
+        summary = EpochSummary(
+            epoch=self.position.epochs,
+            step=self.history.steps,
+            training_loss=ended.tally.loss,
+            validation_loss=loss,
+            learning_rate=self._rate,
+            seconds=ended.seconds + self._tick(),
+        )
+        self.journal.epoch(self.history, summary, ended.tally)
+        if self.plan.recipe.keeps_epochs:
+            self.ranks.lead(lambda: save_epoch(self.job.folder, summary, self.learner.weights()))
         is_good = self.last_good.position == self.position
         self._save(self.last_good if is_good else self._snapshot())
+        self.ranks.lead(lambda: self._call_back(summary))
+
+    def _call_back(self, summary: EpochSummary) -> None:
         if self.job.on_epoch is None:
             return
         device = self.learner.device
         report = EpochReport(
-            epoch=self.position.epochs,
+            **asdict(summary),
             epochs=self.plan.epochs,
-            step=self.history.steps,
-            training_loss=tally.loss,
-            validation_loss=loss,
             network=network_with(self.job.spec, self.learner.weights()).to(device),
             reporter=self.journal.reporter,
         )
@@ -220,7 +222,7 @@ class Loop:
         if finding := self.learner.first_bad_tensor():
             symptom += f"; {finding}"
         self.history.divergences.append(symptom)
-        retrying = len(self.history.divergences) <= self.job.settings.retries
+        retrying = len(self.history.divergences) <= self.settings.retries
         self.journal.divergence(self.history, retrying)
         self._return_to(self.last_good)
         self._save(self.last_good)
@@ -231,10 +233,14 @@ class Loop:
     def _return_to(self, snapshot: Snapshot) -> None:
         self.position = deepcopy(snapshot.position)
         self.learner.restore(snapshot.tensors)
+        self._unreported = Tally()
 
     def _save(self, current: Snapshot) -> None:
         self.history.stopped = self.job.stop_reason(self.history, self.position) or "interrupted"
         self.saved = Checkpoint(deepcopy(self.history), current, self.last_good, self.best_weights)
+        self.ranks.lead(self._write)
+
+    def _write(self) -> None:
         self.journal.reporter.flush()
-        save_checkpoint(self.job.folder, self.saved, self.job.settings.keep_checkpoints)
-        self._saved_at = time.perf_counter()
+        save_checkpoint(self.job.folder, self.saved, self.settings.keep_checkpoints)
+        describe_run(self.job, self.saved, is_running=True)

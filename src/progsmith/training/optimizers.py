@@ -16,8 +16,6 @@ from torch import Tensor
 from progsmith.models import Network
 from progsmith.training.plan import Recipe
 
-ADAM_BETAS = (0.9, 0.99)
-RMSPROP_DECAY = 0.99
 MUON_MOMENTUM = 0.95
 EPSILON = 1e-8
 NEWTON_SCHULZ_STEPS = 5
@@ -33,11 +31,12 @@ class Group(ABC):
 
     moments: tuple[str, ...]
 
-    def __init__(self, parameters: list[Tensor], weight_decay: float, decoupled: bool) -> None:
+    def __init__(self, parameters: list[Tensor], weight_decay: float, recipe: Recipe) -> None:
         self.parameters = parameters
         self.sizes = [parameter.numel() for parameter in parameters]
         self.weight_decay = weight_decay
-        self.decoupled = decoupled
+        self.recipe = recipe
+        self.decoupled = recipe.optimizer in ("adamw", "muon")
         self.state = {name: parameters[0].new_zeros(sum(self.sizes)) for name in self.moments}
 
     def update(self, gradient: Tensor, rate: Tensor, gate: Tensor, count: Tensor) -> None:
@@ -61,7 +60,7 @@ class Adam(Group):
     moments = ("mean", "square")
 
     def change(self, gradient: Tensor, rate: Tensor, gate: Tensor, count: Tensor) -> list[Tensor]:
-        first, second = ADAM_BETAS
+        first, second = self.recipe.betas
         mean = self.state["mean"].lerp_(gradient, gate * (1 - first))
         square = self.state["square"].lerp_(gradient.square_(), gate * (1 - second))
         spread = torch.div(square, _filled_share(second, count), out=gradient).sqrt_().add_(EPSILON)
@@ -71,14 +70,14 @@ class Adam(Group):
 
 def _filled_share(beta: float, count: Tensor) -> Tensor:
     """1 - beta**count, which corrects a moving average for having started at zero."""
-    return -torch.expm1(count * math.log(beta))
+    return -torch.expm1(count * (math.log(beta) if beta else -math.inf))
 
 
 class RMSprop(Group):
     moments = ("square",)
 
     def change(self, gradient: Tensor, rate: Tensor, gate: Tensor, count: Tensor) -> list[Tensor]:
-        square = self.state["square"].lerp_(gradient.square(), gate * (1 - RMSPROP_DECAY))
+        square = self.state["square"].lerp_(gradient.square(), gate * (1 - self.recipe.rho))
         return self.unflatten(gradient.div_(square.sqrt().add_(EPSILON)).mul_(rate))
 
 
@@ -181,4 +180,4 @@ def _make_group(role: str, parameters: list[Tensor], recipe: Recipe) -> Group:
     if recipe.optimizer == "muon" and role == "hidden":
         rule = Muon
     weight_decay = 0.0 if role == "vectors" else recipe.weight_decay
-    return rule(parameters, weight_decay, decoupled=recipe.optimizer in ("adamw", "muon"))
+    return rule(parameters, weight_decay, recipe)

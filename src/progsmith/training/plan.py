@@ -4,10 +4,10 @@ Nothing here looks at the clock, so the same inputs give the same run on a slow 
 """
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from typing import TypeVar
 
-from progsmith.config import Settings
+from progsmith.config import Settings, TrainingSettings
 from progsmith.errors import TrainingError
 from progsmith.models import ModelSpec
 from progsmith.store import digest_of
@@ -44,6 +44,17 @@ class Recipe:
     warmup_steps: int | None
     seed: int
     device_type: str
+    decay_per_epoch: float | None = None
+    """None for the linear schedule."""
+    betas: tuple[float, float] = (0.9, 0.99)
+    rho: float = 0.99
+    shuffle: bool = True
+    keeps_epochs: bool = False
+
+    def choices(self) -> dict[str, object]:
+        """Without those left at their defaults, so that a new choice renames no earlier run."""
+        values = ((field, getattr(self, field.name)) for field in fields(self))
+        return {field.name: value for field, value in values if value != field.default}
 
 
 @dataclass(frozen=True)
@@ -57,8 +68,11 @@ class Plan:
         return self.epochs * self.steps_per_epoch
 
     def rate_share(self, step: int, warmup_start: int = 0) -> float:
-        """The share of the peak learning rate for a step counted from 0: up, then straight down."""
-        warmup = self.recipe.warmup_steps
+        """The share of the peak learning rate for a step counted from 0."""
+        warmup, decay = self.recipe.warmup_steps, self.recipe.decay_per_epoch
+        if decay is not None:  # This schedule does not depend on how long the run will be.
+            rising = (step + 1) / ((warmup or 0) + 1)
+            return min(rising, 1.0) * (1 - decay) ** (step // self.steps_per_epoch)
         if warmup is None:
             warmup = min(self.steps // 20, LONGEST_WARMUP_STEPS)
         rising = (max(step - warmup_start, 0) + 1) / (warmup + 1)
@@ -75,8 +89,8 @@ def plan_training(store: TokenStore, spec: ModelSpec, settings: Settings) -> Pla
     rate = RATE_AT_WIDTH_128[chosen.optimizer] * math.sqrt(128 / spec.width)
     rate = _given_or(chosen.learning_rate, rate)
     batch_rows = min(batch_rows, store.train_rows)
-    steps_per_epoch = math.ceil(store.train_rows / batch_rows)
-    decay = min(1 / (rate * MEMORY_IN_EPOCHS * steps_per_epoch), MOST_WEIGHT_DECAY)
+    steps_per_epoch = (math.floor if store.is_stream else math.ceil)(store.train_rows / batch_rows)
+    decay = 1 / max(rate * MEMORY_IN_EPOCHS * steps_per_epoch, 1 / MOST_WEIGHT_DECAY)
     is_decoupled = chosen.optimizer in ("adamw", "muon")
     recipe = Recipe(
         optimizer=chosen.optimizer,
@@ -87,6 +101,11 @@ def plan_training(store: TokenStore, spec: ModelSpec, settings: Settings) -> Pla
         warmup_steps=chosen.warmup_steps,
         seed=settings.seed,
         device_type=device,
+        decay_per_epoch=chosen.decay_per_epoch if _is_exponential(chosen) else None,
+        betas=chosen.betas,
+        rho=chosen.rho,
+        shuffle=chosen.shuffle,
+        keeps_epochs=chosen.keep == "every_epoch",
     )
     epochs = chosen.epochs or _default_epochs(store.train_tokens, spec, device)
     return Plan(recipe, epochs, steps_per_epoch)
@@ -95,7 +114,13 @@ def plan_training(store: TokenStore, spec: ModelSpec, settings: Settings) -> Pla
 def run_identity(store: TokenStore, spec: ModelSpec, settings: Settings) -> str:
     """A digest of all that shapes the weights, except for how long training goes on."""
     recipe = plan_training(store, spec, settings).recipe
-    return digest_of(ALGORITHM_VERSION, store.digest, spec.to_json(), asdict(recipe))
+    return digest_of(ALGORITHM_VERSION, store.digest, spec.to_json(), recipe.choices())
+
+
+def _is_exponential(chosen: TrainingSettings) -> bool:
+    if chosen.schedule:
+        return chosen.schedule == "exponential"
+    return chosen.decay_per_epoch > 0 or chosen.keep == "every_epoch"
 
 
 def _default_epochs(corpus_tokens: int, spec: ModelSpec, device: str) -> int:

@@ -6,18 +6,13 @@ from progsmith.metrics import Reporter
 from progsmith.models import ModelSpec, Network, build_network
 from progsmith.training.devices import pick_device, private_random_state
 from progsmith.training.learner import Tensors, copy_into
-from progsmith.training.state import StopReason
+from progsmith.training.state import EpochSummary, StopReason
 
 
 @dataclass(frozen=True)
-class EpochReport:
-    epoch: int
-    """Counted from 1."""
+class EpochReport(EpochSummary):
     epochs: int
     """The number planned."""
-    step: int
-    training_loss: float
-    validation_loss: float
     network: Network
     """A copy of the current network, on the training device and in eval mode."""
     reporter: Reporter
@@ -26,11 +21,11 @@ class EpochReport:
 @dataclass(frozen=True)
 class TrainingResult:
     network: Network
-    """With the best weights, on the CPU and in eval mode."""
+    """With the best weights or those of the epoch asked for, on the CPU and in eval mode."""
     validation_loss: float
     """Of those weights, in nats per token."""
     has_validation_rows: bool
-    """If not, `validation_loss` was measured on training rows."""
+    """If not, `validation_loss` is the mean training loss of their epoch."""
     best_epoch: int
     epochs: int
     """The number completed."""

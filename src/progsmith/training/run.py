@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -11,16 +11,18 @@ import torch
 
 from progsmith.config import Settings
 from progsmith.errors import DivergedError, TrainingError
-from progsmith.metrics import open_reporter
+from progsmith.metrics import Reporter, open_reporter
 from progsmith.models import ModelSpec
 from progsmith.progress import Progress, silent
 from progsmith.store import exclusive
 from progsmith.tokens.store import TokenStore
-from progsmith.training.checkpoints import load_checkpoint
+from progsmith.training.checkpoints import load_checkpoint, load_epoch
+from progsmith.training.description import describe_run
 from progsmith.training.devices import pick_device, private_random_state
-from progsmith.training.log import RunLog
-from progsmith.training.loop import RATE_AFTER_RECOVERY, Job, Loop
+from progsmith.training.job import Job
+from progsmith.training.loop import RATE_AFTER_RECOVERY, Loop
 from progsmith.training.plan import plan_training, run_identity
+from progsmith.training.ranks import join_ranks
 from progsmith.training.results import EpochReport, TrainingResult, network_with
 from progsmith.training.state import Checkpoint
 
@@ -35,31 +37,32 @@ def train_network(
     *,
     on_epoch: Callable[[EpochReport], None] | None = None,
     progress: Progress = silent,
+    corpus: Mapping[str, str] | None = None,
 ) -> TrainingResult:
     """Train in `folder`, going on from its newest checkpoint. A finished run returns at once.
 
     `on_epoch` is called after each epoch's checkpoint; an exception from it ends training and
     reaches the caller. After that, a DivergedError or Ctrl-C, `load_best` gives the best model.
+    `corpus` goes into `run.json`. Under torchrun every rank makes this call and gets the result,
+    but only rank 0 writes, reports progress and calls `on_epoch`.
     """
-    started = time.perf_counter()
+    started, ranks = time.perf_counter(), join_ranks()
     plan, identity = plan_training(store, spec, settings), run_identity(store, spec, settings)
-    job = Job(store, spec, settings.training, plan, identity, folder, on_epoch, progress)
+    if len(set(ranks.gather((identity, plan.epochs)))) > 1:
+        raise TrainingError("the ranks differ in their tokens, settings or kind of device")
+    job = Job(store, spec, settings, plan, identity, folder, corpus, ranks, on_epoch, progress)
     tokens, seconds_waited = 0, 0.0
-    with exclusive(folder, "this training run"):
-        checkpoint = _checkpoint_to_resume(job)
+    with ExitStack() as stack:
+        ranks.lead(lambda: stack.enter_context(exclusive(folder, "this training run")))
+        checkpoint = ranks.lead(lambda: _checkpoint_to_resume(job))
+        if ranks.leads:
+            describe_run(job, checkpoint, is_running=True)
         if not checkpoint or not job.stop_reason(checkpoint.history, checkpoint.current.position):
-            device = pick_device(settings.device)
-            with _working_on(device), open_reporter(settings.metrics, folder) as reporter:
-                loop = Loop(job, device, reporter, checkpoint)
-                checkpoint = loop.run()
-            tokens, seconds_waited = loop.tokens_trained, loop.batches.seconds_waited
-    stopped = job.stop_reason(checkpoint.history, checkpoint.current.position)
-    result = _best_of(checkpoint, spec)
-    if stopped == "diverged" or result is None:
-        raise DivergedError(_explain_divergence(job, checkpoint))
+            loop = _run_loop(job, checkpoint)
+            checkpoint, tokens = loop.saved, loop.tokens_trained
+            seconds_waited = loop.batches.seconds_waited
     return replace(
-        result,
-        stopped=stopped or result.stopped,
+        _result(job, checkpoint),
         tokens_trained=tokens,
         seconds=time.perf_counter() - started,
         seconds_waiting_for_data=seconds_waited,
@@ -73,7 +76,7 @@ def load_best(folder: Path, spec: ModelSpec) -> TrainingResult | None:
 
 
 def _checkpoint_to_resume(job: Job) -> Checkpoint | None:
-    log = RunLog(job.folder)
+    log = job.log
     checkpoint = load_checkpoint(job.folder, log.warning)
     if checkpoint is None:
         return None
@@ -83,12 +86,28 @@ def _checkpoint_to_resume(job: Job) -> Checkpoint | None:
             "train in another folder"
         )
     done = checkpoint.current.position.epochs
-    if done > job.plan.epochs:
+    if done > job.plan.epochs and not job.plan.recipe.keeps_epochs:
         log.warning(
             f"this run has already trained for {done} epochs, more than the {job.plan.epochs} "
             f"asked for, so its best model is used; delete {job.folder} to train from the start"
         )
     return checkpoint
+
+
+def _run_loop(job: Job, checkpoint: Checkpoint | None) -> Loop:
+    device, leads, loop = pick_device(job.settings.device), job.ranks.leads, None
+    try:
+        with (
+            _working_on(device),
+            job.ranks.on(device) as ranks,
+            open_reporter(job.settings.metrics, job.folder) if leads else Reporter([]) as reporter,
+        ):
+            loop = Loop(replace(job, ranks=ranks), device, reporter, checkpoint)
+            loop.run()
+            return loop
+    finally:
+        if leads:
+            describe_run(job, loop.saved if loop else checkpoint, is_running=False)
 
 
 @contextmanager
@@ -104,6 +123,24 @@ def _working_on(device: torch.device) -> Iterator[None]:
             raise TrainingError(
                 f"{device} ran out of memory; lower training.batch_rows or choose a smaller model"
             ) from error
+
+
+def _result(job: Job, checkpoint: Checkpoint) -> TrainingResult:
+    stopped = job.stop_reason(checkpoint.history, checkpoint.current.position)
+    result = _best_of(checkpoint, job.spec)
+    if stopped == "diverged" or result is None:
+        raise DivergedError(_explain_divergence(job, checkpoint))
+    if job.has_kept_the_model(checkpoint.current.position):
+        summary, weights = load_epoch(job.folder, job.plan.epochs)
+        result = replace(
+            result,
+            network=network_with(job.spec, weights),
+            validation_loss=summary.validation_loss,
+            best_epoch=summary.epoch,
+            epochs=summary.epoch,
+            steps=summary.step,
+        )
+    return replace(result, stopped=stopped or result.stopped)
 
 
 def _best_of(checkpoint: Checkpoint, spec: ModelSpec) -> TrainingResult | None:

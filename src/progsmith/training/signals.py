@@ -12,6 +12,8 @@ class Interrupts:
 
     def __init__(self) -> None:
         self.pending: int | None = None
+        self.agreed: int | None = None
+        """A signal that every rank knows of. If this rank is sent it too, that is no second one."""
         self._holding = True
 
     @contextmanager
@@ -41,10 +43,11 @@ class Interrupts:
             self._holding = True
 
     def raise_pending(self) -> None:
-        if self.pending == signal.SIGINT:
+        number = self.pending or self.agreed
+        if number == signal.SIGINT:
             raise KeyboardInterrupt
-        if self.pending is not None:
-            raise SystemExit(128 + self.pending)
+        if number:
+            raise SystemExit(128 + number)
 
     def _note(self, number: int, frame: FrameType | None) -> None:
         repeated, self.pending = self.pending is not None, number

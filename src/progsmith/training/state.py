@@ -60,6 +60,23 @@ class Position:
     """The next batch of the epoch under way."""
     tally: Tally = field(default_factory=Tally)
     """Of the epoch under way."""
+    seconds: float = 0.0
+    """Spent on the epoch under way."""
+
+
+@dataclass(frozen=True)
+class EpochSummary:
+    epoch: int
+    """Counted from 1."""
+    step: int
+    training_loss: float
+    """The mean over all the epoch's tokens."""
+    validation_loss: float
+    """The training loss again, if nothing is held out."""
+    learning_rate: float
+    """Of the epoch's last step."""
+    seconds: float
+    """The epoch's wall time, with its validation."""
 
 
 @dataclass
