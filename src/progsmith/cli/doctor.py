@@ -59,6 +59,9 @@ def _examine(settings: "Settings") -> Iterator[Finding]:
     yield _try(
         "work dir", partial(_write, settings), "corpora and training", "name another: --work-dir"
     )
+    yield _try("javac", _javac, "Java", "on Debian, install default-jdk-headless", required=False)
+    yield _try("tree-sitter", _parse_java, "Java", "install the extra java", required=False)
+    yield _package("tokenizers", "Java and text", "install the extra subword", required=False)
     yield _package("pip", "pypi: sources", "python -m ensurepip", required=False)
     yield _package("optuna", "progsmith sweep", required=False)
     yield _package("tomli_w", "progsmith sweep", required=False)
@@ -101,6 +104,19 @@ def _compile() -> str:
         if valid or not invalid:
             raise ToolchainError(valid.message if valid else "it accepts an invalid kernel")
         return f"{pool.submit(libclang_version).result()}, compiles a kernel in a worker"
+
+
+def _javac() -> str:
+    from progsmith.languages.java import javac
+
+    return javac.version()
+
+
+def _parse_java() -> str:
+    from progsmith.languages.java import syntax
+
+    syntax.parse("class A {}")
+    return "parses Java"
 
 
 def _preprocess(settings: "Settings") -> str:

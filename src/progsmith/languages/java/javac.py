@@ -13,7 +13,7 @@ from pathlib import Path
 from progsmith.errors import ToolchainError
 from progsmith.languages.protocol import Problem
 
-REMEDY = "install a JDK, 11 or later, such as Debian's default-jdk-headless"
+_REMEDY = "install a JDK, 11 or later, such as Debian's default-jdk-headless"
 ANY_NAME = "any-name.java"
 """No class can have this name, so what passes under it passes under any."""
 
@@ -60,20 +60,20 @@ def version() -> str:
     return f"javac {compiler.version}"
 
 
-def find(tool: str) -> Path:
-    """A program of the JDK whose javac is on the PATH, or else in JAVA_HOME."""
+def _java() -> Path:
+    """The launcher of the JDK whose javac is on the PATH, or else in JAVA_HOME."""
     home = os.environ.get("JAVA_HOME")
     javac = shutil.which("javac") or (home and shutil.which("javac", path=Path(home, "bin")))
     if not javac:
-        raise ToolchainError(f"Java needs javac, which was not found; {REMEDY}")
-    return Path(javac).resolve().with_name(tool)
+        raise ToolchainError(f"Java needs javac, which was not found; {_REMEDY}")
+    return Path(javac).resolve().with_name("java")
 
 
 class _Compiler:
     """It ends when its input closes, and so never outlives this process."""
 
     def __init__(self) -> None:
-        command = [str(find("java")), *_JVM_OPTIONS, "-cp", str(_CHECKER.parent), str(_CHECKER)]
+        command = [str(_java()), *_JVM_OPTIONS, "-cp", str(_CHECKER.parent), str(_CHECKER)]
         with tempfile.TemporaryFile() as log:
             try:
                 self._process = subprocess.Popen(
@@ -84,13 +84,13 @@ class _Compiler:
                     env=os.environ | {"MALLOC_ARENA_MAX": "2"},  # each reserves 64 MiB
                 )
             except OSError as error:
-                raise ToolchainError(f"{command[0]} does not run: {error}; {REMEDY}") from None
+                raise ToolchainError(f"{command[0]} does not run: {error}; {_REMEDY}") from None
             self.version = self._read_line().strip()
             if not self.version:
                 self.close()
                 log.seek(0)
                 said = log.read(300).decode(errors="replace").strip()
-                raise ToolchainError(f"javac does not start ({said}); {REMEDY}")
+                raise ToolchainError(f"javac does not start ({said}); {_REMEDY}")
 
     def ask(self, name: str, text: str) -> str:
         assert self._process.stdin
