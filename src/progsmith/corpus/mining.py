@@ -42,7 +42,7 @@ class Miner:
             self.progress(f"Mining {source.label}", len(tickets), len(source.names))
 
         def units() -> Iterator[Task]:
-            builder = UnitBuilder(self.language, source.tree, self.include_dirs)
+            builder = UnitBuilder(self.language, source.tree, self.include_dirs, source.names)
             for number, name in enumerate(source.names):
                 found = self._examine(source.tree, name, builder)
                 if isinstance(found, Unit):

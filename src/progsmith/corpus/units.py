@@ -2,51 +2,137 @@
 
 import posixpath
 from collections.abc import Sequence
-from functools import lru_cache
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 
+from progsmith.corpus.neighbours import Neighbours
 from progsmith.corpus.trees import Tree, Unreadable
 from progsmith.languages.protocol import Language, Unit
+from progsmith.languages.repair.names import used_and_declared
 
 MAX_HEADERS = 2000
 MAX_UNIT_CHARACTERS = 32 << 20
+MAX_SIBLINGS = 8
 SOURCE_ROOT = "source"
+_REPAIRED_SUFFIXES = (".cl", ".c", ".cc", ".cpp")
+
+
+@dataclass(frozen=True)
+class _File:
+    text: str
+    included: Sequence[str]
+
+    @cached_property
+    def names(self) -> tuple[set[str], set[str]]:
+        return used_and_declared(self.text)
+
+
+@dataclass
+class _Gathered:
+    search_path: tuple[str, ...]
+    files: dict[str, _File] = field(default_factory=dict)
+    elsewhere: dict[str, str] = field(default_factory=dict)
+    characters: int = 0
+
+    def add(self, place: str, file: _File) -> None:
+        _check_limits(len(self.files), self.characters + len(file.text))
+        self.files[place] = file
+        self.characters += len(file.text)
 
 
 class UnitBuilder:
-    """In a unit, the file's source is the folder `source`, beside `include1`, `include2`, ..."""
+    """In a unit, the file's source is the folder `source`, beside `include1`, `include2`, ...
 
-    def __init__(self, language: Language, source: Tree, include_dirs: Sequence[Tree]) -> None:
+    Given the `names` of the source's files, a unit also holds those that repair may want.
+    """
+
+    def __init__(
+        self,
+        language: Language,
+        source: Tree,
+        include_dirs: Sequence[Tree],
+        names: Sequence[str] = (),
+    ) -> None:
         self._language = language
         self._trees = {SOURCE_ROOT: source}
         self._trees |= {f"include{n}": tree for n, tree in enumerate(include_dirs, 1)}
         self._header = lru_cache(maxsize=128)(self._read_header)
+        self._has_neighbours = len(names) > 1 and language.suffix in _REPAIRED_SUFFIXES
+        self._neighbours = Neighbours(source, names, language.suffix)
 
     def unit(self, name: str, text: str) -> Unit:
         """Raises Unreadable past the limits. A missing header is for the compiler to report."""
         path = f"{SOURCE_ROOT}/{name}"
-        search_path = tuple(dict.fromkeys([*self._trees, posixpath.dirname(path)]))
-        text, names = self._scan(text)
-        headers: dict[str, str] = {}
-        size = len(text)
-        pending, tried = [(path, names)], {path}
-        while pending:
-            for place in _places(*pending.pop(), search_path):
-                if place not in tried and (header := self._header(place)):
-                    headers[place], names = header
-                    pending.append((place, names))
-                    size += len(headers[place])
-                    _check_limits(len(headers), size)
-                tried.add(place)
-        headers = {_as_utf8(place): header for place, header in headers.items()}
-        return Unit(_as_utf8(path), text, headers, tuple(map(_as_utf8, search_path)))
+        gathered = _Gathered(tuple(dict.fromkeys([*self._trees, posixpath.dirname(path)])))
+        lost = self._gather(path, _File(*self._scan(text)), gathered)
+        siblings: dict[str, str] = {}
+        if self._has_neighbours:
+            # A file is not rejected for the size of what it may never need.
+            with suppress(Unreadable):
+                self._gather_lost(lost, name, gathered)
+                self._gather_siblings(name, gathered, siblings)
+        text = gathered.files.pop(path).text
+        return Unit(
+            _as_utf8(path),
+            text,
+            {_as_utf8(place): file.text for place, file in gathered.files.items()},
+            tuple(map(_as_utf8, gathered.search_path)),
+            {included: _as_utf8(place) for included, place in gathered.elsewhere.items()},
+            {lacked: _as_utf8(place) for lacked, place in siblings.items()},
+        )
 
-    def _read_header(self, place: str) -> tuple[str, list[str]] | None:
+    def _gather(self, path: str, file: _File, gathered: _Gathered) -> list[str]:
+        """Add a file and all that it may include. Returns the included names that lead nowhere."""
+        gathered.add(path, file)
+        pending, absent, lost = [path], set(), []
+        while pending:
+            includer = pending.pop()
+            for included in gathered.files[includer].included:
+                places = _places(includer, included, gathered.search_path)
+                for place in places:
+                    if place in gathered.files or place in absent:
+                        continue
+                    if header := self._header(place):
+                        gathered.add(place, header)
+                        pending.append(place)
+                    else:
+                        absent.add(place)
+                if absent.issuperset(places):
+                    lost.append(included)
+        return lost
+
+    def _gather_lost(self, lost: list[str], user: str, gathered: _Gathered) -> None:
+        while lost:
+            included = lost.pop()
+            found = included not in gathered.elsewhere and self._neighbours.header(included, user)
+            if found and (header := self._header(place := f"{SOURCE_ROOT}/{found}")):
+                if place not in gathered.files:
+                    lost += self._gather(place, header, gathered)
+                gathered.elsewhere[included] = place
+
+    def _gather_siblings(self, user: str, gathered: _Gathered, siblings: dict[str, str]) -> None:
+        """Those that define what the file lacks, and then what they lack in turn."""
+        declared = set().union(*(file.names[1] for file in gathered.files.values()))
+        needy = [gathered.files[f"{SOURCE_ROOT}/{user}"]]
+        for file in needy:
+            for lacked in sorted(file.names[0] - file.names[1] - declared - siblings.keys()):
+                definer = self._neighbours.definer(lacked, user)
+                place = f"{SOURCE_ROOT}/{definer}"
+                is_wanted = definer and place not in gathered.files and len(needy) <= MAX_SIBLINGS
+                if is_wanted and (sibling := self._header(place)):
+                    self._gather_lost(self._gather(place, sibling, gathered), user, gathered)
+                    needy.append(sibling)
+                if definer and place in gathered.files:
+                    siblings[lacked] = place
+
+    def _read_header(self, place: str) -> _File | None:
         root, _, name = place.partition("/")
         try:
             text = self._trees[root].read(name)
         except Unreadable:
             return None
-        return None if text is None else self._scan(text)
+        return None if text is None else _File(*self._scan(text))
 
     def _scan(self, text: str) -> tuple[str, list[str]]:
         """The text with slashes in its included names, as clang needs them, and those names."""
@@ -60,15 +146,14 @@ class UnitBuilder:
         return text, names
 
 
-def _places(includer: str, names: list[str], search_path: tuple[str, ...]) -> list[str]:
+def _places(includer: str, name: str, search_path: tuple[str, ...]) -> list[str]:
     """Wherever the compiler might look. All are gathered, as `"x"` and `<x>` differ in order."""
     places = []
     for folder in (posixpath.dirname(includer), *search_path):
         root, _, inner = folder.partition("/")
-        for name in names:
-            relative = posixpath.normpath(posixpath.join(inner, name))
-            if relative.partition("/")[0] not in ("", ".", ".."):
-                places.append(f"{root}/{relative}")
+        relative = posixpath.normpath(posixpath.join(inner, name))
+        if relative.partition("/")[0] not in ("", ".", ".."):
+            places.append(f"{root}/{relative}")
     return places
 
 

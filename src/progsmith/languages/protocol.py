@@ -21,6 +21,10 @@ class Unit:
     text: str
     headers: Mapping[str, str] = field(default_factory=dict)
     include_dirs: tuple[str, ...] = ()
+    elsewhere: Mapping[str, str] = field(default_factory=dict)
+    """For repair: the header that may be meant by each included name that leads nowhere."""
+    siblings: Mapping[str, str] = field(default_factory=dict)
+    """For repair: the header that defines each name which the file seems to lack."""
 
 
 @dataclass(frozen=True)
