@@ -1,6 +1,9 @@
 """Whether torchrun started this process as one of several. Needs no torch."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -17,3 +20,14 @@ def launched_as() -> Launch | None:
         return None
     size, rank, local_rank = map(int, numbers)
     return Launch(rank, local_rank) if size > 1 else None
+
+
+@contextmanager
+def only_rank_zero_prints() -> Iterator[None]:
+    """For a command's main function, which should report errors outside it, on every rank."""
+    launch = launched_as()
+    if launch is None or launch.rank == 0:
+        yield
+        return
+    with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere), redirect_stderr(nowhere):
+        yield

@@ -14,6 +14,7 @@ from progsmith.cli.features import features
 from progsmith.cli.sweep import sweep
 from progsmith.cli.terminal import complain, start_logging
 from progsmith.errors import ProgsmithError
+from progsmith.launch import only_rank_zero_prints
 
 _STOPPED = {128 + signal.SIGINT: "interrupted", 128 + signal.SIGTERM: "terminated"}
 
@@ -62,7 +63,8 @@ def main() -> None:
     process.tune()
     signal.signal(signal.SIGTERM, _terminate)
     try:
-        app(prog_name="progsmith")  # Typer turns Ctrl-C into 130, and is quiet on a closed pipe.
+        with only_rank_zero_prints():
+            app(prog_name="progsmith")  # Typer makes Ctrl-C 130, and is quiet on a closed pipe.
     except ProgsmithError as error:
         complain("error", str(error))
         sys.exit(1)
