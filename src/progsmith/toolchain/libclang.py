@@ -1,6 +1,8 @@
 """Parses text with libclang. Positions are character offsets into that text."""
 
+import os
 import re
+import tempfile
 from bisect import bisect_left
 from collections.abc import Callable, Container, Iterator, Sequence
 from ctypes import c_uint
@@ -16,7 +18,7 @@ except ImportError as error:
     raise ToolchainError("libclang is missing: run `pip install libclang-ng`") from error
 
 # What a visitor tells libclang to do next.
-SKIP_CHILDREN, VISIT_CHILDREN = 1, 2
+STOP, SKIP_CHILDREN, VISIT_CHILDREN = 0, 1, 2
 
 _FILE_NAME = "program"
 _NOWHERE = cindex.SourceLocation()
@@ -34,7 +36,7 @@ class Diagnostic:
 @cache
 def _index() -> cindex.Index:
     try:
-        index = cindex.Index.create()
+        index = cindex.Index.create(excludeDecls=True)  # no visit enters precompiled headers
     except cindex.LibclangError as error:
         raise ToolchainError(f"libclang does not load: {error}") from error
     # The bindings leave these two undeclared.
@@ -60,6 +62,29 @@ def header_folder() -> Path:
             "then run `pip install --force-reinstall libclang-ng`"
         )
     return folder
+
+
+@cache
+def precompile(header: str, arguments: tuple[str, ...]) -> tuple[str, ...]:
+    """The further arguments that include a header of our own, which is compiled only once."""
+    with tempfile.TemporaryDirectory(prefix="progsmith-") as folder:
+        source, compiled = Path(folder, "prelude.h"), Path(folder, "prelude.pch")
+        unit = _index().parse(
+            str(source),
+            [*arguments, "-isystem", str(header_folder())],
+            [(str(source), header)],
+            cindex.TranslationUnit.PARSE_INCOMPLETE,
+        )
+        for found in unit.diagnostics:
+            if found.severity >= found.Error:
+                raise ToolchainError(f"the standard headers do not compile: {found.format()}")
+        try:
+            unit.save(compiled)
+        except cindex.TranslationUnitSaveError as error:
+            raise ToolchainError(f"cannot write precompiled headers in {folder}") from error
+        # The file lives on without a name, so a worker that is killed leaves nothing behind.
+        descriptor = os.open(compiled, os.O_RDONLY)
+    return ("-include-pch", f"/dev/fd/{descriptor}", "-Xclang", "-fno-validate-pch")
 
 
 class CompilerCrashed(Exception):
@@ -120,7 +145,7 @@ class ParsedText:
                 return visitor(cursor, parent)
             except Exception as error:  # noqa: BLE001 (ctypes would swallow it)
                 failures.append(error)
-                return 0
+                return STOP
 
         callback = cindex.cursor_visit_callback(guarded)
         self._library.clang_visitChildren(self._unit.cursor, callback, None)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from progsmith.toolchain.libclang import SKIP_CHILDREN, VISIT_CHILDREN, ParsedText, cindex
+from progsmith.toolchain.libclang import SKIP_CHILDREN, STOP, VISIT_CHILDREN, ParsedText, cindex
 
 
 class Kind(Enum):
@@ -27,6 +27,8 @@ class Symbol:
     uses: list[int] = field(default_factory=list)
     definition: range | None = None
     """The extent of a function's definition."""
+    value: int = 0
+    """An enumerator's value, or the length of a global array."""
 
 
 _Cursor = cindex.CursorKind
@@ -82,6 +84,18 @@ def file_scope_names(parsed: ParsedText) -> list[tuple[int, str, bool]]:
     return found
 
 
+def defines_function(parsed: ParsedText) -> bool:
+    found = False
+
+    def visit(cursor: cindex.Cursor, _: cindex.Cursor) -> int:
+        nonlocal found
+        found = cursor._kind_id == _Cursor.COMPOUND_STMT.value
+        return STOP if found else VISIT_CHILDREN
+
+    parsed.visit(visit)
+    return found
+
+
 def _is_unnamed(parsed: ParsedText, tag: cindex.Cursor) -> bool:
     return parsed.position(tag) == parsed.offset(tag.extent.start)
 
@@ -107,6 +121,9 @@ class _Finder:
                 symbol.definition = range(*map(self._parsed.offset, (extent.start, extent.end)))
             elif symbol.kind == Kind.LOCAL and parent.kind == _Cursor.TRANSLATION_UNIT:
                 symbol.kind = Kind.GLOBAL
+                symbol.value = max(symbol.value, cursor.type.get_array_size())
+            elif symbol.kind == Kind.ENUMERATOR:
+                symbol.value = self._library.clang_getEnumConstantDeclValue(cursor)
         return VISIT_CHILDREN
 
     def _symbol(self, declaration: cindex.Cursor) -> Symbol | None:

@@ -1,10 +1,11 @@
 """The functions and statements of a text, found from its brackets alone. Works on any text."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
-from progsmith.languages.clike.lexer import is_name, lex_with_offsets
+from progsmith.languages.clike.lexer import is_name, lex, lex_with_offsets
 
 _STRUCTURAL = frozenset("(){};=")
 
@@ -16,6 +17,13 @@ class Function(NamedTuple):
     start: int
     body: int
     end: int
+
+
+@lru_cache(maxsize=1)
+def outlined(text: str) -> tuple[Sequence[str], Sequence[Function]]:
+    """The lexemes and the functions. A sample is formatted, sized and fingerprinted in turn."""
+    lexemes = lex(text)
+    return lexemes, find_functions(lexemes)
 
 
 def find_functions(lexemes: Sequence[str]) -> list[Function]:
@@ -49,20 +57,24 @@ def _function_name(head: Sequence[str]) -> str | None:
     return None
 
 
-def live_size(lexemes: Sequence[str], functions: Sequence[Function], roots: set[str]) -> int:
-    """The lexemes in the functions named by `roots` and in those that they call."""
+def live_functions(
+    lexemes: Sequence[str], functions: Sequence[Function], roots: set[str]
+) -> Iterator[Function]:
+    """The functions named by `roots`, and those that they call."""
     live, waiting = set(roots), list(roots)
     by_name: dict[str, list[Function]] = {}
     for function in functions:
         by_name.setdefault(function.name, []).append(function)
-    size = 0
     while waiting:
         for function in by_name[waiting.pop()]:
-            size += function.end - function.start
+            yield function
             called = (by_name.keys() & lexemes[function.body : function.end]) - live
             live |= called
             waiting += called
-    return size
+
+
+def live_size(lexemes: Sequence[str], functions: Sequence[Function], roots: set[str]) -> int:
+    return sum(live.end - live.start for live in live_functions(lexemes, functions, roots))
 
 
 def statement_start(text: str, offset: int) -> int:

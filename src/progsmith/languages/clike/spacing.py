@@ -19,21 +19,23 @@ def space_out(lexemes: Sequence[str], type_words: Container[str]) -> list[str]:
     """Each lexeme, after a space where one belongs."""
     typedefs = _typedef_names(lexemes)
     pieces = []
-    casts: list[bool] = []  # for each open parenthesis
+    after: list[int] = []  # the state that each open parenthesis leaves when it closes
     state, previous = _TIGHT, ""
     for lexeme, following in zip(lexemes, [*lexemes[1:], ""], strict=False):
         spaced = state != _TIGHT
         if lexeme in ",;":
             spaced, state = False, _OPERATOR
         elif lexeme in "([":
-            spaced = state == _OPERATOR
+            spaced = state == _OPERATOR or (state == _TYPE and (lexeme, following) == ("(", "*"))
             if lexeme == "(":
                 holds_type = following in type_words or following in typedefs
-                casts.append(holds_type and state < _OPERAND and previous not in CONTROL_KEYWORDS)
+                if previous in CONTROL_KEYWORDS:
+                    after.append(_OPERATOR)
+                else:
+                    after.append(_TIGHT if holds_type and state < _OPERAND else _OPERAND)
             state = _TIGHT
         elif lexeme in ")]":
-            is_cast = lexeme == ")" and bool(casts) and casts.pop()
-            spaced, state = False, _TIGHT if is_cast else _OPERAND
+            spaced, state = False, after.pop() if lexeme == ")" and after else _OPERAND
         elif lexeme in type_words or lexeme in typedefs:
             state = _TYPE
         elif lexeme[0].isalpha() or lexeme[0] == "_":

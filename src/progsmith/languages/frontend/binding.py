@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from progsmith.languages.clike.brackets import closing
 from progsmith.languages.clike.lexer import lex_with_offsets
 from progsmith.languages.clike.spacing import TAG_KEYWORDS
 from progsmith.toolchain.symbols import Kind, Symbol
@@ -22,18 +23,10 @@ class Item:
     offset: int
 
 
-def closing(tokens: Sequence[Token], opening: int) -> int:
-    """The index of the parenthesis that matches the one at `opening`."""
-    depth = 0
-    for index in range(opening, len(tokens)):
-        depth += (tokens[index] == "(") - (tokens[index] == ")")
-        if depth == 0:
-            return index
-    return len(tokens) - 1
-
-
-def split_into_items(source: str, symbols: Sequence[Symbol]) -> list[Item]:
-    """The items of a source that compiles, without its function prototypes."""
+def split_into_items(
+    source: str, symbols: Sequence[Symbol], *, keep_prototypes: bool = False
+) -> list[Item]:
+    """The items of a source that compiles."""
     lexemes, offsets = lex_with_offsets(source)
     index_at = {offset: index for index, offset in enumerate(offsets)}
     tokens: list[Token] = list(lexemes)
@@ -63,7 +56,9 @@ def split_into_items(source: str, symbols: Sequence[Symbol]) -> list[Item]:
             for index in inside
             if declared[index].kind == Kind.FUNCTION and declared[index] is not function
         ]
-        kept = _without_prototypes(tokens[start:end], [index - start for index in prototypes])
+        kept = tokens[start:end]
+        if not keep_prototypes:
+            kept = _without_prototypes(kept, [index - start for index in prototypes])
         if len(kept) > 1:
             declares = {declared[index] for index in inside}.intersection(kept)
             items.append(Item(kept, declares, function, offsets[start]))

@@ -6,12 +6,20 @@ from dataclasses import dataclass, field
 
 from progsmith.languages.frontend.binding import Item
 from progsmith.languages.protocol import Unit
-from progsmith.toolchain.libclang import ParsedText
+from progsmith.toolchain.libclang import ParsedText, precompile
 
 STANDARD_FOLDER = "/standard"
 PREDEFINED = "/prelude/standard.h"
 
 STRICT_READING = ("-fno-digraphs", "-fno-trigraphs", "-fno-spell-checking", "-ferror-limit=0")
+
+# Code that sees no known compiler and no vector unit takes its portable path. The rest keeps
+# paths and the time of day out of programs.
+PORTABLE = (
+    *(f"-U__{name}__" for name in ("clang", "llvm", "MMX", "SSE", "SSE2", "SIZEOF_INT128")),
+    *('-D__FILE__="file"', '-D__DATE__="Jan  1 1970"', '-D__TIME__="00:00:00"'),
+)
+INCLUDE_LINES = re.compile(r"(?:\s*#include <[\w.]+>[ \t]*\r?\n)*")
 
 # Without these macros, a text cannot probe files, nor tell where in a batch it stands.
 _PROBES = "_Pragma __has_include __has_include_next __has_embed __COUNTER__ __LINE__"
@@ -53,6 +61,10 @@ class Dialect:
     """What a fresh name must not be."""
     harmless_directives: re.Pattern[str]
     """Matches the lines that a program may start with, which the prelude makes up for."""
+    precompiled: str = ""
+    """Directives that come before the prelude, and are compiled once in each process."""
+    header_suffixes: tuple[str, ...] = ()
+    """A function in an included file with such a suffix is no entry point, only a helper."""
 
     def parse(self, text: str) -> ParsedText:
         """Compile the prelude and then the text, which can read no file."""
@@ -60,7 +72,9 @@ class Dialect:
 
     def parse_trusted(self, text: str) -> ParsedText:
         """The same for a text whose directives are our own."""
-        return ParsedText(self.prelude + text, (*self.arguments, self.version))
+        arguments = (*self.arguments, self.version)
+        headers = precompile(self.precompiled, arguments) if self.precompiled else ()
+        return ParsedText(self.prelude + text, (*arguments, *headers))
 
     def without_directives(self, text: str) -> str:
         """The text, at the same length, with no way left to write a directive such as `#include`.

@@ -26,7 +26,7 @@ def extract(
         return Extraction(accepted=False, rejections=(rejected.rejection,))
     write = normaliser(compiled.items)
     drafts, rejections = [], list(compiled.rejections)
-    for item, name, place in _entry_points(compiled, dialect):
+    for item, name, place in _entry_points(compiled, unit, dialect):
         try:
             drafts.append((Program(name, language.format(write(item))), place))
         except Rejected as rejected:
@@ -48,9 +48,17 @@ def extract(
     return Extraction(compiled.accepted, tuple(programs), tuple(rejections), compiled.repairs)
 
 
-def _entry_points(compiled: Compiled, dialect: Dialect) -> Iterator[tuple[Item, str, str]]:
+def _entry_points(
+    compiled: Compiled, unit: Unit, dialect: Dialect
+) -> Iterator[tuple[Item, str, str]]:
     """Each with its name, and its place for messages."""
     for item in compiled.items:
         if item.function and dialect.is_entry_point(item):
             where = compiled.expanded.where(item.offset - len(dialect.prelude))
-            yield item, item.function.name, f"{where}: {dialect.entry_point} {item.function.name}"
+            path = where.rpartition(":")[0]
+            if path == unit.path or not path.lower().endswith(dialect.header_suffixes):
+                yield (
+                    item,
+                    item.function.name,
+                    f"{where}: {dialect.entry_point} {item.function.name}",
+                )

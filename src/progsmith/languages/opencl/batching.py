@@ -12,8 +12,9 @@ from functools import cache
 
 from progsmith.languages.clike.lexer import is_name, lex
 from progsmith.languages.clike.outline import Function, find_functions
-from progsmith.languages.opencl.checking import check_alone, missing_kernel, verdict
-from progsmith.languages.opencl.compiler import OPENCL, UNSOUND
+from progsmith.languages.frontend.verdicts import UNSOUND, verdict
+from progsmith.languages.opencl.checking import check_alone, missing_kernel
+from progsmith.languages.opencl.compiler import OPENCL
 from progsmith.languages.opencl.words import KEYWORDS, TYPE_NAMES, TYPE_WORDS
 from progsmith.languages.protocol import Problem
 from progsmith.toolchain.libclang import CompilerCrashed, Diagnostic, header_folder

@@ -1,18 +1,16 @@
 """Checks one program in a translation unit of its own. The batch checker must agree with this."""
 
-import re
 from collections.abc import Iterable, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from progsmith.languages.clike.lexer import lex
 from progsmith.languages.clike.outline import Function, find_functions
-from progsmith.languages.opencl.compiler import OPENCL, UNSOUND
+from progsmith.languages.frontend.verdicts import UNSOUND, verdict
+from progsmith.languages.opencl.compiler import OPENCL
 from progsmith.languages.opencl.words import is_kernel
 from progsmith.languages.protocol import Problem
-from progsmith.toolchain.libclang import CompilerCrashed, Diagnostic
+from progsmith.toolchain.libclang import CompilerCrashed
 from progsmith.toolchain.symbols import Kind, Symbol, find_symbols
-
-_POSITION = re.compile(r" at program:\d+:\d+")
 
 
 def check_alone(text: str) -> Problem | None:
@@ -29,19 +27,6 @@ def check_alone(text: str) -> Problem | None:
         or problem
         or _bad_call(find_symbols(parsed), len(OPENCL.prelude))
     )
-
-
-def verdict(text: str, start: int, diagnostics: Sequence[Diagnostic]) -> Problem | None:
-    """The first error, or else the earliest warning, about a text that was compiled at `start`."""
-    if not diagnostics:
-        return None
-    errors = (diagnostic for diagnostic in diagnostics if diagnostic.is_error)
-    first = next(errors, None) or min(diagnostics, key=lambda diagnostic: diagnostic.offset)
-    offset = min(max(first.offset - start, 0), len(text))
-    message = _POSITION.sub("", first.message)
-    if text[offset : offset + 1] == "#":
-        message = "a program must not hold preprocessor directives"
-    return Problem(offset, message, compiles=not first.is_error)
 
 
 def missing_kernel(

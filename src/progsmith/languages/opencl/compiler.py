@@ -12,6 +12,7 @@ from progsmith.languages.frontend.dialect import (
     Library,
 )
 from progsmith.languages.frontend.preprocessing import macros_of
+from progsmith.languages.frontend.verdicts import UNSOUND
 from progsmith.languages.opencl.words import HALF_PRAGMA, RESERVED, is_kernel
 from progsmith.toolchain.libclang import header_folder
 from progsmith.toolchain.symbols import find_symbols
@@ -33,16 +34,6 @@ _EXTENSIONS = (
 _EXTENSION_SWITCH = f"-cl-ext=-all,+{',+'.join(_EXTENSIONS)}"
 _TARGET = "spir64"
 _EXPANDED_AS_USUAL = re.compile(r"_|cl_|CL_VERSION|kernel_exec")
-
-UNSOUND = (
-    "-Wuninitialized",
-    "-Wsometimes-uninitialized",
-    "-Wdivision-by-zero",
-    "-Wreturn-type",
-    "-Warray-bounds",
-    "-Wnull-dereference",
-    "-Wincompatible-pointer-types",
-)
 
 
 @cache

@@ -2,44 +2,46 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 
 from progsmith.config import CorpusSettings
 from progsmith.languages.clike import outline
+from progsmith.languages.clike.includes import included_names
 from progsmith.languages.clike.layout import lay_out
 from progsmith.languages.clike.lexer import lex
 from progsmith.languages.clike.repeats import without_repeats
-from progsmith.languages.opencl.shapes import gram_hashes
+from progsmith.languages.clike.shapes import Shapes
 from progsmith.languages.opencl.words import (
+    ELEMENT_TYPES,
     HALF_PRAGMA,
     NORMALISED_TYPE_WORDS,
     TYPE_WORDS,
+    VECTOR_WIDTHS,
     is_kernel,
 )
 from progsmith.languages.protocol import Extraction, Fingerprint, Problem, Unit
 from progsmith.toolchain import clang_version, libclang_version
 
 # Raise this with every change to what `extract` returns.
-_NORMALISER_VERSION = 3
+_NORMALISER_VERSION = 4
 
 # Loose, because a macro from a header may stand for the keyword.
 _KERNEL = re.compile(r"(?i)kernel|get_(?:global|local|group)_id")
 _LIKE_C = re.compile(r"""\bvoid\s+[\w/][^;{}]{0,200}\(|#\s*include\s*["<\w]""")
-_INCLUDE = re.compile(r"""(?:include(?:_next)?|import|embed)\s*\(?\s*["<]([^"<>\n]+)[">]""")
-_COMPUTED_INCLUDE = re.compile(r"#\s*include\s+\w")
-_FILE_NAME = re.compile(r"(?<![\w./-])[\w./-]*\.[A-Za-z]\w*")
 _HALF = re.compile(
     r"(?:as_|convert_)?half(?:\d+)?(?:_rt.)?|HALF_\w+|M_\w+_H|\w+_imageh|"
     r"(?:0[xX].*[pP]|(?!0[xX])[\d.])[\d.eE+-]*(?:[hH]|[fF]16)"
 )
 _TYPE_WORDS = TYPE_WORDS | {f"__{word}" for word in TYPE_WORDS}
-
-
-@lru_cache(maxsize=1)
-def _outlined(text: str) -> tuple[Sequence[str], Sequence[outline.Function]]:
-    """A sample is formatted, sized and fingerprinted in turn."""
-    lexemes = lex(text)
-    return lexemes, outline.find_functions(lexemes)
+_IN_SHAPES = re.compile(r"sampler_t|kernel|global|local|constant|read_only|write_only|image\w+_t")
+_SHAPES = Shapes(
+    merged={"size_t": "int", "bool": "int"}
+    | {
+        f"{name}{width}": f"{'float' if name in ('half', 'float', 'double') else 'int'}{width}"
+        for name in ELEMENT_TYPES
+        for width in ("", *VECTOR_WIDTHS)
+    },
+    is_kept=lambda word: bool(_IN_SHAPES.fullmatch(word)),
+)
 
 
 class OpenCL:
@@ -52,10 +54,7 @@ class OpenCL:
         return bool(_KERNEL.search(text) and _LIKE_C.search(text))
 
     def included_names(self, text: str) -> list[str]:
-        names = _INCLUDE.findall(text)
-        if _COMPUTED_INCLUDE.search(text):
-            names += _FILE_NAME.findall(text)
-        return list(dict.fromkeys(names))
+        return included_names(text)
 
     def front_end_version(self, settings: CorpusSettings) -> str:
         return (
@@ -74,7 +73,7 @@ class OpenCL:
         return check_together(texts)
 
     def format(self, text: str) -> str:
-        lexemes, _ = _outlined(text)
+        lexemes, _ = outline.outlined(text)
         laid_out = lay_out(lexemes, _TYPE_WORDS)
         uses_half = any(map(_HALF.fullmatch, set(lexemes)))
         return f"{HALF_PRAGMA}\n\n{laid_out}" if uses_half else laid_out
@@ -85,16 +84,17 @@ class OpenCL:
         return text if len(kept) == len(lexemes) else self.format(" ".join(kept))
 
     def size(self, text: str) -> int:
-        lexemes, functions = _outlined(text)
+        lexemes, functions = outline.outlined(text)
         kernels = {f.name for f in functions if is_kernel(lexemes[f.start : f.body])}
         return outline.live_size(lexemes, functions, kernels)
 
     def fingerprints(self, text: str) -> list[Fingerprint]:
-        lexemes, functions = _outlined(text)
+        lexemes, functions = outline.outlined(text)
         defined = {function.name for function in functions}
         return [
             Fingerprint(
-                gram_hashes(lexemes[f.start : f.end], defined), is_kernel(lexemes[f.start : f.body])
+                _SHAPES.gram_hashes(lexemes[f.start : f.end], defined),
+                is_kernel(lexemes[f.start : f.body]),
             )
             for f in functions
         ]

@@ -1,10 +1,11 @@
 """Gives one spelling to what OpenCL lets people write in many ways."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 
-from progsmith.languages.frontend.binding import Item, Token, closing
+from progsmith.languages.clike.brackets import closing, split_at
+from progsmith.languages.frontend.binding import Item, Token
 from progsmith.languages.opencl import words
 from progsmith.toolchain.symbols import Kind, Symbol
 
@@ -63,15 +64,6 @@ def respell(items: Sequence[Item]) -> None:
         item.tokens = _with_named_flags(tokens)
 
 
-def _split_at_commas(tokens: Sequence[Token]) -> Iterator[list[Token]]:
-    start = depth = 0
-    for index, token in enumerate([*tokens, ","]):
-        depth += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
-        if token == "," and depth == 0:
-            yield list(tokens[start:index])
-            start = index + 1
-
-
 def _without_hints(tokens: list[Token]) -> list[Token]:
     kept: list[Token] = []
     index = 0
@@ -81,7 +73,7 @@ def _without_hints(tokens: list[Token]) -> list[Token]:
             index += 1
             continue
         end = closing(tokens, index + 1)
-        for attribute in filter(None, _split_at_commas(tokens[index + 3 : end - 1])):
+        for attribute in split_at(",", tokens[index + 3 : end - 1]):
             if (name := str(attribute[0]).strip("_")) in _MEANINGFUL_ATTRIBUTES:
                 kept += ["__attribute__", "(", "(", name, *attribute[1:], ")", ")"]
         index = end + 1
@@ -174,7 +166,7 @@ def _with_as_type(tokens: list[Token]) -> list[Token]:
         if tokens[end - 2] == "," and target in words.ELEMENT_TYPES | words.VECTOR_TYPES:
             operand = tokens[index + 2 : end - 2]
             is_wrapped = operand[0] == "(" and closing(operand, 0) == len(operand) - 1
-            if is_wrapped and len(list(_split_at_commas(operand[1:-1]))) == 1:
+            if is_wrapped and len(list(split_at(",", operand[1:-1]))) == 1:
                 operand = operand[1:-1]
             tokens[index:end] = [f"as_{target}", "(", *operand]
     return tokens

@@ -1,0 +1,72 @@
+"""Turns a source file into programs: one for each function, with only what it needs."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from progsmith.config import CorpusSettings
+from progsmith.languages.c.checking import dialect_for
+from progsmith.languages.c.compiler import MINED_C
+from progsmith.languages.c.declarations import Declarations
+from progsmith.languages.c.slicing import helpers_of, slice_of
+from progsmith.languages.c.words import HEADER_OF, KEYWORDS, NORMALISED_TYPE_WORDS
+from progsmith.languages.clike.lexer import is_name
+from progsmith.languages.clike.parentheses import without_idle_parentheses
+from progsmith.languages.frontend import extraction
+from progsmith.languages.frontend.binding import Item, Token
+from progsmith.languages.frontend.rejecting import Rejected
+from progsmith.languages.frontend.renaming import renamed
+from progsmith.languages.protocol import Extraction, Language, Unit
+from progsmith.toolchain.symbols import Symbol
+
+_TAG = re.compile(r"(?:struct|union) (\w+)")
+
+
+def extract(unit: Unit, settings: CorpusSettings, language: Language) -> Extraction:
+    return extraction.extract(unit, settings, language, MINED_C, _normaliser)
+
+
+def _normaliser(items: Sequence[Item]) -> Callable[[Item], str]:
+    return partial(_write, Declarations(items))
+
+
+def _write(file: Declarations, item: Item) -> str:
+    assert item.function
+    helpers = [
+        helper
+        for helper in helpers_of(item.function, file)
+        if not _extension_in(file.definition(helper) or ())
+    ]
+    complete: set[Symbol] = set()
+    while True:
+        tokens = slice_of([*helpers, item.function], file, complete)
+        if extension := _extension_in(tokens):
+            raise Rejected("a compiler extension, or a name that nothing declares", extension)
+        tokens = [t.name if isinstance(t, Symbol) and file.is_standard(t) else t for t in tokens]
+        lexemes = renamed(tokens, MINED_C.reserved)
+        text = " ".join(without_idle_parentheses(lexemes, NORMALISED_TYPE_WORDS))
+        tags = {
+            name: token
+            for name, token, following in zip(lexemes, tokens, lexemes[1:], strict=False)
+            if following == ";" and token in file.records
+        }
+        # Only types tell that `a[1]` or `sizeof *a` needs the struct, so clang is asked.
+        wanted = {tags[name] for name in tags.keys() & _incomplete_in(text)} if tags else set()
+        if wanted <= complete:
+            return text
+        complete |= wanted
+
+
+def _extension_in(tokens: Sequence[Token]) -> str | None:
+    words = (token for token in dict.fromkeys(tokens) if isinstance(token, str) and is_name(token))
+    return next((word for word in words if word not in KEYWORDS and word not in HEADER_OF), None)
+
+
+def _incomplete_in(text: str) -> set[str]:
+    errors = dialect_for(text).parse(text + "\n").diagnostics()
+    return {
+        name
+        for error in errors
+        if "incomplete" in error.message
+        for name in _TAG.findall(error.message)
+    }

@@ -1,0 +1,85 @@
+"""C17 as a Language. What needs a compiler is imported on first use."""
+
+import re
+from collections.abc import Sequence
+
+from progsmith.config import CorpusSettings
+from progsmith.languages.c import words
+from progsmith.languages.clike import effects, outline
+from progsmith.languages.clike.includes import included_names
+from progsmith.languages.clike.layout import lay_out
+from progsmith.languages.clike.lexer import lex
+from progsmith.languages.clike.repeats import without_repeats
+from progsmith.languages.clike.shapes import Shapes
+from progsmith.languages.protocol import Extraction, Fingerprint, Problem, Unit
+from progsmith.toolchain import clang_version, headers_version, libclang_version
+
+# Raise this with every change to what `extract` returns.
+_NORMALISER_VERSION = 1
+
+# A head or K&R's last parameter before a brace, or a file that is made of other source files.
+_DEFINITION = re.compile(r"""[);/]\s*\{|^\{|\.(?:c|inc)[">]""", re.MULTILINE)
+_SHAPES = Shapes(
+    merged=dict.fromkeys(
+        [*(name for name in words.STANDARD_TYPES if name.endswith("_t")), "bool"], "int"
+    )
+    | {"char": "int", "short": "int", "long": "int", "double": "float"},
+    is_kept=lambda word: False,
+)
+
+
+class C:
+    name = "c"
+    suffix = ".c"
+    suffixes: tuple[str, ...] = (".c", ".h")
+    tokens = "char"
+
+    def may_hold_programs(self, text: str) -> bool:
+        return bool(_DEFINITION.search(text))
+
+    def included_names(self, text: str) -> list[str]:
+        return included_names(text)
+
+    def front_end_version(self, settings: CorpusSettings) -> str:
+        return (
+            f"c {_NORMALISER_VERSION}, clang {clang_version(settings.clang)}, "
+            f"libclang {libclang_version()}, headers {headers_version()}"
+        )
+
+    def extract(self, unit: Unit, settings: CorpusSettings) -> Extraction:
+        from progsmith.languages.c.extraction import extract
+
+        return extract(unit, settings, self)
+
+    def check(self, texts: Sequence[str]) -> list[Problem | None]:
+        from progsmith.languages.c.checking import check
+
+        return list(map(check, texts))
+
+    def format(self, text: str) -> str:
+        lexemes, _ = outline.outlined(text)
+        includes = words.include_lines(lexemes)
+        return includes + "\n" * bool(includes) + lay_out(lexemes, words.NORMALISED_TYPE_WORDS)
+
+    def condense(self, text: str) -> str:
+        lexemes = lex(text)
+        kept = without_repeats(lexemes, words.NORMALISED_TYPE_WORDS)
+        return text if len(kept) == len(lexemes) else self.format(" ".join(kept))
+
+    def size(self, text: str) -> int:
+        lexemes, functions = outline.outlined(text)
+        return outline.live_size(lexemes, functions, {f.name for f in functions[-1:]})
+
+    def fingerprints(self, text: str) -> list[Fingerprint]:
+        lexemes, functions = outline.outlined(text)
+        own = set(lexemes) - words.HEADER_OF.keys()
+        return [
+            Fingerprint(_SHAPES.gram_hashes(lexemes[f.start : f.end], own), f is functions[-1])
+            for f in functions
+        ]
+
+    def statement_start(self, text: str, offset: int) -> int:
+        return outline.statement_start(text, offset)
+
+    def has_effect(self, text: str) -> bool:
+        return effects.has_effect(*outline.outlined(text), words.NORMALISED_TYPE_WORDS)

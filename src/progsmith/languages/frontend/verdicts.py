@@ -1,0 +1,47 @@
+"""From clang's diagnostics to the one problem that is reported."""
+
+import re
+from collections.abc import Sequence
+
+from progsmith.languages.frontend.dialect import Dialect
+from progsmith.languages.protocol import Problem
+from progsmith.toolchain.libclang import CompilerCrashed, Diagnostic
+from progsmith.toolchain.symbols import defines_function
+
+UNSOUND = (
+    "-Wuninitialized",
+    "-Wsometimes-uninitialized",
+    "-Wdivision-by-zero",
+    "-Wreturn-type",
+    "-Warray-bounds",
+    "-Wnull-dereference",
+    "-Wincompatible-pointer-types",
+)
+UNSOUND_ON_HOSTS = (*UNSOUND, "-Winfinite-recursion", "-Wreturn-stack-address")
+
+_POSITION = re.compile(r" at program:\d+:\d+")
+
+
+def verdict(text: str, start: int, diagnostics: Sequence[Diagnostic]) -> Problem | None:
+    """The first error, or else the earliest warning, about a text that was compiled at `start`."""
+    if not diagnostics:
+        return None
+    errors = (diagnostic for diagnostic in diagnostics if diagnostic.is_error)
+    first = next(errors, None) or min(diagnostics, key=lambda diagnostic: diagnostic.offset)
+    offset = min(max(first.offset - start, 0), len(text))
+    message = _POSITION.sub("", first.message)
+    if text[offset : offset + 1] == "#":
+        message = "a program must not hold preprocessor directives"
+    return Problem(offset, message, compiles=not first.is_error)
+
+
+def check_with(dialect: Dialect, text: str) -> Problem | None:
+    """The first fault in a text that has to define a function."""
+    try:
+        parsed = dialect.parse(text + "\n")
+    except CompilerCrashed:
+        return Problem(0, "the compiler crashed")
+    problem = verdict(text, len(dialect.prelude), list(parsed.diagnostics(UNSOUND_ON_HOSTS)))
+    if (problem is None or problem.compiles) and not defines_function(parsed):
+        return Problem(len(text), "the program defines no function")
+    return problem

@@ -1,0 +1,36 @@
+"""The C and C++ library headers in the ziglang wheel: musl's and libc++'s, for x86-64 Linux."""
+
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from progsmith.errors import ToolchainError
+
+TARGET = "x86_64-linux-musl"
+
+
+@cache
+def c_header_folders() -> tuple[Path, ...]:
+    """In the order in which they are searched."""
+    names = (TARGET, "generic-musl", "x86-linux-any", "any-linux-any")
+    return tuple(_folder(f"libc/include/{name}") for name in names)
+
+
+@cache
+def cpp_header_folders() -> tuple[Path, ...]:
+    return (_folder("libcxx/include"), _folder("libcxxabi/include"), *c_header_folders())
+
+
+def headers_version() -> str:
+    """The version of the wheel, once it is clear that it has the headers."""
+    from importlib.metadata import version
+
+    cpp_header_folders()
+    return version("ziglang")
+
+
+def _folder(name: str) -> Path:
+    spec = find_spec("ziglang")
+    if spec and spec.origin and (folder := Path(spec.origin).parent / "lib" / name).is_dir():
+        return folder
+    raise ToolchainError("C and C++ need the headers of ziglang: run `pip install ziglang`")
