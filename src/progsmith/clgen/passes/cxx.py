@@ -1,0 +1,122 @@
+"""CLgen's passes for C++, which C corpora use too."""
+
+import re
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from posixpath import normpath
+
+from progsmith.clgen.passes.compiler import Compiler
+from progsmith.clgen.passes.expanding import expand_own_code, unit_of
+from progsmith.clgen.passes.formatting import clang_format, formatter_version
+from progsmith.clgen.passes.versions import versioned
+from progsmith.config import CorpusSettings
+from progsmith.languages.c.compiler import MINED_C
+from progsmith.languages.frontend.dialect import STANDARD_FOLDER, Library
+from progsmith.languages.protocol import Unit
+from progsmith.toolchain import clang_version, libclang_version
+from progsmith.toolchain.headers import TARGET, cpp_header_folders, headers_version
+from progsmith.toolchain.libclang import header_folder
+
+_VERSION = "-std=gnu++17"
+_DEFINES = (
+    *"""_LIBCPP_ABI_VERSION=1 _LIBCPP_ABI_NAMESPACE=__1 _LIBCPP_HAS_THREADS=1 _LIBCPP_HAS_MONOTONIC_CLOCK=1
+    _LIBCPP_HAS_TERMINAL=1 _LIBCPP_HAS_MUSL_LIBC=1 _LIBCPP_HAS_FILESYSTEM=1 _LIBCPP_HAS_RANDOM_DEVICE=1
+    _LIBCPP_HAS_LOCALIZATION=1 _LIBCPP_HAS_UNICODE=1 _LIBCPP_HAS_WIDE_CHARACTERS=1 _LIBCPP_PSTL_BACKEND_SERIAL
+    _LIBCPP_HARDENING_MODE=_LIBCPP_HARDENING_MODE_NONE _LIBCPP_ASSERTION_SEMANTIC_DEFAULT=_LIBCPP_ASSERTION_SEMANTIC_IGNORE""".split(),
+    # CLgen compiled C++14, which still had these.
+    *(
+        f"_LIBCPP_ENABLE_CXX17_REMOVED_{feature}"
+        for feature in ("AUTO_PTR", "BINDERS", "RANDOM_SHUFFLE", "UNARY_BINARY_FUNCTION")
+    ),
+)
+_SETTINGS = CorpusSettings(defines=_DEFINES, timeout_seconds=60)
+_RESERVED = frozenset("and asm bool case char else enum for int new not or try xor EOF NAN".split())
+_INCLUDE = re.compile(r"""include(?:_next)?\s*\(?\s*["<](\w[\w./+-]{0,100})[">]""")
+_KEPT_INCLUDE = re.compile(r"^(#\s*(?:include|import).*) /\* clang -E .*\*/$", re.MULTILINE)
+
+
+def _tools() -> str:
+    return f"clang {clang_version()}, libclang {libclang_version()}, zig {headers_version()}"
+
+
+@versioned(_tools)
+def preprocess(text: str, *, unit: Unit | None = None) -> str:
+    """The directives that include the system's headers stay, as the code needs them."""
+    dialect = replace(
+        MINED_C,
+        version=_VERSION,
+        preprocessor_arguments=(
+            *("-x", "c++", "-triple", TARGET, "-fgnuc-version=4.2.1", "-fkeep-system-includes"),
+            *("-fexceptions", "-fcxx-exceptions"),
+            *(f"-isystem{STANDARD_FOLDER}/{number}" for number in range(len(_folders()))),
+        ),
+        library=_library,
+    )
+    expanded = expand_own_code(unit_of(text, unit), _SETTINGS, dialect, _compiler())
+    return _KEPT_INCLUDE.sub(r"\1", expanded)
+
+
+@versioned(_tools)
+def check(text: str, *, unit: Unit | None = None) -> str:
+    return _compiler().check(text, unit)
+
+
+@versioned(_tools)
+def normalise_identifiers(text: str, *, unit: Unit | None = None) -> str:
+    """C++ has ways of naming things that libclang does not show, so the result is checked."""
+    compiler = _compiler()
+    renamed = compiler.rename(text, unit)
+    if not compiler.first_error(text, unit) and (error := compiler.first_error(renamed, unit)):
+        raise ValueError(f"renaming would break it: {error}")
+    return renamed
+
+
+@versioned(formatter_version)
+def lay_out(text: str) -> str:
+    return clang_format(text, ".cpp")
+
+
+@cache
+def _folders() -> tuple[str, ...]:
+    """libc++ wraps the C library's headers, and clang's own."""
+    return tuple(map(str, (*cpp_header_folders(), header_folder())))
+
+
+@cache
+def _compiler() -> Compiler:
+    return Compiler(
+        arguments=(
+            *("-x", "c++", _VERSION, f"--target={TARGET}", "-fno-spell-checking"),
+            *("-ferror-limit=0", "-Wno-register", "-Wno-dynamic-exception-spec"),
+            *(f"-D{define}" for define in _DEFINES),
+        ),
+        reserved=_RESERVED,
+        system_folders=_folders(),
+        is_cpp=True,
+    )
+
+
+def _library(unit: Unit, clang: str | None) -> Library:
+    """Every header of the system that the unit might reach."""
+    headers: dict[str, str] = {}
+    waiting = _INCLUDE.findall("\n".join([unit.text, *unit.headers.values()]))
+    seen = set()
+    while waiting:
+        if (name := normpath(waiting.pop())) not in seen and not name.startswith("."):
+            seen.add(name)
+            for place, text, included in _headers_called(name):
+                headers[place] = text
+                waiting += included
+    return Library(headers=headers)
+
+
+@cache
+def _headers_called(name: str) -> list[tuple[str, str, list[str]]]:
+    """For each folder that has one, its place, its text and the names that it includes."""
+    found = []
+    for number, folder in enumerate(_folders()):
+        if (path := Path(folder, name)).is_file():
+            text = path.read_text(encoding="utf-8", errors="replace")
+            found.append((f"{number}/{name}", text, _INCLUDE.findall(text)))
+    return found

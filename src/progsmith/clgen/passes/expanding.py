@@ -1,0 +1,107 @@
+"""Preprocessing that keeps a file's own code, and what that code needs from the user's headers."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from progsmith.clgen.passes.compiler import Compiler
+from progsmith.clgen.passes.pieces import pieces, spliced
+from progsmith.config import CorpusSettings
+from progsmith.languages.frontend.dialect import Dialect
+from progsmith.languages.frontend.preprocessing import expand
+from progsmith.languages.frontend.rejecting import Rejected
+from progsmith.languages.protocol import Unit
+from progsmith.toolchain.libclang import SKIP_CHILDREN, ParsedText, cindex
+
+_Kind = cindex.CursorKind
+_FOUND_BY_NAME = {
+    *(_Kind.FUNCTION_DECL, _Kind.VAR_DECL, _Kind.TYPEDEF_DECL, _Kind.TYPE_ALIAS_DECL),
+    *(_Kind.STRUCT_DECL, _Kind.UNION_DECL, _Kind.CLASS_DECL, _Kind.ENUM_DECL),
+    *(_Kind.FUNCTION_TEMPLATE, _Kind.CLASS_TEMPLATE),
+}
+_NESTED = {_Kind.STRUCT_DECL, _Kind.UNION_DECL, _Kind.ENUM_DECL, _Kind.ENUM_CONSTANT_DECL}
+# The front end refuses pragmas that change the meaning of code. CLgen drops them like any other.
+_PRAGMA = re.compile(r"(#[ \t]*pragma[ \t]+)(?=pack|align|options|ms_struct|weak)")
+_SEMICOLON = re.compile(r"\s*;")
+
+
+@dataclass
+class _Declaration:
+    start: int
+    end: int
+    names: set[str]
+
+
+def unit_of(text: str, unit: Unit | None) -> Unit:
+    return replace(unit, text=text) if unit else Unit("input", text)
+
+
+def expand_own_code(
+    unit: Unit, settings: CorpusSettings, dialect: Dialect, compiler: Compiler
+) -> str:
+    headers = {path: _PRAGMA.sub(r"\1dropped ", text) for path, text in unit.headers.items()}
+    unit = replace(unit, text=_PRAGMA.sub(r"\1dropped ", unit.text), headers=headers)
+    try:
+        expanded = expand(unit, settings, dialect)
+    except Rejected as rejected:
+        raise ValueError(rejected.rejection.detail or rejected.rejection.cause) from None
+    marked = zip(expanded.text.split("\n"), expanded.origins, strict=True)
+    lines = [(line, path == unit.path) for line, (path, _) in marked]
+    if any(line.strip() and not is_own for line, is_own in lines):
+        return _without_unused_headers(lines, compiler).strip("\n") + "\n"
+    return "\n".join(line for line, is_own in lines if is_own).strip("\n") + "\n"
+
+
+def _without_unused_headers(lines: Sequence[tuple[str, bool]], compiler: Compiler) -> str:
+    """Joins lines, each marked as the file's own or not, less the declarations that it can spare."""
+    text = "\n".join(line for line, _ in lines) + "\n"
+    is_foreign = b"".join(bytes([not is_own]) * (len(line) + 1) for line, is_own in lines)
+    declarations = _declarations(text, compiler.parse(text))
+    spare = [d for d in declarations if d.names and all(is_foreign[d.start : d.end])]
+    pruned = spliced(text, [(d.start, d.end, "") for d in _unreached(text, spare)])
+    if compiler.first_error(text) is None and compiler.first_error(pruned):
+        return text
+    parts = (re.sub(r"\n\s*\n", "\n\n", p[0]) if p[0].isspace() else p[0] for p in pieces(pruned))
+    return "".join(parts)
+
+
+def _declarations(text: str, parsed: ParsedText) -> list[_Declaration]:
+    """Those at file scope. One that can be used without being named has no names."""
+    found: list[_Declaration] = []
+
+    def visit(cursor: cindex.Cursor, _: cindex.Cursor) -> int:
+        start, end = map(parsed.offset, (cursor.extent.start, cursor.extent.end))
+        if semicolon := _SEMICOLON.match(text, end):
+            end = semicolon.end()
+        is_named = cursor.kind in _FOUND_BY_NAME and not cursor.spelling.startswith("operator")
+        names = set(_names_of(cursor)) if is_named else set()
+        while found and found[-1].end > start:  # as in `typedef struct { ... } a, b;`
+            inner = found.pop()
+            start, end, names = min(start, inner.start), max(end, inner.end), names | inner.names
+        found.append(_Declaration(start, end, names))
+        return SKIP_CHILDREN
+
+    parsed.visit(visit)
+    return found
+
+
+def _names_of(cursor: cindex.Cursor) -> Iterator[str]:
+    yield cursor.spelling
+    for child in cursor.get_children():
+        if child.kind in _NESTED:
+            yield from _names_of(child)
+
+
+def _unreached(text: str, spare: list[_Declaration]) -> list[_Declaration]:
+    by_name: dict[str, list[_Declaration]] = {}
+    for declaration in spare:
+        for name in declaration.names:
+            by_name.setdefault(name, []).append(declaration)
+    unreached = {declaration.start: declaration for declaration in spare}
+    needed = [spliced(text, [(d.start, d.end, " ") for d in spare])]
+    while needed:
+        for piece in pieces(needed.pop()):
+            for declaration in by_name.pop(piece[0], ()):
+                if unreached.pop(declaration.start, None):
+                    needed.append(text[declaration.start : declaration.end])
+    return list(unreached.values())

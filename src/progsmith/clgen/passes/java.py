@@ -1,0 +1,101 @@
+"""CLgen's passes for Java."""
+
+import re
+import textwrap
+from importlib.metadata import version
+
+from progsmith.clgen.passes.formatting import clang_format, formatter_version
+from progsmith.clgen.passes.java_renaming import rename
+from progsmith.clgen.passes.pieces import pieces
+from progsmith.clgen.passes.versions import versioned
+from progsmith.languages.java import javac, syntax
+
+_PUBLIC_CLASS = re.compile(r"(?<!\S)public class (\S+)")
+_IMPORTED = ("java.io", "java.nio.charset", "java.nio.file", "java.util", "java.time.format")
+_LOOPS = ("for_statement", "enhanced_for_statement", "while_statement", "do_statement")
+_BODIES = dict.fromkeys(_LOOPS, ("body",)) | {"if_statement": ("consequence", "alternative")}
+_REWRITTEN_STYLE = {
+    "UseTab": "ForIndentation",
+    "IndentWidth": 4,
+    "TabWidth": 4,
+    "MaxEmptyLinesToKeep": 0,
+    "SortIncludes": "Never",
+    "ReflowComments": False,
+    "SpacesBeforeTrailingComments": 1,
+}
+
+
+def _parser_version() -> str:
+    syntax.parse("")  # Says what to install, if it is missing.
+    return version("tree-sitter-java")
+
+
+@versioned(javac.version)
+def check(text: str) -> str:
+    words = (piece[0] for piece in pieces(text) if piece.lastgroup in ("name", "sign"))
+    if not (found := _PUBLIC_CLASS.search(" ".join(words))):
+        raise ValueError("it has no public class")
+    if error := javac.compile_file(f"{found[1]}.java", text):
+        raise ValueError(f"it does not compile: {error}")
+    return text
+
+
+def wrap_method(text: str) -> str:
+    body = text.removesuffix("\n")
+    return f"public class A {{\n{body}\n}}\n"
+
+
+@versioned(_parser_version)
+def unwrap_method(text: str) -> str:
+    methods = [
+        member
+        for declaration in syntax.parse(text).root_node.children
+        if declaration.type == "class_declaration"
+        and (body := declaration.child_by_field_name("body"))
+        for member in body.children
+        if member.type == "method_declaration"
+    ]
+    if len(methods) != 1:
+        raise ValueError(f"the class has {len(methods)} methods, not one")
+    before = text.encode(errors="replace")[: methods[0].start_byte].rpartition(b"\n")[2].decode()
+    return textwrap.dedent(("" if before.strip() else before) + syntax.text_of(methods[0])) + "\n"
+
+
+def insert_imports(text: str) -> str:
+    return "".join(f"import {package}.*;\n" for package in _IMPORTED) + "\n" + text
+
+
+@versioned(_parser_version, formatter_version)
+def rewrite(text: str) -> str:
+    if syntax.parse(text).root_node.has_error:
+        return text
+    laid_out = clang_format(_with_braces(rename(text)), ".java", **_REWRITTEN_STYLE)
+    return _without_blank_lines(laid_out).strip() + "\n"
+
+
+@versioned(formatter_version)
+def lay_out(text: str) -> str:
+    return clang_format(text, ".java")
+
+
+def _with_braces(text: str) -> str:
+    braces = []
+    for node, _ in syntax.descendants(syntax.parse(text).root_node):
+        for role in _BODIES.get(node.type, ()):
+            body = node.child_by_field_name(role)
+            is_else_if = body and role == "alternative" and body.type == "if_statement"
+            if body and body.type != "block" and not is_else_if:
+                braces += [(body.start_byte, b"{"), (body.end_byte, b"}")]
+    source, parts, done = text.encode(errors="replace"), [], 0
+    for place, brace in sorted(braces):
+        parts += (source[done:place], brace)
+        done = place
+    return b"".join([*parts, source[done:]]).decode()
+
+
+def _without_blank_lines(text: str) -> str:
+    """Those of a text block are part of its value."""
+    return "".join(
+        piece[0] if piece.lastgroup == "literal" else re.sub(r"\n\s*\n", "\n", piece[0])
+        for piece in pieces(text)
+    )

@@ -1,0 +1,120 @@
+"""CLgen's passes for OpenCL."""
+
+import re
+
+from progsmith.clgen.passes.compiler import Compiler
+from progsmith.clgen.passes.expanding import expand_own_code, unit_of
+from progsmith.clgen.passes.formatting import clang_format, formatter_version
+from progsmith.clgen.passes.pieces import marking_directives, pieces
+from progsmith.clgen.passes.versions import versioned
+from progsmith.config import CorpusSettings
+from progsmith.languages.opencl import OpenCL
+from progsmith.languages.opencl.compiler import OPENCL
+from progsmith.languages.opencl.words import HALF_PRAGMA, RESERVED
+from progsmith.languages.protocol import Unit
+from progsmith.languages.repair import missing_definitions
+
+_QUALIFIERS = "const constant global kernel local private read_only read_write restrict write_only"
+_PREFIXED = frozenset(f"__{word}" for word in _QUALIFIERS.split())
+
+# What CLgen's preprocessor left in old corpora, in the place of these built-ins.
+_LEAKED = "ceil fabs floor fma pow rint round trunc".split()
+_DEFINES = (
+    *(f"__clc_{name}={name}" for name in _LEAKED),
+    *("__OPENCL_VERSION__=120", "__FAST_RELAXED_MATH__=1", "__IMAGE_SUPPORT__=1"),
+)
+_SETTINGS = CorpusSettings(defines=_DEFINES, timeout_seconds=60)
+
+# Errors today, but warnings in the clang that CLgen ran.
+_TOLERATED = (
+    "implicit-int",
+    "int-conversion",
+    "incompatible-pointer-types",
+    "incompatible-function-pointer-types",
+)
+# Nor did it mind these as types of a kernel's parameters, which clang now knows by their names.
+_SIZES = "".join(
+    f"typedef {integer} __any_{name};\n#define {name} __any_{name}\n"
+    for name, integer in (
+        *(("size_t", "ulong"), ("ptrdiff_t", "long")),
+        *(("uintptr_t", "ulong"), ("intptr_t", "long")),
+    )
+)
+_STORAGE_CLASSES = "cl_clang_storage_class_specifiers"
+_COMPILER = Compiler(
+    arguments=(
+        *("-x", "cl", "-cl-std=CL1.2", "--target=nvptx64-nvidia-nvcl", "-nogpulib"),
+        *(
+            "-Xclang",
+            f"-cl-ext=+cl_khr_fp16,+cl_khr_fp64,+{_STORAGE_CLASSES}",
+            "-fno-spell-checking",
+            "-ferror-limit=0",
+        ),
+        *(f"-Wno-{warning}" for warning in _TOLERATED),
+        *(f"-D{define}" for define in _DEFINES),
+    ),
+    prelude=f"{HALF_PRAGMA}\n#pragma OPENCL EXTENSION {_STORAGE_CLASSES} : enable\n{_SIZES}",
+    reserved=RESERVED,
+)
+
+
+def _front_end_version() -> str:
+    return OpenCL().front_end_version(_SETTINGS)
+
+
+@versioned(_front_end_version)
+def preprocess(text: str, *, unit: Unit | None = None) -> str:
+    return expand_own_code(unit_of(text, unit), _SETTINGS, OPENCL, _COMPILER)
+
+
+@versioned(_front_end_version)
+def preprocess_with_repair(text: str, *, unit: Unit | None = None) -> str:
+    """Where CLgen had a fixed list of likely macros, this defines what the file turns out to lack."""
+    try:
+        return _COMPILER.check(preprocess(text, unit=unit), None)
+    except ValueError:
+        definitions = missing_definitions(unit_of(text, unit), _SETTINGS)
+    return preprocess(f"{definitions}\n{text}" if definitions else text, unit=unit)
+
+
+@versioned(_front_end_version)
+def check(text: str, *, unit: Unit | None = None) -> str:
+    return _COMPILER.check(text, unit)
+
+
+@versioned(_front_end_version)
+def normalise_identifiers(text: str, *, unit: Unit | None = None) -> str:
+    return _COMPILER.rename(text, unit)
+
+
+@versioned()
+def strip_underscores(text: str) -> str:
+    words = (piece[0] for piece in pieces(text))
+    return "".join(word[2:] if word in _PREFIXED else word for word in words)
+
+
+@versioned()
+def join_prototype(text: str) -> str:
+    """A directive keeps its lines, and a `//` comment the line break that ends it."""
+    parts: list[str] = []
+    needs_line_break = False
+    for piece, in_directive in marking_directives(text):
+        if in_directive:
+            if not needs_line_break and parts and parts[-1] == " ":
+                parts[-1] = "\n"
+            parts.append(piece[0])
+        elif piece[0] == "{":
+            return "".join(parts).lstrip() + text[piece.start() :]
+        elif piece.lastgroup == "space":
+            parts.append("\n" if needs_line_break else " ")
+        else:
+            parts.append(
+                re.sub(r"\s+", " ", piece[0]) if piece.lastgroup == "comment" else piece[0]
+            )
+        needs_line_break = in_directive or piece[0].startswith("//")
+    return text
+
+
+@versioned(formatter_version)
+def lay_out(text: str) -> str:
+    return clang_format(text, ".cl")

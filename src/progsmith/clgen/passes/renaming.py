@@ -1,0 +1,107 @@
+"""CLgen's naming scheme. A name that cannot be changed safely stays, and is given to no other."""
+
+import re
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator
+
+from progsmith.clgen.passes.bindings import Bindings, Name
+from progsmith.clgen.passes.pieces import marking_directives, spliced
+from progsmith.clgen.passes.series import series
+from progsmith.languages.clike.names import Role
+from progsmith.toolchain.libclang import ParsedText
+
+_MACRO = re.compile(r"#\s*define\s+([\w$]+)")
+_WORD = re.compile(r"[\w$]+")
+
+
+def rename(
+    text: str, parsed: ParsedText, headers: Iterable[str], reserved: Container[str], is_cpp: bool
+) -> str:
+    """`headers` are the texts of the user's headers. ValueError if there is nothing to rename."""
+    header_text = "\n".join(headers)
+    macros = set(_MACRO.findall(text + "\n" + header_text))
+    bindings = Bindings(parsed, is_cpp)
+    has_errors = any(parsed.diagnostics())
+    renamed, left = _sort_out(text, bindings, macros, has_errors)
+    if not renamed:
+        raise ValueError("there is nothing to rename")
+    taken: dict[str, set[str]] = defaultdict(lambda: set(macros))
+    taken[""].update(_WORD.findall(header_text))
+    for place, spelling in left:
+        taken[""].add(spelling)
+        taken[bindings.function_at(place)].add(spelling)
+    in_use = set(renamed.values())
+    in_order = (bindings.declarations[key] for key in sorted(bindings.declarations))
+    new = _new_names([name for name in in_order if name in in_use], taken, reserved)
+    return spliced(text, [(at, at + len(name.spelling), new[name]) for at, name in renamed.items()])
+
+
+def _sort_out(
+    text: str, bindings: Bindings, macros: Container[str], has_errors: bool
+) -> tuple[dict[int, Name], list[tuple[int, str]]]:
+    """The places to rename, and the names that stay, which a new name could clash with."""
+    declared = set(bindings.declarations.values())
+    unwritten = bindings.declarations | bindings.uses
+    fixed, found = set(bindings.fixed), {}
+    left = [(at, spelling) for at, spelling in bindings.others if not text.startswith(spelling, at)]
+    for place, spelling, is_macro_argument in _names(text, macros):
+        name = unwritten.pop((place, spelling), None)
+        if not name and place in bindings.harmless:
+            continue
+        if not name and (place, spelling) not in bindings.others:
+            # Clang shows neither code with errors, which we rename by its spelling, nor the
+            # arguments of attributes, nor what `#if` leaves out.
+            name = _lookalike(spelling, bindings.function_at(place), declared)
+            if name and not has_errors:
+                fixed.add(name)
+        if not name:
+            left.append((place, spelling))
+            continue
+        found[place] = name
+        if is_macro_argument:
+            fixed.add(name)
+    fixed.update(unwritten.values())  # They come out of macros' bodies.
+    left += unwritten
+    left += [(place, name.spelling) for place, name in found.items() if name in fixed]
+    return {place: name for place, name in found.items() if name not in fixed}, left
+
+
+def _names(text: str, macros: Container[str]) -> Iterator[tuple[int, str, bool]]:
+    """Each name outside directives, members aside, and whether it is passed to a macro."""
+    previous, depth = "", 0
+    for piece, in_directive in marking_directives(text):
+        if in_directive or piece.lastgroup in ("space", "comment", "splice"):
+            continue
+        if piece[0] == "(" and (depth or previous in macros):
+            depth += 1
+        elif piece[0] == ")" and depth:
+            depth -= 1
+        elif piece.lastgroup == "name" and previous not in (".", "->"):
+            yield piece.start(), piece[0], depth > 0
+        previous = piece[0]
+
+
+def _lookalike(spelling: str, function: str, declared: Container[Name]) -> Name | None:
+    candidates = (
+        Name(Role.VARIABLE, spelling, function),
+        Name(Role.GLOBAL, spelling),
+        Name(Role.FUNCTION, spelling),
+    )
+    return next((name for name in candidates if name in declared), None)
+
+
+def _new_names(
+    names: Iterable[Name], taken: dict[str, set[str]], reserved: Container[str]
+) -> dict[Name, str]:
+    counters: dict[tuple[Role, str], Iterator[str]] = defaultdict(series)
+    new = {}
+    for name in dict.fromkeys(names):
+        spellings = (_spelled(name.role, letters) for letters in counters[name.role, name.function])
+        new[name] = next(
+            s for s in spellings if s not in taken[name.function] and s not in reserved
+        )
+    return new
+
+
+def _spelled(role: Role, letters: str) -> str:
+    return {Role.FUNCTION: letters.upper(), Role.GLOBAL: f"G{letters}"}.get(role, letters)
