@@ -10,6 +10,7 @@ import typer
 from progsmith import __version__
 from progsmith.cli import jobs, process
 from progsmith.cli.doctor import doctor
+from progsmith.cli.evaluate import evaluate_app
 from progsmith.cli.features import features
 from progsmith.cli.sweep import sweep
 from progsmith.cli.terminal import complain, start_logging
@@ -36,6 +37,7 @@ app.command()(sweep)
 app.command()(doctor)
 corpus_app.command("build")(jobs.build_corpus)
 app.add_typer(corpus_app, name="corpus")
+app.add_typer(evaluate_app, name="evaluate")
 
 
 def _show_version(asked: bool) -> None:

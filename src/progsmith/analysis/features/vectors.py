@@ -27,8 +27,16 @@ class GreweCounts(NamedTuple):
             _three_digits(self.comp / accesses),
         )
 
+    def for_mapping(self, transfer: float, work_items: float) -> tuple[float, ...]:
+        """`MAPPING_COLUMNS`, for a launch that moves `transfer` bytes."""
+        *_, coalescing, intensity = self.vector()
+        communication = transfer / max(self.comp + self.mem, 1)
+        return communication, coalescing, self.localmem / max(self.mem, 1) * work_items, intensity
 
-GREWE_COLUMNS = (*GreweCounts._fields, "F2:coalesced/mem", "F4:comp/mem")
+
+_F2, _F4 = "F2:coalesced/mem", "F4:comp/mem"
+GREWE_COLUMNS = (*GreweCounts._fields, _F2, _F4)
+MAPPING_COLUMNS = ("F1:transfer/(comp+mem)", _F2, "F3:(localmem/mem)*avgws", _F4)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,78 @@
+"""`progsmith evaluate`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.console import RenderableType
+
+from progsmith.cli.bars import showing_progress
+from progsmith.cli.options import AsJson
+from progsmith.cli.terminal import conclude, plain
+
+if TYPE_CHECKING:
+    from progsmith.evaluation.mapping import MappingReport, Score
+
+evaluate_app = typer.Typer(help="Find out whether generated kernels help.", no_args_is_help=True)
+
+_FIGURES = {"accuracy": ".1%", "speedup": ".2f", "paper_ratio": ".2f"}
+_HEADINGS = ("Training data", "Accuracy", "Speed-up", "The paper's ratio")
+
+
+@evaluate_app.command()
+def mapping(
+    *,
+    benchmarks: Annotated[
+        Path, typer.Option(metavar="CSV", help="Real kernels, as `progsmith dataset` writes them.")
+    ],
+    synthetic: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="Generated kernels, for training only.")
+    ] = None,
+    suite: Annotated[
+        str | None,
+        typer.Option(metavar="PREFIX", help="The benchmarks to predict; by default NPB, or all."),
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="The first seed.")] = 204,
+    seeds: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="How many.")] = 5,
+    as_json: AsJson = False,
+) -> None:
+    """Predict the faster of two devices, with and without the synthetic rows."""
+    from progsmith.evaluation import evaluate_mapping
+
+    with showing_progress() as progress:
+        report = evaluate_mapping(
+            benchmarks, synthetic, seeds=range(seed, seed + seeds), suite=suite, progress=progress
+        )
+    conclude(_describe(report), asdict(report), as_json)
+
+
+def _describe(report: "MappingReport") -> Iterator[RenderableType]:
+    from rich.table import Table
+
+    yield plain(
+        f"{report.rows:,} rows of {len(report.programs):,} programs, each left out in turn. "
+        f"The static choice is the {report.static_device}, right in {report.static_accuracy:.1%}; "
+        f"a perfect predictor's speed-up is {report.best_speedup:.2f}.\n"
+    )
+    table = Table(*_HEADINGS, box=None, pad_edge=False)
+    table.add_row("Benchmarks", *_cells(report.benchmarks_only))
+    if report.with_synthetic:
+        table.add_row("With synthetic", *_cells(report.with_synthetic))
+    yield table
+    seeds = [score.seed for score in report.benchmarks_only]
+    yield plain(
+        f"\nFigures are for seed {seeds[0]}"
+        + (f", with the range over {len(seeds)} seeds.\n" if len(seeds) > 1 else ".\n")
+        + "Speed-up: the geometric mean of static time / predicted time. Above 1 is faster.\n"
+        "The paper's ratio: the mean of predicted time / static time. The paper calls it a "
+        "speed-up, but above 1 is slower."
+    )
+
+
+def _cells(scores: Sequence["Score"]) -> Iterator[str]:
+    for name, style in _FIGURES.items():
+        values = [getattr(score, name) for score in scores]
+        spread = f" ({min(values):{style}} to {max(values):{style}})" if len(values) > 1 else ""
+        yield f"{values[0]:{style}}{spread}"

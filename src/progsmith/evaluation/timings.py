@@ -1,0 +1,62 @@
+"""The table of kernels with their features and their run times on two devices."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from progsmith.analysis.features.vectors import MAPPING_COLUMNS, GreweCounts
+from progsmith.errors import SourceError
+from progsmith.store.tables import Row, read_table
+
+DEVICES = ("CPU", "GPU")
+_TIMES = ("runtime_cpu", "runtime_gpu")
+_MOST_FEATURE = 3e38  # scikit-learn's trees work in float32
+# SUITE-VERSION-PROGRAM-KERNEL, as in npb-3.3-BT-add.
+_VERSIONED = re.compile(r"(\D+-[\d.]+-[^-]+)-")
+
+
+@dataclass(frozen=True)
+class Timing:
+    """One kernel on one data set."""
+
+    benchmark: str
+    dataset: str
+    features: tuple[float, ...]
+    times: tuple[float, ...]
+    """On each of `DEVICES`."""
+
+    @property
+    def best(self) -> int:
+        return self.times.index(min(self.times))
+
+    @property
+    def program(self) -> str:
+        """The benchmark's name without its kernel's."""
+        versioned = _VERSIONED.match(self.benchmark)
+        return versioned[1] if versioned else self.benchmark.rpartition("-")[0] or self.benchmark
+
+
+def read_timings(path: Path) -> Sequence[Timing]:
+    timings = [_timing(row) for row in read_table(path, ("benchmark", *_TIMES))]
+    if not timings:
+        raise SourceError(f"{path} has no rows")
+    return timings
+
+
+def _timing(row: Row) -> Timing:
+    times, features = tuple(map(row.number, _TIMES)), _features(row)
+    if min(times) <= 0:
+        raise SourceError(f"{row.path}, line {row.line}: run times must be above 0")
+    if max(map(abs, features)) > _MOST_FEATURE:
+        raise SourceError(f"{row.path}, line {row.line}: a feature is above {_MOST_FEATURE:.0e}")
+    dataset = row.text("dataset") if "dataset" in row else ""
+    return Timing(row.text("benchmark"), dataset, features, times)
+
+
+def _features(row: Row) -> tuple[float, ...]:
+    """As the table has them, or else from its counts."""
+    if all(column in row for column in MAPPING_COLUMNS):
+        return tuple(map(row.number, MAPPING_COLUMNS))
+    counts = GreweCounts(*(round(row.number(column)) for column in GreweCounts._fields))
+    return counts.for_mapping(row.number("transfer"), row.number("wgsize"))
