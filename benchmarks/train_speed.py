@@ -1,8 +1,9 @@
 """Training with the guard and all metric channels, beside a plain eager PyTorch loop.
 
-Both train the same network on the same rows for one epoch with AdamW and clipping, and then
-validate. Only progsmith also streams its rows, reports metrics and saves a checkpoint; the plain
-loop has all rows on the device. The clock starts after a few steps.
+On rows, both train the same network for one epoch with AdamW and clipping, and then validate. On
+a stream, both train a character LSTM with carried state and Adam for whole epochs, the plain loop
+with torch's own `nn.LSTM`. Only progsmith also reads its tokens from disk, reports metrics and
+saves checkpoints; the plain loop has all tokens on the device. The clock starts after a few steps.
 """
 
 import argparse
@@ -13,7 +14,8 @@ from pathlib import Path
 import h5py
 import torch
 from measure import measure, print_table
-from random_tokens import VOCABULARY_SIZE, random_store
+from random_tokens import VOCABULARY_SIZE, random_store, random_stream
+from torch import nn
 from torch.nn import functional
 
 from progsmith.cli.process import tune
@@ -27,14 +29,14 @@ tune()  # both loops get the allocator settings that the command line uses
 
 UNTIMED_STEPS = 5
 CHANNELS = ("console", "sqlite", "tsv", "tensorboard")
+LSTM = ModelSettings(architecture="lstm", layers=2, width=128, context=64, dropout=0)
+STREAM = "LSTM 2 x 128, stream"
+STREAM_EPOCHS, CHARACTERS = 2, 100
 CASES = {
-    # name: (model, rows in a batch, steps by device type)
+    # name: (model, rows in a batch, steps in an epoch by device type)
     "transformer 3 x 96": (ModelSettings(size="small"), 4, {"cpu": 150, "cuda": 1500}),
-    "LSTM 2 x 128": (
-        ModelSettings(architecture="lstm", layers=2, width=128, context=64, dropout=0),
-        64,
-        {"cpu": 250, "cuda": 3000},
-    ),
+    "LSTM 2 x 128": (LSTM, 64, {"cpu": 250, "cuda": 3000}),
+    STREAM: (LSTM, 64, {"cpu": 200, "cuda": 1500}),
 }
 
 
@@ -84,17 +86,52 @@ def plain_loop(path: Path, spec: ModelSpec, settings: Settings) -> tuple[float, 
     return now(device) - start, gpu_peak_mib(device)
 
 
+def plain_stream_loop(path: Path, spec: ModelSpec, settings: Settings) -> tuple[float, float]:
+    device, chosen = pick_device(settings.device), settings.training
+    with h5py.File(path) as file:
+        ids = torch.from_numpy(file["train"][:]).long().to(device)
+    inputs, targets = (x.view(chosen.batch_rows, -1).T.contiguous() for x in (ids[:-1], ids[1:]))
+    windows = list(zip(inputs.split(spec.context), targets.split(spec.context), strict=True))
+    embedding = nn.Embedding(spec.vocabulary_size, spec.width)
+    lstm = nn.LSTM(spec.width, spec.width, spec.layers)
+    head = nn.Linear(spec.width, spec.vocabulary_size)
+    parameters = list(nn.ModuleList([embedding, lstm, head]).to(device).parameters())
+    optimizer = torch.optim.Adam(parameters, chosen.learning_rate)
+    for epoch in range(chosen.epochs):
+        state = None
+        for step, (window, following) in enumerate(windows):
+            if (epoch, step) == (0, UNTIMED_STEPS):
+                start = now(device)
+            outputs, state = lstm(embedding(window), state)
+            state = tuple(part.detach() for part in state)
+            optimizer.zero_grad()
+            functional.cross_entropy(head(outputs).flatten(0, 1), following.flatten()).backward()
+            nn.utils.clip_grad_norm_(parameters, chosen.gradient_clip)
+            optimizer.step()
+    return now(device) - start, gpu_peak_mib(device)
+
+
 def compare(name: str, device: torch.device, scale: float) -> list[list[object]]:
     model, batch_rows, steps_on = CASES[name]
-    spec = derive_spec(model, VOCABULARY_SIZE, 0, device.type)
-    timed_steps = max(round(steps_on[device.type] * scale), 1)
+    is_stream = name == STREAM
+    size = CHARACTERS if is_stream else VOCABULARY_SIZE
+    spec = derive_spec(model, size, 0, device.type, delimited=not is_stream)
+    steps = UNTIMED_STEPS + max(round(steps_on[device.type] * scale), 1)
     batch_tokens = batch_rows * spec.context
     training = {"epochs": 1, "optimizer": "adamw", "learning_rate": 1e-3, "batch_rows": batch_rows}
+    if is_stream:
+        training |= {"epochs": STREAM_EPOCHS, "optimizer": "adam", "gradient_clip": 5}
+        training |= {"keep": "every_epoch", "decay_per_epoch": 0.05}
+    timed_steps = training["epochs"] * steps - UNTIMED_STEPS
     settings = Settings(device=str(device), training=training, metrics={"channels": CHANNELS})
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "tokens.h5")
-        random_store(path, (UNTIMED_STEPS + timed_steps) * batch_tokens, spec.context)
-        plain, ours = (measure(loop, path, spec, settings) for loop in (plain_loop, progsmith_loop))
+        if is_stream:
+            random_stream(path, steps * batch_tokens, spec.context, size)
+        else:
+            random_store(path, steps * batch_tokens, spec.context)
+        peer = plain_stream_loop if is_stream else plain_loop
+        plain, ours = (measure(loop, path, spec, settings) for loop in (peer, progsmith_loop))
     rows = []
     for label, run in (("plain PyTorch", plain), ("progsmith", ours)):
         seconds, gpu_mib = run.result
@@ -107,13 +144,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of steps")
+    parser.add_argument("--case", choices=CASES, help="run only this one")
     arguments = parser.parse_args()
     device = pick_device(arguments.device)
+    names = [arguments.case] if arguments.case else CASES
     where = torch.cuda.get_device_name(device) if device.type == "cuda" else "the CPU"
     print_table(
         f"Training speed on {where}",
         ["Network", "Loop", "Tokens/s", "Relative", "Peak MiB", "GPU peak MiB"],
-        [row for name in CASES for row in compare(name, device, arguments.scale)],
+        [row for name in names for row in compare(name, device, arguments.scale)],
     )
 
 
