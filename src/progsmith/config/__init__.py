@@ -1,6 +1,7 @@
 """Typed settings in ordinary units, and their TOML form."""
 
 from progsmith.config.corpus import CorpusSettings, Pass
+from progsmith.config.execution import ExecutionSettings
 from progsmith.config.metrics import MetricsSettings
 from progsmith.config.model import ModelSettings
 from progsmith.config.sampling import SamplingSettings
@@ -11,6 +12,7 @@ from progsmith.config.training import TrainingSettings
 
 __all__ = [
     "CorpusSettings",
+    "ExecutionSettings",
     "MetricsSettings",
     "ModelSettings",
     "Pass",

@@ -10,6 +10,7 @@ from typing import Any, Self, TypeVar
 from pydantic import BaseModel, Field, PositiveInt, ValidationError, model_validator
 
 from progsmith.config.corpus import CorpusSettings
+from progsmith.config.execution import ExecutionSettings
 from progsmith.config.metrics import MetricsSettings
 from progsmith.config.model import ModelSettings
 from progsmith.config.sampling import SamplingSettings
@@ -56,6 +57,7 @@ class Settings(Section):
     training: TrainingSettings = TrainingSettings()
     metrics: MetricsSettings = MetricsSettings()
     sampling: SamplingSettings = SamplingSettings()
+    execution: ExecutionSettings = ExecutionSettings()
 
     @model_validator(mode="after")
     def _text_settings_imply_text(self) -> Self:

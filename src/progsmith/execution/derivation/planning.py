@@ -1,0 +1,271 @@
+"""Searches for launches under which a kernel does its work, soon and within bounds."""
+
+import math
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from progsmith.execution.derivation.spans import FIRST_ARGUMENT
+from progsmith.execution.derivation.tracing import Reach, Trace
+from progsmith.execution.derivation.tree import ID_FUNCTIONS, Kernel
+from progsmith.execution.launch import GUARD_BYTES, MAX_GUARD_BYTES, Argument, Launch
+
+CHECKED_ITEMS = 256
+_CHECKED_STEPS, _TIMED_STEPS = 3e7, 1e9
+_CHECKED_BYTES = 1 << 23
+_SEARCH_EFFORT = 60_000
+_MOST_STARTS = 40
+
+Recipe = dict[str | int, Any]
+"""A choice for each integer scalar, by its index, and for each of `_CHOICES`. It suits any size."""
+
+# `side` is the width of the range, `all` its work-items, and `group` the width of a work-group.
+_SCALARS = ("side", "all", 4, 1, 0, 2, 16, "group", "twice")
+_CHOICES: dict[str, tuple[Any, ...]] = {
+    "integers": ("all", 16, 4, 2, "bytes"),
+    "floats": ((0.25, 1.0), (-2.0, 2.0), (1.0, 16.0), (0.0, 256.0)),
+    "group": (64, 256, 16, 4, 1),
+    "shrink": (1, 4, 16),
+}
+_IMAGE_SIDES = {"1d": 1, "1d_array": 2, "2d": 2, "2d_array": 3, "3d": 3}
+_MOST_IMAGE_SIDE = {1: 8192, 2: 4096, 3: 256}
+
+
+@dataclass(frozen=True)
+class Limits:
+    buffer_bytes: int = 1 << 28
+    local_bytes: int = 1 << 15
+    constant_bytes: int = 1 << 16
+    group_items: int = 256
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipe: Recipe
+    launch: Launch
+    trace: Trace
+    excess: float
+    """By how many powers of two it wants more memory than there is. Its buffers are cut short."""
+
+    @property
+    def hazards(self) -> int:
+        """The arrays and buffers that it may leave."""
+        early = sum(reach.first_written < 0 for reach in self.trace.reaches)
+        return len(self.trace.overruns) + early
+
+    @property
+    def steps(self) -> float:
+        return self.trace.steps * self.launch.work_items
+
+    def covers(self, other: "Plan") -> bool:
+        """Whether each store is made by about as many work-items as under the other plan."""
+        scale = self.launch.work_items / other.launch.work_items
+        mine, theirs = self.trace.shares, other.trace.shares
+        return all(mine.get(store, 0) * scale >= 0.75 * theirs[store] for store in theirs)
+
+
+class Planner:
+    def __init__(self, kernel: Kernel, limits: Limits, seed: int) -> None:
+        self._kernel, self._limits, self._seed = kernel, limits, seed
+        self._ids = _ids_used(kernel)
+        self._scalars = [
+            index
+            for index, argument in enumerate(kernel.arguments)
+            if argument.kind == "value" and _holds(argument, floats=False)
+        ]
+        self._plans: dict[tuple[Any, ...], Plan] = {}
+        self._stores: set[int] = set()
+        self._steering = self._effort = 0
+
+    def plans(self) -> Iterator[Plan]:
+        """Different launches for the check, the likeliest first. There is at least one."""
+        seen, oversized = set(), []
+        for start in self._starts():
+            plan = self._improved(self._plan(start))
+            if plan.launch not in seen:
+                seen.add(plan.launch)
+                if plan.excess:
+                    oversized.append(plan)
+                else:
+                    yield plan
+            if self._effort > 3 * _SEARCH_EFFORT:
+                break
+        if len(oversized) == len(seen):
+            yield min(oversized, key=self._cost)
+
+    def scaled(self, checked: Plan, items: int) -> Launch:
+        """The same recipe with up to `items` work-items: as many as memory and time allow."""
+        while True:
+            plan = self._evaluate(checked.recipe | {"shrink": 1}, items)
+            stores = plan.trace.shares.keys() >= checked.trace.shares.keys()
+            sound = stores and not plan.excess and plan.hazards <= checked.hazards
+            if sound and plan.steps <= _TIMED_STEPS:
+                return plan.launch
+            if (items := items // 4) < checked.launch.work_items:
+                return checked.launch
+
+    def adopted(self, launch: Launch) -> Plan:
+        return Plan({}, launch, Trace(self._kernel, launch), 0)
+
+    def _starts(self) -> Iterator[Recipe]:
+        usual: Recipe = {name: choices[0] for name, choices in _CHOICES.items()}
+        usual |= dict.fromkeys(self._scalars, "side")
+        yield usual
+        yield usual | {"floats": _CHOICES["floats"][1], "integers": "bytes", "group": 256}
+        yield usual | dict.fromkeys(self._scalars, "all") | {"floats": _CHOICES["floats"][2]}
+        yield usual | {"floats": _CHOICES["floats"][3], "integers": 4}
+        chance = random.Random(0)
+        for _ in range(_MOST_STARTS):
+            drawn: Recipe = {index: chance.choice(_SCALARS) for index in self._scalars}
+            yield usual | drawn | {n: chance.choice(_CHOICES[n]) for n in ("integers", "floats")}
+
+    def _improved(self, best: Plan) -> Plan:
+        """Change one choice at a time, for as long as that helps."""
+        limit = min(self._effort + _SEARCH_EFFORT // 2, _SEARCH_EFFORT)
+        while True:
+            before = best
+            steering = [n for n in self._scalars if self._steering & FIRST_ARGUMENT << n]
+            changes = chain(
+                ({name: c} for name in ("group", "integers") for c in _CHOICES[name]),
+                ({index: choice} for index in steering for choice in _SCALARS),
+                (dict.fromkeys(steering, choice) for choice in _SCALARS),
+                ({"shrink": choice} for choice in _CHOICES["shrink"]),
+            )
+            for change in changes:
+                spent = self._effort > limit and (not best.excess or self._effort > 5 * limit)
+                if spent or (best.trace.shares and self._cost(best) < 1):
+                    return best
+                plan = self._plan(best.recipe | change)
+                if self._cost(plan) < self._cost(best) - 0.5:
+                    best = plan
+            if best is before:
+                return best
+
+    def _cost(self, plan: Plan) -> float:
+        """Idle stores weigh most: a fault must not be cured by skipping the code that has it."""
+        shares = plan.trace.shares
+        done = sum(1 + min(2 * share, 1) for share in shares.values()) / 2
+        idle = 1 - done / len(self._stores) if shares else 1
+        slow = math.log2(max(plan.steps / _CHECKED_STEPS, 1))
+        large = math.log2(max(plan.launch.bytes / _CHECKED_BYTES, 1))
+        early = sum(reach.first_read < 0 for reach in plan.trace.reaches)
+        faults = min(plan.hazards, 3) + bool(plan.trace.zero_divisors)
+        oversized = 20 + min(plan.excess, 40) if plan.excess else 0
+        return 200 * idle + 10 * faults + oversized + min(5 * slow, 60) + large + early
+
+    def _plan(self, recipe: Recipe) -> Plan:
+        if (key := tuple(recipe.values())) not in self._plans:
+            plan = self._plans[key] = self._evaluate(recipe, CHECKED_ITEMS)
+            self._effort += plan.trace.effort + 100
+            self._stores |= plan.trace.shares.keys()
+            self._steering |= plan.trace.steering
+        return self._plans[key]
+
+    def _evaluate(self, recipe: Recipe, items: int) -> Plan:
+        items = max(items // recipe["shrink"], 1)
+        global_size, local_size = self._range(items, recipe["group"])
+        side = max(global_size) if math.prod(global_size) > 1 else items
+        named = {"side": side, "twice": 2 * side, "all": max(math.prod(global_size), side)}
+        named["group"] = max(local_size)
+        unsized = Launch.model_construct(
+            kernel=self._kernel.name,
+            global_size=global_size,
+            local_size=local_size,
+            seed=self._seed,
+            arguments=tuple(
+                _valued(argument, recipe.get(index), recipe, named)
+                for index, argument in enumerate(self._kernel.arguments)
+            ),
+        )
+        trace = Trace(self._kernel, unsized)
+        sized = [
+            self._sized(*pair, unsized)
+            for pair in zip(unsized.arguments, trace.reaches, strict=True)
+        ]
+        launch = unsized.model_copy(update={"arguments": tuple(a for a, _ in sized)})
+        return Plan(recipe, launch, trace, max((excess for _, excess in sized), default=0))
+
+    def _range(self, items: int, group_items: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """A dimension is only as wide as the kernel can tell its work-items apart."""
+        required = self._kernel.required_local_size
+        axes = sorted({axis for _, axis in self._ids})
+        count = max([*axes, *(n for n, size in enumerate(required) if size > 1)], default=0) + 1
+        global_size, local_size = [], []
+        group_items = min(group_items, self._limits.group_items)
+        for axis in range(count):
+            left = max(sum(other >= axis for other in axes), 1)
+            side = items if left == 1 else 2 ** math.ceil(math.log2(max(items, 1)) / left)
+            local = 2 ** int(math.log2(max(group_items, 1)) / left)
+            by_item, by_local, by_group = ((name, axis) in self._ids for name in ID_FUNCTIONS)
+            if required:
+                local = required[axis]
+            elif not (by_item or by_local):
+                local = 1
+            elif not any(name != ID_FUNCTIONS[0] for name, _ in self._ids):
+                local = min(local, max(side // 2, 1))
+            groups = max(side // local, 2) if by_item or by_group else 1
+            global_size.append(groups * local)
+            local_size.append(local)
+            if axis in axes:
+                items, group_items = max(items // side, 1), max(group_items // local, 1)
+        return tuple(global_size), tuple(local_size)
+
+    def _sized(self, argument: Argument, reach: Reach, launch: Launch) -> tuple[Argument, float]:
+        if argument.kind in ("value", "sampler"):
+            return argument, 0
+        if argument.image:
+            sides = _IMAGE_SIDES[argument.image]
+            side, most = max(reach.end, *launch.global_size), _MOST_IMAGE_SIDE[sides]
+            shape = (math.ceil(min(side, most)),) * sides
+            if sides > 1 and len(launch.global_size) == 1 and side > 256:
+                most = 256
+            return argument.model_copy(update={"shape": shape}), math.log2(max(side / most, 1))
+        alike = sum(other.kind == argument.kind for other in launch.arguments)
+        room = {"local": self._limits.local_bytes, "constant": self._limits.constant_bytes}
+        most = max(
+            room.get(argument.kind, self._limits.buffer_bytes) // alike // argument.stride, 1
+        )
+        before = -reach.first_read / argument.stride if argument.kind != "local" else 0
+        wanted = max(reach.end / argument.stride, 1)
+        excess = math.log2(max((wanted + before) / most, 1))
+        if excess:
+            wanted, before = 1, 0
+        if excess or reach.vague:
+            wanted = max(wanted, min(16 * max(launch.work_items, CHECKED_ITEMS), most))
+        sizes = {"shape": (math.ceil(wanted),), "margin": math.ceil(before)}
+        guard = math.ceil(min(max(-reach.first_written, GUARD_BYTES), MAX_GUARD_BYTES))
+        return argument.model_copy(update=sizes | {"guard": guard}), excess
+
+
+def _ids_used(kernel: Kernel) -> set[tuple[str, int]]:
+    used = set()
+    for node in kernel.walk():
+        if node.op == "variable" and isinstance(node.value, tuple) and 0 <= node.value[1] < 3:
+            used.add(node.value)
+        elif node.op == "call" and node.value[0] in ID_FUNCTIONS:
+            used.add((node.value[0], 0))
+    return used
+
+
+def _holds(argument: Argument, *, floats: bool) -> bool:
+    return any(of.startswith("float") == floats for _, of, _ in argument.fields)
+
+
+def _valued(argument: Argument, scalar: Any, recipe: Recipe, named: dict[str, int]) -> Argument:
+    if argument.kind == "local":
+        return argument
+    values = {"floats": recipe["floats"]} if _holds(argument, floats=True) else {}
+    if types := [of for _, of, _ in argument.fields if "int" in of]:
+        if scalar is not None:
+            low = high = named.get(scalar, scalar)
+        elif recipe["integers"] == "bytes":
+            low, high = (-128, 127) if types[0][0] == "i" else (0, 255)
+        else:
+            low, high = 0, named.get(recipe["integers"], recipe["integers"]) - 1
+        most = max(int(np.iinfo(of).max) for of in types)
+        values["integers"] = (min(low, most), min(high, most))
+    return argument.model_copy(update=values)

@@ -1,0 +1,236 @@
+"""Follows a kernel under one launch, and notes what memory it touches."""
+
+import math
+import re
+from collections.abc import Hashable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from progsmith.execution.derivation import spans
+from progsmith.execution.derivation.flow import Exits, Flow, TooComplex, merged
+from progsmith.execution.derivation.spans import (
+    ANY_ID,
+    ANYTHING,
+    FIRST_ARGUMENT,
+    GROUP_BITS,
+    LOCAL_BITS,
+    MEMORY,
+    Span,
+    calculate,
+    join,
+)
+from progsmith.execution.derivation.tree import ID_FUNCTIONS, SIZE_FUNCTIONS, Kernel, Node
+from progsmith.execution.launch import Launch
+
+_VECTOR_ACCESS = re.compile(r"v(load|store)a?(?:_half)?(\d*)(?:_rt.)?")
+_MOST_CALLS = 32
+
+
+@dataclass(frozen=True)
+class Slot:
+    """The region of memory that an argument points to."""
+
+    index: int
+
+
+@dataclass
+class Reach:
+    """The bytes of a region that are touched; for an image, the coordinates."""
+
+    first_read: float = 0
+    first_written: float = 0
+    end: float = 0
+    vague: bool = False
+    """Whether some access has no bound."""
+
+
+@dataclass(frozen=True)
+class Clash:
+    """A store to an address that is the same for work-items of different work-groups."""
+
+    offset: int
+    argument: str
+    accumulates: bool
+
+
+class Trace(Flow):
+    """Of the launch, it uses the sizes of the range and the values of the arguments."""
+
+    def __init__(self, kernel: Kernel, launch: Launch) -> None:
+        super().__init__()
+        self._kernel, self._launch, self._depth = kernel, launch, 0
+        self.reaches = [Reach() for _ in launch.arguments]
+        self.shares: dict[int, float] = {}
+        """For each store to global memory that is reached, the part of the work-items that do."""
+        self.overruns: dict[int, bool] = {}
+        """Where an array of fixed size may be left, and whether it surely is."""
+        self.clashes: list[Clash] = []
+        self._parallel = self._set_ids()
+        with suppress(TooComplex, RecursionError):
+            self.run(kernel.constants)
+            self._enter(kernel.name, list(map(self._argument, range(len(launch.arguments)))))
+            return
+        for reach in self.reaches:
+            reach.vague = True
+
+    def _set_ids(self) -> list[int]:
+        """Gives the bits of the dimensions that have several work-groups."""
+        assert self.state
+        parallel = []
+        for axis in range(3):
+            items, local = (
+                (*s, 1, 1)[axis] for s in (self._launch.global_size, self._launch.local_size)
+            )
+            group_bit, local_bit = GROUP_BITS[axis], LOCAL_BITS[axis]
+            sizes = (items, local, items // local)
+            bits = (group_bit | local_bit, local_bit, group_bit)
+            for n, size in enumerate(sizes):
+                self.state.values[ID_FUNCTIONS[n], axis] = Span(0, size - 1, bits[n])
+                self.state.values[SIZE_FUNCTIONS[n], axis] = Span(size, size)
+            parallel += [group_bit] * (items > local)
+        return parallel
+
+    def _argument(self, index: int) -> Span:
+        argument = self._launch.arguments[index]
+        if argument.kind != "value":
+            return Span(0, 0, 0, Slot(index))
+        integer = any(not of.startswith("float") for _, of, _ in argument.fields)
+        return Span(*(argument.integers if integer else argument.floats), FIRST_ARGUMENT << index)
+
+    def _enter(self, name: str, args: list[Span]) -> Span:
+        if self._depth > _MOST_CALLS or not self.state:
+            return ANYTHING
+        function, share, control = (
+            self._kernel.functions[name],
+            self.state.share,
+            self.state.control,
+        )
+        self.state.values.update(zip(function.parameters, args, strict=False))
+        outer, self._exits, departed = self._exits, Exits(), self._departed
+        self._depth += 1
+        self.run(function.body)
+        self._depth -= 1
+        exits, self._exits, self._departed = self._exits, outer, departed
+        self.state = merged(self.state, *exits.states.get("return", ()))
+        if self.state:
+            self.state.share, self.state.control = share, control
+        result, *others = exits.results or [ANYTHING]
+        for other in others:
+            result = join(result, other)
+        return result
+
+    def _address(self, node: Node) -> Span:
+        return Span(0, 0, 0, node.value)
+
+    def _load(self, node: Node) -> Span:
+        return self._read(node, self.run(node.args[0]), node.value)
+
+    def _store(self, node: Node) -> Span:
+        address, value = self.run(node.args[0]), self.run(node.args[1])
+        self._write(node, address, node.value, value)
+        if isinstance(address.region, Slot):
+            self._note_clash(node, address.region, address.sources | self.control, value)
+        return value
+
+    def _note_clash(self, store: Node, slot: Slot, sources: int, value: Span) -> None:
+        argument, new = self._launch.arguments[slot.index], store.args[1]
+        accumulates = new.op in ("+", "-", "*") and any(
+            part.op == "load" and part.args[0] == store.args[0] for part in new.args
+        )
+        blind = [bit for bit in self._parallel if not sources & bit]
+        if argument.kind == "global" and any(accumulates or value.sources & b for b in blind):
+            self.clashes.append(Clash(store.offset, argument.name, accumulates))
+
+    def _read(self, node: Node, address: Span, size: float) -> Span:
+        self._touch(node, address, size, writes=False)
+        value = self.state.values.get(address.region) if self.state else None
+        if not isinstance(address.region, Slot):
+            return (value or ANYTHING).on(address.sources)
+        argument = self._launch.arguments[address.region.index]
+        if argument.kind != "local":
+            kinds = {of.startswith("float") for _, of, _ in argument.fields}
+            bounds = argument.integers if node.integer else argument.floats
+            given = Span(*bounds) if (not node.integer) in kinds else ANYTHING
+            value = join(value, given) if value else given
+        sources = address.sources | MEMORY | FIRST_ARGUMENT << address.region.index
+        return (value or ANYTHING).on(sources)
+
+    def _write(self, node: Node, address: Span, size: float, value: Span) -> None:
+        self._touch(node, address, size, writes=True)
+        if self.state and address.region is not None:
+            known, value = self.state.values.get(address.region), value.on(self.state.control)
+            self.state.values[address.region] = join(known, value) if known else value
+
+    def _touch(self, node: Node, address: Span, size: float, *, writes: bool) -> None:
+        self.steering |= address.sources
+        region: Hashable = address.region
+        low, end = address.low, address.high + size
+        if not self.state:
+            return
+        if isinstance(region, Slot):
+            reach = self.reaches[region.index]
+            reach.vague |= not math.isfinite(end - low)
+            reach.end = max(reach.end, end if math.isfinite(end) else 0)
+            if math.isfinite(low) and writes:
+                reach.first_written = min(reach.first_written, low)
+            elif math.isfinite(low):
+                reach.first_read = min(reach.first_read, low)
+            if writes and self._launch.arguments[region.index].kind != "local":
+                self.shares[id(node)] = max(self.shares.get(id(node), 0), self.state.share)
+        elif (length := self._kernel.array_bytes.get(region)) and (low < 0 or end > length):
+            self.overruns[node.offset] = address.high < 0 or low + size > length
+
+    def _call(self, node: Node) -> Span | None:
+        (name, size), args = node.value, list(map(self.run, node.args))
+        if name in self._kernel.functions:
+            return self._enter(name, args)
+        if not self.state:
+            return None
+        if name in ID_FUNCTIONS or name in SIZE_FUNCTIONS:
+            axes = [
+                self.state.values[name, n] for n in range(3) if args[0].low <= n <= args[0].high
+            ]
+            return join(join(axes[0], axes[len(axes) // 2]), axes[-1]) if axes else Span(0, 1)
+        if name == "get_global_offset":
+            return Span(0, 0)
+        if name == "get_work_dim":
+            return Span(*[len(self._launch.global_size)] * 2)
+        if "_image" in name:
+            return self._image(node, name, args)
+        if any(arg.region is not None for arg in args):
+            return self._through_pointers(node, name, size, args)
+        result = spans.builtin(name, args)
+        return spans.wrapped(result, 8, node.unsigned) if node.integer else result
+
+    def _image(self, node: Node, name: str, args: list[Span]) -> Span | None:
+        if name.startswith("get_image"):
+            return Span(*[max(self._launch.global_size)] * 2)
+        # A sampler keeps a read within the image.
+        place = Span(0, 0) if name.startswith("read") and len(args) > 2 else args[1]
+        address = place._replace(region=args[0].region)
+        if name.startswith("write"):
+            self._write(node, address, 1, args[-1])
+            return None
+        return self._read(node, address, 1).on(args[-1].sources)
+
+    def _through_pointers(self, node: Node, name: str, size: int, args: list[Span]) -> Span | None:
+        if access := _VECTOR_ACCESS.fullmatch(name):
+            lanes = int(access[2] or 1)
+            size *= 4 if lanes == 3 and "a_half" in name else lanes
+            address = calculate("+", args[-1], calculate("*", args[-2], Span(size, size)))
+            if access[1] == "load":
+                return self._read(node, address, size)
+            self._write(node, address, size, args[0])
+        elif name.startswith("atom"):
+            old, change = self._read(node, args[0], size), args[-1] if args[1:] else Span(1, 1)
+            if name.endswith(("add", "inc", "sub", "dec")):
+                total = calculate("*", change, Span(0, self._launch.work_items * self._repeats))
+                change = calculate("+" if name.endswith(("add", "inc")) else "-", old, total)
+            self._write(node, args[0], size, change)
+            return join(old, change).on(ANY_ID | MEMORY)
+        elif name.startswith("async_work_group"):
+            length = size * args[2].high * (max(args[3].high, 1) if "strided" in name else 1)
+            self._write(node, args[0], length, self._read(node, args[1], length))
+        elif args[-1].region is not None and name not in ("printf", "wait_group_events"):
+            self._write(node, args[-1], size, ANYTHING.on(args[0].sources))  # as `sincos` does
+        return None

@@ -1,0 +1,66 @@
+"""Makes the data of arguments, and compares results. Data is a flat array of bytes."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from progsmith.execution.launch import Argument
+
+Bytes = NDArray[np.uint8]
+_PERIOD = 65_537
+_MOST_SHUFFLED = 1 << 24
+
+
+def noise(size: int, *seed: int) -> Bytes:
+    # Only the raw stream is promised to stay the same in every version of NumPy.
+    return np.random.PCG64(seed).random_raw(-(-size // 8)).view(np.uint8)[:size]
+
+
+def make_data(argument: Argument, *seed: int) -> Bytes:
+    """The margin, and then the elements."""
+    data = np.zeros(argument.bytes + argument.margin * argument.stride, np.uint8)
+    source = np.random.PCG64(seed)
+    for numbers in numbers_in(data, argument):
+        if numbers.dtype.kind == "f":
+            low, high = argument.floats
+            drawn = low + (high - low) * (source.random_raw(min(numbers.size, _PERIOD)) / 2.0**64)
+        else:
+            bounds = (0, 1) if numbers.dtype.kind == "b" else argument.integers
+            drawn = _integers(source, numbers.size, *bounds)
+        with np.errstate(over="ignore"):
+            numbers[:] = np.resize(drawn.astype(numbers.dtype), numbers.shape)
+    return data
+
+
+def _integers(source: np.random.PCG64, count: int, low: int, high: int) -> NDArray[Any]:
+    """Shuffles of the whole range, so that indices collide no more than they must."""
+    width = high - low + 1
+    if width > _MOST_SHUFFLED:
+        drawn = source.random_raw(count) % np.uint64(min(width, 2**64 - 1))
+        return drawn.astype(np.int64) + low
+    shuffles = math.ceil(min(count, _PERIOD) / width)
+    return source.random_raw((shuffles, width)).argsort(kind="stable").ravel() + low
+
+
+def numbers_in(data: Bytes, argument: Argument) -> Iterator[NDArray[Any]]:
+    """A view of each field, with a row for each element."""
+    for offset, name, length in argument.fields:
+        of = np.dtype(name)
+        shape = (len(data) // argument.stride, length)
+        yield np.ndarray(shape, of, data.data, offset, (argument.stride, of.itemsize))
+
+
+def changed(before: NDArray[Any], after: NDArray[Any]) -> NDArray[np.bool_]:
+    bits = f"u{before.itemsize}"
+    return np.asarray(before.view(bits) != after.view(bits))
+
+
+def differ(a: NDArray[Any], b: NDArray[Any], tolerance: float) -> NDArray[np.bool_]:
+    """One NaN is the same as another."""
+    if a.dtype.kind != "f":
+        return np.asarray(a != b)
+    with np.errstate(all="ignore"):
+        return ~np.isclose(a, b, rtol=tolerance, atol=0, equal_nan=True)

@@ -1,0 +1,231 @@
+"""Runs one built kernel under one launch: for the four-run check, for timing, or for Oclgrind."""
+
+import math
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from progsmith.config import ExecutionSettings
+from progsmith.execution.devices import Session, opencl
+from progsmith.execution.launch import Launch
+from progsmith.execution.memory import GuardedBuffer, Image, PlainBuffer
+from progsmith.execution.outcomes import Failure, Outcome
+from progsmith.execution.payloads import Bytes, changed, differ, make_data, numbers_in
+from progsmith.execution.steps import limit_time
+
+Payload = dict[int, Bytes]
+"""The data of arguments, by their indices."""
+Result = TypeVar("Result")
+
+_TIMED_PATIENCE, _OCLGRIND_PATIENCE = 5, 10
+_INVALID_SIZES = re.compile(r"INVALID_(WORK_|GLOBAL_WORK|BUFFER_SIZE|IMAGE_SIZE)")
+_OCLGRIND_FINDINGS = (
+    (re.compile(r"Invalid (read|write)|exceeds static array"), Outcome.OUT_OF_BOUNDS),
+    (re.compile(r"data race"), Outcome.DATA_RACE),
+    (re.compile(r"FATAL ERROR"), Outcome.UNKNOWN_ERROR),
+)
+
+
+class Failed(Exception):
+    def __init__(self, outcome: Outcome, detail: str) -> None:
+        self.failure = Failure(outcome, detail)
+
+
+@dataclass(frozen=True)
+class Timing:
+    local_bytes: int
+    private_bytes: int
+    transferred_bytes: int
+    transfer_ns: int
+    kernel_ns: int
+
+
+class Runner:
+    """Its methods raise Failed, or the errors of OpenCL. `attempt` turns both into a Failure."""
+
+    def __init__(
+        self, session: Session, kernel: Any, launch: Launch, settings: ExecutionSettings
+    ) -> None:
+        self._session, self._kernel = session, kernel
+        self._launch, self._settings = launch, settings
+        self._buffers: dict[int, PlainBuffer] = {}
+
+    def check(self) -> None:
+        """The runs are A, B, A, B. The last two reverse the order of the work-groups."""
+        self._bind(GuardedBuffer)
+        inputs = [self._payload(which) for which in (0, 1)]
+        first = [self._run(payload) for payload in inputs]
+        for payload, output in zip(inputs, first, strict=True):
+            again = self._run(payload, pattern=1, reverse=True)
+            if name := self._first_difference(output, again):
+                if self._first_difference(again, self._run(payload, pattern=0, reverse=True)):
+                    self._blame_guard_zones(payload, output, name)
+                raise Failed(Outcome.NONDETERMINISTIC, f"{name} differs between runs on one input")
+        self._require_useful(inputs, first)
+
+    def time(self) -> list[Timing]:
+        self._bind(GuardedBuffer)
+        payload, seconds = self._payload(0), self._settings.timeout_seconds * _TIMED_PATIENCE
+        # The driver compiles for the size of the work-group in the first run.
+        output = self._run(payload, seconds=seconds + self._settings.build_seconds / 4)
+        moved = sum(b.argument.bytes * (1 + b.argument.writable) for b in self._buffers.values())
+        memory = [self._info("LOCAL_MEM_SIZE"), self._info("PRIVATE_MEM_SIZE")]
+        timings = []
+        for _ in range(self._settings.runs):
+            copies = [buffer.write(payload[index]) for index, buffer in self._buffers.items()]
+            run = self._enqueue(seconds)
+            copies += [self._buffers[index].read(data) for index, data in output.items()]
+            transfer, kernel = sum(map(_nanoseconds, copies)), _nanoseconds(run)
+            timings.append(Timing(memory[0], memory[1], moved, transfer, kernel))
+        return timings
+
+    def inspect(self) -> None:
+        """Run once on Oclgrind, which reports on stderr."""
+        self._bind(PlainBuffer)
+        stderr = os.dup(2)
+        with tempfile.TemporaryFile() as log:
+            os.dup2(log.fileno(), 2)
+            try:
+                self._run(
+                    self._payload(0), seconds=self._settings.timeout_seconds * _OCLGRIND_PATIENCE
+                )
+            finally:
+                os.dup2(stderr, 2)
+                os.close(stderr)
+            log.seek(0)
+            said = log.read(4096).decode(errors="replace").strip()
+        if said:
+            outcomes = (outcome for words, outcome in _OCLGRIND_FINDINGS if words.search(said))
+            finding = re.sub(r" at (\w+) memory address \w+", r" in \1 memory", said.split("\n")[0])
+            line = re.search(r"At line (\d+)", said)
+            detail = f"Oclgrind: {finding}" + (f", line {line[1]}" if line else "")
+            raise Failed(next(outcomes, Outcome.UNDEFINED_BEHAVIOUR), detail)
+
+    def _bind(self, buffer_type: type[PlainBuffer]) -> None:
+        cl, session, launch = opencl(), self._session, self._launch
+        local = sum(argument.bytes for argument in launch.arguments if argument.kind == "local")
+        if math.prod(launch.local_size) > self._info("WORK_GROUP_SIZE"):
+            raise Failed(Outcome.INVALID_DYNAMIC_PARAMS, "the work-group is too large")
+        if local + self._info("LOCAL_MEM_SIZE") > session.device.local_mem_size:
+            raise Failed(Outcome.INVALID_DYNAMIC_PARAMS, "it needs too much local memory")
+        for index, argument in enumerate(launch.arguments):
+            if argument.kind == "local":
+                self._kernel.set_arg(index, cl.LocalMemory(argument.bytes))
+            elif argument.kind == "sampler":
+                modes = (False, cl.addressing_mode.CLAMP_TO_EDGE, cl.filter_mode.NEAREST)
+                self._sampler = getattr(self, "_sampler", None) or cl.Sampler(
+                    session.context, *modes
+                )
+                self._kernel.set_arg(index, self._sampler)
+            elif argument.kind != "value":
+                self._buffers[index] = (Image if argument.image else buffer_type)(session, argument)
+                self._kernel.set_arg(index, self._buffers[index].handle)
+
+    def _info(self, name: str) -> int:
+        wanted = getattr(opencl().kernel_work_group_info, name)
+        return int(self._kernel.get_work_group_info(wanted, self._session.device))
+
+    def _payload(self, which: int) -> Payload:
+        return {
+            index: make_data(argument, self._launch.seed, which, index)
+            for index, argument in enumerate(self._launch.arguments)
+            if argument.kind not in ("local", "sampler")
+        }
+
+    def _run(
+        self, payload: Payload, *, pattern: int = 0, reverse: bool = False, seconds: float = 0
+    ) -> Payload:
+        """Gives what the writable arguments hold afterwards."""
+        for index, data in payload.items():
+            if buffer := self._buffers.get(index):
+                buffer.guard(data, pattern * len(payload) + index)
+                buffer.write(data)
+            else:
+                self._kernel.set_arg(index, data.tobytes())
+        self._enqueue(seconds or self._settings.timeout_seconds, reverse=reverse)
+        output = {}
+        for index, buffer in self._buffers.items():
+            argument = buffer.argument
+            if (place := buffer.trespass()) is not None:
+                detail = f"it writes {argument.name}[{place}], of {argument.shape[0]} elements"
+                raise Failed(Outcome.OUT_OF_BOUNDS, detail)
+            if argument.writable:
+                output[index] = np.empty(argument.bytes, np.uint8)
+                buffer.read(output[index])
+        return output
+
+    def _enqueue(self, seconds: float, *, reverse: bool = False) -> Any:
+        cl, session, launch = opencl(), self._session, self._launch
+        offset = (int(reverse), 0, 0)[: len(launch.global_size)]  # see `building.REVERSIBLE`
+        limit_time(seconds, on_cpu=session.is_cpu)
+        run = cl.enqueue_nd_range_kernel(
+            session.queue, self._kernel, launch.global_size, launch.local_size, offset
+        )
+        run.wait()
+        limit_time(self._settings.build_seconds)
+        return run
+
+    def _fields(self, *payloads: Payload) -> Iterator[tuple[str, tuple[Any, ...]]]:
+        """Each field of each writable argument, as it is in each of the payloads."""
+        for index, buffer in self._buffers.items():
+            if (argument := buffer.argument).writable:
+                views = (numbers_in(p[index][-argument.bytes :], argument) for p in payloads)
+                yield from ((argument.name, field) for field in zip(*views, strict=True))
+
+    def _first_difference(self, one: Payload, other: Payload) -> str | None:
+        for name, (a, b) in self._fields(one, other):
+            if (unlike := changed(a, b)).any() and differ(
+                a[unlike], b[unlike], self._settings.tolerance
+            ).any():
+                return name or "an argument"
+        return None
+
+    def _blame_guard_zones(self, payload: Payload, output: Payload, name: str) -> None:
+        """Other guard zones gave another result. They are the cause if the first ones restore it."""
+        if not self._first_difference(output, self._run(payload)):
+            raise Failed(Outcome.OUT_OF_BOUNDS, f"{name} depends on a read outside a buffer")
+
+    def _require_useful(self, inputs: list[Payload], outputs: list[Payload]) -> None:
+        """Only what the kernel writes counts, or the inputs' own difference would show through."""
+        wrote_a = wrote_b = sensitive = numbers = False
+        for _, (in_a, in_b, out_a, out_b) in self._fields(*inputs, *outputs):
+            by_a, by_b = changed(in_a, out_a), changed(in_b, out_b)
+            wrote_a, wrote_b = wrote_a or bool(by_a.any()), wrote_b or bool(by_b.any())
+            a, b = out_a[by_a | by_b], out_b[by_a | by_b]
+            evidence = ~(np.isnan(a) | np.isnan(b))
+            numbers |= bool(evidence.any())
+            sensitive |= bool((differ(a, b, self._settings.tolerance) & evidence).any())
+        if not (wrote_a and wrote_b):
+            raise Failed(Outcome.NO_OUTPUT, "it changes none of its arguments")
+        if not sensitive:
+            detail = "different inputs give the same result" if numbers else "it writes only NaN"
+            raise Failed(Outcome.INPUT_INSENSITIVE, detail)
+
+
+def attempt(
+    action: Callable[[Runner], Result],
+    session: Session,
+    program: Any,
+    name: str,
+    launch: Launch,
+    settings: ExecutionSettings,
+) -> Result | Failure:
+    cl = opencl()
+    try:
+        return action(Runner(session, cl.Kernel(program, name), launch, settings))
+    except Failed as failed:
+        return failed.failure
+    except cl.MemoryError as error:
+        return Failure(Outcome.OUT_OF_MEMORY, str(error))
+    except cl.Error as error:
+        invalid = _INVALID_SIZES.search(str(error))
+        return Failure(Outcome.INVALID_DYNAMIC_PARAMS if invalid else Outcome.CL_ERROR, str(error))
+
+
+def _nanoseconds(event: Any) -> int:
+    return int(event.profile.end - event.profile.start)

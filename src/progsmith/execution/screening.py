@@ -1,0 +1,36 @@
+"""Finds, without running it, why a kernel cannot pass."""
+
+from itertools import islice
+
+from progsmith.execution.derivation.planning import Limits, Plan, Planner
+from progsmith.languages.protocol import Problem
+
+_LAUNCHES = 3
+
+
+def screen(text: str) -> Problem | None:
+    """A fault that each of the likeliest launches has. It uses libclang: call it in a worker.
+
+    The offset lies within the faulty statement. A text that does not compile has no such fault.
+    """
+    from progsmith.execution.derivation.reading import read_program
+
+    for kernel in read_program(text).kernels:
+        if kernel.arguments:
+            plans = Planner(kernel, Limits(), seed=0).plans()
+            problems = []
+            for plan in islice(plans, _LAUNCHES):
+                if not (problem := _problem(plan)):
+                    break
+                problems.append(problem)
+            else:
+                return problems[0]
+    return None
+
+
+def _problem(plan: Plan) -> Problem | None:
+    trace = plan.trace
+    found = [(offset, "the loop never ends") for offset in trace.endless]
+    found += [(at, "the index is outside its array") for at, sure in trace.overruns.items() if sure]
+    found += [(c.offset, f"work-groups race to write {c.argument}") for c in trace.clashes]
+    return Problem(*min(found), compiles=True) if found else None

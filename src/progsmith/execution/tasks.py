@@ -1,0 +1,227 @@
+"""What the workers do with a batch of programs."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any, TypeVar
+
+from progsmith.config import ExecutionSettings
+from progsmith.execution.building import REVERSIBLE, Builder, Built, Source
+from progsmith.execution.derivation.planning import Limits, Plan, Planner
+from progsmith.execution.derivation.tree import Kernel, Program
+from progsmith.execution.devices import SERIAL, empty_cache, open_session
+from progsmith.execution.launch import Launch
+from progsmith.execution.outcomes import Failure, Outcome, Verdict
+from progsmith.execution.running import Runner, Timing, attempt
+from progsmith.execution.steps import Steps
+
+Result = TypeVar("Result")
+_IDLE = (Outcome.NO_OUTPUT, Outcome.INPUT_INSENSITIVE)
+
+
+@dataclass(frozen=True)
+class Setup:
+    device: str
+    settings: ExecutionSettings
+    seed: int
+    cache_folder: Path
+
+    @property
+    def buffer_bytes(self) -> int:
+        return (self.settings.memory_mib << 20) // 16
+
+
+@dataclass(frozen=True)
+class Job:
+    text: str
+    launch: Launch | None = None
+    """Is replayed, and not derived, for the kernel that it names."""
+    sizes: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A kernel's verdict, and its launches at the job's sizes if it passed."""
+
+    verdict: Verdict
+    names: tuple[str, ...] = ()
+    launches: tuple[Launch, ...] = ()
+
+
+@dataclass(frozen=True)
+class Order:
+    """Launches of the kernels of one text."""
+
+    source: Source
+    launches: tuple[Launch, ...]
+
+
+def check_batch(setup: Setup, jobs: Sequence[Job], journal: Path) -> list[list[Checked]]:
+    """For each job, a result for each of its kernels, or one for the program."""
+    from progsmith.execution.derivation.reading import read_program
+
+    # One compilation of a kernel then serves every launch.
+    os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"
+    bench = _Bench(setup, journal, REVERSIBLE, "-cl-opt-disable")
+    seconds, programs = setup.settings.build_seconds, []
+    for index, job in enumerate(jobs):
+        read = bench.steps.risk(("read", index), seconds, partial(read_program, job.text))
+        programs.append(Program(error=read.detail) if isinstance(read, Failure) else read)
+    sources = [Source(n, job.text, programs[n].names) for n, job in enumerate(jobs)]
+    results = {}
+    for source, built in bench.builder.build(sources):
+        n = source.index
+        work = partial(_check_program, bench, n, jobs[n], programs[n], built)
+        results[n] = bench.steps.once(("program", n), work)
+    empty_cache()
+    return [results[n] for n in range(len(jobs))]
+
+
+def time_batch(
+    setup: Setup, orders: Sequence[Order], journal: Path
+) -> list[list[Timing] | Failure]:
+    """A result for each launch of each order, in turn."""
+    return _run_orders(_Bench(setup, journal), orders, Runner.time)
+
+
+def inspect_batch(setup: Setup, orders: Sequence[Order], journal: Path) -> list[Failure | None]:
+    # Optimised, a kernel may hold vector instructions that Oclgrind does not know.
+    return _run_orders(_Bench(setup, journal, "", "-cl-opt-disable"), orders, Runner.inspect)
+
+
+class _Bench:
+    def __init__(self, setup: Setup, journal: Path, prelude: str = "", options: str = "") -> None:
+        self.setup, self.session = setup, open_session(setup.device, setup.cache_folder)
+        self.steps = Steps(journal, forks=setup.device == SERIAL and bool(prelude))
+        options = f"{options} {setup.settings.build_options}"
+        seconds = setup.settings.build_seconds
+        self.builder = Builder(self.session, self.steps, prelude, options, seconds, bool(prelude))
+
+    def run(
+        self, key: Any, action: Callable[[Runner], Result], built: Built, launch: Launch
+    ) -> Result | Failure:
+        settings, name = self.setup.settings, built.name_of(launch.kernel)
+        if launch.bytes > 2 * self.setup.buffer_bytes:
+            return Failure(Outcome.OUT_OF_MEMORY, f"its buffers take {launch.bytes >> 20:,} MiB")
+        work = partial(attempt, action, self.session, built.program, name, launch, settings)
+        return self.steps.isolate(("run", key), settings.build_seconds, work)
+
+    def limits(self) -> Limits:
+        device = self.session.device
+        return Limits(
+            buffer_bytes=min(self.setup.buffer_bytes, device.max_mem_alloc_size // 2),
+            local_bytes=device.local_mem_size // 2,
+            constant_bytes=min(device.max_constant_buffer_size, self.setup.buffer_bytes // 4),
+            group_items=device.max_work_group_size,
+        )
+
+
+def _run_orders(
+    bench: _Bench, orders: Sequence[Order], action: Callable[[Runner], Result]
+) -> list[Result | Failure]:
+    results: dict[tuple[int, int], Result | Failure] = {}
+    launches = {order.source.index: order.launches for order in orders}
+    for source, built in bench.builder.build([order.source for order in orders]):
+        for n, launch in enumerate(launches[source.index]):
+            key = (source.index, n)
+            results[key] = (
+                built if isinstance(built, Failure) else bench.run(key, action, built, launch)
+            )
+    empty_cache()
+    return [results[index, n] for index in launches for n in range(len(launches[index]))]
+
+
+def _check_program(
+    bench: _Bench, index: int, job: Job, program: Program, built: Built | Failure
+) -> list[Checked]:
+    if isinstance(built, Failure):
+        return [Checked(Verdict(built.outcome, built.detail))]
+    if program.error:
+        detail = f"the device builds it, but its signature cannot be read: {program.error}"
+        return [Checked(Verdict(Outcome.UNSUPPORTED_ARGUMENTS, detail))]
+    if not program.kernels:
+        return [Checked(Verdict(Outcome.NO_KERNELS_IN_PROGRAM))]
+    if job.launch and all(kernel.name != job.launch.kernel for kernel in program.kernels):
+        detail = f"the launch is for a kernel named {job.launch.kernel}, and there is none"
+        return [Checked(Verdict(Outcome.INVALID_DYNAMIC_PARAMS, detail))]
+    results = []
+    for kernel in program.kernels:
+        keys = ((index, kernel.name, n) for n in count())
+        try:
+            checked = _check_kernel(bench, keys, job, kernel, built)
+        except Exception as error:  # noqa: BLE001 - one odd kernel must not end the others' run
+            detail = f"{type(error).__name__}: {error}"
+            checked = Checked(Verdict(Outcome.UNKNOWN_ERROR, detail, kernel.name))
+        results.append(replace(checked, names=program.names))
+    return results
+
+
+def _check_kernel(
+    bench: _Bench, keys: Iterator[Any], job: Job, kernel: Kernel, built: Built
+) -> Checked:
+    def judge(plan: Plan) -> Verdict:
+        failure = bench.run(next(keys), Runner.check, built, plan.launch) or _lost_update(plan)
+        if not failure:
+            return Verdict(Outcome.PASS, "", kernel.name, plan.launch)
+        note = "; its indices outgrow the largest buffer" if plan.excess else ""
+        return Verdict(failure.outcome, failure.detail + note, kernel.name, plan.launch)
+
+    saved = job.launch if job.launch and job.launch.kernel == kernel.name else None
+    if refusal := _refusal(bench, kernel, saved):
+        return Checked(Verdict(refusal.outcome, refusal.detail, kernel.name))
+    planner = Planner(kernel, bench.limits(), bench.setup.seed)
+    if saved:
+        verdict = judge(planner.adopted(saved))
+        return Checked(verdict, launches=(saved,) * verdict.passed)
+    verdict, plan = _search(planner, judge, bench.setup.settings.attempts)
+    launches = (planner.scaled(plan, size) for size in job.sizes if verdict.passed)
+    return Checked(verdict, launches=tuple(dict.fromkeys(launches)))
+
+
+def _search(
+    planner: Planner, judge: Callable[[Plan], Verdict], attempts: int
+) -> tuple[Verdict, Plan]:
+    """After a fault, only launches that do all that the faulty one did can clear the kernel."""
+    tried: list[tuple[Verdict, Plan]] = []
+    for plan in planner.plans():
+        faulty = [earlier for verdict, earlier in tried if verdict.outcome not in _IDLE]
+        if not all(map(plan.covers, faulty)):
+            continue
+        tried.append((verdict := judge(plan), plan))
+        if verdict.passed:
+            return verdict, plan
+        if verdict.outcome is Outcome.TIMEOUT or len(tried) == attempts:
+            break
+    # The launch that got furthest says most about the kernel.
+    order = (Outcome.NONDETERMINISTIC, Outcome.INPUT_INSENSITIVE, Outcome.OUT_OF_BOUNDS)
+    ranks = {outcome: rank for rank, outcome in enumerate(order)} | {Outcome.NO_OUTPUT: 4}
+    return min(tried, key=lambda pair: ranks.get(pair[0].outcome, 3))
+
+
+def _lost_update(plan: Plan) -> Failure | None:
+    """A sum comes out the same in any order, but not when work-groups add to it at once."""
+    for clash in plan.trace.clashes:
+        if clash.accumulates:
+            detail = f"work-groups update one element of {clash.argument} without an atomic"
+            return Failure(Outcome.NONDETERMINISTIC, detail)
+    return None
+
+
+def _refusal(bench: _Bench, kernel: Kernel, saved: Launch | None) -> Failure | None:
+    arguments = kernel.arguments
+    if kernel.unsupported:
+        return Failure(Outcome.UNSUPPORTED_ARGUMENTS, kernel.unsupported)
+    if not arguments:
+        return Failure(Outcome.NO_ARGUMENTS)
+    if not any(argument.writable for argument in arguments):
+        return Failure(Outcome.NO_MUTABLE_ARGUMENTS)
+    if any(argument.image for argument in arguments) and not bench.session.device.image_support:
+        return Failure(Outcome.UNSUPPORTED_ARGUMENTS, "the device has no images")
+    if saved and [(a.kind, a.stride) for a in saved.arguments] != [
+        (a.kind, a.stride) for a in arguments
+    ]:
+        return Failure(Outcome.INVALID_DYNAMIC_PARAMS, "the launch is for other parameters")
+    return None
