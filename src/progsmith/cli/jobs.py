@@ -20,7 +20,8 @@ Sources = Annotated[
     list[str],
     typer.Argument(
         metavar="SOURCE",
-        help="Folders, files, tar or zip archives, pypi:NAME==VERSION, or built corpora.",
+        help="Folders, files, archives, git:URL[@REF], pypi:NAME==VERSION, JSON Lines, Parquet, "
+        "CLgen's databases, @LIST of sources, or built corpora.",
     ),
 ]
 Count = Annotated[int, typer.Option("--count", "-n", metavar="N", help="Programs to write.")]

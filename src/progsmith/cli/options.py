@@ -59,7 +59,7 @@ NETWORK = (
     Flag("--device", "device", str, "DEVICE", "auto, cpu, cuda or cuda:N."),
 )
 PREPROCESSOR = (
-    Flag("-I --include", "corpus.include_dirs", list[Path], "DIR", "A folder of headers."),
+    Flag("-I --include-dir", "corpus.include_dirs", list[Path], "DIR", "A folder of headers."),
     Flag("-D --define", "corpus.defines", list[str], "NAME[=VALUE]", "A macro."),
 )
 _TEXT = (
@@ -69,7 +69,9 @@ _TEXT = (
 CORPUS = (
     *_TEXT,
     *PREPROCESSOR,
+    Flag("--include", "corpus.include", list[str], "GLOB", "Mine only these files or folders."),
     Flag("--exclude", "corpus.exclude", list[str], "GLOB", "Files or folders to leave out."),
+    Flag("--licence --license", "corpus.licences", list[str], "SPDX", "Keep only these licences."),
 )
 TRAINING = (
     Flag("--epochs", "training.epochs", int, "N", "Passes over the corpus."),

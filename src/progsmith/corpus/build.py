@@ -1,16 +1,22 @@
 """Building a corpus, or finding that it has been built."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
+from itertools import chain, groupby
 from pathlib import Path
+from typing import cast
 
 from progsmith import __version__
 from progsmith.config import Settings
 from progsmith.corpus.extractor import Extractor, front_end_digest
+from progsmith.corpus.finder import Finder
 from progsmith.corpus.folder import VERSION, Corpus
-from progsmith.corpus.mining import Miner, OpenSource
-from progsmith.corpus.sources import Source, locate
+from progsmith.corpus.locating import locate_all
+from progsmith.corpus.mining import Miner
+from progsmith.corpus.passes import pass_digest
+from progsmith.corpus.screen import Screen
+from progsmith.corpus.sources import Source
 from progsmith.corpus.spool import Spool
 from progsmith.corpus.trees import Exclusions, WatchedFolder
 from progsmith.corpus.writer import Mined, reopen, write_corpus
@@ -27,7 +33,7 @@ def build_corpus(
     settings: Settings | None = None,
     progress: Progress = silent,
 ) -> Corpus:
-    """Mine folders, files, archives and `pypi:NAME==VERSION`, and merge in built corpora.
+    """Mine folders, archives, repositories, packages and tables, and merge in built corpora.
 
     A built corpus on its own is returned as it is. Work that was done before is not done again.
     """
@@ -36,11 +42,14 @@ def build_corpus(
         sources = [sources]
     if not sources:
         raise SourceError("no source was given")
+    Screen(settings.corpus)  # Bad settings fail before anything is fetched.
+    for step in (*settings.corpus.passes, *settings.corpus.program_passes):
+        pass_digest(step)
     try:
         with HashCache(settings.work_dir / "cache" / "hashes.sqlite") as hashes:
-            located = [locate(source, settings, hashes) for source in sources]
-            distinct = list({source.path: source for source in located}.values())
-            if len(distinct) == 1 and isinstance(distinct[0], Corpus):
+            distinct = locate_all(sources, settings, hashes)
+            is_built = len(distinct) == 1 and not settings.corpus.licences
+            if is_built and isinstance(distinct[0], Corpus):
                 if "language" in settings.model_fields_set:
                     _check_language(distinct[0], settings)
                 return distinct[0]
@@ -72,7 +81,7 @@ class _Build:
         self._corpora = settings.work_dir.absolute() / "corpora"
         self._excluded = Exclusions(settings.corpus.exclude)
         self._include_dirs = [self._include_dir(path) for path in settings.corpus.include_dirs]
-        self._watched = list(self._include_dirs)
+        self._screen = Screen(settings.corpus)
         built = [source for source in sources if isinstance(source, Corpus)]
         for corpus in built:
             _check_language(corpus, settings)
@@ -83,26 +92,19 @@ class _Build:
         key = self._key()
         if corpus := self._recall(key):
             return corpus
-        settings, language = self._settings, get_language(self._settings.language, self._settings)
+        settings = self._settings
         self._corpora.mkdir(parents=True, exist_ok=True)
+        language = get_language(settings.language, settings)
+        finder = Finder(language, settings.corpus, self._include_dirs, self._corpora)
         with (
             closing(Spool(self._corpora)) as spool,
             closing(Extractor(settings, self._front_end, self._cache)) as extractor,
+            closing(self._mined(finder, Miner(extractor, spool, progress))) as mined,
         ):
-            opened = [self._open(source, spool) for source in self._sources]
-            miner = Miner(
-                language,
-                self._include_dirs,
-                extractor,
-                spool,
-                progress,
-                settings.corpus.whole_files,
-            )
-            corpus = write_corpus(
-                _mined(opened, miner), language, self._corpora, settings.corpus.keep_duplicates
-            )
+            corpus = write_corpus(mined, language, self._corpora, settings.corpus.keep_duplicates)
         if extractor.all_final and key == self._key():  # A source may change during the build.
-            watched = [(str(folder.root), folder.seen) for folder in self._watched]
+            folders = [*self._include_dirs, *finder.watched]
+            watched = [(str(folder.root), folder.seen) for folder in folders]
             self._cache.put(key, {"corpus": corpus.digest, "watched": watched})
         return corpus
 
@@ -111,7 +113,7 @@ class _Build:
         sources = [
             source.digest
             if isinstance(source, Corpus)
-            else [source.label, str(source.path), source.fingerprint(self._hashes)]
+            else [source.label, source.identity, source.fingerprint(self._hashes)]
             for source in self._sources
         ]
         include_dirs = [str(folder.root) for folder in self._include_dirs]
@@ -135,18 +137,11 @@ class _Build:
             raise SettingsError(f"corpus.include_dirs: {path} is not a folder")
         return WatchedFolder(path.expanduser(), self._excluded)
 
-    def _open(self, source: Source | Corpus, spool: Spool) -> OpenSource | Corpus:
-        if isinstance(source, Corpus):
-            return source
-        tree, names = source.open(spool)
-        if not names:
-            why = ", or corpus.exclude leaves nothing" if self._settings.corpus.exclude else ""
-            raise SourceError(f"the source {source.path} is empty{why}")
-        if isinstance(tree, WatchedFolder):
-            self._watched.append(tree)
-        return OpenSource(source.label, tree, names)
-
-
-def _mined(sources: Iterable[OpenSource | Corpus], miner: Miner) -> Iterator[Mined]:
-    for source in sources:
-        yield from reopen(source) if isinstance(source, Corpus) else miner.mine(source)
+    def _mined(self, finder: Finder, miner: Miner) -> Generator[Mined, None, None]:
+        for is_built, sources in groupby(self._sources, lambda s: isinstance(s, Corpus)):
+            if is_built:
+                for corpus in cast(Iterator[Corpus], sources):
+                    yield from map(self._screen.licensed, reopen(corpus))
+            else:
+                findings = map(finder.findings, cast(Iterator[Source], sources))
+                yield from miner.mine(chain.from_iterable(findings))

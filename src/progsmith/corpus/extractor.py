@@ -3,11 +3,11 @@
 import logging
 import queue
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -21,7 +21,7 @@ from progsmith.workers import Pool, WorkerLost
 
 logger = logging.getLogger(__name__)
 
-EXTRACTION = TypeAdapter(Extraction)
+_EXTRACTION = TypeAdapter(Extraction)
 Result = TypeVar("Result")
 _QUEUED_PER_WORKER = 8
 _LOSSES = {
@@ -35,12 +35,6 @@ _NOT_FOR_THE_FRONT_END = {
     *("include_dirs", "include", "exclude", "licences", "drop_secrets", "git_history"),
     *("text_column", "keep_duplicates", "timeout_seconds", "passes", "program_passes"),
 }
-
-
-class Task(NamedTuple):
-    number: int
-    unit: Unit
-    origin: str
 
 
 class _Lost(Exception):
@@ -76,31 +70,33 @@ class Extractor:
         self.all_final = True
         """False once a unit has failed in a way that might not recur. Those are not cached."""
 
-    def run(self, tasks: Iterable[Task]) -> Iterator[tuple[int, Extraction]]:
-        """Results for numbered units, in any order. Only a few units are in memory at once."""
-        for task in tasks:
-            key = digest_of(self._front_end, vars(task.unit))
-            if (cached := self._cache.get(key)) is not None:
-                yield task.number, EXTRACTION.validate_python(cached)
-            else:
-                future = self._threads.submit(self._process, task.unit, task.origin)
-                self._running[future] = task.number, key
-                future.add_done_callback(self._finished.put)
-            yield from self._collect(leave=self._queue_length)
-        yield from self._collect(leave=0)
+    def submit(self, number: int, unit: Unit, origin: str) -> Extraction | None:
+        """The result if it is at hand. If not, `finished` will give it under this number."""
+        options = self._options
+        if options.whole_files and not (options.passes or options.program_passes):
+            return self._process(unit, origin)
+        key = digest_of(self._front_end, vars(unit))
+        if (cached := self._cache.get(key)) is not None:
+            return _EXTRACTION.validate_python(cached)
+        future = self._threads.submit(self._process, unit, origin)
+        self._running[future] = number, key
+        future.add_done_callback(self._finished.put)
+        return None
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
         self._pool.close()
         self._threads.shutdown()
 
-    def _collect(self, leave: int) -> Iterator[tuple[int, Extraction]]:
+    def finished(self, drain: bool) -> Iterator[tuple[int, Extraction]]:
+        """Results in any order. Waits until only a few units are left in memory, or none."""
+        leave = 0 if drain else self._queue_length
         while len(self._running) > leave or not self._finished.empty():
             future = self._finished.get()
             number, key = self._running.pop(future)
             try:
                 extraction = future.result()
-                self._cache.put(key, EXTRACTION.dump_python(extraction))
+                self._cache.put(key, _EXTRACTION.dump_python(extraction))
             except _Lost as lost:
                 self.all_final = False
                 extraction = Extraction(False, rejections=(Rejection(*lost.args),))

@@ -1,100 +1,70 @@
-"""Mining sources: which files are candidates, and what the front end makes of each."""
+"""Sending findings to the extractor, and handing on what became of them in their own order."""
 
-import logging
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import pickle
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
-from progsmith.corpus.extractor import EXTRACTION, Extractor, Task
-from progsmith.corpus.records import FileRecord
+from progsmith.corpus.extractor import Extractor
+from progsmith.corpus.finder import Finding
 from progsmith.corpus.spool import Spool, Ticket
-from progsmith.corpus.trees import Tree, Unreadable
-from progsmith.corpus.units import SOURCE_ROOT, UnitBuilder
+from progsmith.corpus.units import SOURCE_ROOT
 from progsmith.corpus.writer import Mined
-from progsmith.languages.protocol import Extraction, Language, Rejection, Unit
+from progsmith.languages.protocol import Extraction, Rejection
 from progsmith.progress import Progress
 
-logger = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True)
-class OpenSource:
-    label: str
-    tree: Tree
-    names: Sequence[str]
-
-
-@dataclass(frozen=True)
 class Miner:
-    """Results arrive in any order, and wait in the spool to be handed on in the files' order."""
+    """Results arrive in any order. Those that are early wait in the spool, not in memory."""
 
-    language: Language
-    include_dirs: Sequence[Tree]
-    extractor: Extractor
-    spool: Spool
-    progress: Progress
-    whole_files: bool
+    def __init__(self, extractor: Extractor, spool: Spool, progress: Progress) -> None:
+        self._extractor = extractor
+        self._spool = spool
+        self._progress = progress
+        self._running: dict[int, Finding] = {}
+        self._early: dict[int, Ticket] = {}
+        self._next = 0
 
-    def mine(self, source: OpenSource) -> Iterator[Mined]:
-        tickets: dict[int, Ticket | None] = {}
+    def mine(self, findings: Iterable[Finding]) -> Iterator[Mined]:
+        for number, finding in enumerate(findings, self._next):
+            unit, origin = finding.unit, finding.record.origin
+            found = self._extractor.submit(number, unit, origin) if unit else None
+            if unit and not found:
+                self._running[number] = finding
+            else:
+                yield from self._in_order(number, finding, found)
+            yield from self._finished(drain=False)
+        yield from self._finished(drain=True)
 
-        def settle(number: int, extraction: Extraction | None) -> None:
-            tickets[number] = self._set_aside(extraction) if extraction else None
-            self.progress(f"Mining {source.label}", len(tickets), len(source.names))
+    def _finished(self, drain: bool) -> Iterator[Mined]:
+        for number, found in self._extractor.finished(drain):
+            yield from self._in_order(number, self._running.pop(number), found)
 
-        def units() -> Iterator[Task]:
-            builder = UnitBuilder(self.language, source.tree, self.include_dirs, source.names)
-            for number, name in enumerate(source.names):
-                found = self._examine(source.tree, name, builder)
-                if isinstance(found, Unit):
-                    yield Task(number, found, f"{source.label}/{name}")
-                else:
-                    settle(number, found)
+    def _in_order(self, number: int, finding: Finding, found: Extraction | None) -> Iterator[Mined]:
+        mined = _settled(finding, found) if found else Mined(finding.record, finding.text)
+        if number != self._next:
+            self._early[number] = self._spool.put(pickle.dumps((mined, finding.advance)))
+            return
+        yield self._handed_on(mined, finding.advance)
+        while ticket := self._early.pop(self._next, None):
+            yield self._handed_on(*pickle.loads(self._spool.get(ticket)))
 
-        for number, extraction in self.extractor.run(units()):
-            settle(number, extraction)
-        if not any(tickets.values()):
-            logger.warning("no file in %s defines a program", source.label)
-        for number, name in enumerate(source.names):
-            yield self._mined(source, name, tickets[number])
+    def _handed_on(self, mined: Mined, advance: tuple[str, int, int | None] | None) -> Mined:
+        self._next += 1
+        if advance:
+            self._progress(*advance)
+        return mined
 
-    def _examine(self, tree: Tree, name: str, builder: UnitBuilder) -> Unit | Extraction | None:
-        """A unit to compile, a rejection, or None for a file that is no candidate."""
-        text = None
-        try:
-            text = tree.read(name)
-            suffixes = getattr(self.language, "suffixes", ()) or ""
-            if text is None or not (
-                self.whole_files
-                or (name.lower().endswith(suffixes) and self.language.may_hold_programs(text))
-            ):
-                return None
-            return builder.unit(name, text)
-        except Unreadable as error:
-            # Without its content, only a file's name can tell that it was meant to be mined.
-            if text is None and not name.lower().endswith(self.language.suffix):
-                return None
-            return Extraction(False, rejections=(error.rejection,))
 
-    def _set_aside(self, extraction: Extraction) -> Ticket:
-        return self.spool.put(EXTRACTION.dump_json(extraction))
+def _settled(finding: Finding, found: Extraction) -> Mined:
+    def as_in_source(detail: str) -> str:
+        if finding.unit and detail.startswith(finding.unit.path):
+            return finding.record.file + detail.removeprefix(finding.unit.path)
+        return detail.removeprefix(f"{SOURCE_ROOT}/")
 
-    def _mined(self, source: OpenSource, name: str, ticket: Ticket | None) -> Mined:
-        if ticket is None:
-            return Mined(FileRecord(source.label, name, "skipped"))
-        found = EXTRACTION.validate_json(self.spool.get(ticket))
-        rejections = tuple(
-            Rejection(rejection.cause, rejection.detail.removeprefix(f"{SOURCE_ROOT}/"))
-            for rejection in found.rejections
-        )
-        record = FileRecord(
-            source.label,
-            name,
-            "accepted" if found.accepted else "rejected",
-            rejections,
-            repairs=found.repairs,
-        )
-        try:
-            text = source.tree.read(name)
-        except Unreadable:
-            text = None
-        return Mined(record, text, found.programs)
+    record = replace(
+        finding.record,
+        outcome="accepted" if found.accepted else "rejected",
+        rejections=tuple(Rejection(r.cause, as_in_source(r.detail)) for r in found.rejections),
+        repairs=found.repairs,
+    )
+    return Mined(record, finding.text, found.programs)

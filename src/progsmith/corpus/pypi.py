@@ -1,16 +1,24 @@
-"""Fetching pinned wheels with pip. A wheel is only read: nothing in it is installed or run."""
+"""Fetching pinned wheels and source distributions. They are only read: nothing in them is run."""
 
+import hashlib
+import http.client
 import importlib.util
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
+import urllib.parse
+import urllib.request
 from pathlib import Path
 
+from packaging.version import InvalidVersion, Version
+
+from progsmith.corpus.secrets import without_password
 from progsmith.errors import SourceError, ToolchainError
 from progsmith.store import HashCache, atomic_write
 
-PREFIX = "pypi:"
+PREFIXES = ("pypi:", "pypi-source:")
 _DOWNLOAD_SECONDS = 900
 # Nothing in a wheel is run, so one for another machine serves if there is none for this one.
 _FOREIGN_WHEEL = [
@@ -18,50 +26,93 @@ _FOREIGN_WHEEL = [
     *(f"--platform=manylinux{tag}_x86_64" for tag in ("_2_28", "_2_24", "2014")),
 ]
 _PIN = re.compile(
-    r"pypi:(?P<name>[a-z0-9][\w.-]*)==(?P<version>\d[\w.!+-]*)(#sha256=(?P<sha256>[0-9a-f]{64}))?",
+    r"pypi(?P<kind>-source)?:(?P<name>[a-z0-9][\w.-]*)==(?P<version>\d[\w.!+-]*)"
+    r"(#sha256=(?P<sha256>[0-9a-f]{64}))?",
     re.ASCII,
 )
+_FOUND_LINK = re.compile(r"Found link (?P<url>\S+).*, version: (?P<version>\S+)")
 
 
-def fetch_wheel(source: str, downloads: Path, hashes: HashCache) -> Path:
-    """The wheel for `pypi:NAME==VERSION[#sha256=HEX]`, downloaded unless it is here already."""
+def fetch_package(source: str, downloads: Path, hashes: HashCache) -> Path:
+    """The file for `pypi[-source]:NAME==VERSION[#sha256=HEX]`, downloaded unless it is here."""
     pin = _PIN.fullmatch(source.lower())
     if not pin:
         raise SourceError(
-            f"{source}: write pypi:NAME==VERSION, or that with #sha256= and 64 hexadecimal digits"
+            f"{source}: write {source.partition(':')[0]}:NAME==VERSION, "
+            "or that with #sha256= and 64 hexadecimal digits"
         )
-    folder = downloads / f"{re.sub(r'[-_.]+', '-', pin['name'])}=={pin['version']}"
-    for wheel in sorted(folder.glob("*/*.whl")):
-        # A wheel lies under its own hash, so a damaged one is noticed and fetched again.
-        if wheel.parent.name == hashes.digest(wheel) and pin["sha256"] in (None, wheel.parent.name):
-            return wheel
+    name = re.sub(r"[-_.]+", "-", pin["name"])
+    folder = downloads / f"{name}=={pin['version']}{pin['kind'] or ''}"
+    for file in sorted(folder.glob("*/[!.]*")):
+        # A file lies under its own hash, so a damaged one is noticed and fetched again.
+        if file.parent.name == hashes.digest(file) and pin["sha256"] in (None, file.parent.name):
+            return file
     downloads.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=downloads) as scratch:
-        wheel = _download(source, pin["name"], pin["version"], Path(scratch))
-        sha256 = hashes.digest(wheel)
+        download = _download_sdist if pin["kind"] else _download_wheel
+        file = download(source, pin["name"], pin["version"], Path(scratch))
+        sha256 = hashes.digest(file)
         if pin["sha256"] not in (None, sha256):
-            raise SourceError(f"{source}: the hash does not match; {wheel.name} has {sha256}")
-        with atomic_write(folder / sha256 / wheel.name) as temporary:
-            wheel.rename(temporary)
-    return folder / sha256 / wheel.name
+            raise SourceError(f"{source}: the hash does not match; {file.name} has {sha256}")
+        with atomic_write(folder / sha256 / file.name) as temporary:
+            file.rename(temporary)
+    return folder / sha256 / file.name
 
 
-def _download(source: str, name: str, version: str, folder: Path) -> Path:
-    if importlib.util.find_spec("pip") is None:
-        raise ToolchainError(f"{source} needs pip in this environment: run python -m ensurepip")
-    # -P keeps the current folder off the import path, and the brackets keep pip from taking the
-    # requirement for a local archive, which it would build.
-    command = [sys.executable, "-P", "-m", "pip", "download", f"{name} (=={version})"]
-    command += ["--no-deps", "--only-binary", ":all:", "--ignore-requires-python", "--no-input"]
-    command += ["--disable-pip-version-check", "--dest", str(folder)]
-    for attempt in (command, command + _FOREIGN_WHEEL):
-        try:
-            pip = subprocess.run(
-                attempt, capture_output=True, text=True, errors="replace", timeout=_DOWNLOAD_SECONDS
-            )
-        except subprocess.TimeoutExpired:
-            raise SourceError(f"{source}: no download after {_DOWNLOAD_SECONDS} seconds") from None
+def _download_wheel(source: str, name: str, version: str, folder: Path) -> Path:
+    # The brackets keep pip from taking the requirement for a local archive, which it would build.
+    command = ["download", f"{name} (=={version})", "--no-deps", "--only-binary", ":all:"]
+    for platform in ([], _FOREIGN_WHEEL):
+        pip = _pip(source, *command, "--dest", str(folder), *platform)
         if not pip.returncode and (wheel := next(folder.glob("*.whl"), None)):
             return wheel
-    reasons = "".join(f"\n  {line[:300]}" for line in pip.stderr.strip().splitlines()[-3:])
-    raise SourceError(f"{source}: pip could not download a wheel{reasons}")
+    raise SourceError(
+        f"{source}: pip could not download a wheel; pypi-source: takes the source distribution"
+        + _last_words(pip)
+    )
+
+
+def _download_sdist(source: str, name: str, version: str, folder: Path) -> Path:
+    """`pip download` would run its setup.py, so pip is only asked where it lies."""
+    pip = _pip(source, "index", "versions", name, "--no-binary", ":all:", "--pre", "-vv")
+    links = (m["url"] for m in _FOUND_LINK.finditer(pip.stdout) if _same(m["version"], version))
+    if not (link := next(links, None)):
+        raise SourceError(f"{source}: pip finds no such source distribution{_last_words(pip)}")
+    url, fragment = urllib.parse.urldefrag(without_password(link))
+    path = folder / urllib.parse.urlsplit(url).path.rpartition("/")[2]
+    try:
+        with urllib.request.urlopen(url, timeout=120) as reply, path.open("w+b") as file:
+            shutil.copyfileobj(reply, file)
+            file.seek(0)
+            found = f"sha256={hashlib.file_digest(file, 'sha256').hexdigest()}"
+    except (OSError, http.client.HTTPException) as error:
+        raise SourceError(f"{source}: cannot download {url}: {error}") from None
+    if fragment.startswith("sha256=") and fragment != found:
+        raise SourceError(f"{source}: {url} does not match the hash that the index gives")
+    return path
+
+
+def _same(version: str, other: str) -> bool:
+    try:
+        return Version(version) == Version(other)
+    except InvalidVersion:
+        return version == other
+
+
+def _pip(source: str, *arguments: str) -> "subprocess.CompletedProcess[str]":
+    if importlib.util.find_spec("pip") is None:
+        raise ToolchainError(f"{source} needs pip in this environment: run python -m ensurepip")
+    # -P keeps the current folder off the import path.
+    command = [sys.executable, "-P", "-m", "pip", *arguments, "--ignore-requires-python"]
+    command += ["--no-input", "--disable-pip-version-check", "--no-color"]
+    try:
+        return subprocess.run(
+            command, capture_output=True, text=True, errors="replace", timeout=_DOWNLOAD_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        raise SourceError(f"{source}: no download after {_DOWNLOAD_SECONDS} seconds") from None
+
+
+def _last_words(pip: "subprocess.CompletedProcess[str]") -> str:
+    lines = (line for line in pip.stderr.strip().splitlines()[-3:] if "experimental" not in line)
+    return "".join(f"\n  {line[:300]}" for line in lines)

@@ -1,74 +1,86 @@
-"""The kinds of source. A new kind is a class here, or a way to fetch one of these."""
+"""What all sources have in common, and those that are plain files: folders, files and archives."""
 
 import contextlib
-import os
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar
 
-from progsmith.config import Settings
-from progsmith.corpus import pypi
-from progsmith.corpus.folder import Corpus, is_corpus
+from progsmith.corpus.licences import METADATA
+from progsmith.corpus.mirror import head_of
+from progsmith.corpus.records import FileRecord
 from progsmith.corpus.spool import Spool
-from progsmith.corpus.trees import MAX_FILE_BYTES, Archive, Exclusions, Folder, Tree, WatchedFolder
-from progsmith.errors import SourceError
-from progsmith.store import HashCache, digest_of, is_archive, walk
+from progsmith.corpus.trees import (
+    MAX_FILE_BYTES,
+    Exclusions,
+    Folder,
+    Spooled,
+    Tree,
+    Unreadable,
+    WatchedFolder,
+    unpack,
+)
+from progsmith.store import HashCache, debian_version, digest_of, walk
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Files that belong together and can include each other, as those of one commit do."""
+
+    label: str
+    tree: Tree
+    names: Sequence[str]
+    """The files to mine, sorted."""
+    listing: Callable[[], Sequence[str]]
+    """Gives all files, which may take a while."""
+    revision: str | None = None
+    licences: Mapping[str, str] = field(default_factory=dict)
+    """Those that the source declares, by file."""
+    named: bool = True
+    """False if the names were made up, and so say nothing of the files."""
 
 
 @dataclass(frozen=True)
 class Source(ABC):
     label: str
-    """Names the source in origins. It is no path of this machine."""
+    """Names the source in origins. It is no path of this machine, and holds no password."""
     path: Path
     excluded: Exclusions
+    is_optional: ClassVar[bool] = False
+    """Whether the build goes on if it turns out to be empty."""
+
+    @property
+    def identity(self) -> str:
+        """The same for two ways to name one source."""
+        return str(self.path)
 
     @abstractmethod
     def fingerprint(self, hashes: HashCache) -> str:
         """Changes whenever the files to mine do, and is quick when they have not."""
 
     @abstractmethod
-    def open(self, spool: Spool) -> tuple[Tree, list[str]]:
-        """What can be read, and the names of the files to mine, sorted."""
-
-
-def locate(source: str | Path, settings: Settings, hashes: HashCache) -> Source | Corpus:
-    """Find out what a source is, and fetch it if need be."""
-    excluded = Exclusions(settings.corpus.exclude)
-    if str(source).startswith(pypi.PREFIX):
-        wheel = pypi.fetch_wheel(str(source), settings.work_dir / "downloads", hashes)
-        return ArchiveSource(str(source).partition("#")[0], wheel, excluded)
-    path = Path(os.path.realpath(os.path.expanduser(source)))  # noqa: PTH111 - never raises
-    try:
-        if not str(source) or not path.exists():
-            raise SourceError(f"the source {str(source)!r} does not exist")
-        if is_corpus(path):
-            return Corpus.open(path)
-        if path.is_dir():
-            return FolderSource(path.name, path, excluded, settings.work_dir.resolve())
-        if not path.is_file():
-            raise SourceError(f"the source {source} is neither a folder nor a regular file")
-        if not path.stat().st_size:
-            raise SourceError(f"the source {source} is empty")
-        if is_archive(path):
-            return ArchiveSource(Path(source).name, path, excluded)
-    except OSError as error:
-        raise SourceError(f"cannot read the source {source}: {error.strerror}") from None
-    return FileSource(path.parent.name, path, excluded)
+    def snapshots(self, scratch: Path) -> Iterator[Snapshot | FileRecord]:
+        """Each can be read until the next is asked for. A record is of what could not be read."""
 
 
 @dataclass(frozen=True)
 class FolderSource(Source):
     work_dir: Path
+    skips_links: bool
 
     def fingerprint(self, hashes: HashCache) -> str:
         # Files too large to mine are not worth hashing: their times stand in for their content.
         large = dict(self._large_files())
-        return digest_of(large, hashes.digest(self.path, lambda n: n in large or self._skips(n)))
+        content = hashes.digest(self.path, lambda name: name in large or self._skips(name))
+        return digest_of(large, content, head_of(self.path))
 
-    def open(self, spool: Spool) -> tuple[Tree, list[str]]:
-        names = sorted(name for name, _ in walk(self.path, self._skips))
-        return Folder(self.path, self.excluded), names
+    def snapshots(self, scratch: Path) -> Iterator[Snapshot]:
+        found = walk(self.path, self._skips)
+        names = sorted(name for name, e in found if not (self.skips_links and e.is_symlink()))
+        tree = Folder(self.path, self.excluded)
+        yield Snapshot(self.label, tree, names, lambda: names, head_of(self.path))
 
     def _skips(self, name: str) -> bool:
         return self.excluded(name) or f"{self.path}/{name}" == str(self.work_dir)
@@ -85,16 +97,34 @@ class FileSource(Source):
     """One file, which may include from its folder."""
 
     def fingerprint(self, hashes: HashCache) -> str:
-        return hashes.digest(self.path)
+        return digest_of(hashes.digest(self.path), self._neighbours())
 
-    def open(self, spool: Spool) -> tuple[Tree, list[str]]:
-        return WatchedFolder(self.path.parent, self.excluded), [self.path.name]
+    def snapshots(self, scratch: Path) -> Iterator[Snapshot]:
+        tree = WatchedFolder(self.path.parent, self.excluded)
+        yield Snapshot(self.label, tree, [self.path.name], self._neighbours)
+
+    def _neighbours(self) -> list[str]:
+        names = (path.name for path in self.path.parent.glob("*") if path.is_file())
+        return sorted(name for name in names if not self.excluded(name))
 
 
 class ArchiveSource(Source):
     def fingerprint(self, hashes: HashCache) -> str:
-        return hashes.archive_digest(self.path)
+        return digest_of(hashes.archive_digest(self.path), debian_version(self.path))
 
-    def open(self, spool: Spool) -> tuple[Tree, list[str]]:
-        archive = Archive(self.path, self.excluded, spool)
-        return archive, archive.names()
+    def snapshots(self, scratch: Path) -> Iterator[Snapshot]:
+        with contextlib.closing(Spool(scratch)) as spool:
+            tree = unpack(self.path, self.excluded, spool)
+            version = debian_version(self.path) or _python_version(tree)
+            yield Snapshot(self.label, tree, tree.names(), tree.names, version)
+
+
+def _python_version(tree: Spooled) -> str | None:
+    """That of the wheel or source distribution, if the archive is one."""
+    names = [name for name in tree.names() if name.count("/") == 1 and METADATA.search(name)]
+    with contextlib.suppress(Unreadable):
+        if len(names) == 1 and (
+            found := re.search(r"(?m)^Version: *(\S+)", tree.read(names[0]) or "")
+        ):
+            return found[1]
+    return None

@@ -7,9 +7,10 @@ import posixpath
 import re
 import stat
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Protocol
+from typing import Generic, Protocol, TypeVar
 
 from progsmith.corpus.spool import Spool, Ticket
 from progsmith.languages.protocol import Rejection
@@ -19,6 +20,7 @@ MAX_FILE_BYTES = 8 << 20
 _SNIFFED_BYTES = 8192
 _MAX_LINKS = 40
 _NEVER_SOURCE = (".git", ".hg", ".svn")
+Entry = TypeVar("Entry")
 
 
 class Unreadable(Exception):
@@ -37,16 +39,25 @@ class Tree(Protocol):
         """
 
 
-class Exclusions:
-    """Globs that match any run of whole parts of a path, as well as version control's folders."""
+class Globs:
+    """Globs that match any run of whole parts of a path, in any letter case."""
 
     def __init__(self, globs: Sequence[str]) -> None:
-        tidy = (glob.removeprefix("./").removeprefix("**/").strip("/") for glob in globs)
-        patterns = (fnmatch.translate(f"*/{glob}/*") for glob in (*tidy, *_NEVER_SOURCE))
-        self._pattern = re.compile("|".join(patterns))
+        tidy = [glob.removeprefix("./").removeprefix("**/").strip("/") for glob in globs]
+        tidy += [glob.replace("/**/", "/") for glob in tidy if "/**/" in glob]
+        patterns = (fnmatch.translate(f"*/{glob}/*") for glob in tidy)
+        self._pattern = re.compile("|".join(patterns), re.IGNORECASE)
 
     def __call__(self, name: str) -> bool:
+        """With no globs, every name matches."""
         return self._pattern.match(f"/{name}/") is not None
+
+
+class Exclusions(Globs):
+    """They take in version control's folders."""
+
+    def __init__(self, globs: Sequence[str]) -> None:
+        super().__init__([*globs, *_NEVER_SOURCE])
 
 
 class Folder:
@@ -104,35 +115,22 @@ class WatchedFolder(Folder):
         return self.seen == seen
 
 
-class Archive:
-    """An archive whose text files are set aside in a spool, to be read in any order."""
+class Index(Generic[Entry]):
+    """The names in an archive or a commit, with what is stored under each and where links lead."""
 
-    def __init__(self, path: Path, excluded: Exclusions, spool: Spool) -> None:
-        self._spool = spool
-        self._files: dict[str, Ticket | None] = {}
-        self._links: dict[str, str] = {}
-        for member in read_archive(path):
-            if excluded(member.name):
-                continue
-            self._links.pop(member.name, None)  # Of two members with one name, the last counts.
-            self._files[member.name] = None
-            if member.kind == "symlink":
-                self._links[member.name] = member.target
-            elif member.kind == "hardlink":
-                self._files[member.name] = self._files.get(member.target)
-            elif (data := _unless_binary(member.chunks)) is not None:
-                self._files[member.name] = spool.put(data)
+    def __init__(self, files: Mapping[str, Entry], links: Mapping[str, str]) -> None:
+        self._files = files
+        self._links = links
         self._by_lower_case = {name.lower(): name for name in self.names()}
 
     def names(self) -> list[str]:
         return sorted(self._files)
 
-    def read(self, name: str) -> str | None:
+    def find(self, name: str) -> Entry | None:
         name = self._resolve(name)
         if name not in self._files:
             name = self._by_lower_case.get(name.lower(), name)
-        ticket = self._files.get(name)
-        return _text(self._spool.get(ticket)) if ticket else None
+        return self._files.get(name)
 
     def _resolve(self, name: str) -> str:
         for _ in range(_MAX_LINKS):
@@ -144,6 +142,55 @@ class Archive:
             else:
                 return name
         raise Unreadable("unreadable file", "Too many levels of symbolic links")
+
+
+@dataclass(frozen=True)
+class Spooled:
+    """Files that were set aside in a spool, to be read in any order."""
+
+    index: Index[Ticket]
+    spool: Spool
+
+    def names(self) -> list[str]:
+        return self.index.names()
+
+    def read(self, name: str) -> str | None:
+        ticket = self.index.find(name)
+        return as_text(self.spool.get(ticket)) if ticket else None
+
+
+@dataclass(frozen=True)
+class Text:
+    """One file on its own."""
+
+    name: str
+    content: bytes
+
+    def read(self, name: str) -> str | None:
+        return as_text(self.content) if name == self.name else None
+
+
+def unpack(archive: Path, excluded: Exclusions, spool: Spool) -> Spooled:
+    files: dict[str, Ticket] = {}
+    links: dict[str, str] = {}
+    binary = spool.put(b"\0\0\0")  # Stands for all that cannot be read as text.
+    for member in read_archive(archive):
+        if excluded(member.name):
+            continue
+        links.pop(member.name, None)  # Of two members with one name, the last counts.
+        files[member.name] = binary
+        if member.kind == "symlink":
+            links[member.name] = member.target
+        elif member.kind == "hardlink":
+            files[member.name] = files.get(member.target, binary)
+        elif (data := _unless_binary(member.chunks)) is not None:
+            files[member.name] = spool.put(data)
+    return Spooled(Index(files, links), spool)
+
+
+def as_text(data: bytes) -> str | None:
+    """None if it is binary. Unreadable if it is too large."""
+    return None if _is_binary(data) else _text(data)
 
 
 def _names_by_lower_case(folder: Path) -> dict[str, str]:
@@ -164,7 +211,8 @@ def _unless_binary(chunks: Iterable[bytes]) -> bytes | None:
 
 def _is_binary(start: bytes) -> bool:
     # Source that was dumped from a C string often ends in a NUL.
-    return "\0" in decode_text(start[:_SNIFFED_BYTES]).removesuffix("\0")
+    sniffed = start[:_SNIFFED_BYTES]
+    return b"\0" in sniffed and "\0" in decode_text(sniffed).removesuffix("\0")
 
 
 def _text(data: bytes | None) -> str | None:

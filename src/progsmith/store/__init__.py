@@ -1,7 +1,13 @@
 """Things on disk: atomic writes, locks, versioned JSON, caches, folders and archives."""
 
 from progsmith.encoding import decode_text
-from progsmith.store.archives import is_archive, read_archive
+from progsmith.store.archives import (
+    debian_version,
+    is_archive,
+    open_compressed,
+    read_archive,
+    refuse_bomb,
+)
 from progsmith.store.cache import DiskCache
 from progsmith.store.files import atomic_write, exclusive
 from progsmith.store.folders import walk
@@ -12,12 +18,15 @@ __all__ = [
     "DiskCache",
     "HashCache",
     "atomic_write",
+    "debian_version",
     "decode_text",
     "digest_of",
     "exclusive",
     "is_archive",
+    "open_compressed",
     "read_archive",
     "read_json",
+    "refuse_bomb",
     "walk",
     "write_json",
 ]

@@ -1,4 +1,4 @@
-"""Reading tar and zip archives as streams. Nothing is ever written under a member's name."""
+"""Reading tar, zip and .deb files as streams. Nothing is ever written under a member's name."""
 
 import bz2
 import contextlib
@@ -8,6 +8,7 @@ import lzma
 import posixpath
 import re
 import stat
+import sys
 import tarfile
 import zipfile
 from collections.abc import Callable, Iterator
@@ -16,6 +17,7 @@ from pathlib import Path
 from typing import IO, Any, Literal, cast
 
 from progsmith.errors import ProgsmithError, SourceError
+from progsmith.store import debian
 
 MAX_MEMBERS = 2_000_000
 MAX_EXPANSION = 200
@@ -24,7 +26,7 @@ SMALL_BYTES = 256 << 20
 
 _CHUNK_BYTES = 1 << 20
 _ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
-_SUFFIXES = {".tar", ".tgz", ".tbz2", ".txz", ".gz", ".bz2", ".xz", ".lzma", ".zst", ".zip", ".whl"}
+_SUFFIXES = set(".tar .tgz .tbz2 .txz .gz .bz2 .xz .lzma .zst .zip .whl .deb".split())
 
 
 @dataclass(frozen=True)
@@ -44,32 +46,65 @@ class Member:
 def is_archive(path: Path) -> bool:
     """Whether a file is an archive by its content, or claims to be one by its name."""
     head = _head(path)
-    known = head.startswith(_ZIP_MAGIC) or head[257:263] in (b"ustar\0", b"ustar ")
+    known = head.startswith((*_ZIP_MAGIC, debian.MAGIC)) or head[257:263] in (b"ustar\0", b"ustar ")
     return known or _decompressor(head) is not None or path.suffix.lower() in _SUFFIXES
 
 
 def read_archive(path: Path) -> Iterator[Member]:
     """The files and links, in order. SourceError if it is broken, a bomb, or points outside."""
     with _explaining(path):
-        unpacked, limit = 0, _size_limit(path)
-        members = _zip_members if _head(path).startswith(_ZIP_MAGIC) else _tar_members
-        for count, member in enumerate(members(path), 1):
-            unpacked += member.size
-            _refuse_bomb(path, unpacked, limit)
+        unpacked = 0
+        for count, member in enumerate(_members(path), 1):
+            refuse_bomb(path, unpacked := unpacked + member.size)
             if count > MAX_MEMBERS:
                 raise SourceError(f"{path} has more than {MAX_MEMBERS:,} members")
             yield _confined(member, path)
 
 
-def _size_limit(path: Path) -> int:
-    return max(SMALL_BYTES, MAX_EXPANSION * path.stat().st_size)
+def debian_version(path: Path) -> str | None:
+    """The version in a .deb's control file. None for other archives."""
+    if not _head(path).startswith(debian.MAGIC):
+        return None
+    with _explaining(path), debian.open_part(path, "control.tar") as part:
+        for member in _tar_members(part, path):
+            if posixpath.normpath(member.name) == "control":
+                found = re.search(rb"(?m)^Version:\s*(\S+)", next(member.chunks, b""))
+                return found[1].decode() if found else None
+    return None
 
 
-def _refuse_bomb(path: Path, unpacked: int, limit: int) -> None:
-    if unpacked > limit:
+@contextlib.contextmanager
+def open_compressed(path: Path) -> Iterator[IO[bytes]]:
+    """The content of a file that may be gzip, bzip2, xz or Zstandard. SourceError if broken."""
+    with _explaining(path, "broken"), path.open("rb") as file, _decompressed(file) as content:
+        yield content
+
+
+def refuse_bomb(path: Path, unpacked_bytes: int) -> None:
+    if unpacked_bytes > SMALL_BYTES and unpacked_bytes > MAX_EXPANSION * path.stat().st_size:
         raise SourceError(
-            f"{path} looks like an archive bomb: it unpacks to over {limit >> 20} MiB"
+            f"{path} looks like an archive bomb: it unpacks to over {SMALL_BYTES >> 20} MiB "
+            f"and {MAX_EXPANSION} times its size"
         )
+
+
+def _members(path: Path) -> Iterator[Member]:
+    if _head(path).startswith(_ZIP_MAGIC):
+        yield from _zip_members(path)
+    elif _head(path).startswith(debian.MAGIC):
+        with debian.open_part(path, "data.tar") as part:
+            yield from map(_rooted, _tar_members(part, path))
+    else:
+        with path.open("rb") as file:
+            yield from _tar_members(file, path)
+
+
+def _rooted(member: Member) -> Member:
+    """A package unpacks at the root, so an absolute link in it points inside it."""
+    if member.kind != "symlink" or not member.target.startswith("/"):
+        return member
+    folder = posixpath.dirname(f"/{member.name}")
+    return replace(member, target=posixpath.relpath(member.target, folder))
 
 
 def _zip_members(path: Path) -> Iterator[Member]:
@@ -88,12 +123,12 @@ def _zip_members(path: Path) -> Iterator[Member]:
                     yield Member(name, "file", info.file_size, _chunks(file, path))
 
 
-def _tar_members(path: Path) -> Iterator[Member]:
-    with (_decompressor(_head(path)) or open)(path, "rb") as file:
-        stream, limit = _TarStream(file), _size_limit(path)
+def _tar_members(packed: IO[bytes], path: Path) -> Iterator[Member]:
+    with _decompressed(packed) as file:
+        stream = _TarStream(file)
         with tarfile.TarFile(fileobj=cast(IO[bytes], stream), encoding="utf-8") as archive:
             while info := archive.next():
-                _refuse_bomb(path, archive.offset, limit)  # Headers count too.
+                refuse_bomb(path, archive.offset)  # Headers count too.
                 archive.members.clear()  # type: ignore[attr-defined]  # It keeps every header.
                 if info.issym() or info.islnk():
                     kind: Literal["symlink", "hardlink"] = "symlink" if info.issym() else "hardlink"
@@ -150,7 +185,13 @@ def _head(path: Path) -> bytes:
         return file.read(tarfile.BLOCKSIZE)
 
 
-def _decompressor(head: bytes) -> Callable[[Path, str], Any] | None:
+def _decompressed(file: IO[bytes]) -> IO[bytes]:
+    decompressor = _decompressor(file.read(tarfile.BLOCKSIZE))
+    file.seek(0)
+    return decompressor(file) if decompressor else file
+
+
+def _decompressor(head: bytes) -> Callable[[IO[bytes]], Any] | None:
     if head.startswith(b"\x1f\x8b"):
         return gzip.open
     if re.match(rb"BZh[1-9]1AY&SY", head):
@@ -162,19 +203,18 @@ def _decompressor(head: bytes) -> Callable[[Path, str], Any] | None:
     return None
 
 
-def _open_zstandard(path: Path, mode: str) -> Any:
-    try:
-        zstd = importlib.import_module("compression.zstd")
-    except ImportError:
-        raise SourceError(f"{path}: Zstandard needs Python 3.14; unpack it first") from None
-    return zstd.open(path, mode)
+def _open_zstandard(file: IO[bytes]) -> Any:
+    package = "compression" if sys.version_info >= (3, 14) else "backports"
+    return importlib.import_module(f"{package}.zstd").open(file)
 
 
 @contextlib.contextmanager
-def _explaining(path: Path) -> Iterator[None]:
+def _explaining(
+    path: Path, what: str = "a broken archive, or neither tar nor zip"
+) -> Iterator[None]:
     try:
         yield
     except ProgsmithError:
         raise
     except Exception as error:  # Each decompressor has errors of its own, with no common base.
-        raise SourceError(f"{path} is a broken archive, or neither tar nor zip: {error}") from error
+        raise SourceError(f"{path} is {what}: {error}") from error

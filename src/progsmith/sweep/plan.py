@@ -12,7 +12,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 from progsmith.config import Settings
 from progsmith.config.section import Section
 from progsmith.config.settings import read_toml, validated
-from progsmith.corpus.pypi import PREFIX as PYPI_PREFIX
+from progsmith.corpus import anchored
 from progsmith.errors import SettingsError
 from progsmith.sweep.space import Space, grid_size, probe_points, read_space
 
@@ -94,12 +94,8 @@ class Sweep:
             trials = _count_trials(space, options)
         except SettingsError as error:
             raise SettingsError(f"{path}, in [sweep.space]: {error}") from None
-        sources = [_resolved(source, path.parent) for source in options.sources]
+        sources = [anchored(source, path.parent) for source in options.sources]
         return cls(settings, options, sources, space, trials)
-
-
-def _resolved(source: str, folder: Path) -> str:
-    return source if source.startswith((PYPI_PREFIX, "~")) else str(folder / source)
 
 
 def _count_trials(space: Space, options: SweepOptions) -> int:

@@ -1,0 +1,152 @@
+"""Going through a source's files: which are candidates, under what licence, and in what unit."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from progsmith.config import CorpusSettings
+from progsmith.corpus.hosts import kernels_in
+from progsmith.corpus.licences import FolderLicences, stated_licence
+from progsmith.corpus.records import FileRecord
+from progsmith.corpus.screen import Screen
+from progsmith.corpus.sources import Snapshot, Source
+from progsmith.corpus.trees import Globs, Tree, Unreadable, WatchedFolder
+from progsmith.corpus.units import UnitBuilder
+from progsmith.errors import SourceError
+from progsmith.languages.protocol import Language, Rejection, Unit
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A file, or a string in one. If there is a unit, its outcome is still open."""
+
+    record: FileRecord
+    text: str | None = None
+    unit: Unit | None = None
+    advance: tuple[str, int, int | None] | None = None
+    """The progress to report once it is settled."""
+
+
+class Finder:
+    def __init__(
+        self,
+        language: Language,
+        settings: CorpusSettings,
+        include_dirs: Sequence[Tree],
+        scratch: Path,
+    ) -> None:
+        self.language = language
+        self.settings = settings
+        self.include_dirs = include_dirs
+        self.screen = Screen(settings)
+        self.watched: list[WatchedFolder] = []
+        """The folders that were read but that no source's fingerprint covers."""
+        self._included = Globs(settings.include)
+        self._scratch = scratch
+
+    def findings(self, source: Source) -> Iterator[Finding]:
+        files, has_candidate = 0, False
+        for snapshot in source.snapshots(self._scratch):
+            if isinstance(snapshot, FileRecord):
+                files, has_candidate = files + 1, True
+                yield Finding(snapshot)
+                continue
+            if isinstance(snapshot.tree, WatchedFolder):
+                self.watched.append(snapshot.tree)
+            names = [name for name in snapshot.names if not snapshot.named or self._included(name)]
+            is_whole = not files and snapshot.named and snapshot.label == source.label
+            reader = _Reader(self, snapshot)
+            for name in names:
+                files += 1
+                advance = f"Mining {source.label}", files, len(names) if is_whole else None
+                for finding in reader.findings(name):
+                    has_candidate |= bool(finding.unit or finding.record.rejections)
+                    yield replace(finding, advance=advance)
+        if not files and not source.is_optional:
+            globs = self.settings.exclude or self.settings.include
+            why = ", or corpus.include and corpus.exclude leave nothing" if globs else ""
+            raise SourceError(f"the source {source.identity} is empty{why}")
+        if not has_candidate:
+            logger.warning("no file in %s defines a program", source.label)
+
+
+class _Reader:
+    """Reads one snapshot. Its listing is asked for only once a file proves to be a candidate."""
+
+    def __init__(self, finder: Finder, snapshot: Snapshot) -> None:
+        self._finder = finder
+        self._language = finder.language
+        self._whole_files = finder.settings.whole_files
+        self._snapshot = snapshot
+
+    def findings(self, name: str) -> list[Finding]:
+        record = FileRecord(self._snapshot.label, name, "skipped", revision=self._snapshot.revision)
+        try:
+            text = self._snapshot.tree.read(name) if self._has_suffix(name) else None
+        except Unreadable as error:
+            # Without its content, only a file's name can tell that it was meant to be mined.
+            suffixes = self._language.suffixes or self._language.suffix
+            is_meant = (
+                self._whole_files or not self._snapshot.named or name.lower().endswith(suffixes)
+            )
+            return [_rejected(record, error.rejection) if is_meant else Finding(record)]
+        if text is None or not (candidates := self._candidates(name, text)):
+            return [Finding(record)]
+        record = replace(record, licence=self._licence(name, text))
+        if objection := self._finder.screen.objection(text, record.licence):
+            return [_rejected(record, objection)]
+        return [self._finding(record, line, part) for line, part in candidates.items()]
+
+    def _has_suffix(self, name: str) -> bool:
+        is_free = self._whole_files or not self._snapshot.named or not self._language.suffixes
+        return is_free or name.lower().endswith(tuple(map(str.lower, self._language.suffixes)))
+
+    def _candidates(self, name: str, text: str) -> dict[int, str]:
+        """Texts by the line of their string literal, and the file's own under 0."""
+        if self._whole_files:
+            return {0: text}
+        is_code, strings = kernels_in(name, text) if self._language.name == "opencl" else (True, {})
+        return (
+            {0: text} | strings if is_code and self._language.may_hold_programs(text) else strings
+        )
+
+    def _finding(self, record: FileRecord, line: int, text: str) -> Finding:
+        name = record.file
+        if line:
+            record = replace(record, file=f"{name}:{line}")
+            name = f"{name}.{line}{self._language.suffix}"
+        try:
+            unit = self._builder.unit(name, text)
+        except Unreadable as error:
+            return replace(_rejected(record, error.rejection), text=text)
+        return Finding(
+            record, text, self._finder.screen.without_dropped_headers(unit, self._licence)
+        )
+
+    def _licence(self, name: str, text: str) -> str | None:
+        declared = self._snapshot.licences.get(name)
+        return stated_licence(text) or declared or self._licences.covering(name)
+
+    @cached_property
+    def _listing(self) -> Sequence[str]:
+        return self._snapshot.listing()
+
+    @cached_property
+    def _licences(self) -> FolderLicences:
+        return FolderLicences(self._snapshot.tree, self._listing)
+
+    @cached_property
+    def _builder(self) -> UnitBuilder:
+        repairs = self._finder.settings.repair and not self._whole_files
+        neighbours = self._listing if repairs else ()
+        return UnitBuilder(
+            self._language, self._snapshot.tree, self._finder.include_dirs, neighbours
+        )
+
+
+def _rejected(record: FileRecord, rejection: Rejection) -> Finding:
+    return Finding(replace(record, outcome="rejected", rejections=(rejection,)))
