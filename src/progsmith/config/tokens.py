@@ -42,6 +42,6 @@ class TokenSettings(Section):
     def _suit_the_kind(self) -> Self:
         if (self.kind == "greedy") != bool(self.candidates):
             raise ValueError('kind = "greedy" and a list of candidates go together')
-        if self.kind == "typed" and self.layout == "stream":
-            raise ValueError("typed tokens need whole programs, so they cannot form a stream")
+        if self.kind in ("typed", "subword") and self.layout == "stream":
+            raise ValueError(f"{self.kind} tokens need whole programs, so cannot form a stream")
         return self

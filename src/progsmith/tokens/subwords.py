@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from progsmith.config import SamplingSettings
 from progsmith.errors import FormatError
 from progsmith.extras import needing
+from progsmith.tokens.nesting import CUES, Nesting, advance
 from progsmith.tokens.vocabulary import END, SPECIAL_LABELS, START, Ids, Prompt, Vocabulary
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ class SubwordVocabulary(Vocabulary):
 
     kind = "subword"
     tokens_per_lexeme = 2
+    cues = CUES
 
     def __init__(self, labels: Sequence[str]) -> None:
         super().__init__(labels)
@@ -62,6 +64,13 @@ class SubwordVocabulary(Vocabulary):
         tokens = (token for word in _WORD.findall(text) for token in _cut(self, word))
         return np.array([START, *tokens, END], np.int32)
 
+    def inputs(self, ids: Ids) -> NDArray[np.int64]:
+        state, inputs = Nesting(), []
+        for token in ids.tolist():
+            state, cues = advance(state, self._bytes[token])
+            inputs.append(token | cues)
+        return np.array(inputs, np.int64)
+
     def spell(self, ids: Ids, names: Sequence[str] = ()) -> list[str]:
         """A character that is spelled in bytes belongs to its last one."""
         decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
@@ -72,14 +81,10 @@ class SubwordVocabulary(Vocabulary):
         head = _without_last_word(settings.prompt) if settings.guided else settings.prompt
         return Prompt([self.encode(head)[:-1]])
 
-    def guide(
-        self, slots: int, settings: SamplingSettings, runs: NDArray[np.uint8]
-    ) -> "Guide | None":
-        if not (settings.prompt and settings.guided):
-            return None
-        from progsmith.tokens.dictation import Dictation
+    def guide(self, slots: int, settings: SamplingSettings, runs: NDArray[np.uint8]) -> "Guide":
+        from progsmith.tokens.subword_guide import SubwordGuide
 
-        return Dictation(self._bytes, _utf8(settings.prompt), slots)
+        return SubwordGuide(self._bytes, _utf8(settings.prompt), slots)
 
     def longest_tokens(self, data: bytes) -> Iterator[int]:
         start = 0

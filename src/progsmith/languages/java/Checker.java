@@ -10,7 +10,9 @@ import javax.tools.*;
  * answer is a line: empty, or the earliest error's position and message. Nothing is written or run.
  */
 class Checker {
-  static final List<String> OPTIONS = List.of("-proc:none", "-nowarn", "-g:none");
+  // javac would stop at a syntax error, and miss the errors of types and names before it.
+  static final List<String> OPTIONS =
+      List.of("-proc:none", "-nowarn", "-g:none", "-XDshould-stop.ifError=FLOW");
 
   public static void main(String[] arguments) throws IOException {
     var in = new DataInputStream(new BufferedInputStream(System.in));
@@ -27,22 +29,22 @@ class Checker {
       } catch (EOFException end) {
         return;
       }
-      try {
-        // A pool would remember a package, and let later programs import it.
-        var chosen = text.contains("package") ? new JavacTaskPool(1) : pool;
-        out.println(earliestError(chosen, files, source(name, text)));
-      } catch (RuntimeException | VirtualMachineError | AssertionError crash) {
-        pool = new JavacTaskPool(1);
-        out.println("0 javac crashed");
-      }
+      // A pool would remember a package, and let later programs import it.
+      var chosen = text.contains("package") ? new JavacTaskPool(1) : pool;
+      out.println(earliestError(chosen, files, source(name, text)));
     }
   }
 
   static String earliestError(JavacTaskPool pool, JavaFileManager files, JavaFileObject source) {
     var found = new DiagnosticCollector<JavaFileObject>();
-    boolean passed =
-        pool.getTask(
-            Writer.nullWriter(), files, found, OPTIONS, null, List.of(source), task -> task.call());
+    boolean passed;
+    try {
+      passed =
+          pool.getTask(
+              Writer.nullWriter(), files, found, OPTIONS, null, List.of(source), t -> t.call());
+    } catch (RuntimeException | VirtualMachineError | AssertionError crash) {
+      passed = false; // The pool drops a compiler that has thrown.
+    }
     return found.getDiagnostics().stream()
         .filter(diagnostic -> diagnostic.getKind() == Diagnostic.Kind.ERROR)
         .min(Comparator.comparingLong(Diagnostic::getPosition))
