@@ -15,8 +15,8 @@ def test_kernels_are_found_by_content_and_every_file_is_accounted_for(tmp_path, 
     files = {
         "A.CL": kernel(101, "first") + kernel(102, "second"),
         "b/twin.c": kernel(101, "same_but_for_its_name"),
-        "broken1.cl": kernel("undeclared"),
-        "broken2.cl": kernel("unknown"),
+        "broken1.cl": kernel("undeclared()"),
+        "broken2.cl": kernel("unknown()"),
         "huge.cl": kernel(103) + " " * MAX_FILE_BYTES,
         "notes.txt": "Nothing to learn from.",
         "object.cl": b"\x7fELF\0\0" + kernel(104).encode(),
@@ -99,7 +99,7 @@ def test_a_file_that_crashes_or_hangs_is_rejected_alone_and_tried_again(tmp_path
 
 
 def test_sources_that_give_nothing_say_why(tmp_path, build):
-    write_tree(tmp_path, {"prose/a.txt": "words", "empty.cl": "", "bad/a.cl": kernel("nowhere")})
+    write_tree(tmp_path, {"prose/a.txt": "words", "empty.cl": "", "bad/a.cl": kernel("nowhere()")})
     (tmp_path / "hollow").mkdir()
     os.mkfifo(tmp_path / "fifo")
     cut = tmp_path / "cut.zip"

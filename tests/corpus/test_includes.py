@@ -49,7 +49,10 @@ def test_nothing_else_can_be_included(tmp_path, build):
     source = write_tree(tmp_path / "source", refused | others)
     for name, target in {"link.h": secret, "folder": secret.parent, "alias.h": "gpl.h"}.items():
         (source / name).symlink_to(target)
-    corpus = build(source, exclude=["gpl.h"])
+    assert not any(
+        "666" in text for text in text_by_file(build(source, exclude=["gpl.h"])).values()
+    )
+    corpus = build(source, exclude=["gpl.h"], repair=False)
     assert list(text_by_file(corpus)) == ["good.cl"]
     assert {outcomes(corpus)[name] for name in refused} == {"rejected"}
     assert "includes too much" in [group.cause for group in corpus.summary.rejections]

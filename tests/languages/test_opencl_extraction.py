@@ -70,7 +70,7 @@ def test_a_bad_kernel_is_rejected_alone():
         int odd(int n) { return n ? even(n - 1) : 0; }
         kernel void unlinked(global int* a) { *a = elsewhere(1); }
         kernel void endless(global int* a) { *a = even(4); }
-        kernel void careless(global int* a) { int b; *a = b; }
+        kernel void careless(global int* a) { global int* b; *a = *b; }
         kernel void fine(global int* a) { *a = 1; }""")
     assert extraction.accepted
     assert [program.name for program in extraction.programs] == ["fine"]

@@ -1,14 +1,16 @@
-"""Turns a unit into preprocessed text and the items of it that compile."""
+"""Turns a unit into preprocessed text and the items of it that compile, by repair if need be."""
 
+import re
 from dataclasses import dataclass
 
 from progsmith.config import CorpusSettings
 from progsmith.languages.frontend.binding import Item
 from progsmith.languages.frontend.dialect import Dialect
 from progsmith.languages.frontend.preprocessing import Expanded, expand
-from progsmith.languages.frontend.rejecting import Rejected, cause_of
+from progsmith.languages.frontend.rejecting import Rejected
 from progsmith.languages.protocol import Rejection, Repair, Unit
-from progsmith.toolchain.libclang import CompilerCrashed
+from progsmith.languages.repair.mending import mend
+from progsmith.languages.repair.trials import Trial
 
 
 @dataclass(frozen=True)
@@ -25,12 +27,34 @@ class Compiled:
 
 def compile_unit(unit: Unit, settings: CorpusSettings, dialect: Dialect) -> Compiled:
     """Raises Rejected if nothing of the unit can be used."""
-    expanded = expand(unit, settings, dialect)
     try:
-        parsed = dialect.parse(expanded.text)
-    except CompilerCrashed as crash:
-        raise Rejected("the compiler crashed", expanded.where(0)) from crash
-    if error := next(parsed.diagnostics(), None):
-        where = expanded.where(error.offset - len(dialect.prelude))
-        raise Rejected(cause_of(error.message), f"{where}: {error.message}")
-    return Compiled(expanded, dialect.find_items(dialect.prelude + expanded.text, parsed))
+        trial = Trial(expand(unit, settings, dialect), dialect)
+        if trial.errors:
+            fault = trial.rejection(trial.errors[0])
+            raise Rejected(fault.cause, fault.detail)
+    except Rejected as rejected:
+        # A failure without a line is a crash or a limit, and would only recur.
+        has_line = re.search(r":\d+: ", rejected.rejection.detail)
+        if has_line and (repaired := _repaired(unit, settings, dialect)):
+            return repaired
+        raise
+    compiled = Compiled(trial.expanded, _items(trial))
+    has_entry_point = any(item.function and dialect.is_entry_point(item) for item in compiled.items)
+    if has_entry_point and not trial.has_mendable_warning:
+        return compiled
+    try:
+        repaired = _repaired(unit, settings, dialect)
+    except Rejected:
+        return compiled
+    return repaired if repaired and repaired.repairs else compiled
+
+
+def _repaired(unit: Unit, settings: CorpusSettings, dialect: Dialect) -> Compiled | None:
+    if not settings.repair or not (mended := mend(unit, settings, dialect)):
+        return None
+    trial, repairs, rejections = mended
+    return Compiled(trial.expanded, _items(trial), not rejections, repairs, rejections)
+
+
+def _items(trial: Trial) -> list[Item]:
+    return trial.dialect.find_items(trial.dialect.prelude + trial.expanded.text, trial.parsed)

@@ -51,7 +51,7 @@ OPENCL: Dialect = Dialect(
     entry_point="kernel",
     is_entry_point=lambda item: is_kernel(item.tokens),
     version="-cl-std=CL1.2",
-    other_versions=("-cl-std=CL2.0", "-cl-std=CL3.0", "-cl-std=CL1.1"),
+    other_versions=("-cl-std=CL2.0", "-cl-std=CL1.1"),
     preprocessor_arguments=(
         *("-x", "cl", "-triple", _TARGET, _EXTENSION_SWITCH),
         "-D__OPENCL_VERSION__=120",

@@ -10,7 +10,7 @@ MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(?:\\\n|[^\n])*", re.MULTILI
 _NOT_CODE = re.compile(r"""//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*+"|'\\?.'""", re.DOTALL)
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
 _BRACE = re.compile(r"([{}])")
-_DECLARED = re.compile(
+DECLARED = re.compile(
     r"(?:\b(?!return\b|else\b)\w++(?:[ \t]|\*++ | \*++(?! ))|\})\s*+(\w++)\s*+[=;,[{()]"
 )
 _FUNCTION = re.compile(r"\b(?!__attribute)(\w++)\s*+\([^()]*+\)\s*+$")
@@ -51,4 +51,4 @@ def defined_names(text: str) -> set[str]:
 def used_and_declared(text: str) -> tuple[set[str], set[str]]:
     """All names, and those that seem to be declared here, in any scope."""
     code = code_of(text)
-    return set(NAME.findall(code)), {*MACRO.findall(code), *_DECLARED.findall(code)}
+    return set(NAME.findall(code)), {*MACRO.findall(code), *DECLARED.findall(code)}

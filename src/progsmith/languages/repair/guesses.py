@@ -1,0 +1,231 @@
+"""What a missing name may stand for, likeliest first, going by how it is used."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from progsmith.languages.repair import shapes
+from progsmith.languages.repair.code import (
+    ASSIGNMENTS,
+    BOUNDARIES,
+    BUILT_IN_TYPES,
+    KEYWORDS,
+    SPECIFIERS,
+    Code,
+)
+from progsmith.languages.repair.names import words_of
+from progsmith.languages.repair.plans import CONSTANT, MACRO, TYPE, Remedy, macro
+from progsmith.languages.repair.rules import Rules
+from progsmith.languages.repair.shapes import Use
+
+_SIZES = (16, 4, 1, 64, 256, 1024, 2, 3, 8)
+_COMPARISONS = frozenset({"==", "!=", "<", ">", "<=", ">=", "&&", "||", "!"})
+_BEFORE_TYPE = SPECIFIERS | BUILT_IN_TYPES | {"struct", "union", "enum"}
+_LOOPS = ("for", "while", "do")
+_MAX_USES = 100
+
+
+def guesses(
+    code: Code, name: str, rules: Rules, serial: int, expected: Sequence[str]
+) -> list[Remedy]:
+    """`serial` differs between names; `expected` are values that some `#if` compares it with."""
+    uses = code.uses(name)[:_MAX_USES]
+    if not uses:
+        return []
+    if all(code[use - 1] in ("struct", "union") for use in uses):
+        return list(_structs(code, name, rules, code[uses[0] - 1]))
+    if special := list(rules.special_guesses(code, name)):
+        return special
+    if any(_is_qualifier(code, use) for use in uses):
+        return [macro(MACRO, name, body) for body in rules.qualifiers(code, name)]
+    if any(_is_type(code, use) for use in uses):
+        return list(_types(code, name, rules))
+    if all(code[use + 1] == "(" for use in uses):
+        return list(_calls(code, name, uses))
+    if all(_ends_operand(code, use - 1) and _starts_operand(code, use + 1) for use in uses):
+        return [macro(MACRO, name, operator) for operator in "+<"]
+    if all(_may_be_constant(code, use) for use in uses):
+        values = dict.fromkeys([*expected, *_values(code, name, uses, serial)])
+        return [macro(CONSTANT, name, value) for value in values]
+    return []
+
+
+def _is_qualifier(code: Code, use: int) -> bool:
+    after = code[use + 1]
+    if after in BUILT_IN_TYPES or after in ("struct", "union", "enum", *_LOOPS):
+        return True
+    if after in SPECIFIERS or code.is_identifier(use + 1):
+        later = next(
+            i for i in range(use + 1, use + 9) if code[i] not in SPECIFIERS or i == use + 8
+        )
+        if code[later] in _BEFORE_TYPE or code[use - 1] in BUILT_IN_TYPES:
+            return code[use - 1] != "typedef" or code[later] in _BEFORE_TYPE
+        is_before_type = code.is_identifier(later) and (
+            code[later + 1] == "*" or code.is_identifier(later + 1) or code[later + 1] in SPECIFIERS
+        )
+        is_after_star = code[use - 1] == "*" and code.is_identifier(later)
+        is_declaration = code[use - 1] in (*BOUNDARIES, "(", ",") or code[use - 1] in SPECIFIERS
+        return is_after_star or (is_before_type and is_declaration)
+    return False
+
+
+def _is_type(code: Code, use: int) -> bool:
+    before, index = code[use - 1], use + 1
+    while code[index] == "*" or code[index] in SPECIFIERS:
+        index += 1
+    if code.is_identifier(index):
+        return code.declared_type(index) == code[use] and not _ends_operand(code, use - 1)
+    if code[index] != ")" or (before != "(" and before not in SPECIFIERS):
+        return False
+    if index > use + 1 or code[use - 2] in ("sizeof", "vec_step"):
+        return True
+    is_call = code.is_identifier(use - 2) or code[use - 2] in ("if", "switch", *_LOOPS)
+    return not is_call and _starts_operand(code, index + 1)
+
+
+def _ends_operand(code: Code, index: int) -> bool:
+    if code[index] == ")":
+        return code[code.partners.get(index, 0) - 1] not in ("(", "__attribute__") and (
+            code.enclosing[index] >= 0 and code[index + 3] not in ("=", ";")
+        )
+    return (
+        code[index] == "]"
+        or code[index][:1].isdigit()
+        or (
+            code.is_identifier(index)
+            and code[index - 1] not in _BEFORE_TYPE | BOUNDARIES | {"(", ","}
+        )
+    )
+
+
+def _starts_operand(code: Code, index: int) -> bool:
+    return code.is_identifier(index) or bool(re.match(r"\(|\.?\d", code[index]))
+
+
+def _may_be_constant(code: Code, use: int) -> bool:
+    """Not a variable, a table, a statement, or a name that some other scope declares."""
+    before, after = code[use - 1], code[use + 1]
+    is_changed = after in ASSIGNMENTS or {before, after} & {"++", "--"}
+    is_statement = before in (";", "}") or (before == "{" and after == ";")
+    is_declared = code.declared_type(use) in BUILT_IN_TYPES
+    is_member = len(code.uses(code[use])) < len(code.places[code[use]])
+    is_table = code.lexemes[use - 4 : use] == ["[", "]", "=", "{"] and after == "}"
+    is_whole = after not in ("[", "(", ".", "->") and not is_table
+    return is_whole and not (is_changed or is_statement or is_declared or is_member)
+
+
+def _types(code: Code, name: str, rules: Rules) -> Iterator[Remedy]:
+    uses = shapes.variables_of(code, name)
+    members = shapes.members_of(code, uses)
+    spelled = rules.spelled_type(name)
+    if members:
+        parts = [use for found in members.values() for use in found]
+        elements = (
+            re.sub(r"\d+", "", spelled or ""),
+            shapes.scalar_of(code, parts),
+            *rules.scalars,
+        )
+        if spelled and spelled[-1].isdigit():
+            yield macro(TYPE, name, spelled)
+        vectors = (rules.vector_for(members, element) for element in elements if element)
+        yield from (macro(TYPE, name, v) for v in dict.fromkeys(vectors) if v)
+        yield from _structs(code, name, rules)
+        return
+    met = shapes.scalar_of(code, uses)
+    needs_integer = any(shapes.needs_integer(code, use) for use in uses)
+    likeliest = (spelled, met if needs_integer or "int" not in (met or "") else None)
+    for scalar in filter(None, dict.fromkeys([*likeliest, *rules.scalars])):
+        yield macro(TYPE, name, scalar)
+
+
+def _structs(code: Code, name: str, rules: Rules, tag: str = "") -> Iterator[Remedy]:
+    uses = shapes.variables_of(code, name)
+    if shapes.members_of(code, uses):
+        for body in dict.fromkeys(shapes.struct_body(code, uses, rules, s) for s in rules.scalars):
+            line = f"{tag} {name} {body};" if tag else f"typedef struct {body} {name};"
+            yield Remedy(TYPE, {name: line})
+
+
+def _calls(code: Code, name: str, uses: Sequence[int]) -> Iterator[Remedy]:
+    """Only macros that compute nothing. What a missing function did is not made up."""
+    ends = [code.partners.get(use + 1, len(code.lexemes)) for use in uses]
+    if all(code.enclosing[use] < 0 and code[use - 1] != "=" for use in uses):
+        is_wrapper = "{" in code.lexemes[uses[0] : ends[0]]
+        yield macro(MACRO, name, "__VA_ARGS__" if is_wrapper else "", "(...)")
+    elif all(code[end + 1] in _LOOPS or code[end + 1] in KEYWORDS & _BEFORE_TYPE for end in ends):
+        yield macro(MACRO, name, "", "(...)")
+    elif all(_is_remark(code, use, end) for use, end in zip(uses, ends, strict=True)):
+        in_condition = any(code[end + 1] == "," for end in ends)
+        yield macro(MACRO, name, "0" if in_condition else "", "(...)")
+    elif {"convert", "cast"} & {*words_of(name)} and len(code.arguments(uses[0] + 1)) == 1:
+        yield macro(MACRO, name, "")
+
+
+def _is_remark(code: Code, use: int, end: int) -> bool:
+    """An assertion, annotation or log line: about a condition or a string, its result unused."""
+    opening = code.enclosing[use]
+    if code[end + 1] == ",":
+        is_unused = code[opening - 1] in _LOOPS and code[use - 1] in ("(", ",", ";")
+    else:
+        is_unused = code[end + 1] == ";" and code[use - 1] in (*BOUNDARIES, ")", "else")
+    inside = code.lexemes[use + 2 : end]
+    if not is_unused or any(lexeme in ASSIGNMENTS or lexeme in ("++", "--") for lexeme in inside):
+        return False
+    first = next(iter(code.arguments(use + 1)), range(0))
+    is_condition = any(code[i] in _COMPARISONS and code[code.enclosing[i]] != "[" for i in first)
+    is_message = bool(first) and code[first.start].startswith('"')
+    says_so = {"assert", "assume", "invariant"} & {*words_of(code[use])}
+    return bool(is_condition or is_message or says_so)
+
+
+def _values(code: Code, name: str, uses: Sequence[int], serial: int) -> Iterator[str]:
+    spans = [Use(use, use + 1) for use in uses]
+    neighbours = {code[use + side] for use in uses for side in (-1, 1)}
+    if any(neighbour.startswith('"') for neighbour in neighbours):
+        yield '""'
+    if all(code[use - 1] in ("case", "==", "!=") or code[use + 1] == "==" for use in uses):
+        yield str(serial)
+    if any(code[use - 1] in ("<<", ">>", "<<=", ">>=") for use in uses):
+        yield "4"
+    is_integer = any(shapes.needs_integer(code, span) for span in spans) or any(
+        code.call_around(use)[0] == "for" for use in uses
+    )
+    is_real = (shapes.scalar_of(code, spans) or "").startswith(("float", "double"))
+    if not is_integer:
+        yield from _reals(name, serial if is_real else None)
+    if all(
+        code[use + 1] in ("?", "&&") or (code[use - 2], code[use + 1]) == ("if", ")")
+        for use in uses
+    ):
+        yield "1"
+    if all(code[use - 1] == "[" and not code.declared_type(use - 2) for use in uses):
+        yield str(serial % 3)
+    yield from map(str, _loop_bounds(code, uses))
+    yield from map(str, _SIZES)
+    yield from ("0", f'"{name}"')
+
+
+def _reals(name: str, serial: int | None) -> Iterator[str]:
+    words = set(words_of(name))
+    if "pi" in words:
+        yield "3.14159265f"
+    elif any(word.startswith(("eps", "tol")) for word in words):
+        yield "1e-6f"
+    elif serial is not None:
+        # Values differ, so that a difference of two is no zero to divide by.
+        yield f"{0.5 + serial / 4}f"
+
+
+def _loop_bounds(code: Code, uses: Sequence[int]) -> list[int]:
+    """The length of the shortest small array that a loop up to the name walks over."""
+    lengths = [
+        int(code[declared + 2])
+        for use in uses
+        if code[use - 1] == "<" and code.call_around(use)[0] == "for"
+        for index in code.uses(code[use - 2], range(use, code.piece_at(use).end))
+        if (code[index - 1], code[index + 1]) == ("[", "]")
+        if (declared := code.declaration(code[index - 2], index)) is not None
+        if code[declared + 1] == "["
+        and code[declared + 2].isdecimal()
+        and code[declared + 3] == "]"
+    ]
+    return sorted(length for length in lengths if 0 < length < _SIZES[0])[:1]

@@ -1,0 +1,203 @@
+"""Edits for what OpenCL 2.0 and lenient drivers allow, but OpenCL 1.2 does not."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from progsmith.languages.opencl.words import ACCESS_QUALIFIERS, ADDRESS_SPACES
+from progsmith.languages.repair.code import SPECIFIERS, Code
+from progsmith.languages.repair.edits import C_RULES, Edit, Fix, Rule, insert
+from progsmith.languages.repair.trials import Trial
+from progsmith.toolchain.libclang import VISIT_CHILDREN, cindex
+
+_SPACE = r"'[\w ]*?__(global|local|constant) [^']*\*"
+_BY_RANK = (
+    "char",
+    "uchar",
+    "short",
+    "ushort",
+    "int",
+    "uint",
+    "long",
+    "ulong",
+    "half",
+    "float",
+    "double",
+)
+
+
+def _specifiers(code: Code, at: int) -> range:
+    """From the start of the declaration or parameter at `at` to its name."""
+    start = end = at
+    while code[start - 1] not in ("", ";", "{", "}", "(", ","):
+        start -= 1
+    while code[end] in SPECIFIERS or (code[end + 1] not in ";,()[={" and code[end]):
+        end += 1
+    return range(start, end + 1)
+
+
+def _removing(words: frozenset[str]) -> Fix:
+    def fix(trial: Trial, at: int, found: re.Match[str]) -> Iterator[Edit]:
+        code = trial.code
+        places = [i for i in _specifiers(code, at) if code[i].strip("_") in words]
+        yield from (Edit(index, index + 1, "") for index in places[-1:])
+
+    return fix
+
+
+def _unless_variable(trial: Trial, at: int, found: re.Match[str]) -> Iterator[Edit]:
+    """A static that never changes need not be static."""
+    if any("const" in trial.code[index] for index in _specifiers(trial.code, at)):
+        yield from _removing(frozenset({"static"}))(trial, at, found)
+
+
+def _make_constant(trial: Trial, at: int, found: re.Match[str]) -> Iterator[Edit]:
+    """If the code writes to the variable, that is the next error."""
+    code = trial.code
+    piece = code.piece_at(at)
+    if "=" in code.head(piece) and code[at - 1] != "*":
+        yield from _removing(ADDRESS_SPACES)(trial, at, found)
+        yield insert(piece.start, "constant")
+
+
+def _in_space(code: Code, at: int, space: str) -> Iterator[Edit]:
+    """Give the declaration at `at` an address space, unless it names one."""
+    start = (
+        code.statement_start(at) if code[code.enclosing[at]] == "{" else _specifiers(code, at).start
+    )
+    if not any(code[index].strip("_") in ADDRESS_SPACES for index in range(start, at + 1)):
+        yield insert(start, space)
+
+
+def _point_to_global(trial: Trial, at: int, found: re.Match[str]) -> Iterator[Edit]:
+    yield from _in_space(trial.code, at, "global")
+
+
+def _follow_argument(trial: Trial, at: int, found: re.Match[str]) -> Iterator[Edit]:
+    code = trial.code
+    callee, number = code.call_around(at)
+    for use in code.uses(callee):
+        if code.enclosing[use] < 0 and code[use + 1] == "(":
+            for parameter in code.arguments(use + 1)[number : number + 1]:
+                yield from _in_space(code, parameter.start + 1, found[1])
+
+
+def _follow_value(trial: Trial, at: int, found: re.Match[str]) -> Iterator[Edit]:
+    code = trial.code
+    name = at - 1 if code[at] == "=" else at
+    if (declared := code.declaration(code[name], name)) is not None:
+        yield from _in_space(code, declared, found[1])
+
+
+def _follow_cast(trial: Trial, at: int, found: re.Match[str]) -> Iterator[Edit]:
+    if trial.code[at] == "(":
+        yield from _in_space(trial.code, at + 2, found[1])
+
+
+def _follow_result(trial: Trial, at: int, found: re.Match[str]) -> Iterator[Edit]:
+    if (name := trial.code.function_name(trial.code.piece_at(at))) is not None:
+        yield from _in_space(trial.code, name, found[1])
+
+
+def _size_parameter(trial: Trial, at: int, found: re.Match[str]) -> Iterator[Edit]:
+    sized = {"size_t": "ulong", "uintptr_t": "ulong", "ptrdiff_t": "long", "intptr_t": "long"}
+    for index in _specifiers(trial.code, at):
+        if word := (sized | {"bool": "int"}).get(trial.code[index]):
+            yield Edit(index, index + 1, word)
+
+
+def _hoist(trial: Trial, at: int, found: re.Match[str]) -> Iterator[Edit]:
+    code = trial.code
+    start, end, body = code.statement_start(at), at, code.piece_at(at).body
+    while code[end] not in ("", ";"):
+        end += 1
+    outer = code.enclosing[at]
+    while body is not None and outer > body and code.enclosing[outer] != body:
+        outer = code.enclosing[outer]
+    if body is not None and outer > body:
+        while code[outer - 1] not in (";", "{") or code.enclosing[outer - 1] not in (body, -1):
+            outer -= 1
+        yield insert(outer, " ".join(code.lexemes[start : end + 1]))
+        yield Edit(start, end + 1, "")
+
+
+def _rename(trial: Trial, at: int, found: re.Match[str]) -> Iterator[Edit]:
+    yield from (Edit(use, use + 1, f"{found[1]}_") for use in trial.code.uses(found[1]))
+
+
+@lru_cache(maxsize=1)
+def _faulty_calls(trial: Trial) -> dict[int, list[str]]:
+    """By offset, the types of the callee and the arguments of each call that has no meaning."""
+    calls: dict[int, list[str]] = {}
+
+    def visit(cursor: cindex.Cursor, _: cindex.Cursor) -> int:
+        if cursor.kind == cindex.CursorKind.UNEXPOSED_EXPR:
+            parts = list(cursor.get_children())
+            if len(parts) > 1:
+                calls[trial.parsed.position(parts[0])] = [_spelled(part.type) for part in parts]
+        return VISIT_CHILDREN
+
+    trial.parsed.visit(visit)
+    return calls
+
+
+def _spelled(found: cindex.Type) -> str:
+    found = found.get_canonical()
+    if found.kind == cindex.TypeKind.EXTVECTOR:
+        return f"{_spelled(found.element_type)}{found.element_count}"
+    name = found.kind.name.lower()
+    return {"char_s": "char", "schar": "char", "bool": "int"}.get(name, name)
+
+
+def _convert_arguments(trial: Trial, at: int, found: re.Match[str]) -> Iterator[Edit]:
+    """Give scalar arguments the one type that C's usual conversions would give them."""
+    code = trial.code
+    arguments = code.arguments(at + 1)
+    types = _faulty_calls(trial).get(code.offsets[at] + len(trial.dialect.prelude), [])[1:]
+    if len(types) != len(arguments) or not all(t.rstrip("0123456789") in _BY_RANK for t in types):
+        return
+    vectors = [t.rstrip("0123456789") for t in types if t[-1].isdigit()]
+    common = vectors[0] if vectors else max(types, key=_BY_RANK.index)
+    if not vectors and (len(set(types)) == 1 or found[1] in ("pow", "fmin", "fmax", "fmod")):
+        common = "double" if common == "double" else "int" if found[1].endswith("24") else "float"
+    elif found[1].endswith("24") and common not in ("int", "uint"):
+        common = "uint" if common == "ulong" else "int"
+    for argument, own in zip(arguments, types, strict=True):
+        if own != common and own in _BY_RANK:
+            yield insert(argument.start, f"({common})(")
+            yield insert(argument.stop, ")")
+
+
+_DROPPED, _PLACED = "dropped an idle qualifier", "inferred an address space"
+OPENCL_RULES = (
+    *C_RULES,
+    Rule(_DROPPED, r"in function scope cannot be declared static", _unless_variable),
+    Rule(_DROPPED, r"kernel functions cannot be declared static", _removing(frozenset({"static"}))),
+    Rule(
+        _DROPPED,
+        r"does not support the '(?:register|auto)'",
+        _removing(frozenset({"register", "auto"})),
+    ),
+    Rule(_DROPPED, r"access qualifier can only be used for", _removing(ACCESS_QUALIFIERS)),
+    Rule(
+        _DROPPED,
+        r"(?:parameter|return \w+|field|literal in function scope) (?:may not|cannot) be qualified with"
+        r"|non-kernel function variable cannot be declared in constant",
+        _removing(ADDRESS_SPACES),
+    ),
+    Rule(_PLACED, r"program scope variable must reside in constant", _make_constant),
+    Rule(_PLACED, r"pointer arguments to kernel functions must reside", _point_to_global),
+    Rule(_PLACED, rf"^passing {_SPACE}.* changes address space", _follow_argument),
+    Rule(_PLACED, rf"^initializing .* of type {_SPACE}.* changes address space", _follow_value),
+    Rule(_PLACED, rf"^assigning {_SPACE}.* changes address space", _follow_value),
+    Rule(_PLACED, rf"^casting {_SPACE}.* changes address space", _follow_cast),
+    Rule(_PLACED, rf"^returning {_SPACE}.* changes address space", _follow_result),
+    Rule("sized a kernel's parameter", r"as the type of a kernel parameter", _size_parameter),
+    Rule(
+        "moved a declaration to a kernel's scope",
+        r"only be declared in the outermost scope",
+        _hoist,
+    ),
+    Rule("renamed a function", r"cannot be called '(main)'", _rename),
+    Rule("converted arguments", r"call to '(\w+)' is ambiguous", _convert_arguments),
+)

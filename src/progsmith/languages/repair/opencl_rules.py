@@ -1,0 +1,170 @@
+"""What repair knows of OpenCL: its vectors, images, address spaces and built-in functions."""
+
+import re
+from collections.abc import Collection, Iterator
+from functools import cache
+
+from progsmith.languages.opencl import words
+from progsmith.languages.repair import shapes
+from progsmith.languages.repair.code import BOUNDARIES, Code
+from progsmith.languages.repair.names import words_of
+from progsmith.languages.repair.opencl_edits import OPENCL_RULES
+from progsmith.languages.repair.plans import CONSTANT, MACRO, TYPE, Remedy, macro
+from progsmith.languages.repair.rules import Rules
+from progsmith.toolchain.libclang import header_folder
+
+_KERNEL = re.compile(
+    r"\b(?:__)?kernel\s+(?:void|__attribute|__?\w+\s*\()|\bvoid\s+(?:__)?kernel\s+\w"
+    r"|\b\w*(?:KERNEL|__kernel)\w*\s+void\b"
+)
+_WORK_ITEM = re.compile(r"\bget_(?:global|local|group)_id\b")
+_SWIZZLE = re.compile(r"[xyzw]{1,4}|[sS][\da-fA-F]+|hi|lo|even|odd")
+_HAS_EFFECT = re.compile(r"barrier|fence|write_|atom|vstore|prefetch|async_|wait_")
+_SAMPLER = "CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST"
+
+# What OpenCL 2.0 and 3.0 add that means the same as something in 1.2, on a uniform grid.
+_LATER_VERSIONS = {
+    "work_group_barrier": ("(flags, ...)", "barrier(flags)"),
+    "get_enqueued_local_size": ("", "get_local_size"),
+    "get_local_linear_id": (
+        "()",
+        "((get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0))",
+    ),
+    "get_global_linear_id": (
+        "()",
+        "(((get_global_id(2) - get_global_offset(2)) * get_global_size(1) + get_global_id(1)"
+        " - get_global_offset(1)) * get_global_size(0) + get_global_id(0) - get_global_offset(0))",
+    ),
+}
+_LATER_ATOMIC = re.compile(r"atomic_fetch_(add|sub|min|max|and|or|xor)(?:_explicit)?")
+
+
+class OpenCLRules(Rules):
+    scalars = ("float", "int", "float4", "uint")
+    edits = OPENCL_RULES
+    entry_point = _KERNEL
+
+    def is_worth_mending(self, code: str) -> bool:
+        """Host code that merely speaks of kernels is not."""
+        return bool(_KERNEL.search(code) or _WORK_ITEM.search(code))
+
+    def is_entry_point(self, head: Collection[str]) -> bool:
+        return words.is_kernel(head)
+
+    def spelled_type(self, name: str) -> str | None:
+        if sized := super().spelled_type(name):
+            return sized
+        parts = words_of(name)
+        spelled = [word for word in parts if word in words.ELEMENT_TYPES | words.VECTOR_TYPES]
+        if spelled:
+            return spelled[-1]
+        width = re.search(r"(?<=[A-Za-z_])(?:[2348]|16)(?=(?:_t|f)?$)", name)
+        return width and f"float{width[0]}"
+
+    def vector_for(self, members: Collection[str], scalar: str) -> str | None:
+        if not members or not all(map(_SWIZZLE.fullmatch, members)):
+            return None
+        needed = max(map(_width_needed, members))
+        element = re.sub(r"\d+", "", scalar)
+        width = next(width for width in (2, 4, 8, 16) if width >= needed)
+        return f"{element if element in words.ELEMENT_TYPES else 'int'}{width}"
+
+    def qualifiers(self, code: Code, name: str) -> list[str]:
+        parts, uses = set(words_of(name)), code.uses(name)
+        parts |= {"local"} if "shared" in parts else set()
+        before_void = all(code[use + 1] == "void" and code[use + 2] != "*" for use in uses)
+        spelled = sorted(parts & {*words.ADDRESS_SPACES, "const", "restrict", "volatile"})
+        if before_void and "kernel" in parts:
+            return ["kernel"]
+        if before_void:
+            return ["" if _KERNEL.search(code.text) else "kernel", ""]
+        return [*spelled[:1], "", "global"]
+
+    def special_guesses(self, code: Code, name: str) -> Iterator[Remedy]:
+        uses = code.uses(name)
+        if name in _LATER_VERSIONS:
+            parameters, body = _LATER_VERSIONS[name]
+            yield macro(MACRO, name, body, parameters)
+        elif atomic := _LATER_ATOMIC.fullmatch(name):
+            yield macro(MACRO, name, f"atomic_{atomic[1]}(pointer, value)", "(pointer, value, ...)")
+        elif all(code[use + 1] == "(" and code.enclosing[use] >= 0 for use in uses):
+            yield from (macro(MACRO, name, body) for body in _built_ins_like(code, name))
+        else:
+            yield from _arguments_of_built_ins(code, name)
+            yield from _images(code, name)
+
+
+def _width_needed(swizzle: str) -> int:
+    if swizzle in ("hi", "lo", "even", "odd"):
+        return 4
+    if swizzle[0] in "sS":
+        return max(int(digit, 16) for digit in swizzle[1:]) + 1
+    return max(map("xyzw".index, swizzle)) + 1
+
+
+@cache
+def _built_ins() -> dict[str, list[str]]:
+    """The built-in functions, under their names without underscores."""
+    header = (header_folder() / "opencl-c.h").read_text(encoding="utf-8")
+    found: dict[str, list[str]] = {}
+    for name in dict.fromkeys(re.findall(r"__ovld (?:__\w+ )*(\w+) ?\(", header)):
+        found.setdefault(re.sub(r"_|(?<=_image)(?:f|u?i)$", "", name), []).append(name)
+    return found
+
+
+def _built_ins_like(code: Code, name: str) -> Iterator[str]:
+    """What a name spells, as do `SQRT`, `sqrtf`, `atomicAdd`, `READ_src_IMAGE` or `make_int2`."""
+    parts = words_of(re.sub(r"^__[a-z]+_(?=[a-z])", "", name))
+    joined = "".join(parts)
+    spellings = [joined, joined.removesuffix("f"), *(["".join(parts[::2])] * (len(parts) == 3))]
+    is_statement = any(code[use - 1] in BOUNDARIES for use in code.uses(name))
+    for spelling in dict.fromkeys(spellings):
+        for built_in in _built_ins().get(spelling, []):
+            if built_in != name and (not is_statement or _HAS_EFFECT.search(built_in)):
+                yield built_in
+    if len(parts) == 2 and parts[0] == "make" and parts[1] in words.VECTOR_TYPES:
+        yield f"({parts[1]})"
+
+
+def _arguments_of_built_ins(code: Code, name: str) -> Iterator[Remedy]:
+    for use in code.uses(name):
+        callee, number = code.call_around(use)
+        is_argument = code[use - 1] in "(," and code[use + 1] in ",)"
+        if is_argument and re.fullmatch(r"(?i)read_\w*image\w*", callee) and number == 1:
+            if len(code.arguments(code.enclosing[use])) == 3:
+                yield Remedy(CONSTANT, {name: f"constant sampler_t {name} = {_SAMPLER};"})
+                return
+        elif is_argument and re.fullmatch(r"barrier|\w*mem_fence", callee):
+            is_global = "global" in words_of(name)
+            yield macro(CONSTANT, name, f"CLK_{'GLOBAL' if is_global else 'LOCAL'}_MEM_FENCE")
+            return
+        elif is_argument and re.fullmatch(r"get_(?:global|local|group|num)_\w+", callee):
+            yield macro(CONSTANT, name, "0")
+            return
+        elif "sampler_t" in (statement := code.lexemes[code.statement_start(use) : use]):
+            if "=" in statement:
+                yield macro(CONSTANT, name, _sampler_flag(name, code[use - 1] + code[use + 1]))
+                return
+
+
+def _sampler_flag(name: str, neighbours: str) -> str:
+    if "|" not in neighbours:
+        return f"({_SAMPLER})"
+    coordinates, address, interpolation = _SAMPLER.split(" | ")
+    if re.search(r"(?i)filter|interp", name):
+        return interpolation
+    return coordinates if re.search(r"(?i)coord|norm", name) else address
+
+
+def _images(code: Code, name: str) -> Iterator[Remedy]:
+    """A type whose variables are handed to the functions that read and write images."""
+    callees = [
+        code.call_around(use.start)
+        for use in shapes.variables_of(code, name)
+        if use.end == use.start + 1
+    ]
+    verbs = {words_of(c)[0] for c, number in callees if number == 0 and "image" in c.lower()}
+    if verbs:
+        is_qualified = any("_only" in code[use - 1] for use in code.uses(name))
+        access = "write_only " if "write" in verbs and not is_qualified else ""
+        yield from (macro(TYPE, name, f"{access}image{n}d_t") for n in (2, 3))

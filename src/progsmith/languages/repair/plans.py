@@ -1,0 +1,44 @@
+"""What may be put before a file to mend it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from progsmith.languages.protocol import Repair
+
+CONSTANT = "inferred a constant"
+TYPE = "inferred a type"
+MACRO = "inferred a macro"
+SWITCH = "set a switch"
+SIBLING = "borrowed from another file"
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """One way to make up for what is missing."""
+
+    kind: str
+    lines: Mapping[str, str] = field(default_factory=dict)
+    """The line that defines each name."""
+    sibling: str = ""
+    """The file to read before this one, or to copy the lines from."""
+
+    @property
+    def repair(self) -> Repair:
+        source = self.sibling.partition("/")[2]
+        return Repair(self.kind, "; ".join(filter(None, [*self.lines.values(), source])))
+
+
+Plan = Mapping[str, Remedy]
+"""The remedy for each thing that is missing."""
+
+
+def macro(kind: str, name: str, body: str, parameters: str = "") -> Remedy:
+    return Remedy(kind, {name: f"#define {name}{parameters} {body}".rstrip()})
+
+
+def definitions(remedies: Iterable[Remedy]) -> str:
+    """Macros first, as declarations may use them. A guess replaces what a switch gave a name."""
+    lines: dict[str, str] = {}
+    for remedy in sorted(remedies, key=lambda remedy: remedy.kind != SWITCH):
+        lines.update(remedy.lines)
+    return "".join(f"{line}\n" for line in sorted(lines.values(), key=lambda line: line[0] != "#"))

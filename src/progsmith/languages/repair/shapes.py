@@ -1,0 +1,153 @@
+"""What a missing type must be like, going by what is done with its variables."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from progsmith.languages.repair.code import ASSIGNMENTS, BUILT_IN_TYPES, SPECIFIERS, Code
+from progsmith.languages.repair.rules import Rules
+
+_INTEGER_OPERATORS = frozenset({"%", "<<", ">>", "|", "^", "%=", "<<=", ">>=", "&=", "|=", "^="})
+_ARITHMETIC = frozenset({"+", "-", "*", "/", "<", ">", "<=", ">=", "==", "!="}) | ASSIGNMENTS
+_REAL_LITERAL = re.compile(r"\d*\.\d*(?:[eE][-+]?\d+)?[fF]?(?<!^\.)|\d+[eE][-+]?\d+[fF]?")
+_MAX_NESTING = 4
+_SHORTEST_ARRAY = 16
+_MAX_USES = 200
+
+
+class Use(NamedTuple):
+    """An expression: lexemes `start` up to `end`."""
+
+    start: int
+    end: int
+
+
+def variables_of(code: Code, type_name: str) -> list[Use]:
+    """The uses of all that is declared with the type, as far as their last subscript."""
+    uses: list[Use] = []
+    for declared in _declarators(code, type_name):
+        piece, name = code.piece_at(declared), code[declared]
+        is_local = piece.body is not None and code[declared + 1] != "("
+        for index in (code.uses(name, piece.span) if is_local else code.places[name])[:_MAX_USES]:
+            if not is_local or code.declaration(name, index) == declared:
+                uses.append(Use(_chain_start(code, index), _after_subscripts(code, index + 1)))
+        if len(uses) > _MAX_USES:
+            break
+    return uses
+
+
+def members_of(code: Code, uses: Sequence[Use]) -> dict[str, list[Use]]:
+    members: dict[str, list[Use]] = {}
+    for start, end in uses:
+        if code[end] == ")" and code[start - 1] == "*" and code[start - 2] == "(":
+            start, end = start - 2, end + 1
+        if code[end] in (".", "->") and code.is_identifier(end + 1):
+            members.setdefault(code[end + 1], []).append(Use(start, end + 2))
+    return members
+
+
+def scalar_of(code: Code, uses: Sequence[Use]) -> str | None:
+    """An integer if one is needed; or else the type that the uses most often meet."""
+    met = Counter(filter(None, (peer for use in uses for peer in _peers(code, use))))
+    if any(needs_integer(code, use) for use in uses):
+        return next((name for name, _ in met.most_common() if "int" in name), "int")
+    # Integers turn up beside reals all the time, but seldom the reverse.
+    ranked = sorted(met, key=lambda name: (not name.startswith(("float", "double")), -met[name]))
+    return next(iter(ranked), None)
+
+
+def needs_integer(code: Code, use: Use) -> bool:
+    before, after = code[use.start - 1], code[use.end]
+    is_operand = {before, after} & _INTEGER_OPERATORS or after == "&"
+    opening = code.enclosing[use.start]
+    is_subscript = code[opening] == "[" and before != ")"
+    is_counter = after in ("++", "--") and not _is_pointer(code, use.start)
+    return bool(is_operand or is_subscript or is_counter or before in ("~", "case"))
+
+
+def struct_body(code: Code, uses: Sequence[Use], rules: Rules, scalar: str, depth: int = 0) -> str:
+    fields = []
+    for name, found in members_of(code, uses).items():
+        elements = [Use(start, _after_subscripts(code, end)) for start, end in found]
+        inner = members_of(code, elements)
+        field_type = rules.vector_for(inner, scalar) or scalar_of(code, elements) or scalar
+        if inner and not rules.vector_for(inner, scalar) and depth < _MAX_NESTING:
+            field_type = f"struct {struct_body(code, elements, rules, scalar, depth + 1)}"
+        pointer = "*" if any(code[end] == "->" for _, end in elements) else ""
+        fields.append(f"{field_type} {pointer}{name}{_dimensions(code, found)};")
+    return f"{{ {' '.join(fields)} }}"
+
+
+def _declarators(code: Code, type_name: str) -> Iterator[int]:
+    for use in code.uses(type_name):
+        index = use + 1
+        while True:
+            while code[index] == "*" or code[index] in SPECIFIERS:
+                index += 1
+            if not code.is_identifier(index):
+                break
+            if code[code.statement_start(use)] == "typedef":
+                if code[index] != type_name and code.uses(code[index])[0] == index:
+                    yield from _declarators(code, code[index])
+                break
+            yield index
+            index = code.expression_end(index) + 1
+            if code[index - 1] != "," or code[code.enclosing[use]] == "(":
+                break
+
+
+def _chain_start(code: Code, index: int) -> int:
+    """Where `a[i].b` begins, given where `b` is."""
+    while code[index - 1] in (".", "->"):
+        index -= 2
+        while code[index] == "]":
+            index = code.partners.get(index, index) - 1
+    return max(index, 0)
+
+
+def _after_subscripts(code: Code, index: int) -> int:
+    while code[index] in ("[", "(") and index in code.partners:
+        index = code.partners[index] + 1
+    return index
+
+
+def _is_pointer(code: Code, index: int) -> bool:
+    declared = code.declaration(code[index], index)
+    return declared is not None and "*" in code.lexemes[declared - 2 : declared]
+
+
+def _peers(code: Code, use: Use) -> Iterator[str | None]:
+    """The types of the plain operands on either side."""
+    if code[use.end] in _ARITHMETIC:
+        operand = use.end + 1
+        if code[_after_subscripts(code, operand + 1)] not in (".", "->"):
+            yield _type_at(code, operand)
+    if code[use.start - 1] in _ARITHMETIC and code[use.end] not in (".", "->"):
+        operand = use.start - 2
+        while code[operand] == "]":
+            operand = code.partners.get(operand, operand) - 1
+        if code[operand - 1] not in (".", "->"):
+            yield _type_at(code, operand)
+
+
+def _type_at(code: Code, index: int) -> str | None:
+    if _REAL_LITERAL.fullmatch(code[index]):
+        return "float"
+    if code[index] == "(" and code[index + 1] in BUILT_IN_TYPES and code[index + 2] == ")":
+        found: str | None = code[index + 1]
+    else:
+        declared = code.declaration(code[index], index) if code.is_identifier(index) else None
+        found = None if declared is None else code.declared_type(declared)
+    return found if found in BUILT_IN_TYPES and found not in ("void", "bool") else None
+
+
+def _dimensions(code: Code, uses: Sequence[Use]) -> str:
+    sizes: list[int] = []
+    for _, index in uses:
+        level = 0
+        while code[index] == "[" and index in code.partners:
+            needed = int(code[index + 1]) + 1 if code[index + 1].isdecimal() else _SHORTEST_ARRAY
+            sizes[level : level + 1] = [max([needed, *sizes[level : level + 1]])]
+            index, level = code.partners[index] + 1, level + 1
+    return "".join(f"[{size}]" for size in sizes)
