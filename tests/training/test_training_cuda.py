@@ -3,7 +3,16 @@ import signal
 
 import pytest
 import torch
-from small_training import CONTEXT, LABELS, counting_rows, make_settings, make_spec, train
+from small_training import (
+    CONTEXT,
+    LABELS,
+    counting_rows,
+    make_settings,
+    make_spec,
+    make_stream,
+    stream_spec,
+    train,
+)
 
 from progsmith.errors import DivergedError
 from progsmith.training import pick_device
@@ -32,6 +41,15 @@ def test_the_graph_agrees_with_eager_steps(store, architecture, optimizer):
             learner.step(counting_rows(rows, seed=step), 0.001 * (step + 1))
         losses.append([record.loss for record in learner.collect()])
     assert losses[1] == pytest.approx(losses[0], rel=0.02)
+
+
+def test_the_graph_carries_state_as_eager_steps_do(tmp_path, architecture):
+    stream = make_stream(tmp_path / "tokens.h5")
+    options = {"device": "cuda", "spec": stream_spec(architecture=architecture, dropout=0.0)}
+    eager, replayed = (
+        train(stream, tmp_path / str(graph), cuda_graph=graph, **options) for graph in (False, True)
+    )
+    assert replayed.validation_loss == pytest.approx(eager.validation_loss, rel=0.02)
 
 
 def test_a_bad_step_is_skipped_inside_the_graph_without_waiting(store, architecture):
