@@ -10,8 +10,10 @@ import typer
 from progsmith import __version__
 from progsmith.cli import jobs, process
 from progsmith.cli.doctor import doctor
+from progsmith.cli.drive import drive
 from progsmith.cli.evaluate import evaluate_app
 from progsmith.cli.features import features
+from progsmith.cli.history import history
 from progsmith.cli.sweep import sweep
 from progsmith.cli.terminal import complain, start_logging
 from progsmith.errors import ProgsmithError
@@ -32,7 +34,9 @@ corpus_app = typer.Typer(help="Work with corpora.", no_args_is_help=True)
 app.command()(jobs.run)
 app.command()(jobs.train)
 app.command()(jobs.sample)
+app.command()(drive)
 app.command()(features)
+app.command()(history)
 app.command()(sweep)
 app.command()(doctor)
 corpus_app.command("build")(jobs.build_corpus)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from progsmith import Settings
 
 _VALID = "kernel void fill(global int* out) { out[get_global_id(0)] = 1; }"
+_USEFUL = "kernel void twice(global int* data) { data[get_global_id(0)] *= 2; }"
 _INVALID = "kernel void fill(global int* out) { out[0] = undeclared; }"
 
 
@@ -62,6 +63,11 @@ def _examine(settings: "Settings") -> Iterator[Finding]:
     yield _try("javac", _javac, "Java", "on Debian, install default-jdk-headless", required=False)
     yield _try("tree-sitter", _parse_java, "Java", "install the extra java", required=False)
     yield _package("tokenizers", "Java and text", "install the extra subword", required=False)
+    running = "progsmith drive, dataset and sample --runnable"
+    yield _try(
+        "opencl", partial(_drive, settings), running, "install the extra drive", required=False
+    )
+    yield _try("oclgrind", _oclgrind, "drive --oclgrind", "install oclgrind", required=False)
     yield _package("pip", "pypi: sources", "python -m ensurepip", required=False)
     yield _package("optuna", "progsmith sweep", required=False)
     yield _package("tomli_w", "progsmith sweep", required=False)
@@ -125,6 +131,23 @@ def _preprocess(settings: "Settings") -> str:
     return (
         f"clang {clang_version(settings.corpus.clang)}, {settings.corpus.clang or 'from ziglang'}"
     )
+
+
+def _drive(settings: "Settings") -> str:
+    from progsmith.execution import Driver
+
+    with Driver(settings) as driver:
+        wait = driver.check([_USEFUL])
+        names, (verdict,) = driver.installed_devices(), wait()
+    if not verdict.passed:
+        raise ToolchainError(f"a kernel does not run: {verdict.outcome} {verdict.detail}")
+    return f"PyOpenCL runs a kernel; devices: {', '.join(names)}"
+
+
+def _oclgrind() -> str:
+    from progsmith.execution.devices import oclgrind_library
+
+    return str(oclgrind_library())
 
 
 def _write(settings: "Settings") -> str:

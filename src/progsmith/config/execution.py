@@ -16,15 +16,15 @@ class ExecutionSettings(Section):
     """The numbers of work-items to time. A kernel that cannot take so many gets fewer."""
     runs: int = Field(default=3, ge=1, le=100_000)
     """Timed runs at each size."""
-    timeout_seconds: float = Field(default=2, gt=0, le=86_400)
-    """The processor time that one run of the check may take. A timed run may take five times it."""
+    timeout_seconds: float = Field(default=1, gt=0, le=86_400)
+    """The processor time that one run of the check may take. A timed run may take ten times it."""
     build_seconds: float = Field(default=60, gt=0, le=86_400)
     """The processor time that one build may take."""
     memory_mib: int = Field(default=4096, ge=1024)
     """The memory of one worker on PoCL or Oclgrind. A launch's buffers get a sixteenth of it."""
     tolerance: float = Field(default=1e-4, ge=0, lt=1)
     """The relative difference within which two floating-point results are the same."""
-    attempts: int = Field(default=10, ge=1, le=1000)
+    attempts: int = Field(default=8, ge=1, le=1000)
     """How many launches a kernel is tried with before it fails."""
     build_options: str = ""
     """Options for the device's compiler, such as `-cl-fast-relaxed-math`."""

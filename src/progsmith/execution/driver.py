@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -83,28 +83,35 @@ class Driver:
         ]
 
     def time(
-        self,
-        files: Iterable["KernelFile | ProgramFile"],
-        *,
-        skip: Callable[[int, KernelFile], bool] = lambda instance, file: False,
-        progress: Progress = silent,
+        self, files: Iterable["KernelFile | ProgramFile"], *, progress: Progress = silent
     ) -> Iterator[Row]:
         """A row for each run of each kernel at each size, or one for its failure, file by file.
 
         A file that has a launch is timed with that alone. Nothing else runs while one is timed.
         """
+        return chain.from_iterable(self.time_by_file(files, progress=progress))
+
+    def time_by_file(
+        self,
+        files: Iterable["KernelFile | ProgramFile"],
+        *,
+        skip: Callable[[int, KernelFile], bool] = lambda instance, file: False,
+        progress: Progress = silent,
+    ) -> Iterator[list[Row]]:
+        total = len(files) if isinstance(files, Sequence) else None
         name, corpus = self.device_name, self._settings.corpus
         whole = (f if isinstance(f, KernelFile) else self_contained(f, corpus) for f in files)
         wanted = ((n, file) for n, file in enumerate(whole) if not skip(n, file))
-        progress("Driving kernels", 0, None)
+        progress("Driving kernels", 0, total)
         while wave := dict(islice(wanted, _BATCH * self._settings.workers)):
             sizes = self._settings.execution.sizes
             checked = self._start([Job(file.text, file.launch, sizes) for file in wave.values()])()
             entries = list(zip(wave.items(), checked, strict=True))
             for start in range(0, len(entries), _BATCH):
                 batch = entries[start : start + _BATCH]
-                yield from self._timed_rows(name, batch)
-                progress("Driving kernels", batch[-1][0][0] + 1, None)
+                rows = self._timed_rows(name, batch)
+                yield from (list(own) for _, own in groupby(rows, lambda row: row.instance))
+                progress("Driving kernels", batch[-1][0][0] + 1, total)
 
     def _start_pools(self, stack: ExitStack) -> None:
         def pool(workers: int, memory_bytes: int | None) -> Pool:

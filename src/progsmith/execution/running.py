@@ -22,7 +22,7 @@ Payload = dict[int, Bytes]
 """The data of arguments, by their indices."""
 Result = TypeVar("Result")
 
-_TIMED_PATIENCE, _OCLGRIND_PATIENCE = 5, 10
+_TIMED_PATIENCE, _OCLGRIND_PATIENCE = 10, 20
 _INVALID_SIZES = re.compile(r"INVALID_(WORK_|GLOBAL_WORK|BUFFER_SIZE|IMAGE_SIZE)")
 _OCLGRIND_FINDINGS = (
     (re.compile(r"Invalid (read|write)|exceeds static array"), Outcome.OUT_OF_BOUNDS),

@@ -109,6 +109,8 @@ def _forked(seconds: float, work: Callable[[], Result]) -> Result | Failure:
         return result
     if -status in _TIMERS:
         return _TIMEOUT
+    if -status == signal.SIGFPE:
+        return Failure(Outcome.CRASH, "it divides an integer by zero")
     how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
     return Failure(Outcome.CRASH, f"it crashed ({how})")
 

@@ -188,7 +188,8 @@ def _search(
     tried: list[tuple[Verdict, Plan]] = []
     for plan in planner.plans():
         faulty = [earlier for verdict, earlier in tried if verdict.outcome not in _IDLE]
-        if not all(map(plan.covers, faulty)):
+        racy = any(verdict.outcome is Outcome.NONDETERMINISTIC for verdict, _ in tried)
+        if not all(map(plan.covers, faulty)) or (racy and plan.trace.clashes):
             continue
         tried.append((verdict := judge(plan), plan))
         if verdict.passed:

@@ -78,7 +78,7 @@ class Flow:
             return Span(node.value, node.value)
         if op in spans.ARITHMETIC:
             left, right = self.run(node.args[0]), self.run(node.args[1])
-            if op in "/%" and node.integer and right.low == right.high == 0:
+            if op in "/%" and node.integer and right.low <= 0 <= right.high:
                 self.zero_divisors += 1
             return spans.calculate(op, left, right, node.integer, node.unsigned)
         if op in _OPPOSITES or op in ("&&", "||", "!"):

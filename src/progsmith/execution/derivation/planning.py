@@ -17,7 +17,7 @@ from progsmith.execution.launch import GUARD_BYTES, MAX_GUARD_BYTES, Argument, L
 CHECKED_ITEMS = 256
 _CHECKED_STEPS, _TIMED_STEPS = 3e7, 1e9
 _CHECKED_BYTES = 1 << 23
-_SEARCH_EFFORT = 60_000
+_SEARCH_EFFORT = 30_000
 _MOST_STARTS = 40
 
 Recipe = dict[str | int, Any]
@@ -264,8 +264,10 @@ def _valued(argument: Argument, scalar: Any, recipe: Recipe, named: dict[str, in
             low = high = named.get(scalar, scalar)
         elif recipe["integers"] == "bytes":
             low, high = (-128, 127) if types[0][0] == "i" else (0, 255)
+        elif recipe["integers"] == "all":
+            low, high = 1, named["all"]  # Without zero, any of them may be a divisor.
         else:
-            low, high = 0, named.get(recipe["integers"], recipe["integers"]) - 1
+            low, high = 0, recipe["integers"] - 1
         most = max(int(np.iinfo(of).max) for of in types)
         values["integers"] = (min(low, most), min(high, most))
     return argument.model_copy(update=values)

@@ -1,0 +1,130 @@
+"""`progsmith drive`."""
+
+import json
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from progsmith.cli.bars import showing_progress
+from progsmith.cli.options import PREPROCESSOR, AsJson, Flag, with_settings
+from progsmith.cli.terminal import conclude, console, plain
+from progsmith.errors import FormatError, SettingsError
+
+if TYPE_CHECKING:
+    from progsmith import Settings
+    from progsmith.execution import Driver, KernelFile
+
+_EXECUTION = (
+    Flag("--device", "execution.device", str, "DEVICE", "An index, part of a name, or pocl:N."),
+    Flag("--size", "execution.sizes", list[int], "N", "Work-items to time; may be repeated."),
+    Flag("--runs", "execution.runs", int, "N", "Timed runs at each size."),
+    Flag("--timeout", "execution.timeout_seconds", float, "SECONDS", "For one run of the check."),
+    Flag("--seed", "seed", int, "N", "Fixes the data."),
+)
+
+
+@with_settings(_EXECUTION, PREPROCESSOR)
+def drive(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="PATH...", help="OpenCL files, folders or archives."),
+    ] = None,
+    *,
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", metavar="FILE", help="Write here, and resume.")
+    ] = None,
+    oclgrind: Annotated[
+        bool, typer.Option("--oclgrind", help="Look for bad reads and races too.")
+    ] = False,
+    launch: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Replay this launch description.")
+    ] = None,
+    describe: Annotated[
+        bool, typer.Option("--describe", help="Only check, and print each launch as JSON.")
+    ] = False,
+    list_devices: Annotated[
+        bool, typer.Option("--list-devices", help="Name the OpenCL devices.")
+    ] = False,
+    as_json: AsJson = False,
+    settings: "Settings",
+) -> None:
+    """Run OpenCL kernels, check that they do useful work, and print their times as CSV."""
+    from progsmith.execution import Driver
+
+    if oclgrind:
+        settings = settings.updated({"execution.oclgrind": True})
+    if describe and out:
+        raise SettingsError("--describe prints on stdout, and takes no --out")
+    files = [] if list_devices else _files(paths, launch, settings)
+    with Driver(settings) as driver:
+        if list_devices:
+            names = driver.installed_devices()
+            lines = (plain(f"{index}  {name}") for index, name in enumerate(names))
+            conclude(lines, {"devices": names}, as_json)
+        elif describe:
+            _describe(driver, files)
+        else:
+            _time(driver, files, out, settings, as_json)
+
+
+def _files(
+    paths: list[Path] | None, launch_file: Path | None, settings: "Settings"
+) -> list["KernelFile"]:
+    from progsmith.execution import Launch, read_kernel_files
+
+    if not paths:
+        raise SettingsError("name the files, folders or archives to drive")
+    files = list(read_kernel_files(paths, settings.corpus))
+    sized = "sizes" in settings.execution.model_fields_set
+    if not launch_file:
+        return [replace(file, launch=None) for file in files] if sized else files
+    if sized:
+        raise SettingsError("a launch description fixes the size: give --launch or --size")
+    try:
+        content = json.loads(launch_file.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise FormatError(f"{launch_file} is not one JSON value: {error}") from None
+    if isinstance(content, dict):
+        content = content.get("launch", content)
+    launch = Launch.from_json(content, str(launch_file))
+    return [replace(file, launch=launch) for file in files]
+
+
+def _describe(driver: "Driver", files: Sequence["KernelFile"]) -> None:
+    verdicts = driver.check([file.text for file in files], [file.launch for file in files])()
+    for file, verdict in zip(files, verdicts, strict=True):
+        entry = {"file": file.name, "outcome": verdict.outcome, "detail": verdict.detail}
+        print(json.dumps(entry | {"launch": verdict.launch and verdict.launch.to_json()}))
+
+
+def _time(
+    driver: "Driver",
+    files: Sequence["KernelFile"],
+    out: Path | None,
+    settings: "Settings",
+    as_json: bool,
+) -> None:
+    from progsmith.execution.results import COLUMNS, count_outcomes, drive_to_file
+    from progsmith.store.tables import TableWriter
+
+    rows: list[dict[str, Any]] = []
+    summary: dict[str, Any] = {"device": driver.device_name, "files": len(files)}
+    if out:
+        with showing_progress() as progress:
+            rows = drive_to_file(driver, files, out, settings, progress)
+    elif as_json:
+        with showing_progress() as progress:
+            summary["rows"] = rows = list(map(asdict, driver.time(files, progress=progress)))
+    else:
+        table = TableWriter(sys.stdout, COLUMNS)  # The rows themselves show the advance.
+        for row in map(asdict, driver.time(files)):
+            table.write(row)
+            rows.append(row)
+    outcomes = count_outcomes(rows)
+    counts = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.most_common())
+    console(stderr=True).print(plain(f"Kernels: {counts}", "bold"))
+    conclude((), summary | {"kernels": outcomes.total(), "outcomes": outcomes}, as_json)
