@@ -9,7 +9,10 @@ def test_b15_code_above_an_include_stays_and_so_do_the_systems_headers():
         '#define N 3\nint above() { return N; } // three\n#include <cstdlib>\n#include "own.h"\n'
         "#pragma once\nint main() { return std::abs(above()) + length(); }\n"
     )
-    header = '#include <string.h>\ninline int length() { return strlen(""); }\nint unused();\n'
+    header = (
+        '#include <string.h>\ninline int length() { return strlen(""); }\nint unused();\n'
+        "namespace n {\nstruct S { S(); };\ninline S::S() {}\n}\n"
+    )
     unit = Unit("source/main.cc", text, {"source/own.h": header})
     lines = cxx.check(cxx.preprocess(text, unit=unit)).split("\n")
     assert [line for line in lines if line] == [
@@ -17,6 +20,8 @@ def test_b15_code_above_an_include_stays_and_so_do_the_systems_headers():
         "#include <cstdlib>",
         "#include <string.h>",
         'inline int length() { return strlen(""); }',
+        "namespace n {",
+        "}",
         "int main() { return std::abs(above()) + length(); }",
     ]
 
@@ -46,6 +51,10 @@ def test_compile_does_not_link_and_takes_older_cpp():
         (
             "int f(int x) { return x; } int f(char y, char x) { return f(x + y); }",
             "int A(int a) { return a; } int A(char b, char a) { return A(a + b); }",
+        ),
+        (
+            'extern "C" {\n#include <string.h>\nint f(int x, int y); }' + " extern int n;" * 99,
+            'extern "C" {\n#include <string.h>\nint A(int a, int b); }' + " extern int Ga;" * 99,
         ),
         (
             "int n; int f() { extern int n; return [&](int k) { return n + k; }(1); }",

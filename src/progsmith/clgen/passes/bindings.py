@@ -42,7 +42,7 @@ class Name(NamedTuple):
 class Bindings:
     """Places are offsets. What comes out of a macro's body is at the place of the macro."""
 
-    def __init__(self, parsed: ParsedText, is_cpp: bool) -> None:
+    def __init__(self, parsed: ParsedText, is_cpp: bool, may_include: bool) -> None:
         self.declarations: dict[tuple[int, str], Name] = {}
         self.uses: dict[tuple[int, str], Name] = {}
         self.others: set[tuple[int, str]] = set()
@@ -53,6 +53,7 @@ class Bindings:
         """Those that headers know by name."""
         self._parsed = parsed
         self._is_cpp = is_cpp
+        self._may_include = may_include
         self._library = cindex.conf.lib
         self._starts: list[int] = []
         self._functions: list[tuple[int, str]] = []
@@ -76,9 +77,13 @@ class Bindings:
         kind = cursor._kind_id
         if kind not in _NAMED:
             return VISIT_CHILDREN
-        place = self._parsed.position(cursor)
+        # An #include may stand inside braces.
+        is_included = self._may_include and not self._parsed.holds(cursor)
+        place = -1 if is_included else self._parsed.position(cursor)
         if kind in _USES:
             self._use(cursor, place)
+        elif is_included:
+            return VISIT_CHILDREN
         elif kind in _VARIABLES:
             self._variable(cursor, place)
         elif kind in _FUNCTIONS:

@@ -12,7 +12,7 @@ from progsmith.clgen.passes.renaming import rename
 from progsmith.languages.protocol import Unit
 from progsmith.toolchain.libclang import CompilerCrashed, ParsedText, header_folder
 
-ROOT = "/unit"
+_ROOT = "/unit"
 _PRELUDE = "/prelude.h"
 
 
@@ -28,8 +28,9 @@ class Compiler:
         """To libclang all headers are the system's, which sets their declarations apart."""
         files, folders = {_PRELUDE: f"#pragma clang system_header\n{self.prelude}"}, []
         if unit and "#" in text:
-            files |= {f"{ROOT}/{path}": header for path, header in unit.headers.items()}
-            folders = [f"{ROOT}/{f}" for f in (posixpath.dirname(unit.path), *unit.include_dirs)]
+            texts = {**unit.headers, unit.path: text}
+            files |= {f"{_ROOT}/{path}": content for path, content in texts.items()}
+            folders = [f"{_ROOT}/{f}" for f in (posixpath.dirname(unit.path), *unit.include_dirs)]
         search = [f"-isystem{folder}" for folder in (*folders, *self.system_folders)]
         arguments = (*self.arguments, "-nostdinc", *search, "-include", _PRELUDE)
         return _parse(text, arguments, tuple(files.items()), self.system_folders)
@@ -70,5 +71,6 @@ def _write_overlay(files: Mapping[str, str], folders: Sequence[str], into: Path)
         copy.write_bytes(text.encode(errors="replace"))
         roots.append({"type": "file", "name": path, "external-contents": str(copy)})
     overlay = {"version": 0, "fallthrough": False, "use-external-names": False, "roots": roots}
+    overlay["case-sensitive"] = len(set(map(str.lower, files))) < len(files)  # as in preprocessing
     (into / "overlay").write_text(json.dumps(overlay, ensure_ascii=False), encoding="utf-8")
     return into / "overlay"

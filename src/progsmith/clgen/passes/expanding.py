@@ -11,7 +11,7 @@ from progsmith.languages.frontend.dialect import Dialect
 from progsmith.languages.frontend.preprocessing import expand
 from progsmith.languages.frontend.rejecting import Rejected
 from progsmith.languages.protocol import Unit
-from progsmith.toolchain.libclang import SKIP_CHILDREN, ParsedText, cindex
+from progsmith.toolchain.libclang import SKIP_CHILDREN, VISIT_CHILDREN, ParsedText, cindex
 
 _Kind = cindex.CursorKind
 _FOUND_BY_NAME = {
@@ -19,9 +19,12 @@ _FOUND_BY_NAME = {
     *(_Kind.STRUCT_DECL, _Kind.UNION_DECL, _Kind.CLASS_DECL, _Kind.ENUM_DECL),
     *(_Kind.FUNCTION_TEMPLATE, _Kind.CLASS_TEMPLATE),
 }
+_SCOPES = {_Kind.NAMESPACE, _Kind.LINKAGE_SPEC}
+_MEMBERS = {_Kind.CXX_METHOD, _Kind.CONSTRUCTOR, _Kind.DESTRUCTOR}
 _NESTED = {_Kind.STRUCT_DECL, _Kind.UNION_DECL, _Kind.ENUM_DECL, _Kind.ENUM_CONSTANT_DECL}
 # The front end refuses pragmas that change the meaning of code. CLgen drops them like any other.
 _PRAGMA = re.compile(r"(#[ \t]*pragma[ \t]+)(?=pack|align|options|ms_struct|weak)")
+_OPENING = re.compile(r'(?:(?:inline\s+)?namespace[\s\w:]*|extern\s*"[C+]+"\s*)\{')
 _SEMICOLON = re.compile(r"\s*;")
 
 
@@ -53,7 +56,7 @@ def expand_own_code(
 
 
 def _without_unused_headers(lines: Sequence[tuple[str, bool]], compiler: Compiler) -> str:
-    """Joins lines, each marked as the file's own or not, less the declarations that it can spare."""
+    """Joins lines, each marked as the file's own or not, less the declarations it can spare."""
     text = "\n".join(line for line, _ in lines) + "\n"
     is_foreign = b"".join(bytes([not is_own]) * (len(line) + 1) for line, is_own in lines)
     declarations = _declarations(text, compiler.parse(text))
@@ -70,11 +73,17 @@ def _declarations(text: str, parsed: ParsedText) -> list[_Declaration]:
     found: list[_Declaration] = []
 
     def visit(cursor: cindex.Cursor, _: cindex.Cursor) -> int:
+        if not parsed.holds(cursor):
+            return SKIP_CHILDREN
         start, end = map(parsed.offset, (cursor.extent.start, cursor.extent.end))
+        if cursor.kind in _SCOPES and _OPENING.match(text, start):
+            return VISIT_CHILDREN
         if semicolon := _SEMICOLON.match(text, end):
             end = semicolon.end()
         is_named = cursor.kind in _FOUND_BY_NAME and not cursor.spelling.startswith("operator")
         names = set(_names_of(cursor)) if is_named else set()
+        if cursor.kind in _MEMBERS:
+            names = {cursor.semantic_parent.spelling}
         while found and found[-1].end > start:  # as in `typedef struct { ... } a, b;`
             inner = found.pop()
             start, end, names = min(start, inner.start), max(end, inner.end), names | inner.names

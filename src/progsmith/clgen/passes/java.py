@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 from progsmith.clgen.passes.formatting import clang_format, formatter_version
 from progsmith.clgen.passes.java_renaming import rename
-from progsmith.clgen.passes.pieces import pieces
+from progsmith.clgen.passes.pieces import pieces, spliced
 from progsmith.clgen.passes.versions import versioned
 from progsmith.languages.java import javac, syntax
 
@@ -85,12 +85,9 @@ def _with_braces(text: str) -> str:
             body = node.child_by_field_name(role)
             is_else_if = body and role == "alternative" and body.type == "if_statement"
             if body and body.type != "block" and not is_else_if:
-                braces += [(body.start_byte, b"{"), (body.end_byte, b"}")]
-    source, parts, done = text.encode(errors="replace"), [], 0
-    for place, brace in sorted(braces):
-        parts += (source[done:place], brace)
-        done = place
-    return b"".join([*parts, source[done:]]).decode()
+                start, end = body.byte_range
+                braces += [(start, start, b"{"), (end, end, b"}")]
+    return spliced(text.encode(errors="replace"), braces).decode()
 
 
 def _without_blank_lines(text: str) -> str:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
+from progsmith.clgen.passes.pieces import spliced
 from progsmith.clgen.passes.series import series
 from progsmith.languages.java.syntax import descendants, field, parse, text_of
 
@@ -35,10 +36,11 @@ _JUMPS = {"labeled_statement", "break_statement", "continue_statement"}
 _SHORT_KEYWORDS = frozenset("for int new try var".split())
 
 # Libraries and the virtual machine call these by name.
-_KEPT_METHODS = """accept actionPerformed add apply call clear clone close compare compareTo contains
-    equals finalize flush forEach get getMessage hashCode hasNext init isEmpty iterator length main
-    next notify notifyAll paint paintComponent put read readObject readResolve remove run set size
-    start stop test toArray toString update valueOf values wait write writeObject writeReplace"""
+_KEPT_METHODS = """accept actionPerformed add apply call clear clone close compare compareTo
+    contains equals finalize flush forEach get getMessage hashCode hasNext init isEmpty iterator
+    length main next notify notifyAll paint paintComponent put read readObject readResolve remove
+    run set size start stop test toArray toString update valueOf values wait write writeObject
+    writeReplace"""
 _KEPT = {(_Role.METHOD, name) for name in _KEPT_METHODS.split()}
 _KEPT.add((_Role.VARIABLE, "serialVersionUID"))
 
@@ -55,12 +57,8 @@ def rename(text: str) -> str:
     for role, old in names:
         spellings = (_spelled(role, letters) for letters in counters[role])
         new[role, old] = next(spelling for spelling in spellings if spelling not in taken)
-    source, parts, done = text.encode(errors="replace"), [], 0
-    for node, name in found:
-        if name and name in new:
-            parts += (source[done : node.start_byte], new[name].encode())
-            done = node.end_byte
-    return b"".join([*parts, source[done:]]).decode()
+    edits = [(*node.byte_range, new[name].encode()) for node, name in found if name and name in new]
+    return spliced(text.encode(errors="replace"), edits).decode()
 
 
 def _spelled(role: _Role, letters: str) -> str:
@@ -270,7 +268,7 @@ def _is_in_interface(method: Node) -> bool:
 def _supertypes(node: Node) -> list[str]:
     if kind := node.type == "object_creation_expression" and node.child_by_field_name("type"):
         return [_simple_name(kind)]
-    names = []
+    names: list[str] = []
     for clause in node.children:
         if clause.type in ("superclass", "super_interfaces", "extends_interfaces"):
             listed = clause.named_children[-1]

@@ -1,6 +1,7 @@
 """CLgen's passes for OpenCL."""
 
 import re
+from contextlib import suppress
 
 from progsmith.clgen.passes.compiler import Compiler
 from progsmith.clgen.passes.expanding import expand_own_code, unit_of
@@ -13,6 +14,7 @@ from progsmith.languages.opencl.compiler import OPENCL
 from progsmith.languages.opencl.words import HALF_PRAGMA, RESERVED
 from progsmith.languages.protocol import Unit
 from progsmith.languages.repair import missing_definitions
+from progsmith.toolchain.libclang import Diagnostic
 
 _QUALIFIERS = "const constant global kernel local private read_only read_write restrict write_only"
 _PREFIXED = frozenset(f"__{word}" for word in _QUALIFIERS.split())
@@ -24,6 +26,10 @@ _DEFINES = (
     *("__OPENCL_VERSION__=120", "__FAST_RELAXED_MATH__=1", "__IMAGE_SUPPORT__=1"),
 )
 _SETTINGS = CorpusSettings(defines=_DEFINES, timeout_seconds=60)
+# With nothing to define, the front end starts no process for text that is already preprocessed.
+_WITHOUT_DEFINES = CorpusSettings(timeout_seconds=60)
+_NEEDS_CLANG = re.compile(r"#|/[/*]|__[A-Z]|__clc_")
+_LIKE_A_MACRO = re.compile(r"\b(?:[A-Z]{3}|_\w)")
 
 # Errors today, but warnings in the clang that CLgen ran.
 _TOLERATED = (
@@ -64,17 +70,26 @@ def _front_end_version() -> str:
 
 @versioned(_front_end_version)
 def preprocess(text: str, *, unit: Unit | None = None) -> str:
-    return expand_own_code(unit_of(text, unit), _SETTINGS, OPENCL, _COMPILER)
+    settings = _SETTINGS if _NEEDS_CLANG.search(text) else _WITHOUT_DEFINES
+    return expand_own_code(unit_of(text, unit), settings, OPENCL, _COMPILER)
 
 
 @versioned(_front_end_version)
 def preprocess_with_repair(text: str, *, unit: Unit | None = None) -> str:
-    """Where CLgen had a fixed list of likely macros, this defines what the file turns out to lack."""
-    try:
-        return _COMPILER.check(preprocess(text, unit=unit), None)
-    except ValueError:
-        definitions = missing_definitions(unit_of(text, unit), _SETTINGS)
-    return preprocess(f"{definitions}\n{text}" if definitions else text, unit=unit)
+    """CLgen had a fixed list of likely macros. This defines what the file turns out to lack."""
+    with suppress(ValueError):  # A definition may also get it past the preprocessor.
+        expanded = preprocess(text, unit=unit)
+        error = next(_COMPILER.parse(expanded).diagnostics(), None)
+        if not error or not ("#" in text or _may_lack_a_name(expanded, error)):
+            return expanded
+    definitions = missing_definitions(unit_of(text, unit), _SETTINGS)
+    return preprocess(f"{definitions}\n{text}", unit=unit)
+
+
+def _may_lack_a_name(text: str, error: Diagnostic) -> bool:
+    """Repair is slowest on damaged files, which no definition can help."""
+    line = text.split("\n")[text.count("\n", 0, error.offset)]
+    return bool(re.search("undeclared|unknown", error.message) or _LIKE_A_MACRO.search(line))
 
 
 @versioned(_front_end_version)

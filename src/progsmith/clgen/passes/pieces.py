@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import AnyStr
 
 _BLOCK_COMMENT = r"/\*.*?(?:\*/|\Z)"
 _LITERAL = (
@@ -37,10 +38,11 @@ def marking_directives(text: str) -> Iterator[tuple[re.Match[str], bool]]:
         yield piece, in_directive
 
 
-def spliced(text: str, edits: list[tuple[int, int, str]]) -> str:
-    """The text with each `start:end` replaced. Insertions at one place keep their order."""
-    parts, done = [], 0
-    for start, end, new in sorted(edits, key=lambda edit: edit[:2]):
+def spliced(text: AnyStr, edits: list[tuple[int, int, AnyStr]]) -> AnyStr:
+    """The text with each `start:end` replaced."""
+    parts: list[AnyStr] = []
+    done = 0
+    for start, end, new in sorted(edits):
         parts += (text[done:start], new)
         done = end
-    return "".join(parts) + text[done:]
+    return text[:0].join([*parts, text[done:]])

@@ -20,7 +20,7 @@ def rename(
     """`headers` are the texts of the user's headers. ValueError if there is nothing to rename."""
     header_text = "\n".join(headers)
     macros = set(_MACRO.findall(text + "\n" + header_text))
-    bindings = Bindings(parsed, is_cpp)
+    bindings = Bindings(parsed, is_cpp, may_include="#" in text)
     has_errors = any(parsed.diagnostics())
     renamed, left = _sort_out(text, bindings, macros, has_errors)
     if not renamed:
