@@ -1,0 +1,90 @@
+"""Exported commits: which source commits get one, and what it says."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from progsmith.history.packs import Objects
+from progsmith.history.source import Source
+from progsmith.history.trees import Tree
+
+SOURCE_TRAILER = b"Source-Commit: "
+FINAL_MESSAGE = b"Add files that are not in the source\n\nProgsmith-Final-Commit: 1\n"
+
+_KEPT_HEADER = re.compile(rb"^(?:author|committer|encoding) .*\n", re.MULTILINE)
+_ENDS_IN_TRAILERS = re.compile(rb"\n\n(?:[\w-]+: .*\n)+\Z")
+_DATE = re.compile(rb"^committer .*>(.*)", re.MULTILINE)
+
+
+@dataclass(frozen=True, eq=False)
+class Exported:
+    id: bytes
+    tree: bytes
+    parents: Sequence["Exported"]
+    generation: int
+    """Greater than that of each ancestor."""
+
+    def descends_from(self, other: "Exported") -> bool:
+        seen, waiting = set(), [self]
+        while waiting:
+            commit = waiting.pop()
+            if other in commit.parents:
+                return True
+            fresh = {p for p in commit.parents if p.generation > other.generation} - seen
+            seen |= fresh
+            waiting += fresh
+        return False
+
+
+class CommitWriter:
+    def __init__(self, source: Source, objects: Objects) -> None:
+        self._source, self._objects = source, objects
+        self.standing_for: dict[bytes, Exported] = {}
+        """For each source commit, the exported one with the same files, if there are any yet."""
+
+    def export(self, commit: bytes, parents: Sequence[bytes], tree: Tree) -> Exported | None:
+        """A new commit, unless this one neither changes the files nor joins two lines."""
+        lines = self._distinct_lines(parents)
+        if len(lines) == 1 and lines[0].tree == tree.id:
+            self.standing_for[commit] = lines[0]
+            return None
+        if not lines and not tree.children:
+            return None
+        headers, _, message = self._source.read(commit).partition(b"\n\n")
+        kept = b"".join(_KEPT_HEADER.findall(headers + b"\n"))  # a signature would no longer hold
+        self.standing_for[commit] = self._write(tree, lines, kept, _with_trailer(message, commit))
+        return self.standing_for[commit]
+
+    def final(self, tip: Exported, tree: Tree, commit: bytes) -> Exported:
+        """It has the date of that source commit, so that a rerun makes it alike."""
+        date = _DATE.search(self._source.read(commit))
+        person = b"progsmith <>" + (date[1] if date else b" 0 +0000")
+        return self._write(
+            tree, [tip], b"author %s\ncommitter %s\n" % (person, person), FINAL_MESSAGE
+        )
+
+    def _distinct_lines(self, parents: Sequence[bytes]) -> list[Exported]:
+        lines = list(dict.fromkeys(filter(None, map(self.standing_for.get, parents))))
+        if len(lines) < 2:
+            return lines
+        return [
+            line
+            for line in lines
+            if not any(o.generation > line.generation and o.descends_from(line) for o in lines)
+        ]
+
+    def _write(
+        self, tree: Tree, parents: Sequence[Exported], headers: bytes, message: bytes
+    ) -> Exported:
+        tree_id = tree.id if tree.children else self._objects.add(b"tree", b"")
+        links = b"".join(b"parent %s\n" % parent.id for parent in parents)
+        id_ = self._objects.add(
+            b"commit", b"tree %s\n%s%s\n%s" % (tree_id, links, headers, message)
+        )
+        return Exported(id_, tree.id, parents, 1 + max((p.generation for p in parents), default=0))
+
+
+def _with_trailer(message: bytes, commit: bytes) -> bytes:
+    text = message.rstrip(b"\n") + b"\n" if message.strip() else b""
+    gap = b"" if _ENDS_IN_TRAILERS.search(text) else b"\n"
+    return text + gap + SOURCE_TRAILER + commit + b"\n"

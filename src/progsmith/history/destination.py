@@ -1,0 +1,129 @@
+"""The destination repository. It gains objects first, and its branch moves last."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from progsmith.errors import SettingsError, SourceError
+from progsmith.history.commits import FINAL_MESSAGE
+from progsmith.history.packs import Objects
+from progsmith.history.source import Source, git_dir_of
+from progsmith.store.git import find_commit, run_git
+
+# Files are checked out as they are stored, and the source's attributes start no filter.
+_ATTRIBUTES = "* -text -eol -ident -filter -working-tree-encoding\n"
+
+
+class Destination:
+    """Nothing is written before `receive`."""
+
+    def __init__(self, path: Path, branch: str | None, source: Source) -> None:
+        self.path, self._source = path.resolve(), source
+        found = git_dir_of(self.path)
+        self._exists, self._git_dir = found is not None, found or self.path / ".git"
+        self._check_place()
+        current = self._current_branch()
+        self.branch = branch or current or "main"
+        self._ref = f"refs/heads/{self.branch}"
+        try:
+            run_git(source.git_dir, "check-ref-format", self._ref)
+        except SourceError:
+            raise SettingsError(f"{self.branch!r} cannot be the name of a branch") from None
+        is_bare = self._exists and self._git("rev-parse", "--is-bare-repository") == "true"
+        self._checks_out = not is_bare and (not self._exists or current == self.branch)
+        self.tip = find_commit(self._git_dir, self._ref) if self._exists else None
+
+    def commits(self) -> set[bytes]:
+        return set(self._git("rev-list", self.tip, "--").encode().split()) if self.tip else set()
+
+    def exported_tip(self) -> bytes | None:
+        """The branch's last commit, not counting the final one with the extra files."""
+        if not self.tip:
+            return None
+        is_final = self._git("cat-file", "commit", self.tip).endswith(
+            FINAL_MESSAGE.decode().strip()
+        )
+        return ((is_final and find_commit(self._git_dir, f"{self.tip}^")) or self.tip).encode()
+
+    def check_clean(self, new_tip: str) -> None:
+        """A run that was killed may have left the new files checked out, which is no harm."""
+        if not (self._exists and self._checks_out):
+            return
+        unstaged = self._in_work_tree("diff", "--name-only", "--no-ext-diff", "--no-textconv")
+        if dirty := unstaged or (self._staged(new_tip) and self._staged(self.tip)):
+            raise SettingsError(
+                f"{self.path} has uncommitted changes, as in {dirty.splitlines()[0]}; "
+                "commit them on another branch, or discard them"
+            )
+
+    def receive(self, objects: Objects, new_tip: str) -> None:
+        if not self._exists:
+            self._create()
+        with tempfile.TemporaryFile() as wanted, tempfile.TemporaryFile() as blobs:
+            wanted.writelines(id_ + b"\n" for id_ in sorted(objects.source_blobs))
+            wanted.seek(0)
+            run_git(
+                self._source.git_dir, "pack-objects", "-q", "--stdout", stdin=wanted, stdout=blobs
+            )
+            blobs.seek(0)
+            for pack in (blobs, objects.finish()):
+                run_git(self._git_dir, "index-pack", "--stdin", stdin=pack)
+        if self._checks_out:
+            self._check_out(new_tip)
+        self._git("update-ref", "-m", "progsmith history", self._ref, new_tip, self.tip or "")
+
+    def _check_place(self) -> None:
+        source = _common_dir(self._source.git_dir)
+        if self.path.is_relative_to(source) or (
+            self._exists and _common_dir(self._git_dir) == source
+        ):
+            raise SettingsError(f"the destination {self.path} is the source")
+        if not self._exists:
+            if self.path.exists() and (not self.path.is_dir() or any(self.path.iterdir())):
+                raise SettingsError(f"{self.path} is neither a git repository nor an empty folder")
+        elif (own := self._git("rev-parse", "--show-object-format")) != self._source.hash_name:
+            raise SettingsError(
+                f"{self.path} has {own} ids, and the source {self._source.hash_name}"
+            )
+
+    def _current_branch(self) -> str:
+        return self._git("branch", "--show-current") if self._exists else ""
+
+    def _create(self) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        options = [f"--object-format={self._source.hash_name}", f"--initial-branch={self.branch}"]
+        self._git("init", "--quiet", "--template=", *options, cwd=self.path)
+        (self._git_dir / "info").mkdir(exist_ok=True)
+        (self._git_dir / "info" / "attributes").write_text(_ATTRIBUTES, encoding="ascii")
+
+    def _staged(self, commit: str | None) -> str:
+        """The names that differ between the index and a commit, which may not be here yet."""
+        if commit and find_commit(self._git_dir, commit):
+            return self._in_work_tree("diff-index", "--cached", "--name-only", commit, "--")
+        return self._in_work_tree("ls-files")
+
+    def _check_out(self, new_tip: str) -> None:
+        # git would overwrite a file that is ignored, so the check for those in the way is ours.
+        added = ("diff-index", "--cached", "--name-only", "-z", "--diff-filter=D", new_tip, "--")
+        for name in filter(None, self._in_work_tree(*added).split("\0")):
+            if os.path.lexists(self.path / name) and not (self.path / name).is_dir():
+                raise SettingsError(f"the untracked file {self.path / name} is in the way")
+        try:
+            self._in_work_tree("update-index", "-q", "--refresh")
+            current = [self._git("write-tree")] if self._staged(None) else []
+            self._in_work_tree("read-tree", "-m", "-u", *current, new_tip)
+        except SourceError as error:
+            raise SettingsError(f"cannot check the export out in {self.path}: {error}") from None
+
+    def _in_work_tree(self, *arguments: str) -> str:
+        return self._git(f"--work-tree={self.path}", *arguments, cwd=self.path)
+
+    def _git(self, *arguments: str, cwd: Path | None = None) -> str:
+        return run_git(self._git_dir, *arguments, cwd=cwd)
+
+
+def _common_dir(git_dir: Path) -> Path:
+    """The one that all work trees of a repository share."""
+    return Path(
+        run_git(git_dir, "rev-parse", "--path-format=absolute", "--git-common-dir")
+    ).resolve()

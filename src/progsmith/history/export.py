@@ -1,0 +1,131 @@
+"""One export, from the checks to the moved branch.
+
+An exported commit depends only on the source and the rules, so a run keeps no state: it works the
+whole history out again, and writes what the destination lacks. If the destination's last commit
+is not among the results, then the source, the rules or the destination have changed.
+"""
+
+import logging
+import tempfile
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from progsmith.errors import SettingsError, SourceError
+from progsmith.history.commits import CommitWriter, Exported
+from progsmith.history.destination import Destination
+from progsmith.history.filtering import TreeFilter
+from progsmith.history.packs import Objects
+from progsmith.history.rules import Rules, Selector, clean_path
+from progsmith.history.source import Entry, Source
+from progsmith.history.trees import EMPTY, File, Tree
+from progsmith.progress import Progress, silent
+
+logger = logging.getLogger(__name__)
+
+_COMMITS_PER_REPORT = 256
+
+
+@dataclass(frozen=True)
+class HistoryReport:
+    commits: int
+    """Those that this run added, or would add."""
+    total_commits: int
+    source_commits: int
+    files: int
+    branch: str
+    tip: str
+
+
+def export_history(
+    source: str | Path,
+    destination: str | Path,
+    rules: Rules,
+    *,
+    ref: str = "HEAD",
+    branch: str | None = None,
+    dry_run: bool = False,
+    progress: Progress = silent,
+) -> HistoryReport:
+    """Bring a branch of `destination` up to date with the chosen files of `source` at `ref`."""
+    selector, extras = Selector(rules), _read_extras(rules.extra_files)
+    with closing(Source(Path(source), ref)) as repository, tempfile.TemporaryFile() as pack:
+        for path in rules.always:
+            if not repository.find(repository.root_of(repository.tip), clean_path(path)):
+                raise SourceError(f"{source} has no {path} at {ref}")
+        target = Destination(Path(destination), branch, repository)
+        export = _Export(repository, Objects(repository.hash_name, pack), target.commits())
+        export.filter(rules, selector, progress)
+        tip = export.finish(extras).id.decode()
+        if (earlier := target.exported_tip()) and earlier not in export.made:
+            raise SettingsError(
+                f"{target.branch} in {target.path} is not an earlier state of this export: the "
+                "rules differ, the source was rewritten, or the branch has commits of its own. "
+                "Export to another --branch"
+            )
+        target.check_clean(tip)
+        if tip != target.tip and not dry_run:
+            target.receive(export.objects, tip)
+    files = sum(1 for _ in export.tree.files())
+    return HistoryReport(export.added, len(export.made), export.seen, files, target.branch, tip)
+
+
+class _Export:
+    def __init__(self, source: Source, objects: Objects, present: set[bytes]) -> None:
+        self._source, self._present, self.objects = source, present, objects
+        self._writer = CommitWriter(source, objects)
+        self._last_exported = b""
+        self.made: set[bytes] = set()
+        self.added = self.seen = 0
+        self.tree = EMPTY
+
+    def filter(self, rules: Rules, selector: Selector, progress: Progress) -> None:
+        graph = self._source.graph()
+        for commit, tree in TreeFilter(self._source, rules, selector, self.objects).trees(graph):
+            if exported := self._writer.export(commit, graph[commit], tree):
+                self._last_exported = commit
+            self._settle(exported, tree)
+            self.seen += 1
+            if self.seen % _COMMITS_PER_REPORT == 0 or self.seen == len(graph):
+                progress("Filtering commits", self.seen, len(graph))
+        if not selector.has_chosen:
+            raise SourceError("no file in the history matches the chosen paths")
+        for pattern in sorted(selector.chosen.unused):
+            logger.warning("no file in the history matches %s", pattern)
+
+    def finish(self, extras: Mapping[bytes, tuple[bytes, bytes]]) -> Exported:
+        tip = self._writer.standing_for[self._source.tip]
+        files = {
+            path: File(path, Entry(mode, self.objects.add(b"blob", data)))
+            for path, (mode, data) in extras.items()
+        }
+        if files and (tree := self.tree.edited(files, self.objects)).id != tip.tree:
+            tip = self._writer.final(tip, tree, self._last_exported)
+            self._settle(tip, tree)
+        return tip
+
+    def _settle(self, exported: Exported | None, tree: Tree) -> None:
+        self.tree = tree
+        if exported:
+            self.made.add(exported.id)
+        if exported and exported.id not in self._present:
+            self.added += 1
+            self.objects.keep()
+        self.objects.drop()
+
+
+def _read_extras(files: Mapping[str, Path | bytes]) -> dict[bytes, tuple[bytes, bytes]]:
+    """Each file's mode and content."""
+    extras = {}
+    for name, content in files.items():
+        if not (path := clean_path(name)):
+            raise SettingsError(f"an extra file cannot be named {name}")
+        if isinstance(content, bytes):
+            extras[path] = b"100644", content
+        elif Path(content).is_file():
+            mode = b"100755" if Path(content).stat().st_mode & 0o100 else b"100644"
+            extras[path] = mode, Path(content).read_bytes()
+        else:
+            raise SourceError(f"the extra file {content} is missing, or is no regular file")
+    return extras
