@@ -32,6 +32,12 @@ def insert(index: int, text: str) -> Edit:
     return Edit(index, index, text)
 
 
+def cast(expression: range, type_name: str) -> list[Edit]:
+    if len(expression) == 1:
+        return [insert(expression.start, f"({type_name})")]
+    return [insert(expression.start, f"({type_name})("), insert(expression.stop, ")")]
+
+
 def applied(code: Code, edits: Iterable[Edit]) -> str:
     """Every line stays where it was. Of two edits that overlap, the first counts."""
     parts, done = [], 0
@@ -91,8 +97,7 @@ def _cast_pointer(trial: "Trial", at: int, found: re.Match[str]) -> Iterator[Edi
     wanted = next(filter(None, found.groups()))
     if at and "(" not in wanted and "[" not in wanted:
         pointer = wanted[: wanted.rfind("*") + 1].replace("__private", "")
-        yield insert(at, f"({pointer})(")
-        yield insert(code.expression_end(at), ")")
+        yield from cast(range(at, code.expression_end(at)), pointer)
 
 
 C_RULES = (

@@ -15,12 +15,12 @@ from progsmith.languages.repair.code import (
 from progsmith.languages.repair.names import words_of
 from progsmith.languages.repair.plans import CONSTANT, MACRO, TYPE, Remedy, macro
 from progsmith.languages.repair.rules import Rules
-from progsmith.languages.repair.shapes import Use
+from progsmith.languages.repair.values import values
 
-_SIZES = (16, 4, 1, 64, 256, 1024, 2, 3, 8)
 _COMPARISONS = frozenset({"==", "!=", "<", ">", "<=", ">=", "&&", "||", "!"})
 _BEFORE_TYPE = SPECIFIERS | BUILT_IN_TYPES | {"struct", "union", "enum"}
 _LOOPS = ("for", "while", "do")
+_OPERATIONS = ("op", "operation", "operator", "func", "function", "activation")
 _MAX_USES = 100
 
 
@@ -44,8 +44,8 @@ def guesses(
     if all(_ends_operand(code, use - 1) and _starts_operand(code, use + 1) for use in uses):
         return [macro(MACRO, name, operator) for operator in "+<"]
     if all(_may_be_constant(code, use) for use in uses):
-        values = dict.fromkeys([*expected, *_values(code, name, uses, serial)])
-        return [macro(CONSTANT, name, value) for value in values]
+        likely = dict.fromkeys([*expected, *values(code, name, uses, serial)])
+        return [macro(CONSTANT, name, value) for value in likely]
     return []
 
 
@@ -156,8 +156,18 @@ def _calls(code: Code, name: str, uses: Sequence[int]) -> Iterator[Remedy]:
     elif all(_is_remark(code, use, end) for use, end in zip(uses, ends, strict=True)):
         in_condition = any(code[end + 1] == "," for end in ends)
         yield macro(MACRO, name, "0" if in_condition else "", "(...)")
-    elif {"convert", "cast"} & {*words_of(name)} and len(code.arguments(uses[0] + 1)) == 1:
+    elif all(code[use - 1] not in BOUNDARIES for use in uses):
+        yield from _parameters(name, len(code.arguments(uses[0] + 1)))
+
+
+def _parameters(name: str, arguments: int) -> Iterator[Remedy]:
+    """A file that is written for any conversion, or any `OP`, holds for the plainest one."""
+    words = words_of(name)
+    is_operation = name.lstrip("$").isupper() and "".join(words[-1:]) in _OPERATIONS
+    if arguments == 1 and (is_operation or {"convert", "cast"} & {*words}):
         yield macro(MACRO, name, "")
+    elif arguments == 2 and is_operation:
+        yield macro(MACRO, name, "((a) + (b))", "(a, b)")
 
 
 def _is_remark(code: Code, use: int, end: int) -> bool:
@@ -175,57 +185,3 @@ def _is_remark(code: Code, use: int, end: int) -> bool:
     is_message = bool(first) and code[first.start].startswith('"')
     says_so = {"assert", "assume", "invariant"} & {*words_of(code[use])}
     return bool(is_condition or is_message or says_so)
-
-
-def _values(code: Code, name: str, uses: Sequence[int], serial: int) -> Iterator[str]:
-    spans = [Use(use, use + 1) for use in uses]
-    neighbours = {code[use + side] for use in uses for side in (-1, 1)}
-    if any(neighbour.startswith('"') for neighbour in neighbours):
-        yield '""'
-    if all(code[use - 1] in ("case", "==", "!=") or code[use + 1] == "==" for use in uses):
-        yield str(serial)
-    if any(code[use - 1] in ("<<", ">>", "<<=", ">>=") for use in uses):
-        yield "4"
-    is_integer = any(shapes.needs_integer(code, span) for span in spans) or any(
-        code.call_around(use)[0] == "for" for use in uses
-    )
-    is_real = (shapes.scalar_of(code, spans) or "").startswith(("float", "double"))
-    if not is_integer:
-        yield from _reals(name, serial if is_real else None)
-    if all(
-        code[use + 1] in ("?", "&&") or (code[use - 2], code[use + 1]) == ("if", ")")
-        for use in uses
-    ):
-        yield "1"
-    if all(code[use - 1] == "[" and not code.declared_type(use - 2) for use in uses):
-        yield str(serial % 3)
-    yield from map(str, _loop_bounds(code, uses))
-    yield from map(str, _SIZES)
-    yield from ("0", f'"{name}"')
-
-
-def _reals(name: str, serial: int | None) -> Iterator[str]:
-    words = set(words_of(name))
-    if "pi" in words:
-        yield "3.14159265f"
-    elif any(word.startswith(("eps", "tol")) for word in words):
-        yield "1e-6f"
-    elif serial is not None:
-        # Values differ, so that a difference of two is no zero to divide by.
-        yield f"{0.5 + serial / 4}f"
-
-
-def _loop_bounds(code: Code, uses: Sequence[int]) -> list[int]:
-    """The length of the shortest small array that a loop up to the name walks over."""
-    lengths = [
-        int(code[declared + 2])
-        for use in uses
-        if code[use - 1] == "<" and code.call_around(use)[0] == "for"
-        for index in code.uses(code[use - 2], range(use, code.piece_at(use).end))
-        if (code[index - 1], code[index + 1]) == ("[", "]")
-        if (declared := code.declaration(code[index - 2], index)) is not None
-        if code[declared + 1] == "["
-        and code[declared + 2].isdecimal()
-        and code[declared + 3] == "]"
-    ]
-    return sorted(length for length in lengths if 0 < length < _SIZES[0])[:1]

@@ -11,7 +11,7 @@ from progsmith.languages.frontend.rejecting import Rejected
 from progsmith.languages.protocol import Rejection, Repair, Unit
 from progsmith.languages.repair.edits import Edit, applied
 from progsmith.languages.repair.names import code_of
-from progsmith.languages.repair.opencl_rules import OpenCLRules
+from progsmith.languages.repair.opencl.rules import OpenCLRules
 from progsmith.languages.repair.plans import definitions
 from progsmith.languages.repair.pruning import pruned
 from progsmith.languages.repair.rules import Rules

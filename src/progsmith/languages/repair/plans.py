@@ -37,8 +37,9 @@ def macro(kind: str, name: str, body: str, parameters: str = "") -> Remedy:
 
 
 def definitions(remedies: Iterable[Remedy]) -> str:
-    """Macros first, as declarations may use them. A guess replaces what a switch gave a name."""
+    """Headers, macros, then declarations. A guess replaces what a switch gave a name."""
     lines: dict[str, str] = {}
     for remedy in sorted(remedies, key=lambda remedy: remedy.kind != SWITCH):
         lines.update(remedy.lines)
-    return "".join(f"{line}\n" for line in sorted(lines.values(), key=lambda line: line[0] != "#"))
+    ordered = sorted(lines.values(), key=lambda line: (line[:2] != "#i", line[0] != "#"))
+    return "".join(f"{line}\n" for line in dict.fromkeys(ordered))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
+from progsmith.languages.c.words import HEADER_OF
 from progsmith.languages.repair.code import Code
 from progsmith.languages.repair.edits import C_RULES, Rule
 from progsmith.languages.repair.plans import Remedy
@@ -14,6 +15,8 @@ _INTEGERS = {"8": "char", "16": "short", "32": "int", "64": "long"}
 class Rules:
     scalars: tuple[str, ...] = ("int", "double")
     """For a type of which nothing is known, likeliest first."""
+    keywords: Collection[str] = ()
+    """Never defined, though clang may stumble over one."""
     edits: tuple[Rule, ...] = C_RULES
     """What to change in the code, and upon which diagnostic."""
     entry_point: re.Pattern[str] | None = None
@@ -24,6 +27,12 @@ class Rules:
 
     def is_entry_point(self, head: Collection[str]) -> bool:
         return True
+
+    def standard_remedy(self, name: str) -> Remedy | None:
+        """For a name that the language's standard defines, if only elsewhere."""
+        if name not in HEADER_OF:
+            return None
+        return Remedy("included a standard header", {name: f"#include <{HEADER_OF[name]}>"})
 
     def spelled_type(self, name: str) -> str | None:
         """The built-in type that a name such as `u32` says it is."""

@@ -1,20 +1,15 @@
 """Looks for the remedies with which a unit compiles best. The compiler judges every guess."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cache, cached_property
-from posixpath import dirname
+from collections.abc import Iterator
 
 from progsmith.languages.frontend.rejecting import Rejected
 from progsmith.languages.protocol import Repair
-from progsmith.languages.repair import names
 from progsmith.languages.repair.code import BUILT_IN_TYPES
-from progsmith.languages.repair.conditions import Conditions
-from progsmith.languages.repair.guesses import guesses
-from progsmith.languages.repair.plans import CONSTANT, SIBLING, TYPE, Plan, Remedy, macro
+from progsmith.languages.repair.gaps import ABOUT_SYNTAX, Gap, Survey
+from progsmith.languages.repair.plans import CONSTANT, TYPE, Plan, Remedy, macro
 from progsmith.languages.repair.rules import Rules
-from progsmith.languages.repair.sources import files_of, with_include_mended
+from progsmith.languages.repair.sources import with_include_mended
 from progsmith.languages.repair.trials import Bench, Trial, missing_name
 from progsmith.toolchain.libclang import Diagnostic
 
@@ -27,28 +22,17 @@ _ABOUT_VALUES = re.compile(
     r"array (?:index|size|with)|negative size|by zero|case value|shift count"
 )
 _ABOUT_OPERANDS = re.compile(r"operand|subscript|ambiguous|no matching|undeclared|to pointer")
-_ABOUT_SYNTAX = re.compile(
-    r"expected |type specifier missing|incomplete type '(?:__private )?void'"
-)
+_VECTOR = re.compile(r"vector of (\d+) '(\w+)' values")
 _MAX_SUSPECTS = 4
 _MAX_GUARDS = 12
-
-
-@dataclass
-class _Gap:
-    """A missing name: where it is used, and what may fill it."""
-
-    remedies: list[Remedy]
-    origins: set[tuple[str, int]]
-    tried: list[Remedy] = field(default_factory=list)
 
 
 class Search:
     def __init__(self, bench: Bench, rules: Rules) -> None:
         self._bench = bench
         self._rules = rules
-        self._gaps: dict[str, _Gap] = {}
-        self._conditions = cache(lambda path: Conditions(files_of(bench.unit).get(path, "")))
+        self._gaps: dict[str, Gap] = {}
+        self._survey = Survey(bench.unit, rules)
         self._header_repairs: list[Repair] = []
         self.plan: Plan = {}
 
@@ -93,7 +77,7 @@ class Search:
         key = f"{path}:{line}"
         if key in plan or guards >= _MAX_GUARDS:
             return None
-        remedies = self._conditions(path).to_avoid(line)
+        remedies = self._survey.conditions(path).to_avoid(line)
         if tested := _UNDEFINED_TEST.match(message):
             remedies = [macro(CONSTANT, tested[1], "0", "(...)")]
         for remedy in remedies:
@@ -103,7 +87,7 @@ class Search:
                 if self._bench.is_spent:
                     break
             else:
-                self._gaps[key] = _Gap(remedies, {(path, line)}, [remedy])
+                self._gaps[key] = Gap(remedies, {(path, line)}, [remedy])
                 return found
         return None
 
@@ -120,7 +104,7 @@ class Search:
         pattern = self._rules.entry_point
         if not pattern or pattern.search(self.trial.expanded.text):
             return
-        conditions = self._conditions(self._bench.unit.path)
+        conditions = self._survey.conditions(self._bench.unit.path)
         for found in list(pattern.finditer(conditions.code))[:3]:
             for remedy in conditions.to_reach(conditions.line_at(found.start())):
                 outcome = self._attempt({"entry point": remedy})
@@ -134,7 +118,7 @@ class Search:
         lines = zip(expanded.origins, expanded.text.split("\n"), strict=True)
         compiled = {number for (origin, number), text in lines if origin == path and text.strip()}
         chosen: dict[str, Remedy] = {}
-        for remedy in self._conditions(path).unchosen(compiled):
+        for remedy in self._survey.conditions(path).unchosen(compiled):
             if not any(name[0] == "_" for name in remedy.lines):
                 chosen.setdefault(f"branch {min(remedy.lines)}", remedy)
         if chosen and (outcome := self._attempt(chosen)):
@@ -142,22 +126,25 @@ class Search:
 
     def _fill_gaps(self) -> bool:
         """Give the names that are newly missing their likeliest remedies."""
-        fresh = [name for name in self._missing(self.trial) if name not in self._gaps]
+        fresh = [name for name in self._survey.missing(self.trial) if name not in self._gaps]
         # A name that no file holds is pasted together, perhaps from one that is missing too.
-        fresh = [name for name in fresh if name in self._written] or fresh
+        fresh = [name for name in fresh if name in self._survey.written] or fresh
         fresh = fresh[: MAX_NAMES - len(self._gaps)]
         if not fresh or len(self._gaps) >= MAX_NAMES:
             return False
         # What a file or a switch brings may fill other gaps, so guesses wait for it.
         gaps = {}
         for serial, name in enumerate(fresh, len(self._gaps)):
-            gaps[name] = gap = self._gap(name, serial)
+            gaps[name] = gap = self._survey.of(name, self.trial, serial)
             if gap.remedies and name not in gap.remedies[0].lines:
                 self._gaps[name] = gap
                 self._bring_in(name, gap)
                 return True
-        self._gaps |= gaps
         first = {name: gap.remedies[0] for name, gap in gaps.items() if gap.remedies}
+        # A constant's value depends on the types around it, so it waits for those.
+        if any(remedy.kind == TYPE for remedy in first.values()):
+            first = {name: remedy for name, remedy in first.items() if remedy.kind != CONSTANT}
+        self._gaps |= {name: gap for name, gap in gaps.items() if name in first or not gap.remedies}
         for name, remedy in first.items():
             gaps[name].tried.append(remedy)
         if first and not self._adopt(self._attempt(first)):
@@ -165,11 +152,11 @@ class Search:
                 self._adopt(self._attempt({name: remedy}))
         return True
 
-    def _bring_in(self, name: str, gap: _Gap) -> None:
+    def _bring_in(self, name: str, gap: Gap) -> None:
         for remedy in gap.remedies:
             gap.tried.append(remedy)
-            outcome = self._attempt({name: remedy})
-            if outcome and name not in self._missing(outcome[1]):
+            outcome = None if remedy in self.plan.values() else self._attempt({name: remedy})
+            if outcome and name not in self._survey.missing(outcome[1]):
                 self._adopt(outcome)
                 return
 
@@ -178,71 +165,13 @@ class Search:
             self.plan, self.trial = outcome
         return outcome is not None
 
-    def _missing(self, trial: Trial) -> list[str]:
-        found: list[str | None] = []
-        for error in trial.errors:
-            found.append(missing_name(error))
-            if _ABOUT_SYNTAX.search(error.message):
-                found += _decorations(trial, error)
-        return [
-            name for name in dict.fromkeys(found) if name and name not in trial.dialect.reserved
-        ]
-
-    def _gap(self, name: str, serial: int) -> _Gap:
-        code, files = self.trial.code, files_of(self._bench.unit)
-        origins = {self.trial.origin(code.offsets[use]) for use in code.uses(name)}
-        if code.definition(name):
-            return _Gap([], origins)  # It is defined further down.
-        paths = sorted({path for path, _ in origins} & files.keys())
-        expected = [v for path in paths for v in self._conditions(path).compared_values(name)]
-        inferred = [*self._pasted_parts(name), *guesses(code, name, self._rules, serial, expected)]
-        borrowed = list(self._borrowings(name, files))
-        # What another program defines for its own ends says less than how the name is used here.
-        pattern = self._rules.entry_point
-        is_private = any(r.lines and pattern and pattern.search(files[r.sibling]) for r in borrowed)
-        if is_private and dirname(borrowed[0].sibling) != dirname(self._bench.unit.path):
-            borrowed = []
-        remedies = [*self._switches(name, paths)]
-        remedies += inferred + borrowed if is_private else borrowed + inferred
-        return _Gap(remedies, origins)
-
-    def _switches(self, name: str, paths: Sequence[str]) -> Iterator[Remedy]:
-        """Those that turn on a definition which the file has."""
-        for conditions in map(self._conditions, dict.fromkeys([self._bench.unit.path, *paths])):
-            for line in conditions.lines_declaring(name)[:2]:
-                for remedy in conditions.to_reach(line)[:3]:
-                    if remedy not in self.plan.values() and name not in remedy.lines:
-                        yield remedy
-
-    def _borrowings(self, name: str, files: dict[str, str]) -> Iterator[Remedy]:
-        if sibling := self._bench.unit.siblings.get(name):
-            text = re.sub(r"//[^\n]*|/\*.*?\*/", "", files[sibling], flags=re.DOTALL)
-            lines = (found[0] for found in names.MACRO.finditer(text) if found[1] == name)
-            if line := next(lines, None):
-                yield Remedy(SIBLING, {name: " ".join(line.replace("\\\n", "").split())}, sibling)
-            else:
-                yield Remedy(SIBLING, sibling=sibling)
-
-    def _pasted_parts(self, name: str) -> Iterator[Remedy]:
-        """`vloadWIDTH` wants a number for its second part, and `convert_T` a type."""
-        if name not in self._written:
-            for cut in range(1, len(name)):
-                if name[:cut] in self._written and name[cut:] in self._written:
-                    if name[cut - 1] == "_":
-                        yield macro(TYPE, name[cut:], self._rules.scalars[0])
-                    yield macro(CONSTANT, name[cut:], "4")
-
-    @cached_property
-    def _written(self) -> set[str]:
-        return {n for text in files_of(self._bench.unit).values() for n in names.NAME.findall(text)}
-
     def _improve(self) -> bool:
         """Try other remedies for the names near a fault, until one does better."""
         hopeless = {
             self.trial.piece_of(error)
             for error in self.trial.errors
             if (name := missing_name(error)) in self._gaps and not self._gaps[name].remedies
-            if name in self._written
+            if name in self._survey.written
         }
         score = self._score(self.trial)
         for fault in self.trial.judged:
@@ -257,7 +186,7 @@ class Search:
         return False
 
     def _is_for_an_edit(self, fault: Diagnostic) -> bool:
-        may_be_our_fault = re.search("ambiguous|pointer types|undeclared", fault.message)
+        may_be_our_fault = re.search("ambiguous|pointer types|undeclared|vector", fault.message)
         answers = (re.search(rule.message, fault.message) for rule in self._rules.edits)
         return not may_be_our_fault and any(answers)
 
@@ -266,7 +195,7 @@ class Search:
         errors = [
             error
             for error in trial.errors
-            if (name := missing_name(error)) in self._gaps or name not in self._written
+            if (name := missing_name(error)) in self._gaps or name not in self._survey.written
         ]
         warnings = len(trial.judged) - len(trial.errors)
         return len({trial.piece_of(error) for error in errors}), len(errors), warnings
@@ -274,7 +203,7 @@ class Search:
     def _suspects(self, fault: Diagnostic) -> list[str]:
         path, line = self.trial.origin(fault.offset)
         about_values = bool(_ABOUT_VALUES.search(fault.message))
-        is_local = missing_name(fault) or _ABOUT_SYNTAX.search(fault.message)
+        is_local = missing_name(fault) or ABOUT_SYNTAX.search(fault.message)
         distances = {}
         for name, remedy in self.plan.items():
             if name not in self._gaps:
@@ -289,25 +218,11 @@ class Search:
     def _alternatives(self, name: str, fault: Diagnostic) -> Iterator[Remedy]:
         gap, remedies = self._gaps[name], []
         if self.plan[name].kind == TYPE and self.plan[name].lines.get(name, "").startswith("#"):
-            quoted = " ".join(re.findall(r"(?<!aka )'([^']*)'", fault.message)).split()
+            quoted = [f"{name}{width}" for width, name in _VECTOR.findall(fault.message)]
+            quoted += " ".join(re.findall(r"(?<!aka )'([^']*)'(?! val)", fault.message)).split()
             remedies = [macro(TYPE, name, word) for word in quoted if word in BUILT_IN_TYPES]
         if self.plan[name].kind != CONSTANT or _ABOUT_VALUES.search(fault.message):
             remedies += gap.remedies
         elif _ABOUT_OPERANDS.search(fault.message):
             remedies += [*gap.remedies[:3], gap.remedies[-1]]
         return (remedy for remedy in remedies if remedy not in gap.tried)
-
-
-def _decorations(trial: Trial, error: Diagnostic) -> Iterator[str]:
-    """Names that clang took for a declaration's own, but that look like macros around it."""
-    code = trial.code
-    at = code.index_at(error.offset)
-    start = code.piece_at(at).start
-    for index in dict.fromkeys([start, at - 2, at - 1, at]):
-        if not code.is_identifier(index) or not re.fullmatch(r"[A-Z_][A-Z\d_]+|__\w+", code[index]):
-            continue
-        is_call = code[index + 1] == "(" and code.enclosing[index] < 0
-        if is_call and not code.declared_type(index):
-            yield code[index]
-        elif code.is_identifier(index + 1) and code.declared_type(index):
-            yield code[index]

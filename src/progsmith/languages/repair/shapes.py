@@ -39,7 +39,7 @@ def variables_of(code: Code, type_name: str) -> list[Use]:
 
 def members_of(code: Code, uses: Sequence[Use]) -> dict[str, list[Use]]:
     members: dict[str, list[Use]] = {}
-    for start, end in uses:
+    for start, end in sorted(uses):
         if code[end] == ")" and code[start - 1] == "*" and code[start - 2] == "(":
             start, end = start - 2, end + 1
         if code[end] in (".", "->") and code.is_identifier(end + 1):
@@ -129,6 +129,11 @@ def _peers(code: Code, use: Use) -> Iterator[str | None]:
             operand = code.partners.get(operand, operand) - 1
         if code[operand - 1] not in (".", "->"):
             yield _type_at(code, operand)
+    # A term of a sum is most likely of the type that the sum is kept in.
+    if code[use.start - 1] in ("+", "-") and code[use.end] in ("+", "-", ";"):
+        statement = range(code.statement_start(use.start), use.start)
+        if assigned := [index for index in statement if code[index] == "="]:
+            yield _type_at(code, assigned[0] - 1)
 
 
 def _type_at(code: Code, index: int) -> str | None:
@@ -139,6 +144,8 @@ def _type_at(code: Code, index: int) -> str | None:
     else:
         declared = code.declaration(code[index], index) if code.is_identifier(index) else None
         found = None if declared is None else code.declared_type(declared)
+    if found and found not in BUILT_IN_TYPES and (alias := code.declaration(found, index)):
+        found = code.declared_type(alias)
     return found if found in BUILT_IN_TYPES and found not in ("void", "bool") else None
 
 

@@ -9,7 +9,8 @@ from progsmith.languages.protocol import Repair, Unit
 _INCLUDE = r"^[ \t]*#[ \t]*(?:include(?:_next)?|import)\b[ \t]*"
 # Mako and the shell, Jinja, Python's % operator, CMake, and ERB.
 _PLACEHOLDER = re.compile(
-    r"\$\{([^{}\n]+)\}|\{\{ *([A-Za-z_][\w.| ]*)\}\}|%\((\w+)\)[\d.]*[sdifger]|@(\w+)@|<%=([^%\n]+)%>"
+    r"\$\{([^{}\n]+)\}|\{\{ *([A-Za-z_][\w.| ]*)\}\}"
+    r"|%\((\w+)\)[\d.]*[sdifger]|@(\w+)@|<%=([^%\n]+)%>"
 )
 _RAW_STRING = re.compile(r'^[^\n"]*\bR"(\w*)\((.*?)\)\1";?', re.MULTILINE | re.DOTALL)
 

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -53,7 +54,7 @@ class Trial:
         ]
         self.errors = [fault for fault in self.faults if fault.is_error]
         self.judged = [fault for fault in self.faults if "uninitialized" not in fault.message]
-        """The faults that guesses are scored by. Clang looks for the rest only if all else is well."""
+        """Those that score a guess. Clang looks for the rest only if all else is well."""
 
     @property
     def has_mendable_warning(self) -> bool:
@@ -110,7 +111,24 @@ class Bench:
         self.characters += len(unit.text)
         expanded = expand(unit, self.settings, self.dialect)
         self.characters += len(expanded.text)
+        expanded = _with_braces_closed(expanded)
         return Trial(_without_idle_parts(expanded) if siblings else expanded, self.dialect)
+
+
+def _with_braces_closed(expanded: Expanded) -> Expanded:
+    """A function that lacks its end stays faulty, but no longer swallows the next kernel."""
+    if expanded.text.count("{") <= expanded.text.count("}"):
+        return expanded
+    code = Code(expanded.text)
+    unclosed = Counter(
+        code.piece_at(at) for at in code.places.get("{", []) if at not in code.partners
+    )
+    ends = [
+        Edit(piece.end - 1, piece.end, f"{code[piece.end - 1]} ) ; {'}' * count}")
+        for piece, count in unclosed.items()
+        if not code.is_scope(piece)
+    ]
+    return replace(expanded, text=applied(code, ends))
 
 
 def _without_idle_parts(expanded: Expanded) -> Expanded:

@@ -1,29 +1,14 @@
-"""Edits for what OpenCL 2.0 and lenient drivers allow, but OpenCL 1.2 does not."""
+"""Edits to declarations that OpenCL 2.0 and lenient drivers allow, but OpenCL 1.2 does not."""
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 
 from progsmith.languages.opencl.words import ACCESS_QUALIFIERS, ADDRESS_SPACES
 from progsmith.languages.repair.code import SPECIFIERS, Code
-from progsmith.languages.repair.edits import C_RULES, Edit, Fix, Rule, insert
+from progsmith.languages.repair.edits import Edit, Fix, Rule, insert
 from progsmith.languages.repair.trials import Trial
-from progsmith.toolchain.libclang import VISIT_CHILDREN, cindex
 
 _SPACE = r"'[\w ]*?__(global|local|constant) [^']*\*"
-_BY_RANK = (
-    "char",
-    "uchar",
-    "short",
-    "ushort",
-    "int",
-    "uint",
-    "long",
-    "ulong",
-    "half",
-    "float",
-    "double",
-)
 
 
 def _specifiers(code: Code, at: int) -> range:
@@ -125,52 +110,19 @@ def _rename(trial: Trial, at: int, found: re.Match[str]) -> Iterator[Edit]:
     yield from (Edit(use, use + 1, f"{found[1]}_") for use in trial.code.uses(found[1]))
 
 
-@lru_cache(maxsize=1)
-def _faulty_calls(trial: Trial) -> dict[int, list[str]]:
-    """By offset, the types of the callee and the arguments of each call that has no meaning."""
-    calls: dict[int, list[str]] = {}
-
-    def visit(cursor: cindex.Cursor, _: cindex.Cursor) -> int:
-        if cursor.kind == cindex.CursorKind.UNEXPOSED_EXPR:
-            parts = list(cursor.get_children())
-            if len(parts) > 1:
-                calls[trial.parsed.position(parts[0])] = [_spelled(part.type) for part in parts]
-        return VISIT_CHILDREN
-
-    trial.parsed.visit(visit)
-    return calls
-
-
-def _spelled(found: cindex.Type) -> str:
-    found = found.get_canonical()
-    if found.kind == cindex.TypeKind.EXTVECTOR:
-        return f"{_spelled(found.element_type)}{found.element_count}"
-    name = found.kind.name.lower()
-    return {"char_s": "char", "schar": "char", "bool": "int"}.get(name, name)
-
-
-def _convert_arguments(trial: Trial, at: int, found: re.Match[str]) -> Iterator[Edit]:
-    """Give scalar arguments the one type that C's usual conversions would give them."""
+def _limit_access(trial: Trial, at: int, found: re.Match[str]) -> Iterator[Edit]:
+    """An image that is both read and written is the next error."""
     code = trial.code
-    arguments = code.arguments(at + 1)
-    types = _faulty_calls(trial).get(code.offsets[at] + len(trial.dialect.prelude), [])[1:]
-    if len(types) != len(arguments) or not all(t.rstrip("0123456789") in _BY_RANK for t in types):
-        return
-    vectors = [t.rstrip("0123456789") for t in types if t[-1].isdigit()]
-    common = vectors[0] if vectors else max(types, key=_BY_RANK.index)
-    if not vectors and (len(set(types)) == 1 or found[1] in ("pow", "fmin", "fmax", "fmod")):
-        common = "double" if common == "double" else "int" if found[1].endswith("24") else "float"
-    elif found[1].endswith("24") and common not in ("int", "uint"):
-        common = "uint" if common == "ulong" else "int"
-    for argument, own in zip(arguments, types, strict=True):
-        if own != common and own in _BY_RANK:
-            yield insert(argument.start, f"({common})(")
-            yield insert(argument.stop, ")")
+    span = _specifiers(code, at)
+    uses = code.uses(code[span[-1]], code.piece_at(at).span)
+    is_written = any(code.call_around(use)[0].startswith("write_") for use in uses)
+    for index in span:
+        if code[index].endswith("read_write"):
+            yield Edit(index, index + 1, "write_only" if is_written else "read_only")
 
 
 _DROPPED, _PLACED = "dropped an idle qualifier", "inferred an address space"
-OPENCL_RULES = (
-    *C_RULES,
+DECLARATION_RULES = (
     Rule(_DROPPED, r"in function scope cannot be declared static", _unless_variable),
     Rule(_DROPPED, r"kernel functions cannot be declared static", _removing(frozenset({"static"}))),
     Rule(
@@ -181,11 +133,14 @@ OPENCL_RULES = (
     Rule(_DROPPED, r"access qualifier can only be used for", _removing(ACCESS_QUALIFIERS)),
     Rule(
         _DROPPED,
-        r"(?:parameter|return \w+|field|literal in function scope) (?:may not|cannot) be qualified with"
+        r"(?:may not|cannot) be qualified with (?:an )?address space"
+        r"|function scope variable cannot be declared in global"
         r"|non-kernel function variable cannot be declared in constant",
         _removing(ADDRESS_SPACES),
     ),
-    Rule(_PLACED, r"program scope variable must reside in constant", _make_constant),
+    Rule(
+        _PLACED, r"scope variable must reside in constant|global sampler requires", _make_constant
+    ),
     Rule(_PLACED, r"pointer arguments to kernel functions must reside", _point_to_global),
     Rule(_PLACED, rf"^passing {_SPACE}.* changes address space", _follow_argument),
     Rule(_PLACED, rf"^initializing .* of type {_SPACE}.* changes address space", _follow_value),
@@ -199,5 +154,5 @@ OPENCL_RULES = (
         _hoist,
     ),
     Rule("renamed a function", r"cannot be called '(main)'", _rename),
-    Rule("converted arguments", r"call to '(\w+)' is ambiguous", _convert_arguments),
+    Rule("limited access to an image", r"read_write' cannot be used for", _limit_access),
 )

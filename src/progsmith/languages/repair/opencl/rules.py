@@ -6,9 +6,10 @@ from functools import cache
 
 from progsmith.languages.opencl import words
 from progsmith.languages.repair import shapes
-from progsmith.languages.repair.code import BOUNDARIES, Code
+from progsmith.languages.repair.code import BOUNDARIES, KEYWORDS, Code
 from progsmith.languages.repair.names import words_of
-from progsmith.languages.repair.opencl_edits import OPENCL_RULES
+from progsmith.languages.repair.opencl.conversions import CONVERSION_RULES
+from progsmith.languages.repair.opencl.declarations import DECLARATION_RULES
 from progsmith.languages.repair.plans import CONSTANT, MACRO, TYPE, Remedy, macro
 from progsmith.languages.repair.rules import Rules
 from progsmith.toolchain.libclang import header_folder
@@ -28,7 +29,8 @@ _LATER_VERSIONS = {
     "get_enqueued_local_size": ("", "get_local_size"),
     "get_local_linear_id": (
         "()",
-        "((get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0))",
+        "((get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0)"
+        " + get_local_id(0))",
     ),
     "get_global_linear_id": (
         "()",
@@ -36,12 +38,14 @@ _LATER_VERSIONS = {
         " - get_global_offset(1)) * get_global_size(0) + get_global_id(0) - get_global_offset(0))",
     ),
 }
+_LOWERED = "rewrote a later version's built-in"
 _LATER_ATOMIC = re.compile(r"atomic_fetch_(add|sub|min|max|and|or|xor)(?:_explicit)?")
 
 
 class OpenCLRules(Rules):
     scalars = ("float", "int", "float4", "uint")
-    edits = OPENCL_RULES
+    keywords = KEYWORDS
+    edits = (*Rules.edits, *DECLARATION_RULES, *CONVERSION_RULES)
     entry_point = _KERNEL
 
     def is_worth_mending(self, code: str) -> bool:
@@ -78,20 +82,23 @@ class OpenCLRules(Rules):
             return ["kernel"]
         if before_void:
             return ["" if _KERNEL.search(code.text) else "kernel", ""]
-        return [*spelled[:1], "", "global"]
+        return list(dict.fromkeys([" ".join(spelled), "", "global"]))
 
-    def special_guesses(self, code: Code, name: str) -> Iterator[Remedy]:
-        uses = code.uses(name)
+    def standard_remedy(self, name: str) -> Remedy | None:
         if name in _LATER_VERSIONS:
             parameters, body = _LATER_VERSIONS[name]
-            yield macro(MACRO, name, body, parameters)
-        elif atomic := _LATER_ATOMIC.fullmatch(name):
-            yield macro(MACRO, name, f"atomic_{atomic[1]}(pointer, value)", "(pointer, value, ...)")
-        elif all(code[use + 1] == "(" and code.enclosing[use] >= 0 for use in uses):
+            return macro(_LOWERED, name, body, parameters)
+        if atomic := _LATER_ATOMIC.fullmatch(name):
+            return macro(_LOWERED, name, f"atomic_{atomic[1]}(at, value)", "(at, value, ...)")
+        return None
+
+    def special_guesses(self, code: Code, name: str) -> Iterator[Remedy]:
+        if all(code[use + 1] == "(" and code.enclosing[use] >= 0 for use in code.uses(name)):
             yield from (macro(MACRO, name, body) for body in _built_ins_like(code, name))
         else:
             yield from _arguments_of_built_ins(code, name)
             yield from _images(code, name)
+        yield from _whole_calls(code, name)
 
 
 def _width_needed(swizzle: str) -> int:
@@ -126,6 +133,19 @@ def _built_ins_like(code: Code, name: str) -> Iterator[str]:
         yield f"({parts[1]})"
 
 
+def _whole_calls(code: Code, name: str) -> Iterator[Remedy]:
+    """Names such as `LOCAL_BARRIER` and `GLOBAL_ID_X`, which stand for a whole call."""
+    spelled = "_".join(words_of(name))
+    after = {"".join(code.lexemes[use + 1 : use + 4]) for use in code.uses(name)}
+    parameters = "()" if all(rest.startswith("()") for rest in after) else ""
+    if query := re.fullmatch(r"(?:get_)?((?:global|local|group)_id)_?([012xyz])", spelled):
+        yield macro(MACRO, name, f"get_{query[1]}({'012xyz'.index(query[2]) % 3})", parameters)
+    elif re.search("barrier|sync_?threads", spelled) and all(
+        rest.startswith(f"{parameters};") for rest in after
+    ):
+        yield macro(MACRO, name, "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)", parameters)
+
+
 def _arguments_of_built_ins(code: Code, name: str) -> Iterator[Remedy]:
     for use in code.uses(name):
         callee, number = code.call_around(use)
@@ -141,10 +161,9 @@ def _arguments_of_built_ins(code: Code, name: str) -> Iterator[Remedy]:
         elif is_argument and re.fullmatch(r"get_(?:global|local|group|num)_\w+", callee):
             yield macro(CONSTANT, name, "0")
             return
-        elif "sampler_t" in (statement := code.lexemes[code.statement_start(use) : use]):
-            if "=" in statement:
-                yield macro(CONSTANT, name, _sampler_flag(name, code[use - 1] + code[use + 1]))
-                return
+        elif {"sampler_t", "="} <= {*code.lexemes[code.statement_start(use) : use]}:
+            yield macro(CONSTANT, name, _sampler_flag(name, code[use - 1] + code[use + 1]))
+            return
 
 
 def _sampler_flag(name: str, neighbours: str) -> str:

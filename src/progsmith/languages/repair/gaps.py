@@ -1,0 +1,102 @@
+"""The names that a unit lacks, and all that might fill each gap."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from posixpath import dirname
+
+from progsmith.languages.protocol import Unit
+from progsmith.languages.repair import names
+from progsmith.languages.repair.conditions import Conditions
+from progsmith.languages.repair.guesses import guesses
+from progsmith.languages.repair.plans import CONSTANT, SIBLING, TYPE, Remedy, macro
+from progsmith.languages.repair.rules import Rules
+from progsmith.languages.repair.sources import files_of
+from progsmith.languages.repair.trials import Trial, missing_name
+from progsmith.toolchain.libclang import Diagnostic
+
+ABOUT_SYNTAX = re.compile(r"expected |type specifier missing|incomplete type '(?:__private )?void'")
+_LIKE_A_MACRO = re.compile(r"[A-Z_][A-Z\d_]+|__\w+")
+
+
+@dataclass
+class Gap:
+    remedies: list[Remedy]
+    """Likeliest first."""
+    origins: set[tuple[str, int]]
+    """The files and lines that use the name."""
+    tried: list[Remedy] = field(default_factory=list)
+
+
+class Survey:
+    def __init__(self, unit: Unit, rules: Rules) -> None:
+        self._unit = unit
+        self._rules = rules
+        self._files = files_of(unit)
+        self.conditions = cache(lambda path: Conditions(self._files.get(path, "")))
+        self.written = {name for text in self._files.values() for name in names.NAME.findall(text)}
+        """Any other name is pasted together by a macro."""
+
+    def missing(self, trial: Trial) -> list[str]:
+        found: list[str | None] = []
+        for error in trial.errors:
+            found.append(missing_name(error))
+            if ABOUT_SYNTAX.search(error.message):
+                found += _decorations(trial, error)
+        return [name for name in dict.fromkeys(found) if name and name not in self._rules.keywords]
+
+    def of(self, name: str, trial: Trial, serial: int) -> Gap:
+        code = trial.code
+        origins = {trial.origin(code.offsets[use]) for use in code.uses(name)}
+        if code.definition(name):
+            return Gap([], origins)  # It is defined further down.
+        if standard := self._rules.standard_remedy(name):
+            return Gap([standard], origins)
+        paths = sorted({path for path, _ in origins} & self._files.keys())
+        expected = [
+            value for path in paths for value in self.conditions(path).compared_values(name)
+        ]
+        inferred = [*self._pasted_parts(name), *guesses(code, name, self._rules, serial, expected)]
+        return Gap([*self._switches(name, paths), *self._with_borrowed(name, inferred)], origins)
+
+    def _switches(self, name: str, paths: Sequence[str]) -> Iterator[Remedy]:
+        """Those that turn on a definition which the file has."""
+        for conditions in map(self.conditions, dict.fromkeys([self._unit.path, *paths])):
+            for line in conditions.lines_declaring(name)[:2]:
+                yield from (r for r in conditions.to_reach(line)[:3] if name not in r.lines)
+
+    def _with_borrowed(self, name: str, inferred: list[Remedy]) -> list[Remedy]:
+        if not (sibling := self._unit.siblings.get(name)):
+            return inferred
+        text = re.sub(r"//[^\n]*|/\*.*?\*/", "", self._files[sibling], flags=re.DOTALL)
+        lines = [found[0] for found in names.MACRO.finditer(text) if found[1] == name]
+        if not lines:
+            return [Remedy(SIBLING, sibling=sibling), *inferred]
+        borrowed = Remedy(SIBLING, {name: " ".join(lines[0].replace("\\\n", "").split())}, sibling)
+        if not (self._rules.entry_point and self._rules.entry_point.search(text)):
+            return [borrowed, *inferred]
+        # What another program defines for its own ends says less than how the name is used here.
+        is_near = dirname(sibling) == dirname(self._unit.path)
+        return [*inferred, borrowed] if is_near else inferred
+
+    def _pasted_parts(self, name: str) -> Iterator[Remedy]:
+        """`vloadWIDTH` wants a number for its second part, and `convert_T` a type."""
+        for cut in range(1, len(name)) if name not in self.written else ():
+            if name[:cut] in self.written and name[cut:] in self.written:
+                if name[cut - 1] == "_":
+                    yield macro(TYPE, name[cut:], self._rules.scalars[0])
+                yield macro(CONSTANT, name[cut:], "4")
+
+
+def _decorations(trial: Trial, error: Diagnostic) -> Iterator[str]:
+    """Names that clang took for a declaration's own, but that look like macros around it."""
+    code = trial.code
+    at = code.index_at(error.offset)
+    for index in [code.piece_at(at).start, at - 2, at - 1, at] if code.lexemes else ():
+        if not code.is_identifier(index) or not _LIKE_A_MACRO.fullmatch(code[index]):
+            continue
+        is_call = code[index + 1] == "(" and code.enclosing[index] < 0
+        after = code.partners.get(index + 1, index) + 1 if is_call else index + 1
+        if code.is_identifier(after) if code.declared_type(index) else is_call:
+            yield code[index]

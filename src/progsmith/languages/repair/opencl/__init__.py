@@ -1,0 +1,1 @@
+"""The rules of repair that hold for OpenCL alone."""

@@ -1,0 +1,236 @@
+"""Each damaged file must give the very program that its hand-mended twin gives without repair."""
+
+import random
+
+import pytest
+
+from progsmith.config import CorpusSettings
+from progsmith.languages import get_language
+from progsmith.languages.clike.lexer import lex
+from progsmith.languages.protocol import Unit
+from progsmith.languages.repair import missing_definitions, trials
+
+
+def extract(text, language="opencl", repair=True):
+    return get_language(language).extract(Unit("source/a", text), CorpusSettings(repair=repair))
+
+
+def kernel(body, parameters="global float* a"):
+    return f"kernel void k({parameters}) {{\nint i = get_global_id(0);\n{body}\n}}\n"
+
+
+def texts(extraction):
+    # A macro that stands for nothing leaves an empty statement behind.
+    return [" ".join(lex(p.text)).replace("; ;", ";") for p in extraction.programs]
+
+
+IMAGE = "read_only image2d_t m, global float4* a"
+SAMPLER = "CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST"
+
+# The file, and the definitions that a person would put before it.
+LACKING = {
+    "size and real": (
+        kernel("local float t[N]; t[i % N] = a[i] * GAIN; a[i >> BITS] = t[0];"),
+        "#define N 16\n#define GAIN 0.75f\n#define BITS 4",
+    ),
+    "size that holds an index": (kernel("float t[N]; t[40] = 1; a[i] = t[40];"), "#define N 64"),
+    "no division by zero": (kernel("a[i / (N / 32)] = 1;"), "#define N 64"),
+    "loop over a small array": (
+        kernel("float t[3] = {1, 2, 3}; for (int j = 0; j < N; j++) a[i] += t[j];"),
+        "#define N 3",
+    ),
+    "cases": (
+        kernel("switch (i) { case ADD: a[0] += 1; break; case SUB: a[0] -= 1; }"),
+        "#define ADD 0\n#define SUB 1",
+    ),
+    "scalars": (
+        kernel("Index j = at[i]; a[j] = (Real)2 * a[i];", "global Real* a, global const Index* at"),
+        "#define Real float\n#define Index int",
+    ),
+    "spelled type": (kernel("u64 n = i; a[i] = n;"), "#define u64 ulong"),
+    "vector": (kernel("a[i].xyz = a[i + 1].zyx;", "global V* a"), "#define V float4"),
+    "type named by the compiler": (
+        kernel("P p = convert_int2(a[i]); a[i] = convert_float2(p);", "global float2* a"),
+        "#define P int2",
+    ),
+    "struct": (
+        kernel(
+            "global Body* b = s + i; a[b->id] = s[i].at.x + b->past[2] + b->box.low;",
+            "global float* a, global Body* s",
+        ),
+        "typedef struct { int id; float2 at; float past[3]; struct { float low; } box; } Body;",
+    ),
+    "tag": (
+        kernel("a[i] = s->w;", "global float* a, global struct S* s"),
+        "struct S { float w; };",
+    ),
+    "qualifiers": (
+        "INLINE float f(float x) { return x; }\n"
+        "MY_KERNEL void GROUP(64) k(GLOBAL_MEM float* RESTRICT a) { a[get_global_id(0)] = f(1); }",
+        "#define INLINE\n#define MY_KERNEL kernel\n#define GROUP(n)\n"
+        "#define GLOBAL_MEM global\n#define RESTRICT restrict",
+    ),
+    "wrapper": (f"TEXT(\n{kernel('a[i] = 1, a[0] = 2;')})", "#define TEXT(...) __VA_ARGS__"),
+    "annotation": (kernel("needs(i < 9); a[i] = 1;"), "#define needs(x)"),
+    "built-ins spelled otherwise": (
+        kernel("a[i] = MAX(sqrtf(a[i]), make_float2(1, 2).y);"),
+        "#define MAX max\n#define sqrtf sqrt\n#define make_float2 (float2)",
+    ),
+    "pasted": (
+        "#define J_(a, b) a##b\n#define J(a, b) J_(a, b)\n"
+        + kernel("J(vstore, W)(J(vload, W)(i, a), 0, a);"),
+        "#define W 4",
+    ),
+    "sampler": (
+        kernel("a[i] = read_imagef(m, smp, (int2)(i, 0));", IMAGE),
+        f"constant sampler_t smp = {SAMPLER};",
+    ),
+    "guards": (
+        "#if !defined(T) || !defined(N)\n#error define them\n#endif\n"
+        "#if DIMS != 2 && DIMS != 3\n#error two or three\n#endif\n"
+        + kernel("a[i * N] = DIMS;", "global T* a"),
+        "#define T float\n#define N 16\n#define DIMS 2",
+    ),
+    "definition behind a switch": (
+        "#if defined(SINGLE)\ntypedef half R;\n#elif defined(DOUBLE)\ntypedef double R;\n#endif\n"
+        + kernel("a[i] = 1;", "global R* a"),
+        "#define SINGLE",
+    ),
+    "kernel behind a switch": (f"#ifdef WANT\n{kernel('a[i] = 1;')}#endif", "#define WANT"),
+    "choice of operation": (
+        kernel("#ifdef ADD\na[i] += 1;\n#elif defined SUB\na[i] -= 1;\n#endif\na[N] = 0;"),
+        "#define ADD\n#define N 0",
+    ),
+    "later version": (
+        kernel("work_group_barrier(CLK_LOCAL_MEM_FENCE, memory_scope_device); a[i] = 1;"),
+        "#define work_group_barrier(f, s) barrier(f)",
+    ),
+}
+
+# What is written, with [[the fault|its mend]] marked.
+FAULTY = {
+    "missing header": '[[#include "gone.h"|]]\n' + kernel("a[i] = 1;"),
+    "computed header": '#define H "gone.h"\n[[#include H|]]\n' + kernel("a[i] = 1;"),
+    "template": kernel("a[i [[%%|%]] [[%(n)d|16]]] = 1;", "global [[${type}|float]]* a"),
+    "raw string": f'[[R"(|]]\n{kernel("a[i] = 1;")}[[)"|]]',
+    "generic pointers": "void f([[|global]] float* p) { [[|global]] float* q = p; *q = 1; }\n"
+    + kernel("f(a); *([[|global]] int*)a = 2;"),
+    "program scope": "[[|constant]] const int n = 3;\n" + kernel("a[i] = n;"),
+    "parameters": kernel(
+        "a[i] = n + m;", "[[read_only|]] global float* a, [[size_t|ulong]] n, [[global|]] int m"
+    ),
+    "storage": kernel("[[static|]] const int n = 2; [[register|]] int m = n; a[i] = m;"),
+    "inner local": kernel(
+        "[[|local int t[4];]] if (i) { [[local int t[4];|]] t[i] = 1; *a = *t; }"
+    ),
+    "ambiguous": kernel("a[i] = max(a[i], [[i|(float)i]]) + sqrt([[i + 1|(float)(i + 1)]]);"),
+    "late helper": "[[|float f(float x);]]"
+    + kernel("a[i] = f(1);")
+    + "float f(float x) { return x; }",
+    "uninitialised": kernel("float sum[[| = 0]]; sum += a[i]; a[0] = sum;"),
+    "pointer type": kernel("global float4* v = [[a + 4|(global float4*)(a + 4)]]; v[i] = 1;"),
+    "tag": "struct S { int n; };\n" + kernel("[[|struct]] S s = {i}; a[i] = s.n;"),
+}
+
+
+def side(marked, number):
+    first, *rest = marked.split("[[")
+    for part in rest:
+        choice, _, after = part.partition("]]")
+        first += choice.split("|")[number] + after
+    return first
+
+
+@pytest.mark.parametrize(("text", "definitions"), LACKING.values(), ids=LACKING)
+def test_what_is_missing_is_inferred(text, definitions):
+    repaired, by_hand = extract(text), extract(f"{definitions}\n{text}", repair=False)
+    assert texts(repaired) == texts(by_hand) != []
+    assert repaired.accepted
+    assert repaired.repairs
+
+
+@pytest.mark.parametrize("marked", FAULTY.values(), ids=FAULTY)
+def test_faults_are_mended(marked):
+    assert not extract(side(marked, 0), repair=False).programs
+    repaired = extract(side(marked, 0))
+    assert texts(repaired) == texts(extract(side(marked, 1), repair=False)) != []
+    assert repaired.accepted
+    assert repaired.repairs
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "a[i] = blur(a, i);",
+        "swap(a[i], a[0]);",
+        "STEP(a[i], a[0]);",
+        "a[i] = WEIGHTS[i];",
+        "const float w[] = {WEIGHTS}; a[i] = w[i];",
+        "total = a[i]; a[0] = total;",
+        "BODY;",
+        "{ int n = 1; } a[i] = n;",
+    ],
+)
+def test_functions_tables_and_variables_are_not_made_up(body):
+    extraction = extract(kernel(body))
+    assert not extraction.accepted
+    assert not extraction.programs
+    assert extraction.rejections[0].detail.startswith("source/a:3: use of undeclared identifier")
+
+
+def test_good_kernels_outlive_bad_ones():
+    extraction = extract("""
+        float sin(float x) { return lost(x); }
+        kernel void needs_own_sine(global float* a) { *a = sin(*a); }
+        kernel void unclosed(global float* a) { if (*a) { *a = 1;
+        kernel void good(global float* a) { a[N] = 2; }""")
+    assert not extraction.accepted
+    assert [program.name for program in extraction.programs] == ["good"]
+    assert extraction.rejections[0].detail == "source/a:2: use of undeclared identifier 'lost'"
+    assert extraction.repairs[-1].kind == "left out what does not compile"
+
+
+def test_a_sound_file_and_host_code_are_compiled_once(monkeypatch):
+    monkeypatch.setattr(trials.Bench, "run", None)
+    assert extract(kernel("a[i] = 1;")).repairs == ()
+    assert not extract(
+        '#include <CL/cl.h>\nvoid run(cl_kernel kernel) { puts("kernel void"); }'
+    ).accepted
+
+
+def test_the_search_stops_at_its_limit(monkeypatch):
+    text = "".join(f'#include "{n}.h"\n' for n in range(4)) + kernel("a[i] = 1;")
+    assert extract(text).accepted
+    monkeypatch.setattr(trials, "MAX_TRIALS", 3)
+    assert extract(text).rejections[0].cause == "'_' file not found"
+
+
+def test_definitions_for_a_shim():
+    def definitions(text):
+        return missing_definitions(Unit("a.cl", text), CorpusSettings())
+
+    assert definitions(kernel("a[i * N] = 1;", "global T* a")) == "#define T float\n#define N 16\n"
+    assert definitions(kernel("a[i] = 1;")) == definitions("#error no") == ""
+
+
+def test_c_keeps_its_good_functions():
+    extraction = extract(
+        """#include "config.h"
+        API size_type total(const Node *node) { return node->next->size + LIMIT; }
+        int lost(void) { return elsewhere(1); }
+        int twice(int n) { return 2 * n; }""",
+        language="c",
+    )
+    assert [program.name for program in extraction.programs] == ["total", "twice"]
+    assert [rejection.detail.split(": ")[0] for rejection in extraction.rejections] == [
+        "source/a:3"
+    ]
+
+
+def test_damage_never_breaks_the_repairer():
+    chance = random.Random(0)
+    for text, _ in LACKING.values():
+        words = text.split(" ")
+        del words[chance.randrange(len(words))]
+        extraction = extract(" ".join(words)[: chance.randrange(len(text) // 2, 2 * len(text))])
+        assert extraction.programs or extraction.rejections
