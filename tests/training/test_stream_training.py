@@ -7,6 +7,7 @@ import pytest
 import torch
 from small_training import (
     CONTEXT,
+    LABELS,
     fault_at,
     make_settings,
     make_spec,
@@ -22,6 +23,8 @@ from progsmith.errors import DivergedError, FormatError, SettingsError
 from progsmith.metrics import MetricsReader
 from progsmith.models import build_network
 from progsmith.pipeline import locate
+from progsmith.tokens.characters import CharacterVocabulary
+from progsmith.tokens.store import Stretch, write_stream
 from progsmith.training import run_identity
 from progsmith.training.plan import plan_training
 
@@ -111,6 +114,15 @@ def test_a_nan_in_the_carried_state_costs_one_step(stream, tmp_path):
         result = train(stream, tmp_path, spec=stream_spec(), progress=progress)
     assert result.recoveries == 0
     assert [step for step, _ in MetricsReader(tmp_path).scalars("train", "skipped/loss")] == [6]
+
+
+def test_a_hard_passage_in_one_lane_is_no_divergence(tmp_path):
+    noise = np.random.default_rng(0).integers(3, len(LABELS), 30 * CONTEXT)
+    ids = np.concatenate([np.tile([3, 4], 40 * CONTEXT), noise])
+    vocabulary, stretches = CharacterVocabulary(LABELS), [Stretch("train", ids, [])]
+    store = write_stream(tmp_path / "tokens.h5", vocabulary, CONTEXT, stretches, {})
+    options = {"batch_rows": 1, "epochs": 1, "schedule": "exponential", "optimizer": "adam"}
+    assert train(store, tmp_path / "run", spec=stream_spec(), **options).recoveries == 0
 
 
 def test_kept_epochs_do_not_depend_on_how_many_were_asked_for(stream, tmp_path):

@@ -15,9 +15,9 @@ FILE = "run.json"
 
 def describe_run(job: Job, saved: Checkpoint | None, *, is_running: bool) -> None:
     """Record the run as of its newest checkpoint."""
-    stopped = saved and job.stop_reason(saved.history, saved.current.position)
+    stopped = job.stop_reason(saved.history, saved.current.position) if saved else None
     ending = {None: "interrupted", "diverged": "diverged"}.get(stopped, "finished")
-    best = saved and saved.history.best
+    best = saved.history.best if saved else None
     content = {
         "state": "training" if is_running and not stopped else ending,
         "stopped": stopped,

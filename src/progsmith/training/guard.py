@@ -28,6 +28,8 @@ class Guard:
     usual_loss: float
     strikes: int = 0
     first_symptom: str = ""
+    is_erratic: bool = False
+    """Whether steps follow a few texts in order, so that a hard passage can lift many in a row."""
 
     def observe(self, step: int, record: StepRecord) -> None:
         if record.applied and not self.is_spike(record.loss):
@@ -42,7 +44,8 @@ class Guard:
             raise Divergence(self.first_symptom)
 
     def is_spike(self, loss: float) -> bool:
-        return not loss <= self.usual_loss + SPIKE_NATS
+        baseline = self.guessing_loss if self.is_erratic else self.usual_loss
+        return not loss <= baseline + SPIKE_NATS
 
     def has_exploded(self, loss: float) -> bool:
         return not loss <= 2 * (self.guessing_loss + SPIKE_NATS)

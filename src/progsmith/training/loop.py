@@ -35,10 +35,12 @@ from progsmith.training.state import (
 REVIEW_EVERY_STEPS = {"cpu": 10, "cuda": 100}
 VALIDATE_EVERY_STEPS = 1000
 RATE_AFTER_RECOVERY = 0.25
+LANES_FOR_A_STEADY_LOSS = 16
 
 
 class Loop:
     position: Position
+    _unreported: Tally
 
     def __init__(
         self, job: Job, device: torch.device, reporter: Reporter, saved: Checkpoint | None
@@ -80,7 +82,11 @@ class Loop:
 
     def _beginning(self) -> Checkpoint:
         job, guessing_loss = self.job, math.log(self.job.spec.vocabulary_size)
-        start = Snapshot(Position(Guard(guessing_loss, guessing_loss)), self.learner.state())
+        recipe = job.plan.recipe
+        few_lanes = job.store.is_stream and recipe.batch_rows < LANES_FOR_A_STEADY_LOSS
+        is_erratic = few_lanes or not (recipe.shuffle or job.store.is_stream)
+        guard = Guard(guessing_loss, guessing_loss, is_erratic=is_erratic)
+        start = Snapshot(Position(guard), self.learner.state())
         history = History(job.identity, job.plan.epochs, job.store.validation_rows > 0)
         return Checkpoint(history, start, start, {})
 
