@@ -1,6 +1,7 @@
 """Plain text as a Language. All that it knows of validity comes from the check command."""
 
 import re
+import time
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
@@ -13,6 +14,7 @@ from progsmith.languages.text.shapes import gram_hashes, lex, shape
 # Raise this with every change to what `extract` returns.
 _CUTTER_VERSION = 1
 LONGEST_WHOLE_FILE = 1500  # characters; about as much as training keeps of a program
+_NO_TIME = Problem(0, "not checked within corpus.timeout_seconds")
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*"|`[^`']*[`']|\d+""")
 
 
@@ -36,14 +38,13 @@ class Text:
         if own.check:
             command.try_out(own, self.suffix)
         checker = command.version(own) if own.check else "no check"
-        return f"text {_CUTTER_VERSION}, {own.model_dump_json()}, {checker}"
+        return f"text {_CUTTER_VERSION}, {own.model_dump_json()}, {checker}, {settings.timeout_seconds}"
 
     def extract(self, unit: Unit, settings: CorpusSettings) -> Extraction:
         """The parts of a file may pass although the whole does not."""
         whole, stem = lines.tidy(unit.text), PurePosixPath(unit.path).stem
         parts = list(filter(self.has_effect, self._cut(whole)))
-        texts = list(dict.fromkeys([whole, *parts]))
-        problems = dict(zip(texts, self.check(texts), strict=True))
+        problems = self._check_within([whole, *parts], settings.timeout_seconds)
         passed = [part for part in parts if not problems[part]]
         if not passed and self._settings.programs == "auto" and not problems[whole]:
             passed = list(filter(self.has_effect, [whole]))
@@ -57,6 +58,14 @@ class Text:
             if problem
         )
         return Extraction(not problems[whole], programs, rejections)
+
+    def _check_within(self, texts: list[str], seconds: float) -> dict[str, Problem | None]:
+        """A slow command costs a long file its last parts, and not all of them."""
+        deadline = time.monotonic() + max(seconds - self._settings.timeout_seconds, seconds / 2)
+        return {
+            text: self.check([text])[0] if time.monotonic() < deadline else _NO_TIME
+            for text in dict.fromkeys(texts)
+        }
 
     def _cut(self, text: str) -> list[str]:
         how = self._settings.programs
