@@ -7,6 +7,16 @@ from pathlib import Path
 from progsmith.errors import ToolchainError
 
 TARGET = "x86_64-linux-musl"
+# Left to itself, clang searches the machine for headers and for an installation of gcc.
+NO_SYSTEM = ("-nostdinc", "--sysroot=/dev/null", "--gcc-toolchain=/dev/null")
+
+# The wheel has no `__config_site`; zig passes these instead.
+_LIBCXX_SITE = """ABI_VERSION=1 ABI_NAMESPACE=__1 HAS_THREADS HAS_MONOTONIC_CLOCK HAS_TERMINAL
+    HAS_MUSL_LIBC HAS_VENDOR_AVAILABILITY_ANNOTATIONS=0 HAS_FILESYSTEM HAS_RANDOM_DEVICE
+    HAS_LOCALIZATION HAS_UNICODE HAS_WIDE_CHARACTERS HAS_TIME_ZONE_DATABASE PSTL_BACKEND_SERIAL
+    HARDENING_MODE=_LIBCPP_HARDENING_MODE_NONE
+    ASSERTION_SEMANTIC_DEFAULT=_LIBCPP_ASSERTION_SEMANTIC_IGNORE"""
+LIBCXX_OPTIONS = tuple(f"-D_LIBCPP_{setting}" for setting in _LIBCXX_SITE.split())
 
 
 @cache

@@ -132,8 +132,12 @@ class ParsedText:
         """Where the cursor's name is written."""
         return self.offset(self._library.clang_getCursorLocation(cursor))
 
-    def visit(self, visitor: Callable[[cindex.Cursor, cindex.Cursor], int]) -> None:
-        """Call `visitor(cursor, parent)` on all that the text itself declares, in one C call."""
+    def visit(
+        self,
+        visitor: Callable[[cindex.Cursor, cindex.Cursor], int],
+        root: cindex.Cursor | None = None,
+    ) -> None:
+        """Call `visitor(cursor, parent)` on all that the text declares, or all below `root`."""
         failures: list[Exception] = []
         root_kind = cindex.CursorKind.TRANSLATION_UNIT.value
 
@@ -148,6 +152,8 @@ class ParsedText:
                 return STOP
 
         callback = cindex.cursor_visit_callback(guarded)
-        self._library.clang_visitChildren(self._unit.cursor, callback, None)
+        self._library.clang_visitChildren(
+            self._unit.cursor if root is None else root, callback, None
+        )
         if failures:
             raise failures[0]

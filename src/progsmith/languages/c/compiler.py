@@ -9,14 +9,14 @@ from progsmith.languages.frontend.dialect import (
     INCLUDE_LINES,
     PORTABLE,
     STRICT_READING,
-    WITHOUT_PROBES,
+    WITHOUT_FILE_PROBES,
     Dialect,
 )
 from progsmith.languages.frontend.verdicts import UNSOUND_ON_HOSTS
-from progsmith.toolchain.headers import TARGET, c_header_folders
+from progsmith.toolchain.headers import NO_SYSTEM, TARGET, c_header_folders
 from progsmith.toolchain.symbols import find_symbols
 
-_ARGUMENTS = ("-x", "c", f"--target={TARGET}", "-nostdinc", *STRICT_READING)
+_ARGUMENTS = ("-x", "c", f"--target={TARGET}", *NO_SYSTEM, *STRICT_READING)
 
 MINED_C = Dialect(
     entry_point="function",
@@ -26,11 +26,12 @@ MINED_C = Dialect(
     preprocessor_arguments=("-x", "c", "-triple", TARGET, *PORTABLE),
     library=library,
     arguments=(*_ARGUMENTS, "-Wno-implicit-int", "-Wno-incompatible-pointer-types"),
-    prelude=WITHOUT_PROBES + PRELUDE,
+    prelude=WITHOUT_FILE_PROBES + PRELUDE,
     find_items=lambda source, parsed: split_into_items(
         source, find_symbols(parsed), keep_prototypes=True
     ),
     reserved=RESERVED,
+    unsound=UNSOUND_ON_HOSTS,
     harmless_directives=INCLUDE_LINES,
     header_suffixes=(".h",),
 )
@@ -48,5 +49,5 @@ STRICT_C = replace(
         *("-Wno-overlength-strings", "-Wno-pointer-sign", "-Wno-format-pedantic"),
         "-Wno-incompatible-pointer-types-discards-qualifiers",
     ),
-    prelude=WITHOUT_PROBES.replace("#undef __LINE__\n", ""),  # which `assert` needs
+    prelude=WITHOUT_FILE_PROBES,
 )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from progsmith.config import CorpusSettings
-from progsmith.languages.c.checking import dialect_for
+from progsmith.languages.c.checking import WITH_EVERY_HEADER
 from progsmith.languages.c.compiler import MINED_C
 from progsmith.languages.c.declarations import Declarations
 from progsmith.languages.c.slicing import helpers_of, slice_of
@@ -63,7 +63,7 @@ def _extension_in(tokens: Sequence[Token]) -> str | None:
 
 
 def _incomplete_in(text: str) -> set[str]:
-    errors = dialect_for(text).parse(text + "\n").diagnostics()
+    errors = WITH_EVERY_HEADER.parse(text + "\n").diagnostics()
     return {
         name
         for error in errors

@@ -19,7 +19,7 @@ _NORMALISER_VERSION = 1
 
 # A head or K&R's last parameter before a brace, or a file that is made of other source files.
 _DEFINITION = re.compile(r"""[);/]\s*\{|^\{|\.(?:c|inc)[">]""", re.MULTILINE)
-_SHAPES = Shapes(
+SHAPES = Shapes(
     merged=dict.fromkeys(
         [*(name for name in words.STANDARD_TYPES if name.endswith("_t")), "bool"], "int"
     )
@@ -52,9 +52,9 @@ class C:
         return extract(unit, settings, self)
 
     def check(self, texts: Sequence[str]) -> list[Problem | None]:
-        from progsmith.languages.c.checking import check
+        from progsmith.languages.c.checking import check_together
 
-        return list(map(check, texts))
+        return check_together(texts)
 
     def format(self, text: str) -> str:
         lexemes, _ = outline.outlined(text)
@@ -74,7 +74,7 @@ class C:
         lexemes, functions = outline.outlined(text)
         own = set(lexemes) - words.HEADER_OF.keys()
         return [
-            Fingerprint(_SHAPES.gram_hashes(lexemes[f.start : f.end], own), f is functions[-1])
+            Fingerprint(SHAPES.gram_hashes(lexemes[f.start : f.end], own), f is functions[-1])
             for f in functions
         ]
 

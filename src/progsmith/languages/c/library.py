@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from pathlib import Path
 from posixpath import normpath
 
 from progsmith.languages.c.words import HEADER_OF, STANDARD_CONSTANTS
@@ -38,24 +39,38 @@ PRELUDE = "".join(
 
 
 def library(unit: Unit, clang: str | None) -> Library:
+    headers = c_headers(unit.text, *unit.headers.values())
+    return Library(headers={name: _with_marks(text) for name, text in headers.items()})
+
+
+def c_headers(*texts: str) -> dict[str, str]:
+    """The C library's headers that the texts might include, directly or not, by name."""
     headers: dict[str, str] = {}
-    waiting = [unit.text, *unit.headers.values()]
+    waiting = names_in(*texts)
     while waiting:
-        for name in {normpath(name.lower()) for name in _INCLUDE.findall(waiting.pop())}:
-            if name not in headers and (text := _header(name)) is not None:
-                headers[name] = text
-                waiting.append(text)
-    return Library(headers=headers)
+        name = waiting.pop()
+        if name not in headers and (text := standard_header(name, c_header_folders())) is not None:
+            headers[name] = text
+            waiting |= names_in(text)
+    return headers
+
+
+def names_in(*texts: str) -> set[str]:
+    return {normpath(name.lower()) for text in texts for name in _INCLUDE.findall(text)}
 
 
 @lru_cache(maxsize=1024)
-def _header(name: str) -> str | None:
-    if name.startswith(("/", ".")):
-        return None
-    for folder in c_header_folders():
-        if (path := folder / name).is_file():
-            return _DEFINITION.sub(_marked, path.read_text(encoding="utf-8", errors="replace"))
+def standard_header(name: str, folders: tuple[Path, ...]) -> str | None:
+    if not name.startswith(("/", ".")):
+        for folder in folders:
+            if (path := folder / name).is_file():
+                return path.read_text(encoding="utf-8", errors="replace")
     return None
+
+
+@lru_cache(maxsize=1024)
+def _with_marks(header: str) -> str:
+    return _DEFINITION.sub(_marked, header)
 
 
 def _marked(definition: re.Match[str]) -> str:

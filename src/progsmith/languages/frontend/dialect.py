@@ -22,8 +22,9 @@ PORTABLE = (
 INCLUDE_LINES = re.compile(r"(?:\s*#include <[\w.]+>[ \t]*\r?\n)*")
 
 # Without these macros, a text cannot probe files, nor tell where in a batch it stands.
-_PROBES = "_Pragma __has_include __has_include_next __has_embed __COUNTER__ __LINE__"
-WITHOUT_PROBES = "".join(f"#undef {name}\n" for name in _PROBES.split())
+_FILE_PROBES = ("_Pragma", "__has_include", "__has_include_next", "__has_embed")
+WITHOUT_FILE_PROBES = "".join(f"#undef {name}\n" for name in _FILE_PROBES)
+WITHOUT_PROBES = f"{WITHOUT_FILE_PROBES}#undef __COUNTER__\n#undef __LINE__\n"
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,10 @@ class Dialect:
     """What a fresh name must not be."""
     harmless_directives: re.Pattern[str]
     """Matches the lines that a program may start with, which the prelude makes up for."""
+    unsound: tuple[str, ...]
+    """The warnings that disqualify a program."""
+    needs_bodies: bool = False
+    """Whether a program has to define every function that it calls."""
     precompiled: str = ""
     """Directives that come before the prelude, and are compiled once in each process."""
     header_suffixes: tuple[str, ...] = ()

@@ -1,11 +1,13 @@
 """Gives each declared thing of a program its normal name."""
 
+import re
 from collections.abc import Container, Sequence
 
 from progsmith.languages.clike.names import Namer, Role
 from progsmith.languages.frontend.binding import Token
 from progsmith.toolchain.symbols import Kind
 
+_NORMAL_NAME = re.compile(r"[a-z]{1,2}|[A-HJ-Z]|[A-Z]{2}|[GTELm][a-z]{1,2}")
 _ROLES = {
     Kind.FUNCTION: Role.FUNCTION,
     Kind.GLOBAL: Role.GLOBAL,
@@ -16,6 +18,11 @@ _ROLES = {
     Kind.ENUMERATOR: Role.ENUMERATOR,
     Kind.LABEL: Role.LABEL,
 }
+
+
+def is_normal_name(name: str) -> bool:
+    """Whether it is an early name of one of the series, which no standard header declares."""
+    return bool(_NORMAL_NAME.fullmatch(name)) and name not in ("jn", "yn")
 
 
 def renamed(tokens: Sequence[Token], reserved: Container[str]) -> list[str]:

@@ -41,7 +41,7 @@ def check_with(dialect: Dialect, text: str) -> Problem | None:
         parsed = dialect.parse(text + "\n")
     except CompilerCrashed:
         return Problem(0, "the compiler crashed")
-    problem = verdict(text, len(dialect.prelude), list(parsed.diagnostics(UNSOUND_ON_HOSTS)))
+    problem = verdict(text, len(dialect.prelude), list(parsed.diagnostics(dialect.unsound)))
     if (problem is None or problem.compiles) and not defines_function(parsed):
         return Problem(len(text), "the program defines no function")
     return problem

@@ -61,11 +61,14 @@ OPENCL: Dialect = Dialect(
         *("-x", "cl", f"--target={_TARGET}", "-Xclang", _EXTENSION_SWITCH),
         *STRICT_READING,
         *UNSOUND,
+        "-Wzero-length-array",  # tells repair that it has guessed too small a size
         "-Wno-error=incompatible-pointer-types",  # as in the compilers that OpenCL drivers ship
         *("-Werror=c23-extensions", "-Werror=c2y-extensions"),  # which those compilers refuse
     ),
     prelude=f"{WITHOUT_PROBES}{HALF_PRAGMA}\n",
     find_items=lambda source, parsed: split_into_items(source, find_symbols(parsed)),
     reserved=RESERVED,
+    unsound=UNSOUND,
+    needs_bodies=True,
     harmless_directives=re.compile(r"(?:\s*#pragma OPENCL EXTENSION \w+ ?: ?enable[ \t]*\r?\n)*"),
 )

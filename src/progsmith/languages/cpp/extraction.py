@@ -1,0 +1,108 @@
+"""Turns a source file into programs: one for each function, with only what it needs."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+
+from progsmith.config import CorpusSettings
+from progsmith.languages.c.respelling import with_joined_strings
+from progsmith.languages.clike.names import Namer, Role
+from progsmith.languages.cpp import tree as trees
+from progsmith.languages.cpp.binding import Bindings
+from progsmith.languages.cpp.compiler import CPP, STRICT_CPP
+from progsmith.languages.cpp.slicing import Piece, Slice
+from progsmith.languages.cpp.tree import Definition, Node, Tree
+from progsmith.languages.cpp.words import foreign_names
+from progsmith.languages.frontend import extraction
+from progsmith.languages.frontend.binding import Item, Token
+from progsmith.languages.frontend.hints import without_hints
+from progsmith.languages.frontend.rejecting import Rejected
+from progsmith.languages.frontend.renaming import renamed
+from progsmith.languages.protocol import Extraction, Language, Unit
+from progsmith.toolchain.symbols import Kind, Symbol
+
+_DROPPED = frozenset(
+    """inline __inline __inline__ register override final __extension__ __restrict
+    __restrict__""".split()
+)
+_SYNONYMS: dict[Token, Token] = {"__FUNCTION__": "__func__", "__PRETTY_FUNCTION__": "__func__"}
+
+
+def extract(unit: Unit, settings: CorpusSettings, language: Language) -> Extraction:
+    return extraction.extract(unit, settings, language, CPP, _normaliser)
+
+
+def _normaliser(items: Sequence[Item]) -> Callable[[Item], str]:
+    bindings_of = cache(Bindings)
+
+    def write(item: Item) -> str:
+        assert isinstance(item, Definition)
+        bindings = bindings_of(item.tree)
+        text = _text(item, bindings, generous=False)
+        if any(STRICT_CPP.parse(text + "\n").diagnostics()):
+            return _text(item, bindings, generous=True)
+        return text
+
+    return write
+
+
+def _text(entry: Definition, bindings: Bindings, *, generous: bool) -> str:
+    tokens: list[Token] = []
+    local_names: dict[Token, Token] = {}
+    parts = Slice(entry.node, entry.tree, bindings, generous=generous).declarations()
+    for node, pieces in parts:
+        part = _respelled(node, list(_flattened(pieces, entry.tree, bindings)))
+        local_names |= _named_locals(part)
+        tokens += part
+    if foreign := foreign_names(tokens):
+        raise Rejected("a compiler extension, or a name from outside the ISO library", foreign[0])
+    return " ".join(renamed([local_names.get(token, token) for token in tokens], CPP.reserved))
+
+
+def _named_locals(tokens: Sequence[Token]) -> dict[Token, Token]:
+    """Apart from the rest, as a member function may be named first inside another's body."""
+    namer = Namer(CPP.reserved)
+    return {
+        token: namer.fresh(Role.VARIABLE)
+        for token in dict.fromkeys(tokens)
+        if isinstance(token, Symbol) and token.kind == Kind.LOCAL
+    }
+
+
+def _flattened(pieces: Sequence[Piece], tree: Tree, bindings: Bindings) -> Iterator[Token]:
+    """Without the file's namespaces and `using`s for them, and with `std::` written out."""
+    lexemes, skip_to = tree.lexemes, 0
+    for piece in pieces:
+        if isinstance(piece, str):
+            yield piece
+        elif piece >= skip_to:
+            token = bindings.token(piece)
+            if token == "using" and _imports_name(tree, piece):
+                skip_to = lexemes.index(";", piece) + 1
+            elif token in tree.namespaces and token != "std" and lexemes[piece + 1] == "::":
+                skip_to = piece + 2
+            else:
+                yield from ("std", "::", token) if bindings.in_std(piece) else (token,)
+
+
+def _imports_name(tree: Tree, using: int) -> bool:
+    first = tree.lexemes[using + 1]
+    is_qualified = tree.lexemes[using + 2] == "::" and first in (*tree.namespaces, "std")
+    return first == "namespace" or (is_qualified and "<" not in tree.lexemes[using : using + 5])
+
+
+def _respelled(node: Node, tokens: list[Token]) -> list[Token]:
+    """Every class becomes a struct, all of whose members are public."""
+    tokens = [_SYNONYMS.get(token, token) for token in tokens if token not in _DROPPED]
+    tokens = with_joined_strings(without_hints(tokens))
+    if node.kind in trees.CLASSES and "class" in tokens:
+        keys = [at for at, token in enumerate(tokens) if token == "class"]
+        key = next((at for at in keys if tokens[at - 1] not in ("<", ",", "enum") or at == 0), None)
+        if key is not None:
+            tokens[key] = "struct"
+    if node.parent is None:
+        head = next(
+            (at for at, token in enumerate(tokens) if token in ("(", "{", "=")), len(tokens)
+        )
+        linkage = ("static", "extern") if node.kind in trees.FUNCTIONS else ("static",)
+        tokens[:head] = [token for token in tokens[:head] if token not in linkage]
+    return tokens[1:] if tokens[:2] == ["extern", "extern"] else tokens

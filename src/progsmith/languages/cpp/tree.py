@@ -1,0 +1,169 @@
+"""A file's declarations as a tree without namespaces, whose only inner nodes are classes."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from progsmith.languages.clike.brackets import closing, opening
+from progsmith.languages.cpp.reading import lex_with_offsets
+from progsmith.languages.frontend.binding import Item
+from progsmith.toolchain.libclang import SKIP_CHILDREN, VISIT_CHILDREN, ParsedText, cindex
+from progsmith.toolchain.symbols import Kind, Symbol
+
+
+def kinds(names: str) -> frozenset[int]:
+    return frozenset(getattr(cindex.CursorKind, name).value for name in names.split())
+
+
+CLASSES = kinds(
+    "STRUCT_DECL UNION_DECL CLASS_DECL CLASS_TEMPLATE CLASS_TEMPLATE_PARTIAL_SPECIALIZATION"
+)
+FUNCTIONS = kinds(
+    "FUNCTION_DECL CXX_METHOD CONSTRUCTOR DESTRUCTOR CONVERSION_FUNCTION FUNCTION_TEMPLATE"
+)
+TYPE_NAMES = kinds("ENUM_DECL TYPEDEF_DECL TYPE_ALIAS_DECL TYPE_ALIAS_TEMPLATE_DECL")
+FIELDS = kinds("FIELD_DECL")
+VARIABLES = kinds("VAR_DECL UNEXPOSED_DECL")  # the latter: variable templates, and bindings
+USING = kinds("USING_DECLARATION")
+ENUMERATORS = kinds("ENUM_CONSTANT_DECL")
+NAMESPACES = kinds("NAMESPACE NAMESPACE_ALIAS")
+_TRANSPARENT = kinds("LINKAGE_SPEC FRIEND_DECL")
+_NODES = CLASSES | FUNCTIONS | TYPE_NAMES | FIELDS | VARIABLES | USING
+
+
+@dataclass(eq=False)
+class Node:
+    """One declaration: the lexemes from `start` up to `end`."""
+
+    cursors: list[cindex.Cursor]
+    """Several for `int a, b;` and `typedef struct {} c;`."""
+    name: str
+    start: int
+    end: int
+    body: int | None
+    """Where a class's members begin, or a function's initialisers or else its body."""
+    parent: "Node | None"
+    members: list["Node"] = field(default_factory=list)
+
+    @property
+    def kind(self) -> int:
+        return int(self.cursors[0]._kind_id)
+
+    @property
+    def is_class(self) -> bool:
+        """Whether members can be left out of it."""
+        return self.kind in CLASSES and self.body is not None
+
+
+class Tree:
+    def __init__(self, source: str, parsed: ParsedText) -> None:
+        self.parsed = parsed
+        self.lexemes, self.offsets = lex_with_offsets(source)
+        self.namespaces: set[str] = set()
+        self.nodes: list[Node] = []
+        """In the order of the text, so a class comes before its members."""
+        self.named: dict[str, list[tuple[Node, cindex.Cursor]]] = defaultdict(list)
+        self._redeclarations: dict[int, list[Node]] = defaultdict(list)
+        self._open: list[Node] = []
+        parsed.visit(self._visit)
+
+    def index_of(self, cursor: cindex.Cursor) -> int:
+        """Of the lexeme that is the cursor's name."""
+        return bisect_left(self.offsets, self.parsed.position(cursor))
+
+    def node_at(self, index: int) -> Node | None:
+        at = bisect_right(self.nodes, index, key=lambda node: node.start)
+        node = self.nodes[at - 1] if at else None
+        while node and index >= node.end:
+            node = node.parent
+        return node
+
+    def redeclarations(self, node: Node) -> list[Node]:
+        """All that declare the same thing, in order."""
+        return self._redeclarations[self._identity(node.cursors[0])] or [node]
+
+    def _identity(self, cursor: cindex.Cursor) -> int:
+        first = cindex.conf.lib.clang_getCanonicalCursor(cursor)
+        return self.parsed.position(first if self.parsed.holds(first) else cursor)
+
+    def _visit(self, cursor: cindex.Cursor, parent: cindex.Cursor) -> int:
+        kind = cursor._kind_id
+        if kind in NAMESPACES:
+            self.namespaces.add(cursor.spelling)
+            return SKIP_CHILDREN if cursor.spelling == "std" else VISIT_CHILDREN
+        if kind in ENUMERATORS:
+            self.named[cursor.spelling].append((self.nodes[-1], cursor))
+        if kind not in _NODES:
+            return VISIT_CHILDREN if kind in _TRANSPARENT else SKIP_CHILDREN
+        is_friend_class = kind in CLASSES and parent.kind == cindex.CursorKind.FRIEND_DECL
+        if not is_friend_class:
+            self._add(cursor)
+        has_members = kind in CLASSES or cursor.kind == cindex.CursorKind.ENUM_DECL
+        return VISIT_CHILDREN if has_members else SKIP_CHILDREN
+
+    def _add(self, cursor: cindex.Cursor) -> None:
+        extent = cursor.extent
+        start, end = (
+            bisect_left(self.offsets, self.parsed.offset(at)) for at in (extent.start, extent.end)
+        )
+        while start and self.lexemes[start - 1] not in (";", "{", "}", ":", '"C"', '"C++"'):
+            start -= 1  # over what a declaration shares with an earlier one, or `friend`
+        while self._open and start >= self._open[-1].end:
+            self._open.pop()
+        outer = self._open[-1] if self._open else None
+        if outer and (not outer.is_class or start == outer.start):
+            node = outer
+            node.cursors.append(cursor)
+        elif cursor._kind_id in USING and not outer:
+            return
+        else:
+            node = self._new_node(cursor, start, end, outer)
+        self.named[cursor.spelling].append((node, cursor))
+        self._redeclarations[self._identity(cursor)].append(node)
+
+    def _new_node(self, cursor: cindex.Cursor, start: int, end: int, outer: Node | None) -> Node:
+        lexemes, kind, body = self.lexemes, cursor._kind_id, None
+        if lexemes[end - 1] == "}" and kind in FUNCTIONS:
+            body = self._body_of_function(self.index_of(cursor), end)
+        else:
+            if lexemes[end - 1] == "}" and kind in CLASSES and lexemes[end] == ";":
+                is_plain = "typedef" not in lexemes[start : start + 2]
+                body = opening(lexemes, end - 1) if is_plain else None
+            end = next(at for at in self._outermost(start) if lexemes[at] == ";") + 1
+        node = Node([cursor], cursor.spelling, start, end, body, outer)
+        if outer:
+            outer.members.append(node)
+        self.nodes.append(node)
+        self._open.append(node)
+        return node
+
+    def _body_of_function(self, name: int, end: int) -> int:
+        ends = ("{", ":", "try")
+        return next((at for at in self._outermost(name) if self.lexemes[at] in ends), end - 1)
+
+    def _outermost(self, index: int) -> Iterator[int]:
+        """The indices from here on, without those inside brackets."""
+        while index < len(self.lexemes):
+            yield index
+            index = (closing(self.lexemes, index) if self.lexemes[index] in "([{" else index) + 1
+
+
+@dataclass(eq=False)
+class Definition(Item):
+    """An item that leaves its tokens in the tree."""
+
+    node: Node
+    tree: Tree
+
+
+def find_items(source: str, parsed: ParsedText) -> list[Item]:
+    """Only the definitions of functions."""
+    tree = Tree(source, parsed)
+    return [
+        Definition(
+            [], set(), Symbol(node.name, Kind.FUNCTION), tree.offsets[node.start], node, tree
+        )
+        for node in tree.nodes
+        if node.kind in FUNCTIONS and node.body is not None
+    ]

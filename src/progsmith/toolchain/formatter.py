@@ -1,0 +1,60 @@
+"""Lays C++ out with clang-format."""
+
+import json
+import shutil
+import subprocess
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from progsmith.errors import ToolchainError
+
+_TIMEOUT_SECONDS = 10
+_STYLE = {
+    "BasedOnStyle": "Chromium",
+    "ColumnLimit": 100,
+    "Standard": "c++17",
+    "AlignAfterOpenBracket": "DontAlign",
+    "AllowShortFunctionsOnASingleLine": "Empty",
+    "BinPackParameters": True,
+    "BreakStringLiterals": False,
+    "FixNamespaceComments": False,
+    "SeparateDefinitionBlocks": "Always",
+    "SortUsingDeclarations": False,
+}
+
+
+def formatted(text: str) -> str:
+    """Text that clang-format cannot cope with comes back as it is."""
+    # At the root, no .clang-format-ignore of the user's applies.
+    command = [_executable(), "--assume-filename=/program.cpp", f"--style={json.dumps(_STYLE)}"]
+    try:
+        return subprocess.run(
+            command,
+            input=text + "\n",
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=_TIMEOUT_SECONDS,
+            check=True,
+        ).stdout
+    except subprocess.SubprocessError:
+        return text + "\n"
+    except OSError as error:
+        raise ToolchainError(f"clang-format does not run: {error}") from error
+
+
+def formatter_version() -> str:
+    from importlib.metadata import version
+
+    _executable()
+    return version("clang-format")
+
+
+@cache
+def _executable() -> str:
+    spec = find_spec("clang_format")
+    folder = Path(spec.origin).parent / "data" / "bin" if spec and spec.origin else None
+    if folder and (path := shutil.which("clang-format", path=folder)):
+        return path
+    raise ToolchainError("C++ is laid out by clang-format: run `pip install clang-format`")
