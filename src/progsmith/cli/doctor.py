@@ -60,9 +60,11 @@ def _examine(settings: "Settings") -> Iterator[Finding]:
     yield _try(
         "work dir", partial(_write, settings), "corpora and training", "name another: --work-dir"
     )
+    yield _try("c headers", _c_headers, "C and C++", "pip install ziglang", required=False)
+    yield _try("clang-format", _formatter, "C++", "pip install clang-format", required=False)
     yield _try("javac", _javac, "Java", "on Debian, install default-jdk-headless", required=False)
     yield _try("tree-sitter", _parse_java, "Java", "install the extra java", required=False)
-    yield _package("tokenizers", "Java and text", "install the extra subword", required=False)
+    yield _package("tokenizers", "C++, Java and text", "install the extra subword", required=False)
     running = "progsmith drive, dataset and sample --runnable"
     yield _try(
         "opencl", partial(_drive, settings), running, "install the extra drive", required=False
@@ -123,6 +125,18 @@ def _parse_java() -> str:
 
     syntax.parse("class A {}")
     return "parses Java"
+
+
+def _c_headers() -> str:
+    from progsmith.toolchain import headers_version
+
+    return f"musl and libc++, from ziglang {headers_version()}"
+
+
+def _formatter() -> str:
+    from progsmith.toolchain.formatter import formatter_version
+
+    return formatter_version()
 
 
 def _preprocess(settings: "Settings") -> str:

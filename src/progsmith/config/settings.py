@@ -7,7 +7,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from pydantic import BaseModel, Field, PositiveInt, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    Field,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from progsmith.config.corpus import CorpusSettings
 from progsmith.config.execution import ExecutionSettings
@@ -58,6 +65,11 @@ class Settings(Section):
     metrics: MetricsSettings = MetricsSettings()
     sampling: SamplingSettings = SamplingSettings()
     execution: ExecutionSettings = ExecutionSettings()
+
+    @field_validator("language")
+    @classmethod
+    def _one_name_for_cpp(cls, name: str) -> str:
+        return "c++" if name.lower() in ("cpp", "cxx") else name
 
     @model_validator(mode="after")
     def _text_settings_imply_text(self) -> Self:

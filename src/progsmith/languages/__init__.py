@@ -8,7 +8,15 @@ from progsmith.languages.protocol import Language
 
 __all__ = ["Language", "get_language"]
 
-_PACKAGES = {"opencl": "opencl", "c": "c", "c++": "cpp", "java": "java", "text": "text"}
+_PACKAGES = {
+    "opencl": "opencl",
+    "c": "c",
+    "c++": "cpp",
+    "cpp": "cpp",
+    "cxx": "cpp",
+    "java": "java",
+    "text": "text",
+}
 
 
 def get_language(name: str, settings: Settings | None = None) -> Language:

@@ -27,7 +27,7 @@ _STYLE = {
 def formatted(text: str) -> str:
     """Text that clang-format cannot cope with comes back as it is."""
     # At the root, no .clang-format-ignore of the user's applies.
-    command = [_executable(), "--assume-filename=/program.cpp", f"--style={json.dumps(_STYLE)}"]
+    command = [formatter_path(), "--assume-filename=/program.cpp", f"--style={json.dumps(_STYLE)}"]
     try:
         return subprocess.run(
             command,
@@ -47,14 +47,15 @@ def formatted(text: str) -> str:
 def formatter_version() -> str:
     from importlib.metadata import version
 
-    _executable()
+    formatter_path()
     return version("clang-format")
 
 
 @cache
-def _executable() -> str:
+def formatter_path() -> str:
+    """The wheel's binary. Its `clang-format` command would start Python for every file."""
     spec = find_spec("clang_format")
     folder = Path(spec.origin).parent / "data" / "bin" if spec and spec.origin else None
     if folder and (path := shutil.which("clang-format", path=folder)):
         return path
-    raise ToolchainError("C++ is laid out by clang-format: run `pip install clang-format`")
+    raise ToolchainError("formatting needs clang-format: run `pip install clang-format`")
