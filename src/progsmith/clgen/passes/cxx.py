@@ -12,21 +12,16 @@ from progsmith.clgen.passes.formatting import clang_format, formatter_version
 from progsmith.clgen.passes.versions import versioned
 from progsmith.config import CorpusSettings
 from progsmith.languages.c.compiler import MINED_C
+from progsmith.languages.cpp.words import KEYWORDS
 from progsmith.languages.frontend.dialect import STANDARD_FOLDER, Library
 from progsmith.languages.protocol import Unit
 from progsmith.toolchain import clang_version, libclang_version
-from progsmith.toolchain.headers import TARGET, cpp_header_folders, headers_version
+from progsmith.toolchain.headers import LIBCXX_OPTIONS, TARGET, cpp_header_folders, headers_version
 from progsmith.toolchain.libclang import header_folder
 
 _VERSION = "-std=gnu++17"
-# The wheel's libc++ has no `__config_site`: zig passes these on the command line.
-_LIBRARY_SETTINGS = """ABI_VERSION=1 ABI_NAMESPACE=__1 HAS_THREADS=1 HAS_MONOTONIC_CLOCK=1
-    HAS_TERMINAL=1 HAS_MUSL_LIBC=1 HAS_FILESYSTEM=1 HAS_RANDOM_DEVICE=1 HAS_LOCALIZATION=1
-    HAS_UNICODE=1 HAS_WIDE_CHARACTERS=1 PSTL_BACKEND_SERIAL
-    HARDENING_MODE=_LIBCPP_HARDENING_MODE_NONE
-    ASSERTION_SEMANTIC_DEFAULT=_LIBCPP_ASSERTION_SEMANTIC_IGNORE"""
 _DEFINES = (
-    *(f"_LIBCPP_{setting}" for setting in _LIBRARY_SETTINGS.split()),
+    *(option.removeprefix("-D") for option in LIBCXX_OPTIONS),
     # CLgen compiled C++14, which still had these.
     *(
         f"_LIBCPP_ENABLE_CXX17_REMOVED_{feature}"
@@ -34,7 +29,6 @@ _DEFINES = (
     ),
 )
 _SETTINGS = CorpusSettings(defines=_DEFINES, timeout_seconds=60)
-_RESERVED = frozenset("and asm bool case char else enum for int new not or try xor EOF NAN".split())
 _INCLUDE = re.compile(r"""include(?:_next)?\s*\(?\s*["<](\w[\w./+-]{0,100})[">]""")
 _KEPT_INCLUDE = re.compile(r"^(#\s*(?:include|import).*) /\* clang -E .*\*/$", re.MULTILINE)
 
@@ -94,7 +88,7 @@ def _compiler() -> Compiler:
             *("-ferror-limit=0", "-Wno-register", "-Wno-dynamic-exception-spec"),
             *(f"-D{define}" for define in _DEFINES),
         ),
-        reserved=_RESERVED,
+        reserved=KEYWORDS | {"asm", "EOF", "NAN"},
         system_folders=_folders(),
         is_cpp=True,
     )

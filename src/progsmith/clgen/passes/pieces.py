@@ -45,4 +45,4 @@ def spliced(text: AnyStr, edits: list[tuple[int, int, AnyStr]]) -> AnyStr:
     for start, end, new in sorted(edits):
         parts += (text[done:start], new)
         done = end
-    return text[:0].join([*parts, text[done:]])
+    return text[:0].join(parts) + text[done:]
