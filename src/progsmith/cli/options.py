@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,13 +16,15 @@ from progsmith.errors import SettingsError
 if TYPE_CHECKING:
     from progsmith.config import Settings
 
+_CLGEN_SUFFIXES = (".pbtxt", ".txt", ".textproto", ".txtpb", ".prototxt", ".json", ".pb", ".gz")
+
 Command = Callable[..., None]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout.")]
 
 
 @dataclass(frozen=True)
 class Flag:
-    """An option that stands for a setting. A switch `--unNAME` turns its setting off."""
+    """An option that stands for a setting."""
 
     spellings: str
     setting: str
@@ -39,19 +42,15 @@ class Flag:
         )
 
     @property
-    def is_negative(self) -> bool:
-        return self.spellings.startswith(("--un", "--no-"))
-
-    @property
     def name(self) -> str:
         return self.setting.replace(".", "_")
 
 
-_CONFIG = Flag("--config", "config", Path, "FILE", "A TOML file of settings. Options beat it.")
+_CONFIG = Flag("--config", "config", Path, "FILE", "TOML, or a CLgen config. Options beat it.")
 _SET = Flag("--set", "set", list[str], "NAME=VALUE", "Any setting, as in training.patience=3.")
 _GENERAL = (
     Flag("--work-dir", "work_dir", Path, "DIR", "Where work is kept between runs."),
-    Flag("--language", "language", str, "NAME", "The language; by default opencl."),
+    Flag("--language", "language", str, "NAME", "opencl (the default), c, c++, java or text."),
     Flag("--workers", "workers", int, "N", "Compiler processes; by default one per core."),
 )
 NETWORK = (
@@ -81,7 +80,7 @@ TRAINING = (
 )
 SAMPLING = (
     Flag("--prompt", "sampling.prompt", str, "TEXT", "What every program starts with."),
-    Flag("--unguided", "sampling.guided", bool, None, "The raw model: no masks and no filters."),
+    Flag("--guided/--unguided", "sampling.guided", bool, None, "With masks and filters, or raw."),
     Flag("--runnable", "sampling.runnable", bool, None, "Only kernels that run and do work."),
     Flag("--like", "sampling.like", Path, "DIR|CSV", "Steer towards these kernels' features."),
     Flag("--min-tokens", "sampling.min_tokens", int, "N", "The least size of a program."),
@@ -111,7 +110,7 @@ def with_settings(*groups: tuple[Flag, ...]) -> Callable[[Command], Command]:
             changes = dict(map(_parse_assignment, assignments or ()))
             for flag in flags:
                 if (value := arguments.pop(flag.name)) not in (None, []):
-                    changes[flag.setting] = not value if flag.is_negative else value
+                    changes[flag.setting] = value
             if "changes" in declared:
                 command(changes=changes, **arguments)
             else:
@@ -129,7 +128,20 @@ def with_settings(*groups: tuple[Flag, ...]) -> Callable[[Command], Command]:
 def _settings(config: Path | None, changes: dict[str, Any]) -> "Settings":
     from progsmith.config import Settings
 
-    return (Settings.load(config) if config else Settings()).updated(changes)
+    return (load_settings(config) if config else Settings()).updated(changes)
+
+
+def load_settings(path: Path) -> "Settings":
+    """From TOML, unless the file's name or a byte of binary protobuf says that it is CLgen's."""
+    from progsmith import Settings, clgen
+
+    suffix = path.suffix.lower()
+    is_binary = False
+    if suffix != ".toml" and path.is_file():
+        with path.open("rb") as file:
+            is_binary = bool(re.match(rb"[^\0]*[\x12\x1a]", file.read(4096)))
+    is_clgens = is_binary or suffix in _CLGEN_SUFFIXES
+    return clgen.load_settings(path) if is_clgens else Settings.load(path)
 
 
 def _parse_assignment(assignment: str) -> tuple[str, Any]:
