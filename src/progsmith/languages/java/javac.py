@@ -13,7 +13,7 @@ from pathlib import Path
 from progsmith.errors import ToolchainError
 from progsmith.languages.protocol import Problem
 
-_REMEDY = "install a JDK, 11 or later, such as Debian's default-jdk-headless"
+_REMEDY = "install a JDK, 17 or later, such as Debian's default-jdk-headless"
 ANY_NAME = "any-name.java"
 """No class can have this name, so what passes under it passes under any."""
 
