@@ -65,3 +65,31 @@ def test_a_single_file_includes_from_its_folder_and_notices_an_edit_there(tmp_pa
         (program,) = build(source / "a.cl").programs()
         assert value in program.text
         assert program.origin == "source/a.cl"
+
+
+def test_repair_finds_headers_and_siblings_elsewhere(tmp_path, build, compiled):
+    helper = "int helper(void) { return base() + 104; }\n"
+    files = {
+        "app/cl/by-suffix.cl": including('"lib/Values.h"'),
+        "app/cl/nearest.cl": including("<v.h>"),
+        "app/cl/sibling.cl": kernel("helper() + OFFSET"),
+        "app/include/v.h": "#define VALUE 101",
+        "app/include/values.h": "#define VALUE 666",
+        "app/other/helpers.cl": helper + "int unneeded(void) { oops }\n" + kernel(7, "own"),
+        "app/other/base.cl": "#define OFFSET 103\nint base(void) { return 105; }",
+        "zoo/lib/values.h": "#define VALUE 102",
+        "zoo/v.h": "#define VALUE 666",
+    }
+    source = write_tree(tmp_path / "source", files)
+    corpus = build(source)
+    texts = text_by_file(corpus)
+    assert "101" in texts["app/cl/nearest.cl"]
+    assert "102" in texts["app/cl/by-suffix.cl"]
+    assert all(value in texts["app/cl/sibling.cl"] for value in ("103", "104", "105"))
+    (record,) = [record for record in corpus.files() if record.file == "app/cl/sibling.cl"]
+    assert (record.outcome, record.programs) == ("accepted", 1)
+    assert {repair.kind for repair in record.repairs} == {"borrowed from another file"}
+
+    compiled()
+    build(write_tree(source, {"app/cl/new.cl": kernel(1), "app/cl/new.h": "#define OTHER 1"}))
+    assert compiled() == ["app/cl/new.cl"]

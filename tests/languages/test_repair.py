@@ -7,7 +7,7 @@ import pytest
 from progsmith.config import CorpusSettings
 from progsmith.languages import get_language
 from progsmith.languages.clike.lexer import lex
-from progsmith.languages.protocol import Unit
+from progsmith.languages.protocol import Repair, Unit
 from progsmith.languages.repair import missing_definitions, trials
 
 
@@ -35,6 +35,19 @@ LACKING = {
     ),
     "size that holds an index": (kernel("float t[N]; t[40] = 1; a[i] = t[40];"), "#define N 64"),
     "no division by zero": (kernel("a[i / (N / 32)] = 1;"), "#define N 64"),
+    "no empty array": (kernel("local float t[N / 32]; a[i] = t[i];"), "#define N 64"),
+    "operation": (
+        kernel("a[i] = OP(a[i], convertToT(i));"),
+        "#define OP(a, b) a + b\n#define convertToT",
+    ),
+    "image": (
+        kernel("a[i] = READ_IMAGE(m, POS(i, i, i, 0));", "Picture m, global float4* a"),
+        "#define Picture image3d_t\n#define READ_IMAGE read_imagef\n#define POS (int4)",
+    ),
+    "struct in a struct": (
+        kernel("In in = (s[i]).in; a[i] = in.mass;", "global float* a, global Out* s"),
+        "typedef struct { float mass; } In; typedef struct { In in; } Out;",
+    ),
     "loop over a small array": (
         kernel("float t[3] = {1, 2, 3}; for (int j = 0; j < N; j++) a[i] += t[j];"),
         "#define N 3",
@@ -124,6 +137,10 @@ FAULTY = {
         "[[|local int t[4];]] if (i) { [[local int t[4];|]] t[i] = 1; *a = *t; }"
     ),
     "ambiguous": kernel("a[i] = max(a[i], [[i|(float)i]]) + sqrt([[i + 1|(float)(i + 1)]]);"),
+    "doubles": kernel(
+        "a[i] = clamp(a[i].x, [[0.0|0.0f]], 1.0f) * a[i] * [[M_PI|M_PI_F]];", "global float4* a"
+    ),
+    "casts": kernel("int2 n = [[int(1)|(int)(1)]]; a[i] = ([[(float2)n|convert_float2(n)]]).x;"),
     "late helper": "[[|float f(float x);]]"
     + kernel("a[i] = f(1);")
     + "float f(float x) { return x; }",
@@ -168,6 +185,7 @@ def test_faults_are_mended(marked):
         "const float w[] = {WEIGHTS}; a[i] = w[i];",
         "total = a[i]; a[0] = total;",
         "BODY;",
+        '#include "body.h"',
         "{ int n = 1; } a[i] = n;",
     ],
 )
@@ -216,7 +234,7 @@ def test_definitions_for_a_shim():
 def test_c_keeps_its_good_functions():
     extraction = extract(
         """#include "config.h"
-        API size_type total(const Node *node) { return node->next->size + LIMIT; }
+        API size_type total(const Node *node, uint8_t n) { return node->next->size + LIMIT; }
         int lost(void) { return elsewhere(1); }
         int twice(int n) { return 2 * n; }""",
         language="c",
@@ -225,6 +243,12 @@ def test_c_keeps_its_good_functions():
     assert [rejection.detail.split(": ")[0] for rejection in extraction.rejections] == [
         "source/a:3"
     ]
+
+
+def test_another_version_is_tried():
+    extraction = extract("int twice(int n) { int restrict = 2; return n * restrict; }", "c")
+    assert [program.name for program in extraction.programs] == ["twice"]
+    assert extraction.repairs == (Repair("read as another version", "gnu89"),)
 
 
 def test_damage_never_breaks_the_repairer():

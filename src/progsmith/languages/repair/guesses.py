@@ -132,9 +132,10 @@ def _types(code: Code, name: str, rules: Rules) -> Iterator[Remedy]:
         return
     met = shapes.scalar_of(code, uses)
     needs_integer = any(shapes.needs_integer(code, use) for use in uses)
-    likeliest = (spelled, met if needs_integer or "int" not in (met or "") else None)
-    for scalar in filter(None, dict.fromkeys([*likeliest, *rules.scalars])):
-        yield macro(TYPE, name, scalar)
+    scalars = [spelled, met if needs_integer or "int" not in (met or "") else None, *rules.scalars]
+    if needs_integer:
+        scalars.sort(key=lambda scalar: "float" in (scalar or ""))
+    yield from (macro(TYPE, name, scalar) for scalar in dict.fromkeys(scalars) if scalar)
 
 
 def _structs(code: Code, name: str, rules: Rules, tag: str = "") -> Iterator[Remedy]:

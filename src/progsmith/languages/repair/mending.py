@@ -36,7 +36,7 @@ def mend(unit: Unit, settings: CorpusSettings, dialect: Dialect) -> Mended | Non
     unit, repairs = without_quotes(replace(unit, text=_with_plain_lines(unit.text)))
     if not any(rules.is_worth_mending(code_of(text)) for text in files_of(unit).values()):
         return None
-    unit, named = without_templating(unit, code_of(unit.text))
+    unit, named = without_templating(unit)
     search = Search(Bench(unit, settings, dialect), rules)
     trial = search.run()
     repairs += [*named, *search.repairs]

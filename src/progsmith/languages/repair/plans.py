@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from progsmith.languages.protocol import Repair
+from progsmith.languages.repair.names import NAME
 
 CONSTANT = "inferred a constant"
 TYPE = "inferred a type"
@@ -41,5 +42,11 @@ def definitions(remedies: Iterable[Remedy]) -> str:
     lines: dict[str, str] = {}
     for remedy in sorted(remedies, key=lambda remedy: remedy.kind != SWITCH):
         lines.update(remedy.lines)
-    ordered = sorted(lines.values(), key=lambda line: (line[:2] != "#i", line[0] != "#"))
-    return "".join(f"{line}\n" for line in dict.fromkeys(ordered))
+    directives = sorted((v for v in lines.values() if v[0] == "#"), key=lambda v: v[1] != "i")
+    waiting = {name: line for name, line in lines.items() if line[0] != "#"}
+    declarations = []
+    while waiting:
+        # A struct comes after those that it holds.
+        ready = (n for n, line in waiting.items() if waiting.keys() & NAME.findall(line) <= {n})
+        declarations.append(waiting.pop(next(ready, next(iter(waiting)))))
+    return "".join(f"{line}\n" for line in dict.fromkeys([*directives, *declarations]))

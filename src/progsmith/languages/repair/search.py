@@ -19,7 +19,7 @@ _PLACE = re.compile(r"(.*?):(\d+): (.*)", re.DOTALL)
 _NOT_FOUND = re.compile(r"'(.*)' file not found")
 _UNDEFINED_TEST = re.compile(r"function-like macro '(\w+)' is not defined")
 _ABOUT_VALUES = re.compile(
-    r"array (?:index|size|with)|negative size|by zero|case value|shift count"
+    r"array (?:index|size|with)|negative size|zero size|by zero|case value|shift count"
 )
 _ABOUT_OPERANDS = re.compile(r"operand|subscript|ambiguous|no matching|undeclared|to pointer")
 _VECTOR = re.compile(r"vector of (\d+) '(\w+)' values")
@@ -206,7 +206,7 @@ class Search:
         is_local = missing_name(fault) or ABOUT_SYNTAX.search(fault.message)
         distances = {}
         for name, remedy in self.plan.items():
-            if name not in self._gaps:
+            if name not in self._gaps or not next(self._alternatives(name, fault), None):
                 continue
             origins = self._gaps[name].origins
             distance = min((abs(n - line) for p, n in origins if p == path), default=10**6)

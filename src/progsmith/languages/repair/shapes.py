@@ -39,11 +39,10 @@ def variables_of(code: Code, type_name: str) -> list[Use]:
 
 def members_of(code: Code, uses: Sequence[Use]) -> dict[str, list[Use]]:
     members: dict[str, list[Use]] = {}
-    for start, end in sorted(uses):
-        if code[end] == ")" and code[start - 1] == "*" and code[start - 2] == "(":
-            start, end = start - 2, end + 1
+    for use in sorted(uses):
+        start, end = _widened(code, use)
         if code[end] in (".", "->") and code.is_identifier(end + 1):
-            members.setdefault(code[end + 1], []).append(Use(start, end + 2))
+            members.setdefault(code[end + 1], []).append(_unwrapped(code, Use(start, end + 2)))
     return members
 
 
@@ -67,16 +66,54 @@ def needs_integer(code: Code, use: Use) -> bool:
 
 
 def struct_body(code: Code, uses: Sequence[Use], rules: Rules, scalar: str, depth: int = 0) -> str:
+    """`scalar` is for the fields of which nothing is known."""
     fields = []
     for name, found in members_of(code, uses).items():
         elements = [Use(start, _after_subscripts(code, end)) for start, end in found]
         inner = members_of(code, elements)
-        field_type = rules.vector_for(inner, scalar) or scalar_of(code, elements) or scalar
-        if inner and not rules.vector_for(inner, scalar) and depth < _MAX_NESTING:
+        met = scalar_of(code, elements)
+        if named := _missing_peer(code, elements):
+            field_type = named
+        elif vector := rules.vector_for(inner, scalar):
+            field_type = met if met and met[-1].isdigit() else vector
+        elif inner and depth < _MAX_NESTING:
             field_type = f"struct {struct_body(code, elements, rules, scalar, depth + 1)}"
+        else:
+            field_type = met or scalar
         pointer = "*" if any(code[end] == "->" for _, end in elements) else ""
         fields.append(f"{field_type} {pointer}{name}{_dimensions(code, found)};")
     return f"{{ {' '.join(fields)} }}"
+
+
+def _missing_peer(code: Code, uses: Sequence[Use]) -> str | None:
+    """A type, itself missing, of a variable that is copied to or from one of the uses."""
+    for start, end in uses:
+        other = start - 2 if (code[start - 1], code[end]) == ("=", ";") else end + 1
+        is_copy = other < start or (code[end], code[end + 2]) == ("=", ";")
+        if is_copy and (declared := code.declaration(code[other], other)) is not None:
+            name = code.declared_type(declared) or ""
+            is_own = any(code.declared_type(use) for use in code.uses(name)[:1])
+            if name not in BUILT_IN_TYPES and not is_own and code[declared - 1] != "*":
+                return name
+    return None
+
+
+def _unwrapped(code: Code, use: Use) -> Use:
+    """With the parentheses that merely surround it."""
+    start, end = use
+    while code.partners.get(end) == start - 1 and code[end] == ")":
+        if code.is_identifier(start - 2) or code[start - 2] in ("if", "while", "switch"):
+            break
+        start, end = start - 1, end + 1
+    return Use(start, end)
+
+
+def _widened(code: Code, use: Use) -> Use:
+    """As far as `(*p)` and `(a.b)[i]` reach."""
+    start, end = use
+    start -= code[start - 1] == "*" and code.partners.get(end) == start - 2
+    start, end = _unwrapped(code, Use(start, end))
+    return Use(start, _after_subscripts(code, end))
 
 
 def _declarators(code: Code, type_name: str) -> Iterator[int]:
@@ -154,7 +191,13 @@ def _dimensions(code: Code, uses: Sequence[Use]) -> str:
     for _, index in uses:
         level = 0
         while code[index] == "[" and index in code.partners:
-            needed = int(code[index + 1]) + 1 if code[index + 1].isdecimal() else _SHORTEST_ARRAY
+            is_literal = code[index + 1].isdecimal() and code[index + 2] == "]"
+            needed = int(code[index + 1]) + 1 if is_literal else _highest_bound(code, index)
             sizes[level : level + 1] = [max([needed, *sizes[level : level + 1]])]
             index, level = code.partners[index] + 1, level + 1
     return "".join(f"[{size}]" for size in sizes)
+
+
+def _highest_bound(code: Code, index: int) -> int:
+    bounds = (code[less + 1] for less in code.uses("<", code.piece_at(index).span))
+    return max([_SHORTEST_ARRAY, *(int(b) for b in bounds if b.isdecimal() and len(b) < 5)])

@@ -3,8 +3,10 @@
 import posixpath
 import re
 from dataclasses import replace
+from functools import partial
 
 from progsmith.languages.protocol import Repair, Unit
+from progsmith.languages.repair.names import code_of
 
 _INCLUDE = r"^[ \t]*#[ \t]*(?:include(?:_next)?|import)\b[ \t]*"
 # Mako and the shell, Jinja, Python's % operator, CMake, and ERB.
@@ -31,22 +33,34 @@ def with_include_mended(unit: Unit, name: str, path: str, line: int) -> tuple[Un
     for includer, text in files.items():
         # A header that includes a system header of its own name does not mean itself.
         directive = including(found, includer) if found and found != includer else ""
+        mend = partial(_in_place_of, directive)
         if name in text:
-            files[includer] = written.sub(directive.replace("\\", r"\\"), text)
+            files[includer] = written.sub(mend, text)
         if includer == path and files[path] == text:  # The name comes from a macro.
-            lines = text.split("\n")
-            if line <= len(lines) and re.match(_INCLUDE, lines[line - 1]):
-                files[path] = "\n".join([*lines[: line - 1], directive, *lines[line:]])
+            computed = re.compile(rf"{_INCLUDE}\w.*", re.MULTILINE)
+            start = sum(len(before) + 1 for before in text.split("\n")[: line - 1])
+            if place := computed.match(text, start):
+                files[path] = text[:start] + mend(place) + text[place.end() :]
     mended = replace(unit, text=files.pop(unit.path), headers=files)
     if found:
         return mended, Repair("found a header elsewhere", f"{name}: {found.partition('/')[2]}")
     return mended, Repair("dropped a missing header", name)
 
 
-def without_templating(unit: Unit, code: str) -> tuple[Unit, list[Repair]]:
-    """Placeholders become names, to be inferred like any other. `code` is the text's code."""
+def _in_place_of(directive: str, place: re.Match[str]) -> str:
+    """A function or a table that has lost part of its content must not compile."""
+    if directive:
+        return directive
+    before = re.sub(
+        r"\b(?:extern|namespace)[\w\s]*\{|#.*", "", code_of(place.string[: place.start()])
+    )
+    return "missing_header();" if before.count("{") > before.count("}") else ""
+
+
+def without_templating(unit: Unit) -> tuple[Unit, list[Repair]]:
+    """Placeholders become names, to be inferred like any other."""
     text, repairs = unit.text, []
-    if found := [match[0] for match in _PLACEHOLDER.finditer(code) if _is_template(match)]:
+    if found := [match[0] for match in _PLACEHOLDER.finditer(code_of(text)) if _is_template(match)]:
         text = _PLACEHOLDER.sub(lambda match: _name(match) if match[0] in found else match[0], text)
         if any(placeholder[0] == "%" for placeholder in found):
             text = text.replace("%%", "%")

@@ -22,7 +22,12 @@ MAX_TRIALS = 100
 MAX_CHARACTERS = 4 << 20
 
 # Warnings that a bad guess at a value causes, and those that an edit can answer.
-BAD_VALUE = ("-Wdivision-by-zero", "-Warray-bounds", "-Wshift-count-overflow")
+BAD_VALUE = (
+    "-Wdivision-by-zero",
+    "-Warray-bounds",
+    "-Wshift-count-overflow",
+    "-Wzero-length-array",
+)
 MENDABLE = ("-Wuninitialized", "-Wsometimes-uninitialized", "-Wincompatible-pointer-types")
 
 _END_OF_SIBLINGS = "__end_of_siblings"

@@ -31,10 +31,10 @@ def values(code: Code, name: str, uses: Sequence[int], serial: int) -> Iterator[
     if all(_is_condition(code, use) for use in uses):
         yield "1"
     if all(code[use - 1] == "[" and not code.declared_type(use - 2) for use in uses):
-        yield str(serial % 3)
+        yield from (str(serial % 3), "0")
     yield from map(str, _loop_bounds(code, uses))
     yield from map(str, _SIZES)
-    yield from ("0", f'"{name}"')
+    yield f'"{name}"'
 
 
 def _is_condition(code: Code, use: int) -> bool:

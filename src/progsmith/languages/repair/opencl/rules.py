@@ -120,10 +120,15 @@ def _built_ins() -> dict[str, list[str]]:
 
 
 def _built_ins_like(code: Code, name: str) -> Iterator[str]:
-    """What a name spells, as do `SQRT`, `sqrtf`, `atomicAdd`, `READ_src_IMAGE` or `make_int2`."""
+    """What a name spells, as do `SQRT`, `sqrtf`, `atomicAdd`, `READ_src_IMAGE` or `make_int2`.
+
+    What gives an image's coordinates from two or four numbers is a vector literal.
+    """
     parts = words_of(re.sub(r"^__[a-z]+_(?=[a-z])", "", name))
     joined = "".join(parts)
-    spellings = [joined, joined.removesuffix("f"), *(["".join(parts[::2])] * (len(parts) == 3))]
+    spellings = [joined, joined.removesuffix("f")]
+    if len(parts) > 2 and parts[-1] == "image":
+        spellings.append(f"{parts[0]}image")
     is_statement = any(code[use - 1] in BOUNDARIES for use in code.uses(name))
     for spelling in dict.fromkeys(spellings):
         for built_in in _built_ins().get(spelling, []):
@@ -131,6 +136,12 @@ def _built_ins_like(code: Code, name: str) -> Iterator[str]:
                 yield built_in
     if len(parts) == 2 and parts[0] == "make" and parts[1] in words.VECTOR_TYPES:
         yield f"({parts[1]})"
+    for use in code.uses(name)[:1]:
+        callee, number = code.call_around(use)
+        width = len(code.arguments(use + 1))
+        is_coordinate = "image" in callee.lower() and number == 1 + ("read" in callee.lower())
+        if width in (2, 4) and (is_coordinate or parts[:1] in (["pos"], ["coord"])):
+            yield f"(int{width})"
 
 
 def _whole_calls(code: Code, name: str) -> Iterator[Remedy]:
