@@ -1,3 +1,5 @@
+import functools
+
 import pytest
 
 from progsmith.config import Settings
@@ -16,6 +18,12 @@ def build(tmp_path):
         )
 
     return build
+
+
+@pytest.fixture
+def build_whole(build):
+    """Takes each file as it is, which is quick as it needs no compiler."""
+    return functools.partial(build, whole_files=True)
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from corpus_sources import kernel, write_tree
 from progsmith.config import Settings
 from progsmith.corpus import Corpus, build_corpus, is_corpus
 from progsmith.errors import FormatError, SettingsError, SourceError
+from progsmith.store import digest_of
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +69,29 @@ def test_damage_is_noticed(copy, build, name, damage):
         path.write_text(text[:-9] if damage == "cut" else text.replace("first", "other"))
     with pytest.raises(FormatError, match=r"damaged|missing"):
         build(copy.path)
+
+
+def test_a_corpus_of_version_1_is_still_read(copy, tmp_path):
+    records = {
+        "programs.jsonl": '{"source": "s", "file": "f", "name": "n", "text": "t"}\n',
+        "files.jsonl": '{"source": "s", "file": "f", "outcome": "accepted", "programs": 1}\n',
+    }
+    counts = ["files", "candidates", "files_with_programs", "files_accepted", "programs"]
+    summary = dict.fromkeys(counts, 1) | {"duplicates": 0, "rejections": []}
+    manifest = {"language": "opencl", "suffix": ".cl", "summary": summary}
+    hashes = (hashlib.sha256(text.encode()).hexdigest() for text in records.values())
+    manifest |= {"digest": digest_of(manifest, *hashes), "format": "progsmith corpus", "version": 1}
+    write_tree(tmp_path / "old", records | {"corpus.json": json.dumps(manifest)})
+    old = Corpus.open(tmp_path / "old").copy_to(copy.path)
+    assert [(program.text, program.licence) for program in old.programs()] == [("t", None)]
+    assert [old.source_text(record) for record in old.files()] == [None]
+
+
+def test_each_candidate_keeps_its_text_and_repairs(copy):
+    fine, repaired = copy.files()
+    assert copy.source_text(repaired) == kernel("x")
+    assert (fine.repairs, copy.summary.files_repaired) == ((), 1)
+    assert copy.summary.repairs == {repaired.repairs[0].kind: 1}
 
 
 def test_a_newer_version_is_refused(copy):

@@ -56,12 +56,16 @@ def test_a_wrong_hash_is_refused_and_the_wheel_is_not_kept(wheel, build, tmp_pat
     assert not list((tmp_path / "work").rglob("*.whl"))
 
 
-def test_a_source_distribution_is_refused_and_not_run(links, build, tmp_path):
+def test_a_source_distribution_is_taken_only_when_asked_for_and_not_run(links, build, tmp_path):
     setup = {"setup.py": f"open({str(tmp_path / 'ran')!r}, 'w')"}
+    setup |= {"PKG-INFO": "Version: 1.0\nLicense: MIT License\n"}
     with tarfile.open(links / "built-1.0.tar.gz", "w:gz") as archive:
         archive.add(write_tree(tmp_path / "built-1.0", setup), "built-1.0")
     with pytest.raises(SourceError, match=r"(?s)could not download a wheel.*No matching"):
         build("pypi:built==1.0")
+    write_tree(links, {"built-1.0-py3-none-any.whl": "not this one"})
+    [program] = build("pypi-source:built==1.0.0", whole_files=True, include=["*.py"]).programs()
+    assert (program.file, program.revision, program.licence) == ("built-1.0/setup.py", "1.0", "MIT")
     assert not (tmp_path / "ran").exists()
 
 

@@ -77,6 +77,8 @@ def _importable_name(function: Callable[..., str]) -> str:
 
 
 class CorpusSettings(Section):
+    sources: tuple[str, ...] = ()
+    """What to learn from, when the command or the call names nothing."""
     include_dirs: tuple[Path, ...] = ()
     """Folders that an `#include` may read from, besides the file's own source."""
     include: tuple[str, ...] = ()

@@ -2,7 +2,6 @@
 
 from progsmith.corpus.build import build_corpus
 from progsmith.corpus.folder import Corpus, is_corpus
-from progsmith.corpus.locating import anchored
 from progsmith.corpus.records import CorpusProgram, FileRecord, RejectionGroup, Summary
 
 __all__ = [
@@ -11,7 +10,6 @@ __all__ = [
     "FileRecord",
     "RejectionGroup",
     "Summary",
-    "anchored",
     "build_corpus",
     "is_corpus",
 ]

@@ -40,8 +40,7 @@ def build_corpus(
     settings = settings or Settings()
     if isinstance(sources, str | Path):
         sources = [sources]
-    if not sources:
-        raise SourceError("no source was given")
+    sources = sources or settings.corpus.sources
     Screen(settings.corpus)  # Bad settings fail before anything is fetched.
     for step in (*settings.corpus.passes, *settings.corpus.program_passes):
         pass_digest(step)
@@ -117,7 +116,7 @@ class _Build:
             for source in self._sources
         ]
         include_dirs = [str(folder.root) for folder in self._include_dirs]
-        options = self._settings.corpus.model_dump(mode="json", exclude={"timeout_seconds"})
+        options = self._settings.corpus.model_dump(mode="json", exclude={"sources", "timeout_seconds"})
         return digest_of(__version__, VERSION, self._front_end, sources, include_dirs, options)
 
     def _recall(self, key: str) -> Corpus | None:

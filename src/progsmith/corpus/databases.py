@@ -3,11 +3,11 @@
 They are only ever read, and a SQLite file that does not exist is not created.
 """
 
-import array
 import contextlib
 import hashlib
 import re
 import sqlite3
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -156,9 +156,9 @@ def _decode(data: bytes, count: int | None, tokens: list[str]) -> bytes | Reject
         if re.fullmatch(rb"[\d.]*", data):
             ids = [int(word) for word in data.split(b".") if word]
         else:
-            ids = array.array("I", data).tolist()
-        return "".join(tokens[number] for number in ids[: count or None]).encode()
-    except ValueError:
+            ids = [number for (number,) in struct.iter_unpack("<I", data)]
+        return "".join(tokens[number] for number in ids[:count]).encode()
+    except (ValueError, struct.error):
         return Rejection("cannot be decoded", "its data is not a list of ids")
     except IndexError:
         return Rejection("cannot be decoded", f"an id is past the vocabulary of {len(tokens)}")
@@ -230,7 +230,9 @@ def _reading(url: "URL") -> Iterator[_Database]:
 
 def _open_sqlite(path: Path) -> sqlite3.Connection:
     # Even to read a database in write-ahead mode, SQLite would make two files beside it.
-    mode = "mode=ro" if Path(f"{path}-wal").exists() else "mode=ro&immutable=1"
+    with path.open("rb") as file:
+        is_at_rest = file.read(19).endswith(b"\2") and not Path(f"{path}-wal").exists()
+    mode = "mode=ro&immutable=1" if is_at_rest else "mode=ro"
     connection = sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)
     connection.text_factory = lambda data: data.decode(errors="surrogateescape")
     return connection

@@ -71,12 +71,14 @@ class _Dataset(RowSource):
         text = next((value for value in texts if isinstance(value, str | bytes)), None)
         if text is None:
             return Row(number, Rejection("row without text"))
-        declared = next(filter(None, map(fields.get, _LICENCE)), [])
+        declared: Any = next(filter(None, map(fields.get, _LICENCE)), [])
         licences = declared if isinstance(declared, list) else [declared]
         return Row(
             number,
             text.encode(errors="replace") if isinstance(text, str) else text,
-            *(_first_string(fields, names) for names in (_PATH, _REPOSITORY, _REVISION)),
+            path=_first_string(fields, _PATH),
+            repository=_first_string(fields, _REPOSITORY),
+            revision=_first_string(fields, _REVISION),
             licence=spdx.all_of(spdx.from_declaration(str(name)) for name in licences),
         )
 

@@ -32,6 +32,7 @@ _LOSSES = {
 }
 # These choose the units, or what is kept of them, and change no unit's result.
 _NOT_FOR_THE_FRONT_END = {
+    "sources",
     *("include_dirs", "include", "exclude", "licences", "drop_secrets", "git_history"),
     *("text_column", "keep_duplicates", "timeout_seconds", "passes", "program_passes"),
 }

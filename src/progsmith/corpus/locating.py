@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from progsmith.config import Settings
+from progsmith.config.addresses import GIT_URL, OTHER_URL, anchored
 from progsmith.corpus import databases, datasets, git, pypi
 from progsmith.corpus.folder import Corpus, is_corpus
 from progsmith.corpus.records import FileRecord
@@ -21,8 +22,6 @@ from progsmith.store import HashCache, is_archive
 logger = logging.getLogger(__name__)
 
 _LIST = re.compile(r"@|list:")
-_GIT_URL = re.compile(r"(?:https?|ssh|git)://|\w+@[\w.-]+:")
-_OTHER_URL = re.compile(r"[\w+]+://")
 _COMMENT = re.compile(r"(?:^|\s)#(?:\s.*|$)|^\s*#.*")
 MAX_LIST_DEPTH = 20
 _UNREACHABLE = Rejection("source that cannot be read")
@@ -41,16 +40,6 @@ def locate_all(
     if not distinct:
         raise SourceError("no source was given")
     return list(distinct.values())
-
-
-def anchored(source: str, folder: Path) -> str:
-    """A source as written in a file in `folder`, with a relative path made to start from there."""
-    prefix = "" if _GIT_URL.match(source) else re.findall(r"^(?:@|list:|git:)?", source)[0]
-    address = source.removeprefix(prefix)
-    if address.startswith((*pypi.PREFIXES, "~")) or _OTHER_URL.match(address):
-        return source
-    is_remote = _GIT_URL.match(address) or (prefix == git.PREFIX and re.match(r"[^/]*:", address))
-    return source if is_remote else f"{prefix}{folder / address}"
 
 
 class _Locator:
@@ -91,12 +80,12 @@ class _Locator:
         if source.startswith(pypi.PREFIXES):
             file = pypi.fetch_package(source, self._settings.work_dir / "downloads", self._hashes)
             return ArchiveSource(source.partition("#")[0], file, self._excluded)
-        if _GIT_URL.match(source):
+        if GIT_URL.match(source):
             return git.fetch_repository(*git.split_ref(source), self._settings)
         if source.startswith(git.PREFIX):
             address = source.removeprefix(git.PREFIX)
             return git.fetch_repository(*git.split_ref(address), self._settings)
-        if _OTHER_URL.match(source):
+        if OTHER_URL.match(source):
             return databases.locate_database(source, self._excluded)
         path = _real_path(source)
         return self._folder(path) if path.is_dir() else self._file(path, Path(source).name)

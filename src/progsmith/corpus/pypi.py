@@ -74,9 +74,9 @@ def _download_wheel(source: str, name: str, version: str, folder: Path) -> Path:
 
 def _download_sdist(source: str, name: str, version: str, folder: Path) -> Path:
     """`pip download` would run its setup.py, so pip is only asked where it lies."""
-    pip = _pip(source, "index", "versions", name, "--no-binary", ":all:", "--pre", "-vv")
+    pip = _pip(source, "index", "versions", name, "--pre", "-vv")
     links = (m["url"] for m in _FOUND_LINK.finditer(pip.stdout) if _same(m["version"], version))
-    if not (link := next(links, None)):
+    if not (link := next((link for link in links if ".whl" not in link), None)):
         raise SourceError(f"{source}: pip finds no such source distribution{_last_words(pip)}")
     url, fragment = urllib.parse.urldefrag(without_password(link))
     path = folder / urllib.parse.urlsplit(url).path.rpartition("/")[2]

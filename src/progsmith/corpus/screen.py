@@ -17,12 +17,12 @@ class Screen:
     def __init__(self, settings: CorpusSettings) -> None:
         self._choice = LicenceChoice(settings.licences)
         self._drops_secrets = settings.drop_secrets
-        self._secret_in = lru_cache(maxsize=256)(find_secret)
+        self._secret_in_header = lru_cache(maxsize=256)(find_secret)
 
     def objection(self, text: str, licence: str | None) -> Rejection | None:
         if not self._choice.allows(licence):
             return _wrong_licence(licence)
-        if self._drops_secrets and (secret := self._secret_in(text)):
+        if self._drops_secrets and (secret := find_secret(text)):
             return Rejection("holds a secret", secret)
         return None
 
@@ -34,10 +34,9 @@ class Screen:
         for place, text in headers.items():
             root, _, name = place.partition("/")
             # The user's own folders of headers are not the corpus's to judge by licence.
-            is_barred = root == SOURCE_ROOT and self._choice.is_limited
-            if (is_barred and not self._choice.allows(licence_of(name, text))) or (
-                self._drops_secrets and self._secret_in(text)
-            ):
+            is_judged = root == SOURCE_ROOT and self._choice.is_limited
+            is_barred = is_judged and not self._choice.allows(licence_of(name, text))
+            if is_barred or (self._drops_secrets and self._secret_in_header(text)):
                 headers[place] = ""
         return replace(unit, headers=headers)
 

@@ -15,10 +15,12 @@ _TOKEN_CHARACTERS = f"{string.ascii_lowercase}{string.digits}_+/-".encode()
 _AS_MASK = bytes.maketrans(_TOKEN_CHARACTERS, b"x" * len(_TOKEN_CHARACTERS))
 _LONG_RUN = re.compile(b"x" * 20 + b"x*")
 _LIKE_A_TOKEN = re.compile(rb"[a-z]\d|\d[a-z]|[a-z]{16}")
+_NUMBER = re.compile(rb"-?(?:0x[\da-f]+|[\de+-]+)[ulf]*")
 _LETTER = re.compile("[a-z]")
 _BEFORE, _AFTER = 200, 400
 _NAMES_A_SECRET = re.compile(r"(?i)key|token|secret|passw|auth(?!or)|credential")
-_DEFINE = re.compile(r"#\s*define\s+(\w+)\s+(?=\")")
+# The detectors know `name = "..."`, but not C's macros and arrays.
+_C_STRING = re.compile(r"(?:#\s*define\s+(\w+)\s|\[\w*\]\s*=)\s*(?=\")")
 _LEAST_PASSWORD_CHARACTERS = 6
 # A version number looks the same, and an address is no secret.
 _UNUSED = {"IPPublicDetector"}
@@ -29,7 +31,7 @@ _LOOSE = ("Artifactory", "Cloudant", "Discord", "Ibm", "Softlayer", "Twilio")
 def find_secret(text: str) -> str | None:
     """The kind and line of the first secret, as in "Private Key on line 3". Never the secret."""
     for offset, line in _suspect_lines(text):
-        line = _DEFINE.sub(r"\1 = ", line)
+        line = _C_STRING.sub(r"\1 = ", line)
         for detector in _detectors():
             if any(_is_credible(detector, found, line) for found in detector.analyze_string(line)):
                 number = text.count("\n", 0, offset) + 1
@@ -54,7 +56,7 @@ def _suspect_offsets(text: str) -> Iterator[int]:
     for hint in _HINTS:
         yield from (found.start() for found in re.finditer(hint.encode(), lower))
     for run in _LONG_RUN.finditer(lower.translate(_AS_MASK)):
-        if _LIKE_A_TOKEN.search(lower, *run.span()):
+        if _LIKE_A_TOKEN.search(lower, *run.span()) and not _NUMBER.fullmatch(lower, *run.span()):
             yield run.start()
 
 
@@ -94,5 +96,5 @@ def _is_credible(detector: Any, secret: str, line: str) -> bool:
 
 def without_password(text: str) -> str:
     """A URL, or a message that quotes one, without its user name and password."""
-    text = re.sub(r"(?<=://)(?:[^/\s]*:(?!\d+/)[^@\s]*@)?(?:[^/\s]*@)?", "", text)
+    text = re.sub(r"(?<=://)(?:[^/\s]*:(?!\d+[/\s'])[^@\n]*@)?(?:[^/\s]*@)?", "", text)
     return re.sub(r"(?i)((?:passw(?:or)?d|pwd|token)(?:=|%3D))[^&;\s]*", r"\1***", text)
