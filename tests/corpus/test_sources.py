@@ -12,7 +12,8 @@ import pytest
 from corpus_sources import kernel, text_by_file, write_tree
 from pyarrow import parquet
 
-from progsmith.corpus import anchored, datasets
+from progsmith.config.addresses import anchored
+from progsmith.corpus import datasets
 from progsmith.errors import SourceError
 from progsmith.store import archives
 

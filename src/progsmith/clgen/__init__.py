@@ -1,1 +1,19 @@
-"""CLgen's configs, flags, passes and databases, translated into the core's settings."""
+"""Runs CLgen's configs, flags and passes by translating them into progsmith's settings."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from progsmith.config import Settings
+
+__all__ = ["load_settings"]
+
+
+def load_settings(path: str | Path) -> "Settings":
+    """The settings that do what a CLgen config says, with its corpus in `corpus.sources`."""
+    from progsmith.clgen.instance import Instance
+    from progsmith.clgen.translation import load_config
+
+    config = load_config(path)
+    instance = Instance(config, config.settings.updated({"work_dir": config.cache}))
+    return config.settings.updated({"corpus.sources": instance.sources()} if config.corpus else {})

@@ -2,20 +2,19 @@
 
 import signal
 import sys
-from types import FrameType
 from typing import Annotated
 
 import typer
 
 from progsmith import __version__
-from progsmith.cli import jobs, process
+from progsmith.cli import jobs, migration, process
 from progsmith.cli.doctor import doctor
 from progsmith.cli.drive import drive
 from progsmith.cli.evaluate import evaluate_app
 from progsmith.cli.features import features
 from progsmith.cli.history import history
 from progsmith.cli.sweep import sweep
-from progsmith.cli.terminal import complain, start_logging
+from progsmith.cli.terminal import complain, explain, start_logging
 from progsmith.errors import ProgsmithError
 from progsmith.launch import only_rank_zero_prints
 
@@ -40,7 +39,10 @@ app.command()(history)
 app.command()(sweep)
 app.command()(doctor)
 corpus_app.command("build")(jobs.build_corpus)
+corpus_app.command()(migration.preprocess)
+corpus_app.command()(migration.export)
 app.add_typer(corpus_app, name="corpus")
+app.add_typer(migration.config_app, name="config")
 app.add_typer(evaluate_app, name="evaluate")
 
 
@@ -60,22 +62,14 @@ def _before_any_command(
     start_logging()
 
 
-def _terminate(number: int, frame: FrameType | None) -> None:
-    """Unwind as Ctrl-C does, so that workers are stopped and half-written files removed."""
-    raise SystemExit(128 + number)
-
-
 def main() -> None:
     process.tune()
-    signal.signal(signal.SIGTERM, _terminate)
+    process.unwind_on_sigterm()
     try:
         with only_rank_zero_prints():
             app(prog_name="progsmith")  # Typer makes Ctrl-C 130, and is quiet on a closed pipe.
-    except ProgsmithError as error:
-        complain("error", str(error))
-        sys.exit(1)
-    except OSError as error:
-        complain("error", f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except (ProgsmithError, OSError) as error:
+        complain("error", explain(error))
         sys.exit(1)
     except SystemExit as ending:
         if isinstance(ending.code, int) and ending.code in _STOPPED:

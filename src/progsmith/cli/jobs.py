@@ -17,11 +17,11 @@ if TYPE_CHECKING:
     from progsmith import SampleReport, Settings
 
 Sources = Annotated[
-    list[str],
+    list[str] | None,
     typer.Argument(
         metavar="SOURCE",
         help="Folders, files, archives, git:URL[@REF], pypi:NAME==VERSION, JSON Lines, Parquet, "
-        "CLgen's databases, @LIST of sources, or built corpora.",
+        "CLgen's databases, @LIST of sources, or built corpora. By default, corpus.sources.",
     ),
 ]
 Count = Annotated[int, typer.Option("--count", "-n", metavar="N", help="Programs to write.")]
@@ -30,17 +30,22 @@ Out = Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The folde
 
 @with_settings(CORPUS, TRAINING, SAMPLING, NETWORK)
 def run(
-    sources: Sources, *, count: Count, out: Out, as_json: AsJson = False, settings: "Settings"
+    sources: Sources = None,
+    *,
+    count: Count,
+    out: Out,
+    as_json: AsJson = False,
+    settings: "Settings",
 ) -> None:
     """Do the whole job: build a corpus, train, and write new programs."""
     with showing_progress() as progress:
-        report = progsmith.run(sources, count, out, settings=settings, progress=progress)
+        report = progsmith.run(sources or (), count, out, settings=settings, progress=progress)
     _conclude_sampling(report, settings.language, as_json)
 
 
 @with_settings(CORPUS)
 def build_corpus(
-    sources: Sources,
+    sources: Sources = None,
     *,
     export: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write one file per program here.")
@@ -54,7 +59,7 @@ def build_corpus(
 ) -> None:
     """Mine sources for programs, and report what was rejected and why."""
     with showing_progress() as progress:
-        corpus = progsmith.build_corpus(sources, settings=settings, progress=progress)
+        corpus = progsmith.build_corpus(sources or (), settings=settings, progress=progress)
     if out:
         corpus = corpus.copy_to(out)
     if export:
@@ -65,7 +70,7 @@ def build_corpus(
 
 @with_settings(CORPUS, TRAINING, NETWORK)
 def train(
-    sources: Sources,
+    sources: Sources = None,
     *,
     out: Annotated[Path, typer.Option("--out", "-o", metavar="MODEL", help="The model's folder.")],
     as_json: AsJson = False,
@@ -73,7 +78,7 @@ def train(
 ) -> None:
     """Train a model on sources, or on an HDF5 file of tokens."""
     with showing_progress() as progress:
-        model = progsmith.train(sources, out, settings=settings, progress=progress)
+        model = progsmith.train(sources or (), out, settings=settings, progress=progress)
     conclude(reports.training_report(model, out), {**model.training, "model": out}, as_json)
 
 

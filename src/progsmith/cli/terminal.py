@@ -33,6 +33,12 @@ def plain(value: object, style: str = "") -> Text:
     return Text(printable(value), style)
 
 
+def explain(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)
+
+
 def complain(label: str, message: str) -> None:
     style = _LABEL_STYLES.get(label, "bold yellow")
     console(stderr=True).print(Text.assemble((f"{label}: ", style), plain(message)))

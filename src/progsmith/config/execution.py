@@ -24,6 +24,8 @@ class ExecutionSettings(Section):
     """The memory of one worker on PoCL or Oclgrind. A launch's buffers get a sixteenth of it."""
     tolerance: float = Field(default=1e-4, ge=0, lt=1)
     """The relative difference within which two floating-point results are the same."""
+    find_races: bool = True
+    """Fail a kernel whose work-groups race. False gives CLgen's check, which is blind to races."""
     attempts: int = Field(default=8, ge=1, le=1000)
     """How many launches a kernel is tried with before it fails."""
     build_options: str = ""

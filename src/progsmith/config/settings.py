@@ -3,7 +3,7 @@
 import difflib
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -16,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from progsmith.config.addresses import anchored
 from progsmith.config.corpus import CorpusSettings
 from progsmith.config.execution import ExecutionSettings
 from progsmith.config.metrics import MetricsSettings
@@ -57,6 +58,8 @@ class Settings(Section):
     """Where corpora, tokens and checkpoints are kept between runs."""
     workers: PositiveInt = Field(default_factory=_usable_cores)
     """The number of compiler processes."""
+    pretrained_model: Path | None = None
+    """A saved model that `run` samples from, in place of training one."""
     corpus: CorpusSettings = CorpusSettings()
     text: TextSettings = TextSettings()
     tokens: TokenSettings = TokenSettings()
@@ -100,9 +103,22 @@ class Settings(Section):
             changes["text.check"] = settings.text.check_from(path.parent)
         if like := settings.sampling.like:
             changes["sampling.like"] = path.parent / like.expanduser()
+        if pretrained := settings.pretrained_model:
+            changes["pretrained_model"] = path.parent / pretrained.expanduser()
+        if sources := settings.corpus.sources:
+            changes["corpus.sources"] = [anchored(source, path.parent) for source in sources]
         if "work_dir" in table:
             changes["work_dir"] = path.parent / settings.work_dir.expanduser()
         return settings.updated(changes)
+
+    def to_toml(self, *, exclude: Set[str] = frozenset()) -> str:
+        """The settings that were given, as `load` reads them."""
+        import tomli_w
+
+        given = self.model_dump(
+            mode="json", exclude={*exclude}, exclude_unset=True, exclude_none=True
+        )
+        return tomli_w.dumps(given)
 
     def updated(self, changes: Mapping[str, Any]) -> Self:
         """A copy with other values under dotted names, such as `{"training.epochs": 3}`."""

@@ -1,5 +1,5 @@
 """Joins the stages. Each keeps its result in the work directory, so a rerun does what is left."""
 
-from progsmith.pipeline.jobs import Locations, locate, run, sample, train
+from progsmith.pipeline.jobs import Locations, check_sampling, locate, run, sample, train
 
-__all__ = ["Locations", "locate", "run", "sample", "train"]
+__all__ = ["Locations", "check_sampling", "locate", "run", "sample", "train"]

@@ -105,12 +105,27 @@ def run(
 ) -> SampleReport:
     """The whole job: build the corpus, train, and sample."""
     settings, folder = settings or Settings(), _check_request(count, out, observers)
+    if pretrained := settings.pretrained_model:
+        if sources:
+            raise SettingsError("pretrained_model is sampled as it is, so it takes no source")
+        return sample(
+            pretrained, count, out, observers=observers, settings=settings, progress=progress
+        )
     material = _material(sources, settings, progress)
     with open_sampler(material.language, settings) as sampler:
-        with Reviewer(material.language, 1, compiles=settings.sampling.compiles) as reviewer:
-            check_prompt(material.store.vocabulary, settings.sampling, reviewer)
+        _check_prompt(material, settings)
         model = _train(material, None, settings, progress, None)
         return join_ranks().lead(lambda: sampler.sample(model, count, folder, observers, progress))
+
+
+def check_sampling(sources: Sources | str | Path, settings: Settings) -> None:
+    """Refuse a prompt or stop tokens that a model of these sources could not use."""
+    _check_prompt(_material(sources, settings, silent), settings)
+
+
+def _check_prompt(material: Material, settings: Settings) -> None:
+    with Reviewer(material.language, 1, compiles=settings.sampling.compiles) as reviewer:
+        check_prompt(material.store.vocabulary, settings.sampling, reviewer)
 
 
 def _check_request(
@@ -128,7 +143,7 @@ def _check_request(
 
 def _material(sources: Sources | str | Path, settings: Settings, progress: Progress) -> Material:
     pick_device(settings.device)  # a missing GPU is better known before the corpus is built
-    listed = [sources] if isinstance(sources, str | Path) else sources
+    listed = [sources] if isinstance(sources, str | Path) else sources or settings.corpus.sources
     if (ranks := join_ranks()).size == 1:
         return prepare(listed, settings, progress)
     return open_material(ranks.lead(lambda: prepare(listed, settings, progress).address), settings)

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import tomli_w
-
 from progsmith.config import Settings
 from progsmith.errors import SettingsError
 from progsmith.models.bundle import Model, check_destination
@@ -14,11 +12,8 @@ _HEADER = "# Written by progsmith sweep.\n"
 
 
 def write_settings(settings: Settings, folder: Path) -> None:
-    table = settings.model_dump(
-        mode="json", exclude={"work_dir"}, exclude_unset=True, exclude_none=True
-    )
     with atomic_write(folder / SETTINGS) as temporary:
-        temporary.write_text(_HEADER + tomli_w.dumps(table), encoding="utf-8")
+        temporary.write_text(_HEADER + settings.to_toml(exclude={"work_dir"}), encoding="utf-8")
 
 
 def check_export(out: Path) -> None:

@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
 from progsmith.config import Settings
+from progsmith.config.addresses import anchored
 from progsmith.config.section import Section
 from progsmith.config.settings import read_toml, validated
-from progsmith.corpus import anchored
 from progsmith.errors import SettingsError
 from progsmith.sweep.space import Space, grid_size, probe_points, read_space
 

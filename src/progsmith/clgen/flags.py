@@ -1,0 +1,85 @@
+"""CLgen's flags, parsed by Abseil so that every spelling works as it did."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from absl import flags
+
+from progsmith.errors import SettingsError
+
+_IGNORED = "Accepted, and without effect"
+# A default's type is the flag's type; a tuple holds a flag's choices.
+_FLAGS: dict[str, tuple[Any, str]] = {
+    "config": ("/clgen/config.pbtxt", "The config: protobuf text, JSON or binary; maybe gzipped."),
+    "min_samples": (0, "Stop after the batch that reaches this count. At 0, sample for ever."),
+    "print_samples": (True, "Print each sample."),
+    "cache_samples": (False, "Save each sample as a message in the sampler's cache folder."),
+    "sample_text_dir": ("", "Save each sample's text in this folder."),
+    "stop_after": (("corpus", "train"), "Exit after this stage."),
+    "print_cache_path": (("corpus", "model", "sampler"), "Print this folder, and build nothing."),
+    "export_model": ("", "Train if need be, export the model to this folder, and exit."),
+    "guided": (False, "Have the compiler guide sampling, and emit only new programs that compile."),
+    "seed": (-1, "Fixes the samples. By default each run has others."),
+    "clgen_dashboard_only": (False, "Serve the dashboard, and do nothing else."),
+    "clgen_dashboard_port": (0, "Serve the dashboard on this port of the loopback interface."),
+    "clgen_local_path_prefix": ("", "Text to put before the corpus's path."),
+    "clgen_per_epoch_test_samples": (12, "Preview samples after each epoch."),
+    "clgen_tf_backend_tensorboard_summary_step_count": (25, "Steps between records of the loss."),
+    "clgen_debug": (False, "Let errors out with their tracebacks."),
+    "clgen_profiling": (False, "Log the time of each stage."),
+    "help": (False, "Show this help."),
+    "version": (False, "Show the version."),
+    "dump_flags": (False, "Print the flags and their values."),
+    "dump_flags_to_json": (False, "Print them as JSON."),
+    "verbosity": ("0", "Below 0 only warnings are logged; above 0, details too."),
+    "clgen_dashboard_db": ("", f"{_IGNORED}: metrics are kept in the working directory."),
+    "clgen_tf_backend_reset_inference_state_between_batches": (
+        False,
+        f"{_IGNORED}: each sample starts afresh.",
+    ),
+    **dict.fromkeys(("vmodule", "log_dir", "stderrthreshold"), ("", f"{_IGNORED}.")),
+    **dict.fromkeys(("log_colors", "logtostderr", "alsologtostderr"), (False, f"{_IGNORED}.")),
+}
+_ALIASES = {"helpfull": "help", "helpshort": "help"}
+_SHORT_NAMES = {"verbosity": "v", "help": "h"}
+_DEFINERS: dict[type, Any] = {
+    bool: flags.DEFINE_boolean,
+    int: flags.DEFINE_integer,
+    str: flags.DEFINE_string,
+}
+
+
+def parse_flags(arguments: Sequence[str]) -> flags.FlagValues:
+    values = flags.FlagValues()
+    for name, (default, help_) in _FLAGS.items():
+        options = {"flag_values": values, "short_name": _SHORT_NAMES.get(name)}
+        if isinstance(default, tuple):
+            flags.DEFINE_enum(name, None, default, help_, **options)
+        else:
+            _DEFINERS[type(default)](name, default, help_, **options)
+    for alias, name in _ALIASES.items():
+        flags.DEFINE_alias(alias, name, flag_values=values)
+    try:
+        _, *leftover = values(["clgen", *arguments])
+    except (flags.Error, UnicodeDecodeError) as error:
+        raise SettingsError(f"{error} (see clgen --help)") from None
+    if leftover:
+        raise SettingsError(f"unexpected argument {leftover[0]!r} (see clgen --help)")
+    return values
+
+
+def flag_table(values: flags.FlagValues) -> dict[str, Any]:
+    return {name: values[name].value for name in sorted(_FLAGS)}
+
+
+def help_text() -> str:
+    lines = ["Usage: clgen --config FILE [FLAGS]", "", "Builds a corpus, trains and samples.", ""]
+    for name, (default, help_) in _FLAGS.items():
+        if isinstance(default, tuple):
+            usage = f"--{name}={'|'.join(default)}"
+        elif isinstance(default, bool):
+            usage = f"--[no]{name}  (default {str(default).lower()})"
+        else:
+            usage = f"--{name}={default if default not in ('', -1) else '...'}"
+        lines += [f"  {usage}", f"      {help_}"]
+    return "\n".join([*lines, "  --flagfile=...", "      Read more flags from this file."])

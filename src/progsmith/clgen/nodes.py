@@ -1,0 +1,82 @@
+"""A message of a config, read with its rules checked, so that an error can say where it is."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NoReturn
+
+from progsmith.clgen.outline import FieldPath, Place, numbered
+from progsmith.errors import SettingsError
+
+logger = logging.getLogger(__name__)
+
+MICROS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Node:
+    message: Any
+    file: Path
+    places: Mapping[FieldPath, Place]
+    path: FieldPath = ()
+
+    @property
+    def kind(self) -> str:
+        return str(self.message.DESCRIPTOR.name)
+
+    def has(self, name: str) -> bool:
+        return bool(self.message.HasField(name))
+
+    def value(self, name: str, older_default: Any = None) -> Any:
+        """A required field. One with a default is missing from older configs."""
+        if self.has(name):
+            value = getattr(self.message, name)
+            return self.fail(name, "is not UTF-8") if isinstance(value, bytes) else value
+        if older_default is None:
+            self.fail(name, "is required")
+        self.warn(name, f"is missing, as in older configs; using {older_default!r}")
+        return older_default
+
+    def number(
+        self, name: str, least: float, most: float = 2**31, older_default: Any = None
+    ) -> Any:
+        if not least <= (number := self.value(name, older_default)) <= most:
+            limit = f"at most {most}" if number > most else f"at least {least}"
+            self.fail(name, f"is {number}, but must be {limit}")
+        return number
+
+    def fraction(self, name: str, older_default: int | None = None) -> float:
+        """A field in millionths that must stay below 1."""
+        return float(self.number(name, 0, MICROS - 1, older_default) / MICROS)
+
+    def text(self, name: str) -> str:
+        return str(self.value(name) or self.fail(name, "must not be empty"))
+
+    def child(self, name: str) -> "Node":
+        return replace(self, message=self.value(name), path=(*self.path, name))
+
+    def children(self, name: str) -> list["Node"]:
+        return [
+            replace(self, message=message, path=(*self.path, numbered(name, index)))
+            for index, message in enumerate(getattr(self.message, name))
+        ]
+
+    def choice(self, oneof: str) -> str:
+        """The name of the one field of a oneof that is set."""
+        fields = self.message.DESCRIPTOR.oneofs_by_name[oneof].fields
+        names = ", ".join(field.name for field in fields if field.number < 900)
+        return str(self.message.WhichOneof(oneof) or self.fail("", f"needs one of {names}"))
+
+    def warn(self, name: str, message: str) -> None:
+        logger.warning("%s %s", self._where(name), message)
+
+    def fail(self, name: str, message: str) -> NoReturn:
+        raise SettingsError(f"{self._where(name)} {message}")
+
+    def _where(self, name: str) -> str:
+        """A missing field is placed at the message that lacks it."""
+        path = (*self.path, name) if name else self.path
+        known = (self.places.get(path[:length]) for length in range(len(path), 0, -1))
+        line = next((f":{place.line}" for place in known if place), ":1" if self.places else "")
+        return f"{self.file}{line}: {'.'.join(path) or 'the config'}"

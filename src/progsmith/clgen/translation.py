@@ -1,0 +1,217 @@
+"""A CLgen config as progsmith's settings."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from progsmith.clgen import passes
+from progsmith.clgen.nodes import MICROS, Node
+from progsmith.clgen.outline import numbered
+from progsmith.clgen.paths import Expander
+from progsmith.clgen.reading import read_config
+from progsmith.clgen.schema import ENUMS
+from progsmith.config import Settings
+from progsmith.errors import ProgsmithError, SettingsError
+
+LENGTH_CEILING, LONGEST_SAMPLE = 8192, 131_072
+PREVIEWS, PREVIEW_TOKENS, STEPS_PER_RECORD = 12, 512, 25
+
+Changes = Iterator[tuple[str, Any]]
+_RETRAIN = (
+    "holds a TensorFlow 1 checkpoint and a pickled atomizer, which progsmith does not load. To "
+    "retrain, put the `config` of its META.pbtxt under `model` in a config, with the corpus's "
+    "files or database"
+)
+
+
+@dataclass(frozen=True)
+class Config:
+    """Each message is None if the file does not hold it."""
+
+    settings: Settings
+    corpus: Node | None
+    model: Node | None
+    sampler: Node | None
+
+    @property
+    def cache(self) -> Path:
+        """The work directory that CLgen would use."""
+        if "work_dir" in self.settings.model_fields_set:
+            return self.settings.work_dir
+        return Path(os.environ.get("CLGEN_CACHE") or "~/.cache/clgen").expanduser()
+
+
+def load_config(path: str | Path, *, corpus_prefix: str = "") -> Config:
+    """Read and check a config. Its settings name a work directory only if the file does."""
+    root, expand = read_config(Path(path)), Expander(Path(path), corpus_prefix)
+    bare = {root.kind: root}
+    corpus, model, sampler = bare.get("Corpus"), bare.get("Model"), bare.get("Sampler")
+    changes: dict[str, Any] = {}
+    if root.kind == "Instance":
+        changes.update(_instance(root, expand))
+        model, sampler = root.child("model") if root.has("model") else None, root.child("sampler")
+    if model:
+        corpus = model.child("corpus")
+        changes.update(_architecture(model.child("architecture")))
+        changes.update(_training(model.child("training")))
+    if corpus:
+        changes.update(_corpus(corpus, expand))
+    if sampler:
+        changes.update(_sampler(sampler))
+        if changes.get("language") == "text" and "kernel" in changes["sampling.prompt"]:
+            changes["language"] = "opencl"  # No pass told, as when the corpus is pre-encoded.
+    try:
+        return Config(Settings().updated(changes), corpus, model, sampler)
+    except SettingsError as error:
+        raise SettingsError(f"{path}: {error}") from None
+
+
+def _instance(instance: Node, expand: Expander) -> Changes:
+    if instance.message.working_dir:
+        yield "work_dir", expand.path(instance.text("working_dir"))
+    if instance.choice("origin") == "pretrained_model":
+        folder = expand.path(instance.text("pretrained_model"))
+        if not (folder / "model.json").is_file():
+            is_clgens = any((folder / name).exists() for name in ("atomizer", "checkpoints"))
+            why = _RETRAIN if is_clgens else "is not a folder that --export_model wrote"
+            instance.fail("pretrained_model", f"{folder} {why}")
+        yield "pretrained_model", folder
+
+
+def _corpus(corpus: Node, expand: Expander) -> Changes:
+    yield from {"corpus.whole_files": True, "corpus.keep_duplicates": True}.items()
+    yield from {"corpus.drop_secrets": False, "corpus.timeout_seconds": 60}.items()
+    yield from {"tokens.layout": "stream", "tokens.validation_share": 0}.items()
+    source = corpus.choice("source")
+    if source == "pre_encoded_corpus_url":
+        yield from _pre_encoded(corpus, expand)
+        return
+    if source != "content_id":
+        yield "corpus.sources", [str(_local_source(corpus, source, expand))]
+    if corpus.choice("atomizer") == "ascii_character_atomizer":
+        yield "tokens.kind", "char"
+    else:
+        atomizer = corpus.child("greedy_multichar_atomizer")
+        if not atomizer.message.tokens or not all(atomizer.message.tokens):
+            atomizer.fail("tokens", "needs at least one token, and none may be empty")
+        yield "tokens.kind", "greedy"
+        yield "tokens.candidates", list(dict.fromkeys(atomizer.message.tokens))
+    yield (
+        "tokens.separator",
+        corpus.value("contentfile_separator", "\n\n" if source == "path" else None),
+    )
+    yield "corpus.passes", list(_passes(corpus, expand))
+    yield "language", passes.language_of(corpus.message.preprocessor)
+
+
+def _local_source(corpus: Node, field: str, expand: Expander) -> Path:
+    if field == "path":
+        corpus.warn(field, "is an older name for local_directory")
+    path = expand.corpus_path(corpus.text(field))
+    if not path.exists():
+        hint = "; set the variable, as no data comes with progsmith" * (
+            "BAZEL_RUNFILES" in str(path)
+        )
+        corpus.fail(field, f"{path} does not exist{hint}")
+    return path
+
+
+def _pre_encoded(corpus: Node, expand: Expander) -> Changes:
+    from progsmith.corpus.databases import stored_vocabulary
+
+    url = corpus.text("pre_encoded_corpus_url")
+    url = expand.variables(url) if url.startswith(("sqlite:", "file:")) else url
+    try:
+        vocabulary = stored_vocabulary(url)
+    except ProgsmithError as error:
+        corpus.fail("pre_encoded_corpus_url", f"cannot be used: {error}")
+    yield from {"corpus.sources": [url], "language": "text", "tokens.kind": "greedy"}.items()
+    yield "tokens.candidates", list(filter(None, vocabulary))
+    if corpus.has("contentfile_separator"):
+        yield "tokens.separator", corpus.value("contentfile_separator")
+
+
+def _passes(corpus: Node, expand: Expander) -> Iterator[dict[str, Any]]:
+    for index, name in enumerate(corpus.message.preprocessor):
+        try:
+            yield passes.resolve(str(expand.path(name)) if name.startswith(("$", "~")) else name)
+        except SettingsError as error:
+            corpus.fail(numbered("preprocessor", index), f"is unusable: {error}")
+
+
+def _architecture(architecture: Node) -> Changes:
+    is_keras = architecture.value("backend", "TENSORFLOW") == ENUMS["Backend"].index("KERAS")
+    yield "model.architecture", ENUMS["NeuronType"][architecture.value("neuron_type")].lower()
+    yield "model.width", architecture.number("neurons_per_layer", 1, 8192)
+    yield "model.layers", architecture.number("num_layers", 1, 64)
+    yield "model.dropout", architecture.fraction("post_layer_dropout_micros", 0)
+    if is_keras:
+        yield "model.embedding_width", architecture.number("embedding_size", 1, 8192)
+
+
+def _training(training: Node) -> Changes:
+    yield from {"training.keep": "every_epoch", "metrics.every_steps": STEPS_PER_RECORD}.items()
+    yield from {"metrics.previews": PREVIEWS, "metrics.preview_tokens": PREVIEW_TOKENS}.items()
+    is_earliest = training.has("initial_learning_rate") and not training.message.WhichOneof(
+        "optimizer"
+    )
+    yield "training.epochs", training.number("num_epochs", 1, 1_000_000)
+    yield "model.context", training.number("sequence_length", 1, 8192)
+    yield "training.batch_rows", training.number("batch_size", 1)
+    shuffle = "shuffle_corpus_contentfiles_between_epochs"
+    yield "training.shuffle", training.value(shuffle, False if is_earliest else None)
+    if is_earliest:
+        yield from _earliest_optimizer(training)
+        return
+    optimizer = training.child(training.choice("optimizer"))
+    yield "training.learning_rate", optimizer.number("initial_learning_rate_micros", 0) / MICROS
+    yield "training.decay_per_epoch", optimizer.fraction("learning_rate_decay_per_epoch_micros")
+    if optimizer.kind == "RmsPropOptimizer":
+        yield from {"training.optimizer": "rmsprop", "training.rho": 0.9}.items()
+        yield "training.gradient_clip", 0
+    else:
+        yield "training.optimizer", "adam"
+        yield "training.betas", [optimizer.fraction(f"beta_{n}_micros") for n in (1, 2)]
+        yield (
+            "training.gradient_clip",
+            optimizer.number("normalized_gradient_clip_micros", 0) / MICROS,
+        )
+
+
+def _earliest_optimizer(training: Node) -> Changes:
+    training.warn("initial_learning_rate", "and the fields beside it are of the earliest dialect")
+    decay = training.number("percent_learning_rate_decay_per_epoch", 0, 99.9999, older_default=0)
+    yield from {"training.optimizer": "adam", "training.betas": [0.9, 0.999]}.items()
+    yield "training.learning_rate", training.number("initial_learning_rate", 0)
+    yield "training.decay_per_epoch", decay / 100
+    yield "training.gradient_clip", training.number("gradient_clip", 0, older_default=0)
+
+
+def _sampler(sampler: Node) -> Changes:
+    yield from {"sampling.guided": False, "sampling.verbatim": True}.items()
+    # These matter only with guidance, under which a recurrent model needs many rewinds.
+    yield from {"sampling.min_tokens": 50, "sampling.max_rewinds": 64}.items()
+    yield "sampling.prompt", sampler.text("start_text")
+    sampler.number("batch_size", 1)
+    sampler.number("sequence_length", 1, older_default=1024)
+    temperature = sampler.number("temperature_micros", 1, older_default=MICROS) / MICROS
+    if (usable := min(max(temperature, 0.01), 100)) != temperature:
+        sampler.warn("temperature_micros", f"means {temperature:g}; using {usable:g}")
+    yield "sampling.temperature", usable
+    lengths, pairs = [], []
+    for criterion in sampler.children("termination_criteria"):
+        rule = criterion.child(criterion.choice("criterion"))
+        if rule.kind == "MaxTokenLength":
+            lengths.append(rule.number("maximum_tokens_in_sample", 2))
+        else:
+            pairs.append([rule.text("depth_increase_token"), rule.text("depth_decrease_token")])
+            if pairs[-1][0] == pairs[-1][1]:
+                rule.fail("depth_decrease_token", "must differ from depth_increase_token")
+    if (length := min(lengths, default=LENGTH_CEILING)) > LONGEST_SAMPLE:
+        sampler.warn("termination_criteria", f"allows {length:,} tokens; using {LONGEST_SAMPLE:,}")
+    yield from {
+        "sampling.stop_pairs": pairs,
+        "sampling.stop_length": min(length, LONGEST_SAMPLE),
+    }.items()
