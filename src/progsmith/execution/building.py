@@ -28,6 +28,7 @@ static inline size_t progsmith_global_id(uint d) {
 
 # A directive could reach into the next text. Many devices lack halves, which would fail them all.
 _KEEPS_APART = re.compile(r"#(?!\s*pragma\s+unroll\b)|_Pragma|%:|\?\?|\bhalf\d*\b")
+_NAMES_A_BUILD = 32
 _ERROR = re.compile(r"error: (?:\S*?:(\d+):\d+(?: <[^>]*>)?: )?(.*)", re.IGNORECASE)
 
 
@@ -69,7 +70,8 @@ class Builder:
         alone = len(sources) == 1
         text = f"#line 1\n{sources[0].text}\n" if alone else "".join(map(_renamed, sources))
         key = ("build", *(source.index for source in sources))
-        program = self.steps.risk(key, self.seconds, partial(self._compile, text))
+        seconds = self.seconds * max(sum(len(s.names) for s in sources) / _NAMES_A_BUILD, 1)
+        program = self.steps.risk(key, seconds, partial(self._compile, text))
         if not isinstance(program, Failure):
             yield from ((s, Built(program, "" if alone else _suffix(s))) for s in sources)
         elif alone:

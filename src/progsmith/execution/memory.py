@@ -1,4 +1,4 @@
-"""The arguments of a launch on a device. A buffer is a part of a larger one, between guard zones."""
+"""The arguments of a launch on a device. A buffer is part of a larger one, between guard zones."""
 
 import ctypes
 import mmap

@@ -53,6 +53,7 @@ class Runner:
     ) -> None:
         self._session, self._kernel = session, kernel
         self._launch, self._settings = launch, settings
+        self._samplers: list[Any] = []  # A kernel does not keep its arguments alive.
         self._buffers: dict[int, PlainBuffer] = {}
 
     def check(self) -> None:
@@ -60,10 +61,11 @@ class Runner:
         self._bind(GuardedBuffer)
         inputs = [self._payload(which) for which in (0, 1)]
         first = [self._run(payload) for payload in inputs]
+        reverse = self._settings.find_races
         for payload, output in zip(inputs, first, strict=True):
-            again = self._run(payload, pattern=1, reverse=True)
+            again = self._run(payload, pattern=1, reverse=reverse)
             if name := self._first_difference(output, again):
-                if self._first_difference(again, self._run(payload, pattern=0, reverse=True)):
+                if self._first_difference(again, self._run(payload, pattern=0, reverse=reverse)):
                     self._blame_guard_zones(payload, output, name)
                 raise Failed(Outcome.NONDETERMINISTIC, f"{name} differs between runs on one input")
         self._require_useful(inputs, first)
@@ -118,10 +120,8 @@ class Runner:
                 self._kernel.set_arg(index, cl.LocalMemory(argument.bytes))
             elif argument.kind == "sampler":
                 modes = (False, cl.addressing_mode.CLAMP_TO_EDGE, cl.filter_mode.NEAREST)
-                self._sampler = getattr(self, "_sampler", None) or cl.Sampler(
-                    session.context, *modes
-                )
-                self._kernel.set_arg(index, self._sampler)
+                self._samplers.append(cl.Sampler(session.context, *modes))
+                self._kernel.set_arg(index, self._samplers[-1])
             elif argument.kind != "value":
                 self._buffers[index] = (Image if argument.image else buffer_type)(session, argument)
                 self._kernel.set_arg(index, self._buffers[index].handle)
@@ -186,7 +186,7 @@ class Runner:
         return None
 
     def _blame_guard_zones(self, payload: Payload, output: Payload, name: str) -> None:
-        """Other guard zones gave another result. They are the cause if the first ones restore it."""
+        """Other guard zones gave another result. They are the cause if the first restore it."""
         if not self._first_difference(output, self._run(payload)):
             raise Failed(Outcome.OUT_OF_BOUNDS, f"{name} depends on a read outside a buffer")
 

@@ -32,5 +32,10 @@ def _problem(plan: Plan) -> Problem | None:
     trace = plan.trace
     found = [(offset, "the loop never ends") for offset in trace.endless]
     found += [(at, "the index is outside its array") for at, sure in trace.overruns.items() if sure]
-    found += [(c.offset, f"work-groups race to write {c.argument}") for c in trace.clashes]
+    found += [(at, "it writes before the start of a buffer") for at in trace.early_stores]
+    found += [(c.offset, f"work-items race to write {c.argument}") for c in trace.clashes.values()]
+    if plan.excess:
+        found.append((max(trace.reaches, key=lambda r: r.end).offset, "the index is too large"))
+    if not found and not plan.stores_input:
+        found.append((trace.last_store, "no store that is reached depends on the input"))
     return Problem(*min(found), compiles=True) if found else None

@@ -37,7 +37,7 @@ class KernelFile:
 def read_kernel_files(
     paths: Sequence[str | Path], settings: CorpusSettings
 ) -> Iterator[KernelFile]:
-    """Files, folders and archives. Beside a `manifest.jsonl`, a file gets the launch listed there."""
+    """Files, folders and archives. A file gets the launch that a manifest beside it lists."""
     from progsmith.analysis.inputs import OPENCL_SUFFIXES, read_programs
 
     def from_path(path: Path, files: Iterable["ProgramFile"]) -> Iterator[KernelFile]:

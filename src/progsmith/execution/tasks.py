@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,6 +19,8 @@ from progsmith.execution.running import Runner, Timing, attempt
 from progsmith.execution.steps import Steps
 
 Result = TypeVar("Result")
+_WILD_BYTES = 1 << 36
+"""No 32-bit index reaches further."""
 _IDLE = (Outcome.NO_OUTPUT, Outcome.INPUT_INSENSITIVE)
 
 
@@ -65,7 +67,7 @@ def check_batch(setup: Setup, jobs: Sequence[Job], journal: Path) -> list[list[C
 
     # One compilation of a kernel then serves every launch.
     os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"
-    bench = _Bench(setup, journal, REVERSIBLE, "-cl-opt-disable")
+    bench = _Bench(setup, journal, "-cl-opt-disable", checks=True)
     seconds, programs = setup.settings.build_seconds, []
     for index, job in enumerate(jobs):
         read = bench.steps.risk(("read", index), seconds, partial(read_program, job.text))
@@ -89,16 +91,20 @@ def time_batch(
 
 def inspect_batch(setup: Setup, orders: Sequence[Order], journal: Path) -> list[Failure | None]:
     # Optimised, a kernel may hold vector instructions that Oclgrind does not know.
-    return _run_orders(_Bench(setup, journal, "", "-cl-opt-disable"), orders, Runner.inspect)
+    return _run_orders(_Bench(setup, journal, "-cl-opt-disable"), orders, Runner.inspect)
 
 
 class _Bench:
-    def __init__(self, setup: Setup, journal: Path, prelude: str = "", options: str = "") -> None:
+    def __init__(
+        self, setup: Setup, journal: Path, options: str = "", *, checks: bool = False
+    ) -> None:
         self.setup, self.session = setup, open_session(setup.device, setup.cache_folder)
-        self.steps = Steps(journal, forks=setup.device == SERIAL and bool(prelude))
+        self.steps = Steps(journal, forks=setup.device == SERIAL and checks)
         options = f"{options} {setup.settings.build_options}"
         seconds = setup.settings.build_seconds
-        self.builder = Builder(self.session, self.steps, prelude, options, seconds, bool(prelude))
+        self.builder = Builder(
+            self.session, self.steps, REVERSIBLE if checks else "", options, seconds, checks
+        )
 
     def run(
         self, key: Any, action: Callable[[Runner], Result], built: Built, launch: Launch
@@ -163,11 +169,14 @@ def _check_kernel(
     bench: _Bench, keys: Iterator[Any], job: Job, kernel: Kernel, built: Built
 ) -> Checked:
     def judge(plan: Plan) -> Verdict:
-        failure = bench.run(next(keys), Runner.check, built, plan.launch) or _lost_update(plan)
+        failure = bench.run(next(keys), Runner.check, built, plan.launch)
+        if not failure and bench.setup.settings.find_races:
+            failure = _lost_update(plan)
         if not failure:
             return Verdict(Outcome.PASS, "", kernel.name, plan.launch)
-        note = "; its indices outgrow the largest buffer" if plan.excess else ""
-        return Verdict(failure.outcome, failure.detail + note, kernel.name, plan.launch)
+        if "Segmentation" in failure.detail and plan.strays and plan.farthest < _WILD_BYTES:
+            failure = Failure(Outcome.OUT_OF_BOUNDS, "it indexes far outside any buffer")
+        return Verdict(failure.outcome, failure.detail, kernel.name, plan.launch)
 
     saved = job.launch if job.launch and job.launch.kernel == kernel.name else None
     if refusal := _refusal(bench, kernel, saved):
@@ -184,29 +193,39 @@ def _check_kernel(
 def _search(
     planner: Planner, judge: Callable[[Plan], Verdict], attempts: int
 ) -> tuple[Verdict, Plan]:
-    """After a fault, only launches that do all that the faulty one did can clear the kernel."""
     tried: list[tuple[Verdict, Plan]] = []
-    for plan in planner.plans():
-        faulty = [earlier for verdict, earlier in tried if verdict.outcome not in _IDLE]
-        racy = any(verdict.outcome is Outcome.NONDETERMINISTIC for verdict, _ in tried)
-        if not all(map(plan.covers, faulty)) or (racy and plan.trace.clashes):
+    plans = planner.plans()
+    while len(tried) < attempts and (plan := next(plans, None)):
+        if not all(_may_clear(plan, *earlier) for earlier in tried):
             continue
         tried.append((verdict := judge(plan), plan))
         if verdict.passed:
             return verdict, plan
-        if verdict.outcome is Outcome.TIMEOUT or len(tried) == attempts:
+        if verdict.outcome is Outcome.TIMEOUT:
             break
+        if len(tried) == 1 and verdict.outcome is Outcome.OUT_OF_BOUNDS and not plan.hazards:
+            plans = chain([planner.roomier(plan)], plans)
     # The launch that got furthest says most about the kernel.
     order = (Outcome.NONDETERMINISTIC, Outcome.INPUT_INSENSITIVE, Outcome.OUT_OF_BOUNDS)
     ranks = {outcome: rank for rank, outcome in enumerate(order)} | {Outcome.NO_OUTPUT: 4}
     return min(tried, key=lambda pair: ranks.get(pair[0].outcome, 3))
 
 
+def _may_clear(plan: Plan, verdict: Verdict, failed: Plan) -> bool:
+    """After a fault, a launch that merely skips the faulty code must not make the kernel pass."""
+    if verdict.outcome in _IDLE:
+        return plan.stores_input
+    if verdict.outcome is Outcome.OUT_OF_BOUNDS:
+        return plan.coverage(failed) == 1
+    racy = verdict.outcome is Outcome.NONDETERMINISTIC and plan.trace.clashes
+    return plan.coverage(failed) > 0.6 and not racy
+
+
 def _lost_update(plan: Plan) -> Failure | None:
-    """A sum comes out the same in any order, but not when work-groups add to it at once."""
-    for clash in plan.trace.clashes:
+    """A sum comes out the same in any order, but not when work-items add to it at once."""
+    for clash in plan.trace.clashes.values():
         if clash.accumulates:
-            detail = f"work-groups update one element of {clash.argument} without an atomic"
+            detail = f"work-items update one element of {clash.argument} without an atomic"
             return Failure(Outcome.NONDETERMINISTIC, detail)
     return None
 

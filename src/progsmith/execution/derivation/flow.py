@@ -126,9 +126,9 @@ class Flow:
         assert self.state
         share, control = self.state.share, self.state.control
         ends, results = [], []
-        for self.state, branch in zip(self._split(node.args[0]), node.args[1:], strict=True):
-            if self.state:
-                deciding = self.state.control
+        for start, branch in zip(self._split(node.args[0]), node.args[1:], strict=True):
+            if start:
+                self.state, deciding = start, start.control
                 results.append(self.run(branch).on(deciding))
                 ends.append(self.state)
         self.state = merged(*ends)

@@ -2,14 +2,14 @@
 
 import math
 import random
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from progsmith.execution.derivation.spans import FIRST_ARGUMENT
+from progsmith.execution.derivation.spans import FIRST_ARGUMENT, MEMORY
 from progsmith.execution.derivation.tracing import Reach, Trace
 from progsmith.execution.derivation.tree import ID_FUNCTIONS, Kernel
 from progsmith.execution.launch import GUARD_BYTES, MAX_GUARD_BYTES, Argument, Launch
@@ -30,9 +30,11 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
     "floats": ((0.25, 1.0), (-2.0, 2.0), (1.0, 16.0), (0.0, 256.0)),
     "group": (64, 256, 16, 4, 1),
     "shrink": (1, 4, 16),
+    "only axis": (None,),
+    "slack": (1, 8),
 }
 _IMAGE_SIDES = {"1d": 1, "1d_array": 2, "2d": 2, "2d_array": 3, "3d": 3}
-_MOST_IMAGE_SIDE = {1: 8192, 2: 4096, 3: 256}
+_MOST_IMAGE_SIDE = 2048  # which every device with images allows
 
 
 @dataclass(frozen=True)
@@ -61,17 +63,37 @@ class Plan:
     def steps(self) -> float:
         return self.trace.steps * self.launch.work_items
 
-    def covers(self, other: "Plan") -> bool:
-        """Whether each store is made by about as many work-items as under the other plan."""
+    @property
+    def stores_input(self) -> bool:
+        """Whether a store may depend on something that differs between the check's two inputs."""
+        arguments = enumerate(self.launch.arguments)
+        varying = sum(FIRST_ARGUMENT << n for n, a in arguments if a.floats[0] < a.floats[1])
+        return bool(self.trace.stored & (MEMORY | varying))
+
+    @property
+    def strays(self) -> bool:
+        return bool(self.excess) or any(r.first_written < 0 for r in self.trace.reaches)
+
+    @property
+    def farthest(self) -> float:
+        """How many bytes from the start of a buffer it may stray."""
+        reaches = self.trace.reaches
+        return max(max(r.end, -r.first_read, -r.first_written) for r in reaches)
+
+    def coverage(self, other: "Plan") -> float:
+        """The part of the other plan's stores that about as many work-items make under this."""
         scale = self.launch.work_items / other.launch.work_items
         mine, theirs = self.trace.shares, other.trace.shares
-        return all(mine.get(store, 0) * scale >= 0.75 * theirs[store] for store in theirs)
+        kept = sum(mine.get(store, 0) * scale >= 0.75 * theirs[store] for store in theirs)
+        return kept / len(theirs) if theirs else 1
 
 
 class Planner:
     def __init__(self, kernel: Kernel, limits: Limits, seed: int) -> None:
         self._kernel, self._limits, self._seed = kernel, limits, seed
         self._ids = _ids_used(kernel)
+        axes = sorted({axis for _, axis in self._ids})
+        self._spare_axes = axes if len(axes) > 1 else []
         self._scalars = [
             index
             for index, argument in enumerate(kernel.arguments)
@@ -103,10 +125,14 @@ class Planner:
             plan = self._evaluate(checked.recipe | {"shrink": 1}, items)
             stores = plan.trace.shares.keys() >= checked.trace.shares.keys()
             sound = stores and not plan.excess and plan.hazards <= checked.hazards
+            sound &= plan.trace.clashes.keys() <= checked.trace.clashes.keys()
             if sound and plan.steps <= _TIMED_STEPS:
                 return plan.launch
             if (items := items // 4) < checked.launch.work_items:
                 return checked.launch
+
+    def roomier(self, plan: Plan) -> Plan:
+        return self._plan(plan.recipe | {"slack": _CHOICES["slack"][-1]})
 
     def adopted(self, launch: Launch) -> Plan:
         return Plan({}, launch, Trace(self._kernel, launch), 0)
@@ -118,9 +144,11 @@ class Planner:
         yield usual | {"floats": _CHOICES["floats"][1], "integers": "bytes", "group": 256}
         yield usual | dict.fromkeys(self._scalars, "all") | {"floats": _CHOICES["floats"][2]}
         yield usual | {"floats": _CHOICES["floats"][3], "integers": 4}
+        yield from (usual | {"only axis": axis} for axis in self._spare_axes)
         chance = random.Random(0)
         for _ in range(_MOST_STARTS):
             drawn: Recipe = {index: chance.choice(_SCALARS) for index in self._scalars}
+            drawn["only axis"] = chance.choice([None, *self._spare_axes])
             yield usual | drawn | {n: chance.choice(_CHOICES[n]) for n in ("integers", "floats")}
 
     def _improved(self, best: Plan) -> Plan:
@@ -133,6 +161,11 @@ class Planner:
                 ({name: c} for name in ("group", "integers") for c in _CHOICES[name]),
                 ({index: choice} for index in steering for choice in _SCALARS),
                 (dict.fromkeys(steering, choice) for choice in _SCALARS),
+                (
+                    {"only axis": axis}
+                    for axis in self._spare_axes
+                    if best.excess or best.trace.clashes
+                ),
                 ({"shrink": choice} for choice in _CHOICES["shrink"]),
             )
             for change in changes:
@@ -140,20 +173,25 @@ class Planner:
                 if spent or (best.trace.shares and self._cost(best) < 1):
                     return best
                 plan = self._plan(best.recipe | change)
-                if self._cost(plan) < self._cost(best) - 0.5:
+                if self._cost(plan, change) < self._cost(best, change) - 0.5:
                     best = plan
             if best is before:
                 return best
 
-    def _cost(self, plan: Plan) -> float:
-        """Idle stores weigh most: a fault must not be cured by skipping the code that has it."""
+    def _cost(self, plan: Plan, changed: Collection[str | int] = ()) -> float:
+        """Idle stores weigh most: a fault must not be cured by skipping the code that has it.
+
+        A smaller range always has fewer races and fewer idle work-items, which earns it nothing.
+        """
         shares = plan.trace.shares
-        done = sum(1 + min(2 * share, 1) for share in shares.values()) / 2
+        reshaped = any(name in changed for name in ("group", "shrink", "only axis"))
+        done = sum(1 + (1 if reshaped else min(2 * share, 1)) for share in shares.values()) / 2
         idle = 1 - done / len(self._stores) if shares else 1
+        races = 0 if "shrink" in changed else min(len(plan.trace.clashes), 3)
         slow = math.log2(max(plan.steps / _CHECKED_STEPS, 1))
         large = math.log2(max(plan.launch.bytes / _CHECKED_BYTES, 1))
         early = sum(reach.first_read < 0 for reach in plan.trace.reaches)
-        faults = min(plan.hazards, 3) + bool(plan.trace.zero_divisors)
+        faults = races + min(plan.hazards, 3) + bool(plan.trace.zero_divisors)
         oversized = 20 + min(plan.excess, 40) if plan.excess else 0
         return 200 * idle + 10 * faults + oversized + min(5 * slow, 60) + large + early
 
@@ -167,7 +205,7 @@ class Planner:
 
     def _evaluate(self, recipe: Recipe, items: int) -> Plan:
         items = max(items // recipe["shrink"], 1)
-        global_size, local_size = self._range(items, recipe["group"])
+        global_size, local_size = self._range(items, recipe["group"], recipe["only axis"])
         side = max(global_size) if math.prod(global_size) > 1 else items
         named = {"side": side, "twice": 2 * side, "all": max(math.prod(global_size), side)}
         named["group"] = max(local_size)
@@ -183,16 +221,19 @@ class Planner:
         )
         trace = Trace(self._kernel, unsized)
         sized = [
-            self._sized(*pair, unsized)
+            self._sized(*pair, unsized, recipe["slack"])
             for pair in zip(unsized.arguments, trace.reaches, strict=True)
         ]
         launch = unsized.model_copy(update={"arguments": tuple(a for a, _ in sized)})
         return Plan(recipe, launch, trace, max((excess for _, excess in sized), default=0))
 
-    def _range(self, items: int, group_items: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    def _range(
+        self, items: int, group_items: int, only_axis: int | None
+    ) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """A dimension is only as wide as the kernel can tell its work-items apart."""
         required = self._kernel.required_local_size
-        axes = sorted({axis for _, axis in self._ids})
+        ids = {(name, axis) for name, axis in self._ids if only_axis in (None, axis)}
+        axes = sorted({axis for _, axis in ids})
         count = max([*axes, *(n for n, size in enumerate(required) if size > 1)], default=0) + 1
         global_size, local_size = [], []
         group_items = min(group_items, self._limits.group_items)
@@ -200,7 +241,7 @@ class Planner:
             left = max(sum(other >= axis for other in axes), 1)
             side = items if left == 1 else 2 ** math.ceil(math.log2(max(items, 1)) / left)
             local = 2 ** int(math.log2(max(group_items, 1)) / left)
-            by_item, by_local, by_group = ((name, axis) in self._ids for name in ID_FUNCTIONS)
+            by_item, by_local, by_group = ((name, axis) in ids for name in ID_FUNCTIONS)
             if required:
                 local = required[axis]
             elif not (by_item or by_local):
@@ -214,15 +255,17 @@ class Planner:
                 items, group_items = max(items // side, 1), max(group_items // local, 1)
         return tuple(global_size), tuple(local_size)
 
-    def _sized(self, argument: Argument, reach: Reach, launch: Launch) -> tuple[Argument, float]:
+    def _sized(
+        self, argument: Argument, reach: Reach, launch: Launch, slack: int
+    ) -> tuple[Argument, float]:
         if argument.kind in ("value", "sampler"):
             return argument, 0
         if argument.image:
             sides = _IMAGE_SIDES[argument.image]
-            side, most = max(reach.end, *launch.global_size), _MOST_IMAGE_SIDE[sides]
+            side = max(reach.end, *launch.global_size)
+            pixels = self._limits.buffer_bytes // len(launch.arguments) // argument.stride
+            most = min(int(pixels ** (1 / sides)), _MOST_IMAGE_SIDE)
             shape = (math.ceil(min(side, most)),) * sides
-            if sides > 1 and len(launch.global_size) == 1 and side > 256:
-                most = 256
             return argument.model_copy(update={"shape": shape}), math.log2(max(side / most, 1))
         alike = sum(other.kind == argument.kind for other in launch.arguments)
         room = {"local": self._limits.local_bytes, "constant": self._limits.constant_bytes}
@@ -233,9 +276,9 @@ class Planner:
         wanted = max(reach.end / argument.stride, 1)
         excess = math.log2(max((wanted + before) / most, 1))
         if excess:
-            wanted, before = 1, 0
-        if excess or reach.vague:
-            wanted = max(wanted, min(16 * max(launch.work_items, CHECKED_ITEMS), most))
+            wanted, before = min(_CHECKED_BYTES // 8 // argument.stride + 1, most), 0
+        elif reach.vague or slack > 1:
+            wanted = min(slack * max(wanted, 16 * max(launch.work_items, CHECKED_ITEMS)), most)
         sizes = {"shape": (math.ceil(wanted),), "margin": math.ceil(before)}
         guard = math.ceil(min(max(-reach.first_written, GUARD_BYTES), MAX_GUARD_BYTES))
         return argument.model_copy(update=sizes | {"guard": guard}), excess

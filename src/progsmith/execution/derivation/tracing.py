@@ -40,13 +40,15 @@ class Reach:
     first_read: float = 0
     first_written: float = 0
     end: float = 0
+    offset: int = 0
+    """Where the access is that reaches furthest."""
     vague: bool = False
     """Whether some access has no bound."""
 
 
 @dataclass(frozen=True)
 class Clash:
-    """A store to an address that is the same for work-items of different work-groups."""
+    """A store that several work-items make to one element, with different effects."""
 
     offset: int
     argument: str
@@ -64,8 +66,13 @@ class Trace(Flow):
         """For each store to global memory that is reached, the part of the work-items that do."""
         self.overruns: dict[int, bool] = {}
         """Where an array of fixed size may be left, and whether it surely is."""
-        self.clashes: list[Clash] = []
-        self._parallel = self._set_ids()
+        self.clashes: dict[int, Clash] = {}
+        self.stored = 0
+        """What the stores to global memory depend on."""
+        self.last_store = 0
+        self.early_stores: list[int] = []
+        self._varying = self._parallel = 0
+        self._set_ids()
         with suppress(TooComplex, RecursionError):
             self.run(kernel.constants)
             self._enter(kernel.name, list(map(self._argument, range(len(launch.arguments)))))
@@ -73,22 +80,24 @@ class Trace(Flow):
         for reach in self.reaches:
             reach.vague = True
 
-    def _set_ids(self) -> list[int]:
-        """Gives the bits of the dimensions that have several work-groups."""
+    def _set_ids(self) -> None:
+        """An id that is always zero depends on nothing."""
         assert self.state
-        parallel = []
         for axis in range(3):
             items, local = (
                 (*s, 1, 1)[axis] for s in (self._launch.global_size, self._launch.local_size)
             )
-            group_bit, local_bit = GROUP_BITS[axis], LOCAL_BITS[axis]
+            group_bit, local_bit = (
+                GROUP_BITS[axis] * (items > local),
+                LOCAL_BITS[axis] * (local > 1),
+            )
             sizes = (items, local, items // local)
             bits = (group_bit | local_bit, local_bit, group_bit)
             for n, size in enumerate(sizes):
                 self.state.values[ID_FUNCTIONS[n], axis] = Span(0, size - 1, bits[n])
                 self.state.values[SIZE_FUNCTIONS[n], axis] = Span(size, size)
-            parallel += [group_bit] * (items > local)
-        return parallel
+            self._parallel |= group_bit
+            self._varying |= group_bit | local_bit
 
     def _argument(self, index: int) -> Span:
         argument = self._launch.arguments[index]
@@ -128,18 +137,23 @@ class Trace(Flow):
     def _store(self, node: Node) -> Span:
         address, value = self.run(node.args[0]), self.run(node.args[1])
         self._write(node, address, node.value, value)
-        if isinstance(address.region, Slot):
-            self._note_clash(node, address.region, address.sources | self.control, value)
+        self._note_clash(node, address, value)
         return value
 
-    def _note_clash(self, store: Node, slot: Slot, sources: int, value: Span) -> None:
-        argument, new = self._launch.arguments[slot.index], store.args[1]
+    def _note_clash(self, store: Node, address: Span, value: Span) -> None:
+        if not isinstance(address.region, Slot):
+            return
+        argument, new = self._launch.arguments[address.region.index], store.args[1]
         accumulates = new.op in ("+", "-", "*") and any(
             part.op == "load" and part.args[0] == store.args[0] for part in new.args
         )
-        blind = [bit for bit in self._parallel if not sources & bit]
-        if argument.kind == "global" and any(accumulates or value.sources & b for b in blind):
-            self.clashes.append(Clash(store.offset, argument.name, accumulates))
+        # Either the address ignores a dimension, or there are more work-items than places.
+        alike = self._parallel & ~(address.sources | self.control)
+        places = (address.high - address.low) / store.value + 1
+        if not self.control & ANY_ID and places < self._launch.work_items:
+            alike = self._varying
+        if argument.kind == "global" and alike and (accumulates or value.sources & alike):
+            self.clashes[id(store)] = Clash(store.offset, argument.name, accumulates)
 
     def _read(self, node: Node, address: Span, size: float) -> Span:
         self._touch(node, address, size, writes=False)
@@ -157,7 +171,16 @@ class Trace(Flow):
 
     def _write(self, node: Node, address: Span, size: float, value: Span) -> None:
         self._touch(node, address, size, writes=True)
-        if self.state and address.region is not None:
+        region = address.region
+        if (
+            self.state
+            and isinstance(region, Slot)
+            and self._launch.arguments[region.index].writable
+        ):
+            self.shares[id(node)] = max(self.shares.get(id(node), 0), self.state.share)
+            self.stored |= value.sources | address.sources | self.control
+            self.last_store = node.offset
+        if self.state and region is not None:
             known, value = self.state.values.get(address.region), value.on(self.state.control)
             self.state.values[address.region] = join(known, value) if known else value
 
@@ -170,13 +193,13 @@ class Trace(Flow):
         if isinstance(region, Slot):
             reach = self.reaches[region.index]
             reach.vague |= not math.isfinite(end - low)
-            reach.end = max(reach.end, end if math.isfinite(end) else 0)
+            if reach.end < end < math.inf:
+                reach.end, reach.offset = end, node.offset
             if math.isfinite(low) and writes:
                 reach.first_written = min(reach.first_written, low)
+                self.early_stores += [node.offset] * (low < 0 and not self.control & ANY_ID)
             elif math.isfinite(low):
                 reach.first_read = min(reach.first_read, low)
-            if writes and self._launch.arguments[region.index].kind != "local":
-                self.shares[id(node)] = max(self.shares.get(id(node), 0), self.state.share)
         elif (length := self._kernel.array_bytes.get(region)) and (low < 0 or end > length):
             self.overruns[node.offset] = address.high < 0 or low + size > length
 
