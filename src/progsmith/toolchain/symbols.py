@@ -74,7 +74,8 @@ def file_scope_names(parsed: ParsedText) -> list[tuple[int, str, bool]]:
 
     def visit(cursor: cindex.Cursor, _: cindex.Cursor) -> int:
         kind = _DECLARATIONS.get(cursor._kind_id)
-        if kind in (None, Kind.FIELD) or (kind == Kind.TAG and _is_unnamed(parsed, cursor)):
+        is_inner = kind in (None, Kind.FIELD) or cursor._kind_id == _Cursor.PARM_DECL.value
+        if is_inner or (kind == Kind.TAG and _is_unnamed(parsed, cursor)):
             return VISIT_CHILDREN
         is_prototype = kind == Kind.FUNCTION and not cursor.is_definition()
         found.append((parsed.position(cursor), cursor.spelling, is_prototype))

@@ -47,7 +47,8 @@ def _writes_outside(lexemes: Sequence[str], function: Function, type_words: Cont
         elif words[at] in _WRITES:
             start, end = _target(words, at)
             base = next((n for n in range(start, end) if is_name(words[n])), None)
-            if base is None or base in declarations or words[start] in (".", "["):
+            is_declared = not declarations.isdisjoint(range(start, end))
+            if base is None or is_declared or words[start] in (".", "["):
                 continue
             is_indirect = not {"*", "->", "["}.isdisjoint(words[start:end])
             if words[base] not in (arrays if is_indirect else own):

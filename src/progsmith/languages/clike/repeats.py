@@ -11,6 +11,7 @@ LONGEST_LIST = 16  # lexemes of an array's initialiser, after which its other el
 _BEFORE_BLOCK = frozenset({")", "else", "do", "{", "}", ";", ":"})
 _CONTROL = frozenset({"if", "else", "for", "while", "do", "switch", "return"})
 _NEEDED = frozenset({"case", "default", "break", "continue", "return", "goto"})
+_DECLARING = frozenset({"static", "extern", "typedef", "constexpr", "using", "std"})
 
 
 @dataclass
@@ -80,4 +81,4 @@ def _shape(before: str, lexeme: str, after: str) -> str:
 
 def _can_go(statement: Sequence[str], type_words: Container[str]) -> bool:
     first, second = [*statement, ";"][:2]
-    return not (first in type_words or first in _NEEDED or second == ":")
+    return not (first in type_words or first in _NEEDED or first in _DECLARING or second == ":")

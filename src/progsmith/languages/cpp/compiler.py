@@ -26,6 +26,8 @@ from progsmith.toolchain.headers import LIBCXX_OPTIONS, NO_SYSTEM, TARGET, cpp_h
 _CONSTANT = re.compile(r"M_\w+|E[A-Z]{3,}|(?:PRI|SCN)\w+|U?INT\w+_C|PATH_MAX")
 _C_HEADERS = sorted(set(FROM_C.values()))
 _HEADERS = (*sorted(set(IN_STD.values())), *_C_HEADERS, *(f"c{name[:-2]}" for name in _C_HEADERS))
+# So that a file which uses them compiles, and loses only those functions.
+_POSIX_HEADERS = ("sys/time.h", "sys/types.h", "unistd.h")
 _PREPROCESSING = ("-x", "c++", "-triple", TARGET, "-fcxx-exceptions", "-fexceptions", *PORTABLE)
 
 
@@ -64,7 +66,7 @@ CPP = Dialect(
     preprocessor_arguments=_PREPROCESSING,
     library=_library,
     arguments=(
-        *("-x", "c++", f"--target={TARGET}", *NO_SYSTEM, "-D_GNU_SOURCE"),
+        *("-x", "c++", f"--target={TARGET}", *NO_SYSTEM, "-D_GNU_SOURCE", "-D_LARGEFILE64_SOURCE"),
         *(f"-isystem{folder}" for folder in cpp_header_folders()),
         *LIBCXX_OPTIONS,
         "-fpch-instantiate-templates",  # or every program would pay for the headers' own
@@ -77,15 +79,17 @@ CPP = Dialect(
     reserved=RESERVED,
     unsound=UNSOUND_ON_HOSTS,
     harmless_directives=INCLUDE_LINES,
-    precompiled=_includes(_HEADERS),
+    precompiled=_includes((*_HEADERS, *_POSIX_HEADERS)),
     header_suffixes=(".h", ".hh", ".hpp", ".hxx", ".h++"),
 )
 
 # Pragmas, unlike options, leave the precompiled headers fit for both dialects.
 _EXTENSIONS = """pedantic gnu c99-extensions c++20-extensions c++23-extensions vla-cxx-extension
     register writable-strings undefined-internal undefined-inline extra-qualification"""
+_EVERYWHERE = "gnu-anonymous-struct nested-anon-types overlength-strings format-pedantic"
 STRICT_CPP = replace(
     CPP,
     prelude=CPP.prelude
-    + "".join(f'#pragma clang diagnostic error "-W{name}"\n' for name in _EXTENSIONS.split()),
+    + "".join(f'#pragma clang diagnostic error "-W{name}"\n' for name in _EXTENSIONS.split())
+    + "".join(f'#pragma clang diagnostic ignored "-W{name}"\n' for name in _EVERYWHERE.split()),
 )

@@ -60,7 +60,7 @@ class Cpp:
 
     def condense(self, text: str) -> str:
         lexemes = lex(text)
-        kept = without_repeats(lexemes, _DeclarationStarts())
+        kept = without_repeats(lexemes, words.NORMALISED_TYPE_WORDS)
         return text if len(kept) == len(lexemes) else self.format(" ".join(kept))
 
     def size(self, text: str) -> int:
@@ -98,11 +98,3 @@ def _with_plain_writes(lexemes: Sequence[str]) -> list[str]:
             ["", *lexemes], lexemes, [*lexemes[1:], ""], strict=False
         )
     ]
-
-
-class _DeclarationStarts:
-    def __contains__(self, word: object) -> bool:
-        return word in words.NORMALISED_TYPE_WORDS or word in (
-            "std",
-            *words.KEYWORDS - {"if", "for"},
-        )

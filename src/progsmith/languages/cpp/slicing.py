@@ -33,6 +33,7 @@ class Slice:
         self._member_names: set[str] = set()
         self._filled: set[Node] = set()
         self._keep(entry)
+        self._keep_template_of(entry)
         if (first := tree.redeclarations(entry)[0]).parent:
             self._keep(first)
         while self._waiting:
@@ -75,6 +76,7 @@ class Slice:
         first = next((n for n in found if self._tree.lexemes[n.start] != "friend"), found[0])
         if node.kind in trees.FUNCTIONS:
             self._keep(first)
+            self._keep_template_of(first)
             for other in found:
                 if other.body and self._needs_body(other):
                     self._keep(other)
@@ -88,13 +90,19 @@ class Slice:
             is_late = _outermost(whole).start > self._limit
             if not is_late:
                 self._keep(whole)
-            if is_late or index < whole.start:
+            if is_late or index < whole.start or first.parent is not whole.parent:
                 self._keep(first)
         if self._tree.lexemes[node.start] == "template":
             for other, _ in self._tree.named[node.name]:
                 is_special = other.kind in trees.CLASSES and other.parent is node.parent
                 if is_special and other.start <= self._limit:
                     self._keep(other)
+
+    def _keep_template_of(self, function: Node) -> None:
+        if self._head(function)[:3] == ["template", "<", ">"]:
+            for other, _ in self._tree.named[function.name]:
+                if other.kind in trees.FUNCTION_TEMPLATES and other.start < function.start:
+                    self._keep(self._tree.redeclarations(other)[0])
 
     def _keep(self, node: Node) -> None:
         if node not in self._kept:

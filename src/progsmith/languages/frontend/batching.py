@@ -90,7 +90,9 @@ def _compile(members: Sequence[Member], dialect: Dialect) -> list[_Outcome]:
         before = "".join(f"#define {name} {name}{_MARK}{member.number}\n" for name in member.names)
         after = "".join(f"#undef {name}\n" for name in member.names)
         # If the last typedef turns up at file scope, the parser has found its feet again.
-        parts.append(f"{before}{member.text}\n{after}typedef int {_MARK}stop; typedef int {_END};\n")
+        parts.append(
+            f"{before}{member.text}\n{after}typedef int {_MARK}stop; typedef int {_END};\n"
+        )
         outcomes.append(_Outcome(length + len(before)))
         length += len(parts[-1])
     parsed = dialect.parse_trusted("".join(parts))
