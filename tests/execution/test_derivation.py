@@ -110,6 +110,8 @@ def test_a_struct_is_laid_out_as_the_compiler_does():
     [
         ("for (int j = 0; j < 4; i++) a[i] = 1;", "never ends"),
         ("a[0] = i;", "race to write a"),
+        ("a[2 * i + 1] = i;", "race to write a"),
+        ("a[i - 1] = 1;", "before the start"),
         ("a[1] += 2;", "race to write a"),
         ("a[i] = t[i + 4];", "outside its array"),
     ],

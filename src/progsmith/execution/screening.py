@@ -1,8 +1,10 @@
-"""Finds, without running it, why a kernel cannot pass."""
+"""Finds, without running it, why a kernel is unlikely to pass."""
 
 from itertools import islice
 
 from progsmith.execution.derivation.planning import Limits, Plan, Planner
+from progsmith.execution.derivation.races import first_race
+from progsmith.execution.derivation.tree import Kernel
 from progsmith.languages.protocol import Problem
 
 _LAUNCHES = 3
@@ -20,7 +22,7 @@ def screen(text: str) -> Problem | None:
             plans = Planner(kernel, Limits(), seed=0).plans()
             problems = []
             for plan in islice(plans, _LAUNCHES):
-                if not (problem := _problem(plan)):
+                if not (problem := _problem(kernel, plan)):
                     break
                 problems.append(problem)
             else:
@@ -28,7 +30,7 @@ def screen(text: str) -> Problem | None:
     return None
 
 
-def _problem(plan: Plan) -> Problem | None:
+def _problem(kernel: Kernel, plan: Plan) -> Problem | None:
     trace = plan.trace
     found = [(offset, "the loop never ends") for offset in trace.endless]
     found += [(at, "the index is outside its array") for at, sure in trace.overruns.items() if sure]
@@ -36,6 +38,8 @@ def _problem(plan: Plan) -> Problem | None:
     found += [(c.offset, f"work-items race to write {c.argument}") for c in trace.clashes.values()]
     if plan.excess:
         found.append((max(trace.reaches, key=lambda r: r.end).offset, "the index is too large"))
+    if not found and (race := first_race(kernel, plan.launch)):
+        found.append((race[0], f"work-items race to write {race[1]}"))
     if not found and not plan.stores_input:
         found.append((trace.last_store, "no store that is reached depends on the input"))
     return Problem(*min(found), compiles=True) if found else None

@@ -34,6 +34,8 @@ def read_program(text: str) -> Program:
         return Program(error="libclang crashed")
     except RecursionError:
         return Program(error="it is nested too deeply")
+    except ValueError as error:  # The bindings raise it for a kind of node that they do not know.
+        return Program(error=str(error))
 
 
 def _lowered(parsed: ParsedText) -> Program:

@@ -197,7 +197,7 @@ class Trace(Flow):
                 reach.end, reach.offset = end, node.offset
             if math.isfinite(low) and writes:
                 reach.first_written = min(reach.first_written, low)
-                self.early_stores += [node.offset] * (low < 0 and not self.control & ANY_ID)
+                self.early_stores += [node.offset] * (low < 0)
             elif math.isfinite(low):
                 reach.first_read = min(reach.first_read, low)
         elif (length := self._kernel.array_bytes.get(region)) and (low < 0 or end > length):
