@@ -124,6 +124,7 @@ def compare(name: str, device: torch.device, scale: float) -> list[list[object]]
         training |= {"keep": "every_epoch", "decay_per_epoch": 0.05}
     timed_steps = training["epochs"] * steps - UNTIMED_STEPS
     settings = Settings(device=str(device), training=training, metrics={"channels": CHANNELS})
+    settings = settings.updated({"tokens.validation_share": 0} if is_stream else {})
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "tokens.h5")
         if is_stream:
