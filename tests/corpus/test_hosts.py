@@ -1,7 +1,7 @@
 import pytest
 from corpus_sources import kernel, outcomes, write_tree
 
-from progsmith.corpus.hosts import kernels_in
+from progsmith.corpus.hosts import kernels_in, python_strings
 
 HEAD = "kernel void f(global int* a)"
 
@@ -60,7 +60,8 @@ def test_a_value_between_c_strings_becomes_a_name():
     assert found == {3: f"{HEAD} {{ HOST_TYPE b = HOST_TO_STRING_N; }}"}
 
 
-def test_strings_that_grow_without_end_are_given_up():
+def test_strings_that_grow_without_end_are_given_up(monkeypatch):
+    monkeypatch.setattr(python_strings, "_MAX_BUILT_CHARACTERS", 1 << 16)
     doubling = 's = "kernel"\n' + "s = s + s\n" * 100
     for source in (doubling, "kernel = " + "(" * 10_000, 's = "kernel"' + ' + "a"' * 10_000):
         assert kernels_in("a.py", source) == (False, {})

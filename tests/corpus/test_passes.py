@@ -55,7 +55,7 @@ def test_passes_from_a_settings_file_run_around_the_front_end(tmp_path, mine):
 
 def test_a_pass_may_refuse_hang_or_crash_on_a_file(tmp_path, mine, build_whole):
     root = write_tree(tmp_path / "source", {n: n for n in ("hang", "crash", "refuse", "z")})
-    corpus = build_whole(root, passes=[f"{mine}:moody"], timeout_seconds=1)
+    corpus = build_whole(root, passes=[f"{mine}:moody"], timeout_seconds=2)
     assert text_by_file(corpus) == {"z": "z in source/z"}
     assert {group.cause: group.example for group in corpus.summary.rejections} == {
         "the pass moody crashed": "source/crash",

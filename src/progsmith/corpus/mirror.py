@@ -9,7 +9,6 @@ import logging
 import os
 import re
 import shutil
-import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -18,28 +17,14 @@ from typing import IO, Any, NamedTuple, cast
 
 from progsmith.corpus.secrets import without_password
 from progsmith.corpus.trees import MAX_FILE_BYTES
-from progsmith.errors import SourceError, ToolchainError
+from progsmith.errors import SourceError
 from progsmith.store import digest_of
 from progsmith.store.archives import MAX_MEMBERS
+from progsmith.store.git import find_commit, git_fields, run_git, start_git
 
 logger = logging.getLogger(__name__)
 
 FETCH_SECONDS = 3600
-_CONFIGURATION = (
-    *("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false"),
-    *("http.lowSpeedLimit=1", "http.lowSpeedTime=120"),
-)
-_ENVIRONMENT = {
-    "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
-    "GIT_NO_LAZY_FETCH": "1",
-    "GIT_TERMINAL_PROMPT": "0",
-    "GIT_ASKPASS": "",
-    "SSH_ASKPASS_REQUIRE": "never",
-    "GCM_INTERACTIVE": "never",
-    "LC_ALL": "C",
-}
-# These are set inside a hook, and would point git at that hook's repository.
-_ABOUT_ANOTHER_REPOSITORY = re.compile(r"GIT_(\w*DIR|WORK_TREE|INDEX_FILE|\w*OBJECT_\w+|NAMESPACE)")
 _NEEDS_EVERYTHING = re.compile(
     r"find remote ref|not our ref|unadvertised|invalid refspec|dumb http"
 )
@@ -56,7 +41,7 @@ def head_of(work_tree: Path) -> str | None:
     if not (work_tree / ".git").exists() or not shutil.which("git"):
         return None
     with contextlib.suppress(SourceError):
-        return _run(work_tree / ".git", "rev-parse", "--verify", "HEAD", timeout_seconds=10)
+        return run_git(work_tree / ".git", "rev-parse", "--verify", "HEAD", timeout_seconds=10)
     return None
 
 
@@ -81,11 +66,11 @@ class Mirror:
         with filelock.FileLock(self.path.with_suffix(".lock")):
             for stale in [*self.path.glob("*.lock"), *self.path.glob("refs/**/*.lock")]:
                 stale.unlink()  # Left by a fetch that was killed.
-            _run(self.path, "init", "--quiet", "--bare", "--template=")
-            earlier = self._commit(kept)
+            run_git(self.path, "init", "--quiet", "--bare", "--template=")
+            earlier = find_commit(self.path, kept)
             if earlier != ref:
                 self._update(ref, kept, may_stay=bool(earlier) and not self._url.startswith("/"))
-            if commit := self._commit(kept):
+            if commit := find_commit(self.path, kept):
                 return commit
         raise SourceError(f"{self._shown}: {ref} is not a commit")
 
@@ -103,7 +88,7 @@ class Mirror:
     def changes(self, tip: str) -> Iterator[tuple[str, dict[str, Entry]]]:
         """Each commit, the newest first, with the files that differ from all its parents'."""
         with tempfile.TemporaryFile("w+") as commits:
-            print(_run(self.path, "rev-list", "--topo-order", tip), file=commits, flush=True)
+            print(run_git(self.path, "rev-list", "--topo-order", tip), file=commits, flush=True)
             commits.seek(0)
             options = ("--stdin", "-r", "-z", "-c", "--raw", "--root", "--no-renames")
             fields = self._fields("diff-tree", *options, stdin=commits)
@@ -139,33 +124,29 @@ class Mirror:
         if ref.startswith("HEAD"):
             refspecs.append("+HEAD:refs/progsmith/HEAD")
         self._fetch(*refspecs, depth="--unshallow" if (self.path / "shallow").exists() else None)
-        if not (commit := self._commit(re.sub("^HEAD", "refs/progsmith/HEAD", ref))):
+        if not (commit := find_commit(self.path, re.sub("^HEAD", "refs/progsmith/HEAD", ref))):
             raise SourceError(f"{self._shown} has no branch, tag or commit {ref}")
-        _run(self.path, "update-ref", kept, commit)
+        run_git(self.path, "update-ref", kept, commit)
 
     def _fetch(self, *refspecs: str, depth: str | None) -> None:
         options = ["--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"]
         options += ["--prune", "--update-head-ok", depth or "--update-shallow"]
         try:
-            _run(self.path, "fetch", *options, "--", self._url, *refspecs)
+            run_git(
+                self.path,
+                "fetch",
+                *options,
+                "--",
+                self._url,
+                *refspecs,
+                timeout_seconds=FETCH_SECONDS,
+            )
         except SourceError as error:
             why = without_password(str(error).replace(self._url, self._shown))
             raise SourceError(f"cannot fetch {self._shown}: {why}") from None
 
-    def _commit(self, ref: str) -> str | None:
-        with contextlib.suppress(SourceError):
-            return _run(self.path, "rev-parse", "--verify", "--quiet", f"{ref}^{{commit}}")
-        return None
-
-    def _fields(self, *arguments: str, stdin: Any = subprocess.DEVNULL) -> Iterator[str]:
-        """What a command prints between NULs, as it comes."""
-        with _start(self.path, *arguments, stdin=stdin, stderr=subprocess.DEVNULL) as git:
-            rest = b""
-            while chunk := cast(IO[bytes], git.stdout).read(1 << 16):
-                *fields, rest = (rest + chunk).split(b"\0")
-                yield from (field.decode(errors="surrogateescape") for field in fields)
-        if git.returncode:
-            raise _damaged(self.path)
+    def _fields(self, *arguments: str, **streams: Any) -> Iterator[str]:
+        return map(os.fsdecode, git_fields(self.path, *arguments, **streams))
 
     def _refuse_bomb(self, files: int) -> None:
         if files > MAX_MEMBERS:
@@ -181,7 +162,7 @@ class Blobs:
 
     def read(self, blob: str) -> bytes:
         """The content, cut off just past the size limit."""
-        self._git = self._git or _start(
+        self._git = self._git or start_git(
             self._repository, "cat-file", "--batch", stdin=subprocess.PIPE
         )
         requests, replies = cast(IO[bytes], self._git.stdin), cast(IO[bytes], self._git.stdout)
@@ -189,7 +170,7 @@ class Blobs:
         requests.flush()
         size = replies.readline().rpartition(b" ")[2].strip()
         if not size.isdigit():
-            raise _damaged(self._repository)
+            raise SourceError(f"the mirror {self._repository} is damaged; delete it")
         if int(size) <= MAX_FILE_BYTES:
             return replies.read(int(size) + 1)[:-1]
         start = replies.read(MAX_FILE_BYTES + 1)
@@ -201,37 +182,3 @@ class Blobs:
             self._git.kill()
             self._git.communicate()
             self._git = None
-
-
-def _damaged(mirror: Path) -> SourceError:
-    return SourceError(f"git cannot read the mirror {mirror}; delete it to fetch it again")
-
-
-def _run(repository: Path, *arguments: str, timeout_seconds: int = FETCH_SECONDS) -> str:
-    with _start(repository, *arguments, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE) as git:
-        try:
-            output, errors = git.communicate(timeout=timeout_seconds)
-        except subprocess.TimeoutExpired:
-            raise SourceError(f"git gave no answer in {timeout_seconds} seconds") from None
-        finally:
-            if git.poll() is None:
-                os.killpg(git.pid, signal.SIGTERM)
-    if git.returncode:
-        raise SourceError(" ".join(errors.decode(errors="replace").split())[:1000])
-    return output.decode().strip()
-
-
-def _start(repository: Path, *arguments: str, **streams: Any) -> "subprocess.Popen[bytes]":
-    """In a session of its own, git and ssh have no terminal to ask for a password on."""
-    options = [word for setting in _CONFIGURATION for word in ("-c", setting)]
-    inherited = {k: v for k, v in os.environ.items() if not _ABOUT_ANOTHER_REPOSITORY.fullmatch(k)}
-    try:
-        return subprocess.Popen(
-            ["git", *options, f"--git-dir={repository}", *arguments],
-            stdout=subprocess.PIPE,
-            env=inherited | _ENVIRONMENT,
-            start_new_session=True,
-            **streams,
-        )
-    except FileNotFoundError:
-        raise ToolchainError("a git source needs git; install it") from None

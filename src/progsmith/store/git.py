@@ -34,12 +34,13 @@ def start_git(git_dir: Path, *arguments: str, **streams: Any) -> "subprocess.Pop
     """In a session of its own, git and ssh have no terminal to ask for a password on."""
     options = [word for setting in _CONFIGURATION for word in ("-c", setting)]
     inherited = {k: v for k, v in os.environ.items() if not _ABOUT_ANOTHER_REPOSITORY.fullmatch(k)}
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, **streams}
     try:
         return subprocess.Popen(
             ["git", *options, f"--git-dir={git_dir}", *arguments],
             env=inherited | _ENVIRONMENT,
             start_new_session=True,
-            **{"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE} | streams,
+            **streams,
         )
     except FileNotFoundError:
         raise ToolchainError("this needs git; install it") from None
