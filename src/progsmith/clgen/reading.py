@@ -112,7 +112,7 @@ def _from_json(text: str, path: Path) -> Node:
 
 def _culprit(cause: str, fields: list[FieldPath]) -> FieldPath | None:
     """The last of these fields that has the name of the innermost one in protobuf's message."""
-    named = re.findall(r'(?:field named "|Failed to parse |Field "|fields? "?)(\w+)', cause)
+    named = re.findall(r'(?:field named "|Failed to parse |Field "|multiple ")(\w+)', cause)
     for name in map(snake_case, reversed(named)):
         if found := [field for field in fields if field[-1].partition("[")[0] == name]:
             return found[-1]
