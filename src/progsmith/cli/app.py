@@ -8,6 +8,7 @@ import typer
 
 from progsmith import __version__
 from progsmith.cli import jobs, migration, process
+from progsmith.cli.dataset import dataset
 from progsmith.cli.doctor import doctor
 from progsmith.cli.drive import drive
 from progsmith.cli.evaluate import evaluate_app
@@ -35,6 +36,7 @@ app.command()(jobs.train)
 app.command()(jobs.sample)
 app.command()(drive)
 app.command()(features)
+app.command()(dataset)
 app.command()(history)
 app.command()(sweep)
 app.command()(doctor)

@@ -17,6 +17,7 @@ from progsmith.cli import process
 from progsmith.cli.bars import showing_progress
 from progsmith.cli.terminal import complain, explain, start_logging
 from progsmith.errors import ProgsmithError, SettingsError
+from progsmith.launch import launched_as, only_rank_zero_prints
 
 if TYPE_CHECKING:
     from progsmith import Model, Settings
@@ -41,8 +42,9 @@ def run(arguments: Sequence[str]) -> int:
     flags = None
     try:
         flags = parse_flags(arguments)
-        if not _answer_about_itself(flags):
-            _act(flags)
+        with only_rank_zero_prints():
+            if not _answer_about_itself(flags):
+                _act(flags)
     except BrokenPipeError:  # as with `clgen | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (ProgsmithError, OSError, KeyboardInterrupt) as error:
@@ -91,7 +93,7 @@ def _act(flags: Any) -> None:
         with showing_progress() as progress, _timed("Preparing the model", flags):
             instance = Instance(config, settings, progress)
             model = _prepare(instance, config, flags)
-        if model and config.sampler:
+        if model and config.sampler and not ((launch := launched_as()) and launch.rank):
             with _timed("Sampling", flags):
                 _sample(model, instance, settings, flags, config.sampler.value("batch_size"))
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from progsmith.cli.bars import showing_progress
-from progsmith.cli.options import PREPROCESSOR, AsJson, Flag, with_settings
+from progsmith.cli.options import PREPROCESSOR, TIMING, AsJson, Flag, with_settings
 from progsmith.cli.terminal import conclude, console, plain
 from progsmith.errors import FormatError, SettingsError
 
@@ -18,16 +18,12 @@ if TYPE_CHECKING:
     from progsmith import Settings
     from progsmith.execution import Driver, KernelFile
 
-_EXECUTION = (
+_DEVICE = (
     Flag("--device", "execution.device", str, "DEVICE", "An index, part of a name, or pocl:N."),
-    Flag("--size", "execution.sizes", list[int], "N", "Work-items to time; may be repeated."),
-    Flag("--runs", "execution.runs", int, "N", "Timed runs at each size."),
-    Flag("--timeout", "execution.timeout_seconds", float, "SECONDS", "For one run of the check."),
-    Flag("--seed", "seed", int, "N", "Fixes the data."),
 )
 
 
-@with_settings(_EXECUTION, PREPROCESSOR)
+@with_settings(_DEVICE, TIMING, PREPROCESSOR)
 def drive(
     paths: Annotated[
         list[Path] | None,

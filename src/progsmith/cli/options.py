@@ -61,6 +61,12 @@ PREPROCESSOR = (
     Flag("-I --include-dir", "corpus.include_dirs", list[Path], "DIR", "A folder of headers."),
     Flag("-D --define", "corpus.defines", list[str], "NAME[=VALUE]", "A macro."),
 )
+TIMING = (
+    Flag("--size", "execution.sizes", list[int], "N", "Work-items to time; may be repeated."),
+    Flag("--runs", "execution.runs", int, "N", "Timed runs at each size."),
+    Flag("--timeout", "execution.timeout_seconds", float, "SECONDS", "For one run of the check."),
+    Flag("--seed", "seed", int, "N", "Fixes the data."),
+)
 _TEXT = (
     Flag("--check", "text.check", str, "COMMAND", "For any language: a checker of {file}."),
     Flag("--suffix", "text.suffixes", list[str], ".EXT", "For any language: its files' suffix."),

@@ -1,10 +1,12 @@
 """Finds, without running it, why a kernel is unlikely to pass."""
 
+from dataclasses import replace
 from itertools import islice
 
 from progsmith.execution.derivation.planning import Limits, Plan, Planner
 from progsmith.execution.derivation.races import first_race
 from progsmith.execution.derivation.tree import Kernel
+from progsmith.languages.inspection import Review
 from progsmith.languages.protocol import Problem
 
 _LAUNCHES = 3
@@ -28,6 +30,11 @@ def screen(text: str) -> Problem | None:
             else:
                 return problems[0]
     return None
+
+
+def screened(text: str, review: Review) -> Review:
+    """`screen` as a probe of the sampler's."""
+    return replace(review, problem=screen(text))
 
 
 def _problem(kernel: Kernel, plan: Plan) -> Problem | None:

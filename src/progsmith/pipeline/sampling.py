@@ -32,7 +32,9 @@ class _DriverCheck:
 
     @property
     def probes(self) -> Sequence[Probe]:
-        return ()
+        from progsmith.execution.screening import screened
+
+        return (screened,)
 
     def submit(self, texts: Sequence[str]) -> Callable[[], list[Run]]:
         wait = self.driver.check(texts)

@@ -26,7 +26,8 @@ class Filters:
     def fault(self, review: Review) -> Problem | None:
         """The problem that stands in a sample's way, which a rewind might mend."""
         settings = self._settings
-        matters = settings.require_initialised if review.compiles else settings.require_compile
+        must_be_sound = settings.require_initialised or settings.runnable
+        matters = must_be_sound if review.compiles else settings.require_compile
         return review.problem if settings.guided and matters else None
 
     def screen(self, review: Review) -> Loss | None:

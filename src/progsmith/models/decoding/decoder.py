@@ -27,7 +27,9 @@ class Decoder(ABC):
         if not 1 <= slots <= MAX_SLOTS:
             raise SettingsError(f"can decode 1 to {MAX_SLOTS:,} samples at once, not {slots:,}")
         if not 1 <= max_length <= self.longest:
-            raise SettingsError(f"a sample may have 1 to {self.longest:,} tokens, not {max_length:,}")
+            raise SettingsError(
+                f"a sample may have 1 to {self.longest:,} tokens, not {max_length:,}"
+            )
         self.spec = spec
         self.slots = slots
         self.max_length = max_length

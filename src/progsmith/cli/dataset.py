@@ -1,0 +1,43 @@
+"""`progsmith dataset`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from progsmith.cli.bars import showing_progress
+from progsmith.cli.options import PREPROCESSOR, TIMING, AsJson, with_settings
+from progsmith.cli.terminal import conclude, plain
+
+if TYPE_CHECKING:
+    from progsmith import Settings
+
+
+@with_settings(TIMING, PREPROCESSOR)
+def dataset(
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="PATH", help="OpenCL files, folders or archives.")
+    ],
+    *,
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="CSV", help="The table to write.")],
+    cpu: Annotated[
+        str | None, typer.Option(metavar="DEVICE", help="The first device; by default PoCL.")
+    ] = None,
+    gpu: Annotated[
+        str | None, typer.Option(metavar="DEVICE", help="The second; by default the first GPU.")
+    ] = None,
+    as_json: AsJson = False,
+    settings: "Settings",
+) -> None:
+    """Tabulate kernels' features and their run times on two devices, for `evaluate mapping`."""
+    from progsmith.pipeline.dataset import build_dataset
+
+    with showing_progress() as progress:
+        report = build_dataset(paths, out, cpu=cpu, gpu=gpu, settings=settings, progress=progress)
+    lines = [
+        plain(f"{device}: " + ", ".join(f"{n:,} {outcome}" for outcome, n in outcomes.items()))
+        for device, outcomes in zip(report.devices, report.outcomes, strict=True)
+    ]
+    lines.append(plain(f"{report.rows:,} rows of {report.kernels:,} kernels are in {out}", "bold"))
+    conclude(lines, asdict(report), as_json)

@@ -1,0 +1,59 @@
+import json
+
+import pytest
+
+import progsmith
+from progsmith.errors import SettingsError
+from progsmith.evaluation import evaluate_mapping
+from progsmith.execution import Driver, Launch
+from progsmith.pipeline.dataset import build_dataset
+from progsmith.store.tables import read_table
+
+REAL = {
+    "copy.cl": "kernel void copy(global const int* a, global int* b) "
+    "{ int i = get_global_id(0); b[i] = a[i]; }",
+    "root.cl": "kernel void root(global float* a) "
+    "{ int i = get_global_id(0); a[i] = sqrt(a[i] * a[i] + 1); }",
+    "idle.cl": "kernel void idle(global int* a) {}",
+}
+
+
+def test_from_generated_kernels_through_a_dataset_to_the_evaluation(
+    tiny_model, tiny_settings, tmp_path
+):
+    changes = {"sampling.runnable": True, "execution.sizes": [256], "execution.runs": 2}
+    settings = tiny_settings.updated(changes)
+    report = progsmith.sample(tiny_model, 3, tmp_path / "made", settings=settings)
+    assert report.run_outcomes["PASS"] >= report.funnel["runs"] >= 3
+    manifest = list(map(json.loads, (tmp_path / "made/manifest.jsonl").read_text().splitlines()))
+    texts = [(tmp_path / "made" / entry["file"]).read_text() for entry in manifest]
+    launches = [Launch.from_json(entry["launch"], "the manifest") for entry in manifest]
+    with Driver(settings) as driver:
+        replayed = driver.check(texts, launches)()
+    assert [(verdict.passed, verdict.launch) for verdict in replayed] == [
+        (True, each) for each in launches
+    ]
+
+    (tmp_path / "real").mkdir()
+    for name, text in REAL.items():
+        (tmp_path / "real" / name).write_text(text)
+    devices = {"cpu": "pocl:basic", "gpu": "pocl:2", "settings": settings}
+    real, made = (
+        build_dataset([tmp_path / n], tmp_path / f"{n}.csv", **devices) for n in ("real", "made")
+    )
+    assert (real.kernels, real.outcomes[1]) == (2, {"PASS": 2, "NO_OUTPUT": 1})
+    copy, root = read_table(real.out)
+    assert (copy.text("benchmark"), copy.number("transfer")) == ("copy.cl-copy", 3 * 4 * 256)
+    assert (root.number("comp"), copy.number("F1:transfer/(comp+mem)")) == (17, 3 * 4 * 256 / 2)
+    assert copy.number("runtime_" + copy.text("oracle")) == copy.number("runtime") > 0
+
+    evaluation = evaluate_mapping(real.out, made.out, seeds=[1])
+    assert (evaluation.programs, evaluation.synthetic_rows) == (["copy.cl", "root.cl"], made.rows)
+    assert made.rows > 0
+    assert evaluation.with_synthetic[0].speedup <= evaluation.best_speedup
+
+
+def test_a_file_of_the_users_is_not_overwritten(tmp_path):
+    (tmp_path / "mine.csv").write_text("a,b\n")
+    with pytest.raises(SettingsError, match="was not written by"):
+        build_dataset([tmp_path], tmp_path / "mine.csv")
