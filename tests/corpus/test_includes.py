@@ -73,6 +73,7 @@ def test_repair_finds_headers_and_siblings_elsewhere(tmp_path, build, compiled):
         "app/cl/by-suffix.cl": including('"lib/Values.h"'),
         "app/cl/nearest.cl": including("<v.h>"),
         "app/cl/sibling.cl": kernel("helper() + OFFSET"),
+        "app/cl/declared.cl": "int base(void);\n" + kernel("base()"),
         "app/include/v.h": "#define VALUE 101",
         "app/include/values.h": "#define VALUE 666",
         "app/other/helpers.cl": helper + "int unneeded(void) { oops }\n" + kernel(7, "own"),
@@ -84,6 +85,7 @@ def test_repair_finds_headers_and_siblings_elsewhere(tmp_path, build, compiled):
     corpus = build(source)
     texts = text_by_file(corpus)
     assert "101" in texts["app/cl/nearest.cl"]
+    assert "105" in texts["app/cl/declared.cl"]
     assert "102" in texts["app/cl/by-suffix.cl"]
     assert all(value in texts["app/cl/sibling.cl"] for value in ("103", "104", "105"))
     (record,) = [record for record in corpus.files() if record.file == "app/cl/sibling.cl"]

@@ -125,6 +125,7 @@ FAULTY = {
     "missing header": '[[#include "gone.h"|]]\n' + kernel("a[i] = 1;"),
     "computed header": '#define H "gone.h"\n[[#include H|]]\n' + kernel("a[i] = 1;"),
     "template": kernel("a[i [[%%|%]] [[%(n)d|16]]] = 1;", "global [[${type}|float]]* a"),
+    "no template": kernel("int t[1][1] = {{i}}; int n = [[{{n}}|16]]; a[n] = t[0][0];"),
     "raw string": f'[[R"(|]]\n{kernel("a[i] = 1;")}[[)"|]]',
     "generic pointers": "void f([[|global]] float* p) { [[|global]] float* q = p; *q = 1; }\n"
     + kernel("f(a); *([[|global]] int*)a = 2;"),

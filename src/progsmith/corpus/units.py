@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from progsmith.corpus.neighbours import Neighbours
 from progsmith.corpus.trees import Tree, Unreadable
 from progsmith.languages.protocol import Language, Unit
-from progsmith.languages.repair.names import used_and_declared
+from progsmith.languages.repair.names import bodiless_functions, used_and_declared
 
 MAX_HEADERS = 2000
 MAX_UNIT_CHARACTERS = 32 << 20
@@ -26,6 +26,10 @@ class _File:
     @cached_property
     def names(self) -> tuple[set[str], set[str]]:
         return used_and_declared(self.text)
+
+    @cached_property
+    def bodiless(self) -> set[str]:
+        return bodiless_functions(self.text)
 
 
 @dataclass
@@ -114,9 +118,13 @@ class UnitBuilder:
     def _gather_siblings(self, user: str, gathered: _Gathered, siblings: dict[str, str]) -> None:
         """Those that define what the file lacks, and then what they lack in turn."""
         declared = set().union(*(file.names[1] for file in gathered.files.values()))
+        # A C program may call what it only declares, but a kernel cannot.
+        is_opencl = self._language.suffix == ".cl"
+        bodiless = {name for file in gathered.files.values() if is_opencl for name in file.bodiless}
         needy = [gathered.files[f"{SOURCE_ROOT}/{user}"]]
         for file in needy:
-            for lacked in sorted(file.names[0] - file.names[1] - declared - siblings.keys()):
+            used, own = file.names
+            for lacked in sorted((used - own - declared | used & bodiless) - siblings.keys()):
                 definer = self._neighbours.definer(lacked, user)
                 place = f"{SOURCE_ROOT}/{definer}"
                 is_wanted = definer and place not in gathered.files and len(needy) <= MAX_SIBLINGS

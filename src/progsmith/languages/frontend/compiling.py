@@ -11,6 +11,7 @@ from progsmith.languages.frontend.rejecting import Rejected
 from progsmith.languages.protocol import Rejection, Repair, Unit
 from progsmith.languages.repair.mending import mend
 from progsmith.languages.repair.trials import Trial
+from progsmith.toolchain.symbols import Kind, Symbol
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def compile_unit(unit: Unit, settings: CorpusSettings, dialect: Dialect) -> Comp
         raise
     compiled = Compiled(trial.expanded, _items(trial))
     has_entry_point = any(item.function and dialect.is_entry_point(item) for item in compiled.items)
-    if has_entry_point and not trial.has_mendable_warning:
+    if has_entry_point and not trial.has_mendable_warning and not _calls_sibling(compiled, unit):
         return compiled
     try:
         repaired = _repaired(unit, settings, dialect)
@@ -54,6 +55,17 @@ def _repaired(unit: Unit, settings: CorpusSettings, dialect: Dialect) -> Compile
         return None
     trial, repairs, rejections = mended
     return Compiled(trial.expanded, _items(trial), not rejections, repairs, rejections)
+
+
+def _calls_sibling(compiled: Compiled, unit: Unit) -> bool:
+    """Whether a function that is only declared here is defined in another file."""
+    return bool(unit.siblings) and any(
+        isinstance(token, Symbol)
+        and (token.kind, token.definition) == (Kind.FUNCTION, None)
+        and token.name in unit.siblings
+        for item in compiled.items
+        for token in item.tokens
+    )
 
 
 def _items(trial: Trial) -> list[Item]:

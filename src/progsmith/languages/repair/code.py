@@ -100,6 +100,8 @@ class Code:
 
     def declared_type(self, index: int) -> str | None:
         """The word for the type, if the name at `index` is being declared."""
+        if not self.is_identifier(index):
+            return None
         before = index - 1
         while self[before] == "*" or self[before] in SPECIFIERS:
             before -= 1

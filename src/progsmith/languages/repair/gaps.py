@@ -44,6 +44,11 @@ class Survey:
             found.append(missing_name(error))
             if ABOUT_SYNTAX.search(error.message):
                 found += _decorations(trial, error)
+        found += [
+            name
+            for name in self._unit.siblings
+            if name in trial.code.functions and not trial.code.definition(name)
+        ]
         return [name for name in dict.fromkeys(found) if name and name not in self._rules.keywords]
 
     def of(self, name: str, trial: Trial, serial: int) -> Gap:

@@ -14,6 +14,7 @@ DECLARED = re.compile(
     r"(?:\b(?!return\b|else\b)\w++(?:[ \t]|\*++ | \*++(?! ))|\})\s*+(\w++)\s*+[=;,[{()]"
 )
 _FUNCTION = re.compile(r"\b(?!__attribute)(\w++)\s*+\([^()]*+\)\s*+$")
+_PROTOTYPE = re.compile(r"^(?:\w++[ \t*]++){1,8}(\w++)\s*+\([^(){};]*+\)\s*+;", re.MULTILINE)
 _VARIABLE_OR_TYPE = re.compile(r"\b(\w++)\s*+(?:\[[^][]*+\]\s*+)*+(?:=[^;]*+|;|\Z)")
 _ENUM = re.compile(r"\benum\b[\w\s]{0,100}+\{([^{}]*+)")
 _WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
@@ -46,6 +47,12 @@ def defined_names(text: str) -> set[str]:
                 names.update(_FUNCTION.findall(head))
             names.update(_VARIABLE_OR_TYPE.findall(part))
     return names - KEYWORDS - TYPE_NAMES
+
+
+def bodiless_functions(text: str) -> set[str]:
+    """Those that the text declares at the start of a line, and does not define."""
+    declared = set(_PROTOTYPE.findall(text))
+    return declared and declared - defined_names(text)
 
 
 def used_and_declared(text: str) -> tuple[set[str], set[str]]:

@@ -158,14 +158,14 @@ def _peers(code: Code, use: Use) -> Iterator[str | None]:
     """The types of the plain operands on either side."""
     if code[use.end] in _ARITHMETIC:
         operand = use.end + 1
-        if code[_after_subscripts(code, operand + 1)] not in (".", "->"):
-            yield _type_at(code, operand)
+        while code[after := _after_subscripts(code, operand + 1)] in (".", "->"):
+            operand = after + 1
+        yield _type_at(code, operand)
     if code[use.start - 1] in _ARITHMETIC and code[use.end] not in (".", "->"):
         operand = use.start - 2
         while code[operand] == "]":
             operand = code.partners.get(operand, operand) - 1
-        if code[operand - 1] not in (".", "->"):
-            yield _type_at(code, operand)
+        yield _type_at(code, operand)
     # A term of a sum is most likely of the type that the sum is kept in.
     if code[use.start - 1] in ("+", "-") and code[use.end] in ("+", "-", ";"):
         statement = range(code.statement_start(use.start), use.start)
@@ -178,6 +178,8 @@ def _type_at(code: Code, index: int) -> str | None:
         return "float"
     if code[index] == "(" and code[index + 1] in BUILT_IN_TYPES and code[index + 2] == ")":
         found: str | None = code[index + 1]
+    elif code[index - 1] in (".", "->"):
+        found = next(filter(None, map(code.declared_type, code.uses(code[index])[:1])), None)
     else:
         declared = code.declaration(code[index], index) if code.is_identifier(index) else None
         found = None if declared is None else code.declared_type(declared)

@@ -2,11 +2,12 @@
 
 import posixpath
 import re
+from collections.abc import Container
 from dataclasses import replace
 from functools import partial
 
 from progsmith.languages.protocol import Repair, Unit
-from progsmith.languages.repair.names import code_of
+from progsmith.languages.repair.names import code_of, used_and_declared
 
 _INCLUDE = r"^[ \t]*#[ \t]*(?:include(?:_next)?|import)\b[ \t]*"
 # Mako and the shell, Jinja, Python's % operator, CMake, and ERB.
@@ -59,13 +60,17 @@ def _in_place_of(directive: str, place: re.Match[str]) -> str:
 
 def without_templating(unit: Unit) -> tuple[Unit, list[Repair]]:
     """Placeholders become names, to be inferred like any other."""
-    text, repairs = unit.text, []
-    if found := [match[0] for match in _PLACEHOLDER.finditer(code_of(text)) if _is_template(match)]:
-        text = _PLACEHOLDER.sub(lambda match: _name(match) if match[0] in found else match[0], text)
-        if any(placeholder[0] == "%" for placeholder in found):
-            text = text.replace("%%", "%")
-        repairs.append(Repair("named a template's placeholders", " ".join(dict.fromkeys(found))))
-    return replace(unit, text=text), repairs
+    is_template = partial(_is_template, used_and_declared(unit.text)[1])
+    found = [match[0] for match in _PLACEHOLDER.finditer(code_of(unit.text)) if is_template(match)]
+    if not found:
+        return unit, []
+    text = _PLACEHOLDER.sub(
+        lambda match: _name(match) if is_template(match) else match[0], unit.text
+    )
+    if any(placeholder[0] == "%" for placeholder in found):
+        text = text.replace("%%", "%")
+    repair = Repair("named a template's placeholders", " ".join(dict.fromkeys(found)))
+    return replace(unit, text=text), [repair]
 
 
 def without_quotes(unit: Unit) -> tuple[Unit, list[Repair]]:
@@ -76,10 +81,11 @@ def without_quotes(unit: Unit) -> tuple[Unit, list[Repair]]:
     return replace(unit, text=_RAW_STRING.sub(r"\2", unit.text)), [Repair("unwrapped a raw string")]
 
 
-def _is_template(placeholder: re.Match[str]) -> bool:
-    """`{{a}}` is also how C sets the first element of a nested array."""
-    start = placeholder.start()
-    return not (placeholder[2] and re.search(r"\]\s*=\s*$", placeholder.string[start - 9 : start]))
+def _is_template(declared: Container[str], placeholder: re.Match[str]) -> bool:
+    """`{{a}}` is also how C initialises a nested array or struct, though not `a` itself."""
+    name, start = (placeholder[2] or "").strip().partition(".")[0], placeholder.start()
+    before = placeholder.string[max(start - 80, 0) : start].rstrip("= ")
+    return name not in declared or bool(re.search(rf"\b{re.escape(name)}$", before))
 
 
 def _name(placeholder: re.Match[str]) -> str:

@@ -60,8 +60,8 @@ class OpenCLRules(Rules):
             return sized
         parts = words_of(name)
         spelled = [word for word in parts if word in words.ELEMENT_TYPES | words.VECTOR_TYPES]
-        if spelled:
-            return spelled[-1]
+        if spelled or name.lower() in words.SCALAR_TYPES:
+            return spelled[-1] if spelled else name.lower()
         width = re.search(r"(?<=[A-Za-z_])(?:[2348]|16)(?=(?:_t|f)?$)", name)
         return width and f"float{width[0]}"
 
