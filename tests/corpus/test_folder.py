@@ -15,12 +15,12 @@ from progsmith.store import digest_of
 
 @pytest.fixture(scope="module")
 def corpora(tmp_path_factory):
-    """Two corpora that share the program with 102."""
+    """Two corpora that share the program with 102. The second needs a repair."""
     root = tmp_path_factory.mktemp("corpora")
     write_tree(
-        root / "first", {"a.cl": kernel(101, "one") + kernel(102, "two"), "b.cl": kernel("x")}
+        root / "first", {"a.cl": kernel(101, "one") + kernel(102, "two"), "b.cl": kernel("1 +")}
     )
-    write_tree(root / "second", {"c.cl": kernel(102, "two") + kernel(103, "three")})
+    write_tree(root / "second", {"c.cl": kernel(102, "two") + kernel("N", "three")})
     settings = Settings(work_dir=root / "work", workers=1)
     return [build_corpus([root / name], settings) for name in ("first", "second")]
 
@@ -87,11 +87,11 @@ def test_a_corpus_of_version_1_is_still_read(copy, tmp_path):
     assert [old.source_text(record) for record in old.files()] == [None]
 
 
-def test_each_candidate_keeps_its_text_and_repairs(copy):
-    fine, repaired = copy.files()
-    assert copy.source_text(repaired) == kernel("x")
-    assert (fine.repairs, copy.summary.files_repaired) == ((), 1)
-    assert copy.summary.repairs == {repaired.repairs[0].kind: 1}
+def test_each_candidate_keeps_its_text_and_repairs(corpora, copy):
+    _, rejected = copy.files()
+    assert copy.source_text(rejected) == kernel("1 +")
+    [repaired], summary = corpora[1].files(), corpora[1].summary
+    assert (summary.files_repaired, summary.repairs) == (1, {repaired.repairs[0].kind: 1})
 
 
 def test_a_newer_version_is_refused(copy):
