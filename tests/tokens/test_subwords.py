@@ -88,3 +88,16 @@ def test_a_prompt_may_end_inside_a_token(vocabulary):
 
     raw = vocabulary.prompt(SamplingSettings(prompt="def load_f", guided=False))
     assert vocabulary.decode(raw.openings[0]) == "def load_f"
+
+
+@pytest.mark.parametrize(("lines", "favoured"), [(1, set()), (9, {"<end>", "\n"})])
+def test_a_long_sample_is_pressed_to_dedent_and_end(vocabulary, lines, favoured):
+    guide = vocabulary.guide(1, SamplingSettings(min_tokens=10), None)
+    ids = vocabulary.encode("def f():" + "\n    read(path)" * lines)[:-1]
+    guide.push(np.zeros(len(ids), np.int32), ids)
+    weights = np.ones((1, len(vocabulary)), np.float32)
+    guide.weigh(np.zeros(1, np.int32), weights)
+    assert {
+        vocabulary.labels[token].rstrip(" ") for token in np.flatnonzero(weights > 1)
+    } == favoured
+    assert weights[0, vocabulary.ids["\n    "]] == 1

@@ -1,7 +1,9 @@
-"""Gives subword tokens their cues, and holds samples to the prompt in any tokens that spell it.
+"""Gives subword tokens their cues, holds samples to the prompt, and presses long ones to end.
 
 A prompt such as `def load_` ends inside what the model knows as one token. Cut there, it would
-be a sequence that the model has never seen.
+be a sequence that the model has never seen, so any tokens that spell it are allowed.
+
+Each rewind gives a sample another chance to run on, so without pressure most would be cut off.
 """
 
 from collections.abc import Sequence
@@ -11,29 +13,39 @@ import numpy as np
 from progsmith.languages.guide import Inputs, Slots, Streams, Tokens, Weights, pick, uniform
 from progsmith.native import entry_point
 from progsmith.tokens.nesting import Nesting, advance
-from progsmith.tokens.vocabulary import START
+from progsmith.tokens.vocabulary import END, START
+
+_MOST_DOUBLINGS = 10
 
 
 class SubwordGuide:
-    def __init__(self, spellings: Sequence[bytes], prompt: bytes, slots: int) -> None:
+    def __init__(self, spellings: Sequence[bytes], prompt: bytes, enough: int, slots: int) -> None:
+        """The pressure begins after `enough` tokens, and doubles with each further quarter."""
         self._spellings, self._prompt = spellings, prompt
         self._nestings = [Nesting()] * slots
         self._written = np.zeros(slots, np.int64)  # bytes
+        self._enough, self._lengths = enough, np.zeros(slots, np.int64)
+        self._indents = np.array([_indent_after(data) for data in spellings])
+        self._indents[END] = -1
         self._masks: dict[int, list[bool]] = {}
 
     def push(self, slots: Slots, tokens: Tokens) -> Inputs:
         inputs = []
         for slot, token in zip(slots.tolist(), tokens.tolist(), strict=True):
             if token == START:
-                self._nestings[slot], self._written[slot] = Nesting(), 0
+                self._nestings[slot], self._written[slot], self._lengths[slot] = Nesting(), 0, 0
             self._nestings[slot], cues = advance(self._nestings[slot], self._spellings[token])
             self._written[slot] += len(self._spellings[token])
+            self._lengths[slot] += 1
             inputs.append(token | cues)
         return np.array(inputs, np.int64)
 
     def weigh(self, slots: Slots, weights: Weights) -> None:
         for row in np.flatnonzero(self._written[slots] < len(self._prompt)):
             weights[row] *= self._mask(int(self._written[slots[row]]))
+        doublings = np.clip(4 * (self._lengths[slots] / self._enough - 1), 0, _MOST_DOUBLINGS)
+        for row in np.flatnonzero(doublings):
+            weights[row, self._indents < self._nestings[slots[row]].indent] *= 2 ** doublings[row]
 
     def draw(self, slots: Slots, weights: Weights, streams: Streams) -> Tokens:
         self.weigh(slots, weights)
@@ -49,6 +61,11 @@ class SubwordGuide:
                 for data in self._spellings
             ]
         return self._masks[written]
+
+
+def _indent_after(token: bytes) -> float:
+    """Of the line that a token begins; infinite if it begins none."""
+    return len(token.lstrip(b"\n")) if token.startswith(b"\n") else np.inf
 
 
 @entry_point

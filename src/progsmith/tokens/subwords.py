@@ -84,7 +84,9 @@ class SubwordVocabulary(Vocabulary):
     def guide(self, slots: int, settings: SamplingSettings, runs: NDArray[np.uint8]) -> "Guide":
         from progsmith.tokens.subword_guide import SubwordGuide
 
-        return SubwordGuide(self._bytes, _utf8(settings.prompt), slots)
+        # Line breaks, imports and pieces of names take tokens that do not count towards size.
+        enough = max(settings.min_tokens, len(self.encode(settings.prompt))) * 3 // 2 + 16
+        return SubwordGuide(self._bytes, _utf8(settings.prompt), enough, slots)
 
     def longest_tokens(self, data: bytes) -> Iterator[int]:
         start = 0

@@ -1,12 +1,14 @@
 """Java as a Language: tree-sitter reads it, and javac judges it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 from progsmith.config import CorpusSettings
+from progsmith.errors import ToolchainError
 from progsmith.languages.clike.outline import statement_start
 from progsmith.languages.java import javac, syntax
 from progsmith.languages.java.extraction import extract
@@ -38,6 +40,9 @@ class Java:
     suffix = ".java"
     suffixes: tuple[str, ...] = (".java",)
     tokens = "subword"
+
+    def __reduce__(self) -> tuple[Callable[[], "Java"], tuple[()]]:
+        return _in_a_worker, ()
 
     def may_hold_programs(self, text: str) -> bool:
         return "(" in text and bool(_TYPE.search(text))
@@ -76,3 +81,10 @@ class Java:
 
     def has_effect(self, text: str) -> bool:
         return any(has_effect(m.node) for m in _outlined(text)[1] if m.is_entry_point)
+
+
+def _in_a_worker() -> Java:
+    """Starts javac while the task is unpickled, before its time limit begins to count."""
+    with suppress(ToolchainError):  # raised again if the task needs the compiler
+        javac.first_error("")
+    return Java()
