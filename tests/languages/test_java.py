@@ -215,3 +215,11 @@ def test_the_example_gives_programs_that_javac_accepts(tmp_path):
     for number, sample in enumerate(samples):  # Each defines a class A.
         sample.write_text(f"package p{number};\n{sample.read_text()}")
     assert javac_itself(tmp_path, *samples) is None
+
+
+def test_a_nested_class_of_one_program_is_not_held_against_the_next():
+    texts = [
+        f"class A {{ {s} class B {{}} {s} B b = new B(); int m() {{ return 1; }} }}"
+        for s in ("", "static")
+    ]
+    assert get_language("java").check(texts) == [None, None]

@@ -94,7 +94,7 @@ def sample(
     """Write new programs from a trained model."""
     with showing_progress() as progress:
         model = progsmith.Model.load(folder)
-        if "language" in settings.model_fields_set and settings.language.lower() != model.language:
+        if "language" in settings.model_fields_set and not settings.names_language(model.language):
             raise SettingsError(f"{folder} is a model of {model.language}, not {settings.language}")
         report = progsmith.sample(model, count, out, settings=settings, progress=progress)
     _conclude_sampling(report, model.language, as_json)

@@ -22,9 +22,12 @@ class SamplingSettings(Section):
     top_p: float = Field(default=1.0, gt=0, le=1)
     """Draw from only the likeliest allowed tokens that make up this share."""
     min_tokens: int = Field(default=128, ge=0)
-    """The least size of a program, in lexical tokens of the kernel and the helpers it calls."""
+    """The least size of a program, in lexical tokens of the kernel and the helpers it calls.
+
+    With subword tokens the default is 32.
+    """
     max_tokens: int = Field(default=2048, ge=16, le=8000)
-    """The most lexical tokens in a program."""
+    """The most lexical tokens in a program. With subword tokens the default is 200."""
     stop_pairs: tuple[tuple[str, str], ...] = ()
     """Pairs such as `["{", "}"]`. A sample ends at a second token that leaves no first one open."""
     stop_length: int | None = Field(default=None, ge=2, le=131_072)
@@ -48,7 +51,10 @@ class SamplingSettings(Section):
     require_distinct: bool = True
     """Emit no near copy of an earlier program of the run."""
     max_rewinds: int = Field(default=8, ge=0, le=1000)
-    """How often a sample may go back to a faulty statement before it is abandoned."""
+    """How often a sample may go back to a faulty statement before it is abandoned.
+
+    With subword tokens the default is 64.
+    """
     batch_size: int | None = Field(default=None, ge=1, le=65_535)
     """Samples in progress at once; by default it suits the device."""
     min_acceptance: float = Field(default=0.01, ge=0, le=1)
@@ -58,6 +64,13 @@ class SamplingSettings(Section):
     def compiles(self) -> bool:
         """Whether samples are given to the compiler."""
         return self.guided or self.require_compile
+
+    def for_unmasked_tokens(self) -> Self:
+        """Without masks, only small programs come out valid, and those after many rewinds."""
+        given = self.model_dump(exclude_unset=True)
+        least = given.get("min_tokens", min(32, self.max_tokens // 2))
+        defaults = {"min_tokens": least, "max_tokens": min(max(200, 3 * least), 8000)}
+        return type(self)(**(defaults | {"max_rewinds": 64} | given))
 
     @model_validator(mode="after")
     def _sizes_leave_room(self) -> Self:

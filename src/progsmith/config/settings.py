@@ -111,6 +111,10 @@ class Settings(Section):
             changes["work_dir"] = path.parent / settings.work_dir.expanduser()
         return settings.updated(changes)
 
+    def names_language(self, name: str) -> bool:
+        """Whether `language` is this one. `text` stands for `text.py` and the like too."""
+        return self.language.lower() in (name, name.partition(".")[0])
+
     def to_toml(self, *, exclude: Set[str] = frozenset()) -> str:
         """The settings that were given, as `load` reads them."""
         import tomli_w

@@ -59,7 +59,7 @@ def build_corpus(
 
 
 def _check_language(corpus: Corpus, settings: Settings) -> None:
-    if corpus.language != settings.language.lower():
+    if not settings.names_language(corpus.language):
         raise SourceError(
             f"{corpus.path} is a corpus of {corpus.language}, not {settings.language}"
         )
@@ -116,7 +116,9 @@ class _Build:
             for source in self._sources
         ]
         include_dirs = [str(folder.root) for folder in self._include_dirs]
-        options = self._settings.corpus.model_dump(mode="json", exclude={"sources", "timeout_seconds"})
+        options = self._settings.corpus.model_dump(
+            mode="json", exclude={"sources", "timeout_seconds"}
+        )
         return digest_of(__version__, VERSION, self._front_end, sources, include_dirs, options)
 
     def _recall(self, key: str) -> Corpus | None:

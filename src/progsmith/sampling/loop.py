@@ -22,6 +22,7 @@ from progsmith.tokens.vocabulary import END
 # Samples that end in one round are checked during the next, and collected at its end. Counting
 # in steps, not seconds, keeps a seeded run the same however long the compiler takes.
 STEPS_PER_ROUND = 32
+_EARLY = 0.8  # of a text that was cut off; a later error may be due only to the cut
 
 
 @dataclass
@@ -91,19 +92,28 @@ class Loop:
         if self._has_ended(sample) or not (settings.guided and settings.require_compile):
             return True
         if self.batch.ending(sample.slot) == "length":
-            limit = "stop_length" if settings.stop_length else "max_tokens"
-            self._end_attempt(sample, Loss("finished", f"cut off at {limit}"))
-        else:
-            self._rewind(sample, Problem(sum(map(len, sample.spelling)), "no way to go on"))
+            return True  # An early error is the usual reason why it found no end.
+        self._rewind(sample, Problem(sum(map(len, sample.spelling)), "no way to go on"))
         return False
+
+    def _judge_cut_off(self, sample: _Sample, fault: Problem | None) -> None:
+        if fault and fault.offset < _EARLY * sum(map(len, sample.spelling)):
+            self._rewind(sample, fault)
+        else:
+            limit = "stop_length" if self.settings.sampling.stop_length else "max_tokens"
+            self._end_attempt(sample, Loss("finished", f"cut off at {limit}"))
 
     def _judge(self, sample: _Sample, review: Review) -> None:
         at_once = sample.is_first_try and self._has_ended(sample)
         self.tally.compiled_at_once += bool(review.compiles and at_once)
-        if fault := self.filters.fault(review):
+        fault, settings = self.filters.fault(review), self.settings.sampling
+        if settings.guided and settings.require_compile and not self._has_ended(sample):
+            self._judge_cut_off(sample, fault)
+            return
+        if fault:
             self._rewind(sample, fault)
             return
-        if self.settings.sampling.verbatim:
+        if settings.verbatim:
             review = replace(review, text="".join(sample.spelling))
         ids = self.batch.ids(sample.slot)
         candidate = Candidate(

@@ -8,7 +8,7 @@ from progsmith.languages.inspection import Probe, Review, describe, inspect
 from progsmith.languages.protocol import Language, Problem
 from progsmith.workers import Pool, WorkerLost
 
-_SECONDS_PER_TASK = 20
+_SECONDS_PER_TASK, _SECONDS_PER_TEXT = 20, 1  # a check command takes the texts one by one
 _LEAST_PER_TASK, _MOST_PER_TASK = 16, 64  # a translation unit costs as much as ten programs
 
 
@@ -31,10 +31,14 @@ class Reviewer:
             return lambda: [describe(self.language, text, None) for text in texts]
         step = min(max(-(-len(texts) // self._workers), _LEAST_PER_TASK), _MOST_PER_TASK)
         parts = [texts[first : first + step] for first in range(0, len(texts), step)]
-        tasks = [
-            (part, self._pool.submit(inspect, self.language, part, self._probes)) for part in parts
-        ]
+        tasks = [(part, self._start(part)) for part in parts]
         return lambda: [review for task in tasks for review in self._collect(*task)]
+
+    def _start(self, texts: Sequence[str]) -> Future[list[Review]]:
+        seconds = _SECONDS_PER_TASK + _SECONDS_PER_TEXT * len(texts)
+        return self._pool.submit(
+            inspect, self.language, texts, self._probes, timeout_seconds=seconds
+        )
 
     def _collect(self, texts: Sequence[str], task: Future[list[Review]]) -> list[Review]:
         try:

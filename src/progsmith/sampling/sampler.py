@@ -98,7 +98,10 @@ def sample_programs(
 
 
 def _suited(sampling: SamplingSettings, model: Model) -> SamplingSettings:
-    """A model of a stream has no end token, so unless told otherwise it ends with a block."""
+    """Fills in what was left unset, where the defaults are meant for typed tokens."""
+    if model.vocabulary.kind == "subword":
+        sampling = sampling.for_unmasked_tokens()
+    # A model of a stream has no end token, so unless told otherwise it ends with a block.
     has_an_end = model.network.spec.delimited or sampling.stop_pairs
     if has_an_end or (sampling.stop_length and not sampling.guided):
         return sampling

@@ -3,6 +3,7 @@ import java.io.*;
 import java.net.URI;
 import java.nio.charset.StandardCharsets;
 import java.util.*;
+import java.util.regex.Pattern;
 import javax.tools.*;
 
 /**
@@ -10,6 +11,8 @@ import javax.tools.*;
  * answer is a line: empty, or the earliest error's position and message. Nothing is written or run.
  */
 class Checker {
+  static final Pattern DECLARATION = Pattern.compile("\\b(?:class|interface|enum|record)\\s");
+
   // javac would stop at a syntax error, and miss the errors of types and names before it.
   static final List<String> OPTIONS =
       List.of("-proc:none", "-nowarn", "-g:none", "-XDshould-stop.ifError=FLOW");
@@ -29,8 +32,9 @@ class Checker {
       } catch (EOFException end) {
         return;
       }
-      // A pool would remember a package, and let later programs import it.
-      var chosen = text.contains("package") ? new JavacTaskPool(1) : pool;
+      // A pool would remember a package or a nested type, and hold it against later programs.
+      var declared = DECLARATION.matcher(text).results().count();
+      var chosen = declared > 1 || text.contains("package") ? new JavacTaskPool(1) : pool;
       out.println(earliestError(chosen, files, source(name, text)));
     }
   }
