@@ -109,7 +109,8 @@ def _may_be_constant(code: Code, use: int) -> bool:
     is_declared = code.declared_type(use) in BUILT_IN_TYPES
     is_member = len(code.uses(code[use])) < len(code.places[code[use]])
     is_table = code.lexemes[use - 4 : use] == ["[", "]", "=", "{"] and after == "}"
-    is_whole = after not in ("[", "(", ".", "->") and not is_table
+    is_scope = after == code[use + 2] == ":"
+    is_whole = after not in ("[", "(", ".", "->") and not (is_table or is_scope)
     return is_whole and not (is_changed or is_statement or is_declared or is_member)
 
 

@@ -7,6 +7,7 @@ from progsmith.languages.opencl.words import KEYWORDS, TYPE_NAMES
 NAME = re.compile(r"(?<![\w$])[A-Za-z_$][\w$]*")
 MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(?:\\\n|[^\n])*", re.MULTILINE)
 
+_BUILT_IN = KEYWORDS | TYPE_NAMES
 _NOT_CODE = re.compile(r"""//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*+"|'\\?.'""", re.DOTALL)
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
 _BRACE = re.compile(r"([{}])")
@@ -46,7 +47,7 @@ def defined_names(text: str) -> set[str]:
             if not re.search(r"\b(?:__)?kernel\b", head):
                 names.update(_FUNCTION.findall(head))
             names.update(_VARIABLE_OR_TYPE.findall(part))
-    return names - KEYWORDS - TYPE_NAMES
+    return names - _BUILT_IN
 
 
 def bodiless_functions(text: str) -> set[str]:
@@ -56,6 +57,6 @@ def bodiless_functions(text: str) -> set[str]:
 
 
 def used_and_declared(text: str) -> tuple[set[str], set[str]]:
-    """All names, and those that seem to be declared here, in any scope."""
+    """The names that are used, and those that seem to be declared here, in any scope."""
     code = code_of(text)
-    return set(NAME.findall(code)), {*MACRO.findall(code), *DECLARED.findall(code)}
+    return set(NAME.findall(code)) - _BUILT_IN, {*MACRO.findall(code), *DECLARED.findall(code)}
