@@ -58,6 +58,7 @@ int standard(FILE *file, uint64_t n, ...) {
 TYPES = """
 typedef uint32_t U32;
 typedef struct node { const char *name; struct node *next; int value; } list;
+#pragma pack(1)
 struct pair { int left, right; };
 typedef enum { RED, GREEN, BLUE = 7, WHITE, BLACK } colour;
 static inline int twice(int n) { return 2 * n; }
@@ -90,13 +91,15 @@ def mined():
         ("coloured", "enum Ta {Ea = 7, Eb = 9}; int A(enum Ta a) { return a == Ea || a == Eb; }"),
         (
             "table",
-            "extern const int Ga[26]; int Gb = 3; int A(int a) { return Ga[a % (sizeof Ga / sizeof *Ga)] + Gb++; }",
+            "extern const int Ga[26]; int Gb = 3;"
+            "int A(int a) { return Ga[a % (sizeof Ga / sizeof *Ga)] + Gb++; }",
         ),
         ("is_odd", "int A(unsigned int); int B(unsigned int a) { return a != 0 && A(a - 1); }"),
         ("factorial", "long A(int a) { return a < 2 ? 1 : a * A(a - 1); }"),
         (
             "posix",
-            "long A(int, void*, size_t); int B(int a) { return 2 * a; } long C(char* a) { return A(0, a, B(4)); }",
+            "long A(int, void*, size_t); int B(int a) { return 2 * a; }"
+            "long C(char* a) { return A(0, a, B(4)); }",
         ),
     ],
 )
@@ -133,7 +136,7 @@ def test_each_standard_name_is_in_its_header(tmp_path):
 def test_a_program_computes_what_its_function_did(tmp_path):
     source = """
         typedef enum { LOW = -2, MIDDLE, HIGH = 40, TOP } level;
-        typedef struct { char tag; union { int whole; unsigned char bytes[4]; } as; short rest; } cell;
+        typedef struct { char tag; union { int whole; unsigned char bytes[4]; } as; } cell;
         typedef struct { int x, y; } point;
         typedef int bool;
         static point origin(void) { return (point){3, 5}; }

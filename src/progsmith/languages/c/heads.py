@@ -72,9 +72,9 @@ def _parameters(names: Sequence[Token], declarations: Sequence[Token]) -> list[T
         if (name := name_in(declarator))
     }
     parameters: list[Token] = []
-    for name in names:
-        spelling = name.name if isinstance(name, Symbol) else name
-        parameters += [","] if name == "," else declared.get(spelling, ["int", name])
+    for token in names:
+        spelling = token.name if isinstance(token, Symbol) else token
+        parameters += [","] if token == "," else declared.get(spelling, ["int", token])
     return parameters or ["void"]
 
 

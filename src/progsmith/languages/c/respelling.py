@@ -78,7 +78,7 @@ def _ordered(run: list[Token]) -> list[Token]:
     return sorted(types, key=lambda token: _RANKS.get(token, _TYPE_RANK))
 
 
-def _arithmetic_type(written: list[Token]) -> list[Token]:
+def _arithmetic_type(written: Sequence[Token]) -> list[Token]:
     sign = "unsigned" if "unsigned" in written else "signed" if "char" in written else None
     size = [word for word in written if word in ("char", "short", "long")]
     real = [word for word in ("float", "double", "_Complex") if word in written]

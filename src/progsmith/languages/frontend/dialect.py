@@ -66,6 +66,8 @@ class Dialect:
     """The warnings that disqualify a program."""
     needs_bodies: bool = False
     """Whether a program has to define every function that it calls."""
+    keeps_layout: bool = False
+    """Whether programs keep their layout in memory, so that `#pragma pack` cannot be dropped."""
     precompiled: str = ""
     """Directives that come before the prelude, and are compiled once in each process."""
     header_suffixes: tuple[str, ...] = ()

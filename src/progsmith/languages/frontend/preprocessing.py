@@ -41,7 +41,7 @@ class Expanded:
 def expand(unit: Unit, settings: CorpusSettings, dialect: Dialect) -> Expanded:
     """Raises Rejected if the unit does not preprocess."""
     if not settings.defines and not _NEEDS_PREPROCESSOR.search(unit.text):
-        return _without_markers(unit.text, unit.path)
+        return _without_markers(unit.text, unit.path, dialect)
     library = dialect.library(unit, settings.clang)
     valued: set[str] = set()
     while True:
@@ -51,7 +51,7 @@ def expand(unit: Unit, settings: CorpusSettings, dialect: Dialect) -> Expanded:
             break
         valued |= wanted
     if result.succeeded:
-        return _without_markers(result.text, unit.path)
+        return _without_markers(result.text, unit.path, dialect)
     if not (error := _ERROR.search(result.messages)):
         raise Rejected("the preprocessor failed", f"{unit.path}: {result.messages[:200]}")
     path, line, message = error.groups()
@@ -101,14 +101,14 @@ def _standard_files(library: Library, valued: Container[str]) -> dict[str, str]:
     return headers | {PREDEFINED: predefined}
 
 
-def _without_markers(text: str, path: str) -> Expanded:
+def _without_markers(text: str, path: str, dialect: Dialect) -> Expanded:
     lines, origins, number = [], [], 1
     for line in text.split("\n"):
         if "#" in line:
             if marker := _LINE_MARKER.fullmatch(line):
                 number, path = int(marker[1]), marker[2].removeprefix(_ROOT)
                 continue
-            if binding := _BINDING_PRAGMA.match(line):
+            if dialect.keeps_layout and (binding := _BINDING_PRAGMA.match(line)):
                 cause = f"#pragma {binding[1]} changes what the code means"
                 raise Rejected(cause, f"{path}:{number}: {line.strip()}")
             if _PRAGMA.match(line):

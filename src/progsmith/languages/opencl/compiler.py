@@ -70,5 +70,6 @@ OPENCL: Dialect = Dialect(
     reserved=RESERVED,
     unsound=UNSOUND,
     needs_bodies=True,
+    keeps_layout=True,
     harmless_directives=re.compile(r"(?:\s*#pragma OPENCL EXTENSION \w+ ?: ?enable[ \t]*\r?\n)*"),
 )
