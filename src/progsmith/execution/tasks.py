@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from progsmith.config import ExecutionSettings
 from progsmith.execution.building import REVERSIBLE, Builder, Built, Source
 from progsmith.execution.derivation.planning import Limits, Plan, Planner
-from progsmith.execution.derivation.tree import Kernel, Program
+from progsmith.execution.derivation.tree import Kernel, Program, is_id
 from progsmith.execution.devices import SERIAL, empty_cache, open_session
 from progsmith.execution.launch import Launch
 from progsmith.execution.outcomes import Failure, Outcome, Verdict
@@ -21,6 +21,8 @@ from progsmith.execution.steps import Steps
 Result = TypeVar("Result")
 _WILD_BYTES = 1 << 36
 """No 32-bit index reaches further."""
+_MOST_ID_CALLS = 40
+"""Unoptimised builds are quicker, but not with more calls than this for PoCL to inline."""
 _IDLE = (Outcome.NO_OUTPUT, Outcome.INPUT_INSENSITIVE)
 
 
@@ -74,7 +76,10 @@ def check_batch(setup: Setup, jobs: Sequence[Job], journal: Path) -> list[list[C
         programs.append(Program(error=read.detail) if isinstance(read, Failure) else read)
     sources = [Source(n, job.text, programs[n].names) for n, job in enumerate(jobs)]
     results = {}
-    for source, built in bench.builder.build(sources):
+    heavy = [source for source in sources if _id_calls(programs[source.index]) > _MOST_ID_CALLS]
+    optimising = replace(bench.builder, options=setup.settings.build_options)
+    light = bench.builder.build([source for source in sources if source not in heavy])
+    for source, built in chain(light, optimising.build(heavy)):
         n = source.index
         work = partial(_check_program, bench, n, jobs[n], programs[n], built)
         results[n] = bench.steps.once(("program", n), work)
@@ -123,6 +128,10 @@ class _Bench:
             constant_bytes=min(device.max_constant_buffer_size, self.setup.buffer_bytes // 4),
             group_items=device.max_work_group_size,
         )
+
+
+def _id_calls(program: Program) -> int:
+    return max((sum(map(is_id, kernel.walk())) for kernel in program.kernels), default=0)
 
 
 def _run_orders(

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from progsmith.execution.derivation import spans
 from progsmith.execution.derivation.spans import ANY_ID, ANYTHING, INFINITY, MEMORY, Span, join
-from progsmith.execution.derivation.tree import Node
+from progsmith.execution.derivation.tree import Node, number
 
 _OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
-_ZERO = Node("number", value=0)
+_ZERO, _ONE = number(0), number(1)
 _GUESSED_TRIPS = 64
 _MOST_UNROLLED = 32
 _MOST_EFFORT = 400_000
@@ -33,9 +33,10 @@ class State:
 
 def merged(*states: State | None) -> State | None:
     """Joins them into the first. None stands for a place that is never reached."""
-    first, *rest = [state for state in states if state] or [None]
+    if not (reached := [state for state in states if state]):
+        return None
+    first, *rest = reached
     for other in rest:
-        assert first and other
         for key, value in other.values.items():
             if (known := first.values.get(key)) is not value:
                 first.values[key] = join(known, value) if known else value
@@ -82,7 +83,7 @@ class Flow:
                 self.zero_divisors += 1
             return spans.calculate(op, left, right, node.integer, node.unsigned)
         if op in _OPPOSITES or op in ("&&", "||", "!"):
-            return self._if(Node("if", (node, Node("number", value=1), _ZERO)))
+            return self._if(Node("if", (node, _ONE, _ZERO))) or ANYTHING
         if self.effort > _MOST_EFFORT:
             raise TooComplex
         result: Span | None = getattr(self, f"_{op}")(node)
@@ -146,7 +147,8 @@ class Flow:
             order = 1 if test.op == "&&" else -1
             self.state, decided = self._split(test.args[0])[::order]
             through, stopped = self._split(test.args[1])[::order]
-            return (through, merged(decided, stopped))[::order]
+            stopped = merged(decided, stopped)
+            return (through, stopped) if test.op == "&&" else (stopped, through)
         op, sides = _comparison(test)
         left, right = self.run(sides[0]), self.run(sides[1])
         if not (state := self.state):

@@ -11,7 +11,7 @@ import numpy as np
 
 from progsmith.execution.derivation.spans import FIRST_ARGUMENT, MEMORY
 from progsmith.execution.derivation.tracing import Reach, Trace
-from progsmith.execution.derivation.tree import ID_FUNCTIONS, Kernel
+from progsmith.execution.derivation.tree import ID_FUNCTIONS, Kernel, is_id
 from progsmith.execution.launch import GUARD_BYTES, MAX_GUARD_BYTES, Argument, Launch
 
 CHECKED_ITEMS = 256
@@ -157,7 +157,7 @@ class Planner:
         while True:
             before = best
             steering = [n for n in self._scalars if self._steering & FIRST_ARGUMENT << n]
-            changes = chain(
+            changes: Iterator[Recipe] = chain(
                 ({name: c} for name in ("group", "integers") for c in _CHOICES[name]),
                 ({index: choice} for index in steering for choice in _SCALARS),
                 (dict.fromkeys(steering, choice) for choice in _SCALARS),
@@ -287,7 +287,7 @@ class Planner:
 def _ids_used(kernel: Kernel) -> set[tuple[str, int]]:
     used = set()
     for node in kernel.walk():
-        if node.op == "variable" and isinstance(node.value, tuple) and 0 <= node.value[1] < 3:
+        if is_id(node) and 0 <= node.value[1] < 3:
             used.add(node.value)
         elif node.op == "call" and node.value[0] in ID_FUNCTIONS:
             used.add((node.value[0], 0))

@@ -104,7 +104,8 @@ class Trace(Flow):
         if argument.kind != "value":
             return Span(0, 0, 0, Slot(index))
         integer = any(not of.startswith("float") for _, of, _ in argument.fields)
-        return Span(*(argument.integers if integer else argument.floats), FIRST_ARGUMENT << index)
+        low, high = argument.integers if integer else argument.floats
+        return Span(low, high, FIRST_ARGUMENT << index)
 
     def _enter(self, name: str, args: list[Span]) -> Span:
         if self._depth > _MOST_CALLS or not self.state:

@@ -36,6 +36,11 @@ ID_FUNCTIONS = ("get_global_id", "get_local_id", "get_group_id")
 SIZE_FUNCTIONS = ("get_global_size", "get_local_size", "get_num_groups")
 
 
+def is_id(node: Node) -> bool:
+    """An id is a variable, keyed by its function and its dimension, so that tests narrow it."""
+    return node.op == "variable" and isinstance(node.value, tuple)
+
+
 @dataclass(frozen=True)
 class Function:
     parameters: tuple[Hashable, ...]
