@@ -1,9 +1,9 @@
-"""Forty varied OpenCL kernels, written for these tests. They lie in kernels/, ten to a file."""
+"""Forty varied OpenCL kernels, written for this project. They are the example, ten to a file."""
 
 import shutil
 from pathlib import Path
 
-KERNELS = Path(__file__).with_name("kernels")
+KERNELS = Path(__file__).parents[1] / "examples" / "opencl" / "kernels"
 FILES, PROGRAMS = 4, 40
 
 
