@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from progsmith.config import CorpusSettings
 from progsmith.languages.c import words
 from progsmith.languages.clike import effects, outline
-from progsmith.languages.clike.includes import included_names
 from progsmith.languages.clike.layout import lay_out
 from progsmith.languages.clike.lexer import lex
 from progsmith.languages.clike.repeats import without_repeats
 from progsmith.languages.clike.shapes import Shapes
+from progsmith.languages.frontend.language import ClangLanguage
 from progsmith.languages.protocol import Extraction, Fingerprint, Problem, Unit
-from progsmith.toolchain import clang_version, headers_version, libclang_version
+from progsmith.toolchain import headers_version
 
 # Raise this with every change to what `extract` returns.
 _NORMALISER_VERSION = 1
@@ -28,7 +28,7 @@ SHAPES = Shapes(
 )
 
 
-class C:
+class C(ClangLanguage):
     name = "c"
     suffix = ".c"
     suffixes: tuple[str, ...] = (".c", ".h")
@@ -36,15 +36,6 @@ class C:
 
     def may_hold_programs(self, text: str) -> bool:
         return bool(_DEFINITION.search(text))
-
-    def included_names(self, text: str) -> list[str]:
-        return included_names(text)
-
-    def front_end_version(self, settings: CorpusSettings) -> str:
-        return (
-            f"c {_NORMALISER_VERSION}, clang {clang_version(settings.clang)}, "
-            f"libclang {libclang_version()}, headers {headers_version()}"
-        )
 
     def extract(self, unit: Unit, settings: CorpusSettings) -> Extraction:
         from progsmith.languages.c.extraction import extract
@@ -78,8 +69,8 @@ class C:
             for f in functions
         ]
 
-    def statement_start(self, text: str, offset: int) -> int:
-        return outline.statement_start(text, offset)
-
     def has_effect(self, text: str) -> bool:
         return effects.has_effect(*outline.outlined(text), words.NORMALISED_TYPE_WORDS)
+
+    def _own_version(self) -> str:
+        return f"c {_NORMALISER_VERSION}, headers {headers_version()}"

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from progsmith.config import CorpusSettings
 from progsmith.languages.c.language import SHAPES
 from progsmith.languages.clike import effects, outline
-from progsmith.languages.clike.includes import included_names
 from progsmith.languages.clike.repeats import without_repeats
 from progsmith.languages.cpp import words
 from progsmith.languages.cpp.reading import lex, outlined
+from progsmith.languages.frontend.language import ClangLanguage
 from progsmith.languages.protocol import Extraction, Fingerprint, Problem, Unit
-from progsmith.toolchain import clang_version, headers_version, libclang_version
+from progsmith.toolchain import headers_version
 from progsmith.toolchain.formatter import formatted, formatter_version
 
 # Raise this with every change to what `extract` returns.
@@ -24,7 +24,7 @@ _MUTATORS = frozenset(
 )
 
 
-class Cpp:
+class Cpp(ClangLanguage):
     name = "c++"
     suffix = ".cpp"
     suffixes: tuple[str, ...] = (".cpp", ".cc", ".cxx", ".c++", ".hpp", ".hh", ".hxx", ".h++", ".h")
@@ -32,16 +32,6 @@ class Cpp:
 
     def may_hold_programs(self, text: str) -> bool:
         return bool(_DEFINITION.search(text))
-
-    def included_names(self, text: str) -> list[str]:
-        return included_names(text)
-
-    def front_end_version(self, settings: CorpusSettings) -> str:
-        return (
-            f"c++ {_NORMALISER_VERSION}, clang {clang_version(settings.clang)}, "
-            f"libclang {libclang_version()}, headers {headers_version()}, "
-            f"clang-format {formatter_version()}"
-        )
 
     def extract(self, unit: Unit, settings: CorpusSettings) -> Extraction:
         from progsmith.languages.cpp.extraction import extract
@@ -75,15 +65,18 @@ class Cpp:
             for f in functions
         ]
 
-    def statement_start(self, text: str, offset: int) -> int:
-        return outline.statement_start(text, offset)
-
     def has_effect(self, text: str) -> bool:
         lexemes, functions = outlined(text)
         if functions and ":" in lexemes[functions[-1].start : functions[-1].body]:
             return True  # a constructor that initialises members
         return effects.has_effect(
             _with_plain_writes(lexemes), functions, words.NORMALISED_TYPE_WORDS
+        )
+
+    def _own_version(self) -> str:
+        return (
+            f"c++ {_NORMALISER_VERSION}, headers {headers_version()}, "
+            f"clang-format {formatter_version()}"
         )
 
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from progsmith.config import CorpusSettings
 from progsmith.languages.clike import outline
-from progsmith.languages.clike.includes import included_names
 from progsmith.languages.clike.layout import lay_out
 from progsmith.languages.clike.lexer import lex
 from progsmith.languages.clike.repeats import without_repeats
 from progsmith.languages.clike.shapes import Shapes
+from progsmith.languages.frontend.language import ClangLanguage
 from progsmith.languages.opencl.words import (
     ELEMENT_TYPES,
     HALF_PRAGMA,
@@ -19,7 +19,6 @@ from progsmith.languages.opencl.words import (
     is_kernel,
 )
 from progsmith.languages.protocol import Extraction, Fingerprint, Problem, Unit
-from progsmith.toolchain import clang_version, libclang_version
 
 # Raise this with every change to what `extract` returns.
 _NORMALISER_VERSION = 4
@@ -44,7 +43,7 @@ _SHAPES = Shapes(
 )
 
 
-class OpenCL:
+class OpenCL(ClangLanguage):
     name = "opencl"
     suffix = ".cl"
     suffixes: tuple[str, ...] = ()
@@ -52,15 +51,6 @@ class OpenCL:
 
     def may_hold_programs(self, text: str) -> bool:
         return bool(_KERNEL.search(text) and _LIKE_C.search(text))
-
-    def included_names(self, text: str) -> list[str]:
-        return included_names(text)
-
-    def front_end_version(self, settings: CorpusSettings) -> str:
-        return (
-            f"opencl {_NORMALISER_VERSION}, clang {clang_version(settings.clang)}, "
-            f"libclang {libclang_version()}"
-        )
 
     def extract(self, unit: Unit, settings: CorpusSettings) -> Extraction:
         from progsmith.languages.opencl.extraction import extract
@@ -99,10 +89,10 @@ class OpenCL:
             for f in functions
         ]
 
-    def statement_start(self, text: str, offset: int) -> int:
-        return outline.statement_start(text, offset)
-
     def has_effect(self, text: str) -> bool:
         from progsmith.languages.typed import stores_to_global
 
         return stores_to_global(text)
+
+    def _own_version(self) -> str:
+        return f"opencl {_NORMALISER_VERSION}"
