@@ -1,3 +1,4 @@
+import logging
 import os
 
 import pytest
@@ -15,6 +16,15 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True, scope="session")
 def private_work_dir(tmp_path_factory):
     os.environ["PROGSMITH_WORK_DIR"] = str(tmp_path_factory.mktemp("work"))
+
+
+@pytest.fixture
+def own_logging():
+    """For a test that runs a command in this process, which takes the log over."""
+    logger = logging.getLogger("progsmith")
+    yield
+    logger.handlers, logger.propagate = [], True
+    logger.setLevel(logging.NOTSET)
 
 
 def pytest_runtest_setup(item):

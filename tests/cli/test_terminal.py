@@ -76,7 +76,7 @@ def test_doctor_passes_without_the_optional_packages(tmp_path):
     ended = progsmith("doctor", "--json", env=without(tmp_path, "optuna", "tensorboard"))
     failed = {check["name"] for check in summary_of(ended)["checks"] if not check["works"]}
     assert failed - {"gpu"} == {"optuna", "tensorboard"}
-    assert "needed for progsmith sweep; pip install optuna" in ended.stderr
+    assert "needed for progsmith sweep; pip install '.[sweep]'" in ended.stderr
 
 
 def test_doctor_says_what_the_main_job_lacks(tmp_path):

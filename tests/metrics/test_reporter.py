@@ -138,7 +138,7 @@ def test_missing_tensorboard_is_a_warning_with_the_install_command(tmp_path, cap
     with open_reporter(EVERY, tmp_path) as report:
         report.scalars("train", 1, 0.5)
     (warning,) = warnings(caplog)
-    assert "pip install tensorboard" in warning
+    assert "pip install '.[tensorboard]'" in warning
     assert MetricsReader(tmp_path).scalars("train", "loss") == [(1, 0.5)]
 
 

@@ -118,5 +118,5 @@ def test_without_optuna_the_install_command_is_named():
         [sys.executable, "-c", code, "sweep", "search.toml"], capture_output=True, text=True
     )
     assert result.returncode == 1
-    assert "pip install optuna tomli-w" in result.stderr
+    assert "pip install '.[sweep]'" in result.stderr
     assert "Traceback" not in result.stderr

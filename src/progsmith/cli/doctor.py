@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
@@ -14,6 +15,7 @@ from rich.text import Text
 from progsmith.cli.options import AsJson, with_settings
 from progsmith.cli.terminal import conclude, plain
 from progsmith.errors import ToolchainError
+from progsmith.extras import install_command
 
 if TYPE_CHECKING:
     from progsmith import Settings
@@ -21,6 +23,15 @@ if TYPE_CHECKING:
 _VALID = "kernel void fill(global int* out) { out[get_global_id(0)] = 1; }"
 _USEFUL = "kernel void twice(global int* data) { data[get_global_id(0)] *= 2; }"
 _INVALID = "kernel void fill(global int* out) { out[0] = undeclared; }"
+_OF_EXTRAS = {
+    "tokenizers": ("subword", "C++, Java and text"),
+    "pyarrow": ("parquet", "Parquet sources"),
+    "optuna": ("sweep", "progsmith sweep"),
+    "sklearn": ("evaluate", "progsmith evaluate"),
+    "plotly": ("dashboard", "progsmith dashboard and report"),
+    "ray": ("ray", "--cluster"),
+    "tensorboard": ("tensorboard", "the tensorboard metric channel"),
+}
 
 
 @dataclass(frozen=True)
@@ -63,17 +74,16 @@ def _examine(settings: "Settings") -> Iterator[Finding]:
     yield _try("c headers", _c_headers, "C and C++", "pip install ziglang", required=False)
     yield _try("clang-format", _formatter, "C++", "pip install clang-format", required=False)
     yield _try("javac", _javac, "Java", "on Debian, install default-jdk-headless", required=False)
-    yield _try("tree-sitter", _parse_java, "Java", "install the extra java", required=False)
-    yield _package("tokenizers", "C++, Java and text", "install the extra subword", required=False)
+    yield _try("tree-sitter", _parse_java, "Java", install_command("java"), required=False)
     running = "progsmith drive, dataset and sample --runnable"
     yield _try(
-        "opencl", partial(_drive, settings), running, "install the extra drive", required=False
+        "opencl", partial(_drive, settings), running, install_command("drive"), required=False
     )
     yield _try("oclgrind", _oclgrind, "drive --oclgrind", "install oclgrind", required=False)
     yield _package("pip", "pypi: sources", "python -m ensurepip", required=False)
-    yield _package("optuna", "progsmith sweep", required=False)
-    yield _package("tomli_w", "progsmith sweep", required=False)
-    yield _package("tensorboard", "the tensorboard metric channel", required=False)
+    yield _try("git", _git, "git sources and progsmith history", "install git", required=False)
+    for package, (extra, needed_for) in _OF_EXTRAS.items():
+        yield _package(package, needed_for, install_command(extra), required=False)
 
 
 def _try(
@@ -112,6 +122,12 @@ def _compile() -> str:
         if valid or not invalid:
             raise ToolchainError(valid.message if valid else "it accepts an invalid kernel")
         return f"{pool.submit(libclang_version).result()}, compiles a kernel in a worker"
+
+
+def _git() -> str:
+    from progsmith.store.git import run_git
+
+    return run_git(Path(), "--version")
 
 
 def _javac() -> str:

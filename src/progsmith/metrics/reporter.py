@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from progsmith.config.metrics import ChannelName, MetricsSettings
-from progsmith.errors import ToolchainError
+from progsmith.extras import needing
 from progsmith.metrics.channel import STAGES, Channel, Stage
 from progsmith.metrics.console import ConsoleChannel
 from progsmith.metrics.sqlite import SQLiteChannel
@@ -122,8 +122,6 @@ def _open_channel(name: ChannelName, folder: Path) -> Channel:
         return SQLiteChannel(folder)
     if name == "tsv":
         return TSVChannel(folder)
-    try:
+    with needing("tensorboard", "the tensorboard channel"):
         from progsmith.metrics.tensorboard import TensorBoardChannel
-    except ImportError as error:
-        raise ToolchainError(f"{error}; run: pip install tensorboard") from error
     return TensorBoardChannel(folder)

@@ -1,14 +1,11 @@
 """clang-format, in CLgen's style."""
 
 import json
-import shutil
 import subprocess
-from functools import cache
 from importlib.metadata import version
-from importlib.util import find_spec
-from pathlib import Path
 
 from progsmith.errors import ToolchainError
+from progsmith.toolchain.formatter import formatter_path
 
 TIMEOUT_SECONDS = 60
 
@@ -33,7 +30,7 @@ _STYLE = {
 
 
 def formatter_version() -> str:
-    _program()
+    formatter_path()
     return version("clang-format")
 
 
@@ -41,7 +38,7 @@ def clang_format(text: str, suffix: str, **changes: object) -> str:
     """Lay the text out as a file with this suffix. `changes` override options of the style."""
     style = json.dumps(_STYLE | changes)
     # At the root, so that no .clang-format-ignore of the user's applies.
-    command = [_program(), f"--assume-filename=/input{suffix}", f"--style={style}"]
+    command = [formatter_path(), f"--assume-filename=/input{suffix}", f"--style={style}"]
     try:
         result = subprocess.run(
             command,
@@ -56,14 +53,3 @@ def clang_format(text: str, suffix: str, **changes: object) -> str:
     if result.returncode != 0:
         raise ValueError(f"clang-format failed: {result.stderr.decode(errors='replace')[:200]}")
     return result.stdout.decode(errors="replace")
-
-
-@cache
-def _program() -> str:
-    """The wheel's binary. Its `clang-format` command would start Python for every file."""
-    spec = find_spec("clang_format")
-    if spec and spec.origin:
-        folder = Path(spec.origin).parent / "data" / "bin"
-        if path := shutil.which("clang-format", path=folder):
-            return path
-    raise ToolchainError("formatting needs clang-format: run `pip install clang-format`")
