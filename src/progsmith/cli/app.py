@@ -14,6 +14,7 @@ from progsmith.cli.drive import drive
 from progsmith.cli.evaluate import evaluate_app
 from progsmith.cli.features import features
 from progsmith.cli.history import history
+from progsmith.cli.inventory import list_entries, remove
 from progsmith.cli.sweep import sweep
 from progsmith.cli.terminal import complain, explain, start_logging
 from progsmith.errors import ProgsmithError
@@ -23,7 +24,6 @@ _STOPPED = {128 + signal.SIGINT: "interrupted", 128 + signal.SIGTERM: "terminate
 
 app = typer.Typer(
     help="Learn from real source code, and write new programs that compile.",
-    add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -39,6 +39,8 @@ app.command()(features)
 app.command()(dataset)
 app.command()(history)
 app.command()(sweep)
+app.command("list")(list_entries)
+app.command()(remove)
 app.command()(doctor)
 corpus_app.command("build")(jobs.build_corpus)
 corpus_app.command()(migration.preprocess)
