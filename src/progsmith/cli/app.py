@@ -9,6 +9,7 @@ import typer
 from progsmith import __version__
 from progsmith.cli import jobs, migration, process
 from progsmith.cli.dataset import dataset
+from progsmith.cli.dashboard import dashboard, report
 from progsmith.cli.doctor import doctor
 from progsmith.cli.drive import drive
 from progsmith.cli.evaluate import evaluate_app
@@ -39,6 +40,8 @@ app.command()(features)
 app.command()(dataset)
 app.command()(history)
 app.command()(sweep)
+app.command()(dashboard)
+app.command()(report)
 app.command("list")(list_entries)
 app.command()(remove)
 app.command()(doctor)
