@@ -1,0 +1,87 @@
+"""Slow work runs in threads, and a page shows what is ready by the time it has to answer."""
+
+import logging
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from progsmith.errors import ProgsmithError
+from progsmith.workers import WorkerLost
+
+logger = logging.getLogger(__name__)
+
+_ANSWERS_KEPT = 128
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Answer(Generic[Value]):
+    value: Value | None = None
+    """While it is pending, the value from before the files last changed."""
+    problem: str = ""
+    is_pending: bool = False
+
+
+class Patience:
+    """How long one page may wait in all. None is for ever."""
+
+    def __init__(self, seconds: float | None) -> None:
+        self._deadline = None if seconds is None else time.monotonic() + seconds
+        self.ran_out = False
+
+    def wait_for(self, thread: threading.Thread) -> bool:
+        thread.join(None if self._deadline is None else self._deadline - time.monotonic())
+        is_over = not thread.is_alive()
+        self.ran_out |= not is_over
+        return is_over
+
+
+class _Job(threading.Thread):
+    def __init__(self, version: Hashable, work: Callable[[], Any], earlier: Any) -> None:
+        super().__init__(name="progsmith-dashboard", daemon=True)
+        self.version, self._work = version, work
+        self.answer: Answer[Any] = Answer(earlier)
+
+    def run(self) -> None:
+        try:
+            self.answer = Answer(self._work())
+        except (ProgsmithError, OSError, WorkerLost) as error:
+            self.answer = Answer(problem=str(error))
+        except Exception as error:  # Nothing else would tell the page that the job is over.
+            logger.debug("the dashboard's background work failed", exc_info=True)
+            self.answer = Answer(problem=f"{type(error).__name__}: {error}")
+
+
+class Background:
+    def __init__(self) -> None:
+        self._jobs: OrderedDict[Hashable, _Job] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def answer(
+        self, key: Hashable, version: Hashable, work: Callable[[], Value], patience: Patience
+    ) -> Answer[Value]:
+        """What `work` gives. It runs once for each version, and never twice at once for a key."""
+        with self._lock:
+            job = self._jobs.pop(key, None)
+            if not job or (job.version != version and not job.is_alive()):
+                job = _Job(version, work, job.answer.value if job else None)
+                job.start()
+            self._jobs[key] = job
+            if len(self._jobs) > _ANSWERS_KEPT:
+                self._jobs.popitem(last=False)
+        if not patience.wait_for(job):
+            return replace(job.answer, is_pending=True)
+        return job.answer if job.version == version else self.answer(key, version, work, patience)
+
+
+def version_of(path: Path) -> Hashable:
+    """Changes whenever the file does."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns

@@ -1,0 +1,87 @@
+"""The templates, the assets, and the policy that keeps a page from loading anything else."""
+
+import base64
+import hashlib
+import json
+import math
+from dataclasses import asdict
+from functools import cache
+from importlib import resources
+from typing import Any
+
+import jinja2
+
+from progsmith.dashboard.highlighting import highlight
+
+_OWN = resources.files(__package__) / "static"
+ASSETS = {
+    "style.css": _OWN / "style.css",
+    "page.js": _OWN / "page.js",
+    "plotly.js": resources.files("plotly") / "package_data" / "plotly.min.js",
+}
+
+
+def render(template: str, view: dict[str, Any], *, offline: bool = False) -> bytes:
+    # File names need not be UTF-8.
+    return _environment(offline).get_template(template).render(view).encode(errors="replace")
+
+
+def warm_up() -> None:
+    """Compile the templates and the commonest lexer, so that no page has to."""
+    for name in _environment(False).list_templates():
+        _environment(False).get_template(name)
+    highlight("", "opencl", 0)
+
+
+def policy(scripts: str, styles: str) -> str:
+    # Plotly adds empty style elements, and then fills them with rules.
+    return (
+        f"default-src 'none'; script-src {scripts}; style-src {styles} {hash_source('')}; "
+        "img-src data:; base-uri 'none'"
+    )
+
+
+def hash_source(text: str) -> str:
+    """What allows an inline script or style with exactly this text."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+@cache
+def _environment(offline: bool) -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.globals["offline"] = offline
+    environment.filters.update(
+        highlight=highlight,
+        number=_number,
+        duration=_duration,
+        figure=lambda chart: json.dumps(asdict(chart), allow_nan=False),
+    )
+    return environment
+
+
+def _number(value: object) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return json.dumps(value)
+        case int():
+            return f"{value:,}"
+        case float():
+            return "NaN" if math.isnan(value) else f"{value:.4g}"
+    return str(value)
+
+
+def _duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    units = ((3600, "h"), (60, "min"), (1, "s"), (0.001, "ms"))
+    length, unit = next((unit for unit in units if seconds >= unit[0]), units[-1])
+    return f"{seconds / length:.3g} {unit}"

@@ -1,0 +1,132 @@
+"""One run as one HTML file, which needs no server and no network."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from markupsafe import Markup
+
+from progsmith.corpus.folder import is_corpus
+from progsmith.dashboard import sample_views, views
+from progsmith.dashboard.background import Patience
+from progsmith.dashboard.library import Folder, Library
+from progsmith.dashboard.rendering import ASSETS, hash_source, policy, render
+from progsmith.dashboard.visit import Visit
+from progsmith.errors import FormatError, SettingsError
+from progsmith.inventory import Run, find, read_model, read_run, scan
+from progsmith.inventory.readers import MANIFEST
+from progsmith.store import atomic_write
+
+SAMPLES, FOLDERS, FILES, EPOCHS, PREVIEWS = 200, 3, 8, 10, 4
+"""The most that a report holds. The samples are shared among the folders."""
+
+
+@dataclass(frozen=True)
+class Report:
+    path: Path
+    run: str | None
+    corpus: str | None
+    samples: int
+    """How many it shows."""
+
+
+def write_report(
+    work_dir: str | Path, out: str | Path, subject: str | Path | None = None
+) -> Report:
+    """`subject` is a folder of samples, a model's folder or a run's id; by default the newest run."""
+    out = Path(out)
+    if out.is_dir():
+        raise SettingsError(f"{out} is a folder; name a file, such as {out / 'report.html'}")
+    given = [Path(subject)] if subject and (Path(subject) / MANIFEST).is_file() else []
+    with Library(Path(work_dir), given) as library:
+        visit = Visit(library, Patience(None))
+        if given:
+            folders = [next(iter(library.folders().values()))]
+            run = library.run(folders[0].note.run or "")
+        else:
+            run, folders = _run_named(library, subject), []
+        model = views.model_view(visit, run) if run else None
+        folders = folders or (model["folders"][:FOLDERS] if model else [])
+        samples = [_samples(visit, folder, SAMPLES // len(folders)) for folder in folders]
+        corpus = _corpus(visit, run, samples)
+        view = {
+            "model": model and _with_previews(visit, model),
+            "corpus": corpus,
+            "samples": samples,
+        }
+        html = render("report.html", view | _assets(), offline=True)
+    try:
+        with atomic_write(out) as temporary:
+            temporary.write_bytes(html)
+    except OSError as error:
+        raise SettingsError(f"cannot write {out}: {error.strerror}") from None
+    digest = corpus["corpus"].digest if corpus and "corpus" in corpus else None
+    return Report(out, run.id if run else None, digest, sum(len(v["cards"]) for v in samples))
+
+
+def _run_named(library: Library, subject: str | Path | None) -> Run:
+    entries = scan(library.work_dir, ["models"])
+    if not subject:
+        if not entries:
+            raise SettingsError(f"{library.work_dir} holds no run; `progsmith train` makes one")
+        return read_run(entries[0].path)
+    path = Path(subject)
+    if (path / "model.json").is_file():
+        saved = read_model(path)
+        beside = read_run(path.parent) if (path.parent / "run.json").is_file() else None
+        return library.run(saved.id) or (beside if beside and beside.id == saved.id else saved)
+    if (path / "run.json").is_file():
+        return read_run(path.resolve())
+    if path.exists():
+        raise SettingsError(f"{path} is not a folder of samples, of a model or of a run")
+    return library.run(str(subject)) or read_run(find(entries, str(subject)).path)
+
+
+def _with_previews(visit: Visit, model: views.View) -> views.View:
+    epochs = [model["previewed"][at] for at in _spread(len(model["previewed"]), EPOCHS)]
+    texts = (visit.previews(model["run"].path, epoch["step"]).value or [] for epoch in epochs)
+    return model | {"by_epoch": [(e, own[:PREVIEWS]) for e, own in zip(epochs, texts, strict=True)]}
+
+
+def _samples(visit: Visit, folder: Folder, most: int) -> views.View:
+    return (
+        sample_views.search_view(visit, folder, "", "first", "", 1)
+        | sample_views.features_view(visit, folder, "")
+        | sample_views.cards_view(visit, folder, _spread(len(folder.manifest), most))
+    )
+
+
+def _corpus(visit: Visit, run: Run | None, samples: list[views.View]) -> views.View | None:
+    paths = [
+        visit.library.corpora().get(run.corpus_digest or "") if run else None,
+        run and run.corpus_path,
+        *(view["corpus"].value.corpus.path for view in samples if view["corpus"].value),
+    ]
+    if not (path := next((path for path in paths if path and is_corpus(path)), None)):
+        return None
+    try:
+        view = views.corpus_view(visit, path)
+    except (FormatError, OSError) as error:
+        return {"problem": str(error)}
+    index, store = view["index"].value, run.tokens_folder.name if run and run.tokens_folder else ""
+    rows = index.search("", "", "") if index else []
+    chosen = (rows[at].number for at in _spread(len(rows), FILES))
+    return view | {"files": [views.file_view(visit, index, number, 1, store) for number in chosen]}
+
+
+def _spread(count: int, most: int) -> list[int]:
+    """At most so many positions, evenly from the first to the last."""
+    return sorted({round(at * (count - 1) / (most - 1)) for at in range(most)} if count else ())
+
+
+def _assets() -> views.View:
+    texts = {name: asset.read_text("utf-8") for name, asset in ASSETS.items()}
+    # Either would change where the script element ends. In a script, both are inside literals.
+    scripts = [
+        texts[name].replace("</script", r"\x3c/script").replace("<!--", r"\x3c!--")
+        for name in ("plotly.js", "page.js")
+    ]
+    return {
+        "policy": policy(" ".join(map(hash_source, scripts)), hash_source(texts["style.css"])),
+        "style": Markup(texts["style.css"]),
+        "scripts": list(map(Markup, scripts)),
+    }

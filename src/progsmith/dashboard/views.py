@@ -1,0 +1,150 @@
+"""What the templates are given about corpora, models and sweeps."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from progsmith.dashboard import charts
+from progsmith.dashboard.background import Answer, version_of
+from progsmith.dashboard.corpora import CorpusIndex
+from progsmith.dashboard.library import Folder
+from progsmith.dashboard.visit import Visit
+from progsmith.errors import FormatError
+from progsmith.inventory import (
+    Run,
+    count_lines,
+    describe,
+    objective_of,
+    read_corpus,
+    read_trials,
+    scan,
+)
+from progsmith.inventory.entries import Entry
+from progsmith.inventory.readers import MANIFEST, corpus_sources
+
+FILES_PER_PAGE, TRIALS_PER_PAGE, CURVES_COMPARED = 50, 100, 8
+Item = TypeVar("Item")
+View = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Page(Generic[Item]):
+    items: Sequence[Item]
+    number: int
+    pages: int
+    total: int
+
+
+def page_of(items: Sequence[Item], number: int, size: int) -> Page[Item]:
+    """A number that is out of range gives the nearest page."""
+    pages = max(math.ceil(len(items) / size), 1)
+    number = min(max(number, 1), pages)
+    return Page(items[(number - 1) * size : number * size], number, pages, len(items))
+
+
+def overview(visit: Visit) -> View:
+    library = visit.library
+    corpora = [Entry("corpora", name, path, (path,)) for name, path in library.corpora().items()]
+    return {
+        "work_dir": library.work_dir,
+        "runs": library.runs(),
+        "corpora": [(entry, describe(entry)) for entry in corpora],
+        "sweeps": [(entry, describe(entry)) for entry in scan(library.work_dir, ["sweeps"])],
+        "folders": [
+            (folder, _count(visit, folder))
+            for folder in library.folders().values()
+            # Trials' samples are on their own pages, and deleted folders on none.
+            if "-" not in (folder.note.run or "") and folder.path.exists()
+        ],
+    }
+
+
+def corpus_view(visit: Visit, path: Path) -> View:
+    corpus = read_corpus(path)
+    summary = corpus.summary
+    return {
+        "corpus": corpus,
+        "sources": corpus_sources(path),
+        "funnel": [
+            ("Files", summary.files),
+            ("Seemed to hold a program", summary.candidates),
+            ("Gave a program", summary.files_with_programs),
+            ("Compiled as a whole", summary.files_accepted),
+        ],
+        "runs": [run for run in visit.library.runs() if run.corpus_digest == corpus.digest],
+        "index": visit.corpus_index(path),
+    }
+
+
+def file_view(visit: Visit, index: CorpusIndex, number: int, program: int, store: str) -> View:
+    """`program` counts the file's own, from 1. `store` chooses among the corpus's token stores."""
+    row, record, corpus = index.rows[number], index.file(number), index.corpus
+    stores = visit.library.token_stores(corpus.digest)
+    store = store if store in stores else next(iter(stores), "")
+    own = page_of(range(row.first_program, row.first_program + row.programs), program, 1)
+    view = {"corpus": corpus, "row": row, "record": record, "stores": stores, "store": store}
+    try:
+        view |= {"source": corpus.source_text(record), "source_problem": ""}
+    except FormatError as error:
+        view |= {"source": None, "source_problem": str(error)}
+    return view | {
+        "programs": own,
+        "program": index.program(own.items[0]) if own.items else None,
+        "tokens": visit.tokens(index, stores.get(store), own.items[0]) if own.items else None,
+    }
+
+
+def model_view(visit: Visit, run: Run) -> View:
+    answer = visit.history(run.path)
+    history = answer.value
+    return {
+        "run": run,
+        "history": answer,
+        "charts": [charts.loss_chart(history), charts.gradient_chart(history)] if history else [],
+        "previewed": [epoch for epoch in history.epochs if epoch["previews"]] if history else [],
+        "network": list(flattened(run.network)),
+        # Where the work is kept and by how many processes is no property of the model.
+        "settings": [
+            row for row in flattened(run.settings) if row[0] not in ("work_dir", "workers")
+        ],
+        "has_corpus": run.corpus_digest in visit.library.corpora(),
+        "folders": [
+            folder
+            for folder in visit.library.folders().values()
+            if folder.note.run == run.id and (folder.path / MANIFEST).is_file()
+        ],
+    }
+
+
+def sweep_view(visit: Visit, name: str, path: Path, page: int) -> View:
+    trials = read_trials(path)
+    objective, histories = objective_of(trials), {}
+    for trial in trials[:CURVES_COMPARED]:
+        if history := visit.history(path / "trials" / f"{trial.number:04d}" / "training").value:
+            histories[trial.number] = history
+    curves = [charts.trial_curves(histories)] if histories else []
+    return {
+        "name": name,
+        "objective": objective,
+        "best": next((trial for trial in trials if trial.competes), None),
+        "trials": page_of(list(enumerate(trials, 1)), page, TRIALS_PER_PAGE),
+        "searched": list(dict.fromkeys(name for trial in trials for name in trial.values)),
+        "charts": [*curves, *charts.trial_charts(trials, objective)],
+    }
+
+
+def flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """The settings that have a value, under their dotted names."""
+    for name, value in table.items():
+        if isinstance(value, dict):
+            yield from flattened(value, f"{prefix}{name}.")
+        elif value not in (None, [], ""):
+            yield prefix + name, value if isinstance(value, str) else json.dumps(value)
+
+
+def _count(visit: Visit, folder: Folder) -> Answer[int]:
+    manifest = folder.path / MANIFEST
+    return visit.ask(("count", manifest), version_of(manifest), lambda: count_lines(manifest))
