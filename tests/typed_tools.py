@@ -6,14 +6,14 @@ import numpy as np
 
 from progsmith.config import SamplingSettings
 from progsmith.languages.typed import TypedGuide
-from progsmith.tokens.typed import TypedVocabulary
+from progsmith.tokens.typed import TYPED_KINDS
 
 SLOT = np.zeros(1, np.int32)
 NO_RUNS = np.zeros(0, np.uint8)
 
 
-def vocabulary_for(*texts):
-    return TypedVocabulary.fit(texts * 2)  # twice, so that every literal gets a token
+def vocabulary_for(*texts, kind="typed"):
+    return TYPED_KINDS[kind].fit(texts * 2)  # twice, so that every literal gets a token
 
 
 def guide_for(vocabulary, slots=1, runs=NO_RUNS, **settings):
@@ -33,11 +33,11 @@ def factors(vocabulary, ids, judge="mask", **options):
     return result
 
 
-def at_mark(text, judge="mask", **options):
+def at_mark(text, judge="mask", kind="typed", **options):
     """The factors up to and including the token after `@`, and the text without the mark."""
     plain = text.replace("@", "")
-    vocabulary = vocabulary_for(plain)
-    marked = len(vocabulary.encode(text.partition("@")[0])) - 1
+    vocabulary = vocabulary_for(plain, kind=kind)
+    marked = len(vocabulary.codec.read(text.partition("@")[0], is_whole=False).tokens) + 2
     return factors(vocabulary, vocabulary.encode(plain)[: marked + 1], judge, **options), plain
 
 

@@ -9,7 +9,6 @@ from progsmith.errors import FormatError
 from progsmith.languages import get_language
 from progsmith.languages.clike.lexer import lex
 from progsmith.languages.cues import TOKEN_BITS
-from progsmith.languages.typed.words import FIXED
 from progsmith.store import digest_of
 from progsmith.tokens.kinds import fit_vocabulary, load_vocabulary
 
@@ -86,4 +85,4 @@ def test_the_fixed_tokens_and_the_cues_are_those_that_saved_models_learned():
     vocabulary = vocabulary_for(text)
     cues = vocabulary.inputs(vocabulary.encode(text)) >> TOKEN_BITS
     # If this changes, raise the model's format version and keep reading the old one.
-    assert digest_of(list(FIXED), cues.tolist())[:16] == "68f29a326583569a"
+    assert digest_of(list(vocabulary.dialect.fixed), cues.tolist())[:16] == "68f29a326583569a"

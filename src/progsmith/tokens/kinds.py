@@ -29,9 +29,9 @@ def fit_vocabulary(
         return GreedyVocabulary.fit(texts, settings.candidates if settings else ())
     if kind == SubwordVocabulary.kind:
         return SubwordVocabulary.fit(texts, settings.subwords if settings else None)
-    from progsmith.tokens.typed import TypedVocabulary
+    from progsmith.tokens.typed import TYPED_KINDS
 
-    return TypedVocabulary.fit(texts)
+    return TYPED_KINDS[kind].fit(texts)
 
 
 def load_vocabulary(kind: str, labels: Sequence[str]) -> Vocabulary:
@@ -48,8 +48,8 @@ def load_vocabulary(kind: str, labels: Sequence[str]) -> Vocabulary:
         return GreedyVocabulary(labels)
     if kind == GivenVocabulary.kind:
         return GivenVocabulary(labels)
-    if kind == "typed":
-        from progsmith.tokens.typed import TypedVocabulary
+    if kind in ("typed", "typed_c"):
+        from progsmith.tokens.typed import TYPED_KINDS
 
-        return TypedVocabulary(labels)
+        return TYPED_KINDS[kind](labels)
     raise FormatError(f"unknown kind of vocabulary {kind!r}; a newer progsmith may read it")

@@ -1,7 +1,7 @@
 """Typed lexical tokens: a name is declared by one token, and used by its type and recency."""
 
 from collections.abc import Iterable, Sequence
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,8 @@ from progsmith.errors import SamplingError
 from progsmith.languages.clike.lexer import lex
 from progsmith.languages.cues import MOST_CUES
 from progsmith.languages.guide import Guide, Inputs
-from progsmith.languages.typed import Codec, TypedGuide, choose_labels, echoes, words
+from progsmith.languages.typed import OPENCL, C, Codec, TypedGuide, choose_labels, echoes, words
+from progsmith.languages.typed.dialect import Dialect
 from progsmith.tokens.vocabulary import END, START, Ids, Prompt, Vocabulary
 
 _LARGEST_COUNTS_AS = 320
@@ -21,16 +22,17 @@ class TypedVocabulary(Vocabulary):
     """After START, a program announces its size, so that a sampler can ask for one."""
 
     kind = "typed"
+    dialect: ClassVar[Dialect] = OPENCL
     tokens_per_lexeme = 1
     cues = MOST_CUES
 
     def __init__(self, labels: Sequence[str]) -> None:
         super().__init__(labels)
-        self.codec = Codec(labels)
+        self.codec = Codec(self.dialect, labels)
 
     @classmethod
     def fit(cls, texts: Iterable[str]) -> Self:
-        return cls(choose_labels(texts))
+        return cls(choose_labels(cls.dialect, texts))
 
     def encode(self, text: str) -> Ids:
         reading = self.codec.read(text)
@@ -44,7 +46,8 @@ class TypedVocabulary(Vocabulary):
         return [text and text + " " for text in self.codec.spell(ids, names)]
 
     def prompt(self, settings: SamplingSettings) -> Prompt:
-        reading = self.codec.read(" ".join(map(_without_underscores, lex(settings.prompt))))
+        text = " ".join(map(self._without_underscores, lex(settings.prompt)))
+        reading = self.codec.read(text, is_whole=False)
         if reading.fault and settings.guided:
             raise SamplingError(
                 f"the prompt can never compile: nothing valid begins `{reading.fault[-80:]}`"
@@ -59,11 +62,18 @@ class TypedVocabulary(Vocabulary):
     def guide(self, slots: int, settings: SamplingSettings, runs: NDArray[np.uint8]) -> Guide:
         return TypedGuide(self.codec, slots, settings, runs if settings.require_novel else runs[:0])
 
+    def _without_underscores(self, lexeme: str) -> str:
+        """`__global` is `global` in the corpus."""
+        word = self.dialect.fixed.get(lexeme.strip("_")) if lexeme.startswith("__") else None
+        return lexeme.strip("_") if word and word.kind == words.QUALIFIER else lexeme
 
-def _without_underscores(lexeme: str) -> str:
-    """`__global` is `global` in the corpus."""
-    word = words.FIXED.get(lexeme.strip("_")) if lexeme.startswith("__") else None
-    return lexeme.strip("_") if word and word.kind == words.QUALIFIER else lexeme
+
+class TypedCVocabulary(TypedVocabulary):
+    kind = "typed_c"
+    dialect = C
+
+
+TYPED_KINDS = {vocabulary.kind: vocabulary for vocabulary in (TypedVocabulary, TypedCVocabulary)}
 
 
 def _sizes(settings: SamplingSettings) -> dict[str, float]:

@@ -32,7 +32,7 @@ class C(ClangLanguage):
     name = "c"
     suffix = ".c"
     suffixes: tuple[str, ...] = (".c", ".h")
-    tokens = "char"
+    tokens = "typed_c"
 
     def may_hold_programs(self, text: str) -> bool:
         return bool(_DEFINITION.search(text))

@@ -12,6 +12,7 @@ from itertools import product
 
 from progsmith.languages.typed import rules
 from progsmith.languages.typed import values as v
+from progsmith.languages.typed.dialect import Signature
 
 SCALARS = {
     name: getattr(v, name.upper())
@@ -164,8 +165,6 @@ _COORDINATES = {
 }
 _PIXELS = {"f": "float4", "i": "int4", "ui": "uint4"}
 _SPACES = {"private": v.PRIVATE, "global": v.GLOBAL, "local": v.LOCAL, "constant": v.CONSTANT}
-
-Signature = tuple[int, ...]  # the result, then the parameters
 
 
 @cache

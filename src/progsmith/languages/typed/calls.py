@@ -93,14 +93,17 @@ def resolve(signatures: Records, frame: Record, last: int, given: int) -> int:
 def argument(state: Record, frame: Record, value: int) -> int:
     """Pass the next argument to a function of the program."""
     parameter = s.owned(state, frame.symbol, frame.count)
-    return rules.convert(state.symbols[parameter].value, value) if parameter >= 0 else v.ERROR
+    if parameter < 0:
+        return v.DUBIOUS if state.symbols[frame.symbol].missing else v.ERROR
+    return rules.convert(state.symbols[parameter].value, value)
 
 
 @helper
 def result(state: Record, frame: Record) -> int:
     """The value of a call to a function of the program."""
-    returned = state.symbols[frame.symbol].value & v.TYPE
-    return returned | (v.EFFECT if returned == v.VOID else 0)
+    callee = state.symbols[frame.symbol]
+    returned = callee.value & v.TYPE
+    return returned | (v.EFFECT if returned == v.VOID or (state.in_c and callee.stores) else 0)
 
 
 @helper

@@ -1,10 +1,9 @@
-"""Turns OpenCL text into typed tokens and back."""
+"""Turns text into typed tokens and back."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
 from urllib.parse import quote, unquote
 
 import numpy as np
@@ -13,38 +12,27 @@ from progsmith.errors import FormatError
 from progsmith.languages.clike.lexer import is_name, lex
 from progsmith.languages.clike.names import Namer, Role
 from progsmith.languages.guide import Inputs, Tokens
-from progsmith.languages.opencl.words import RESERVED
 from progsmith.languages.typed import builtins, groups, reading
 from progsmith.languages.typed import state as s
 from progsmith.languages.typed import words as w
+from progsmith.languages.typed.dialect import Dialect
+from progsmith.languages.typed.opencl_dialect import OPENCL
 from progsmith.native import Record, Records
 
 MAX_LITERALS = 400
-# The pressure counts on these.
-_ALWAYS = ("0", "1", "x", "y", "z", "w", "xy", "xyz", "CLK_LOCAL_MEM_FENCE")
 _UNQUOTED = "".join(chr(code) for code in range(ord(" "), ord("~") + 1) if chr(code) != "%")
 _NO_HISTORY = np.zeros((1, 0), np.int32)
 
 
-def choose_labels(texts: Iterable[str]) -> list[str]:
+def choose_labels(dialect: Dialect, texts: Iterable[str]) -> list[str]:
     """The fixed tokens, and the built-ins, swizzles and recurring literals of a corpus."""
-    seen = Counter(_ALWAYS * 2)
+    seen = Counter([*dialect.always] * 2)
     for text in texts:
-        lexemes = lex(text)
-        members = {after for before, after in pairwise(lexemes) if before == "."}
-        seen.update(sorted(x for x in set(lexemes) if x in members or not _is_swizzle(x)))
-    words = {label: w.word_of(label) for label in seen if label not in w.FIXED}
+        seen.update(sorted(dialect.candidates(lex(text))))
+    words = {label: dialect.word_of(label) for label in seen if label not in dialect.fixed}
     known = [label for label, _ in seen.most_common() if words.get(label)]
     literals = [label for label in known if not is_name(label) and seen[label] > 1]
-    return [*w.FIXED, *literals[:MAX_LITERALS], *filter(is_name, known)]
-
-
-def _is_swizzle(lexeme: str) -> bool:
-    return (
-        lexeme[0] in "xyzwsSlhoe"
-        and (word := w.word_of(lexeme)) is not None
-        and word.kind == w.SWIZZLE
-    )
+    return [*dialect.fixed, *literals[:MAX_LITERALS], *filter(is_name, known)]
 
 
 @dataclass(frozen=True)
@@ -63,23 +51,23 @@ class Reading:
 class Codec:
     """The tables of one typed vocabulary."""
 
-    def __init__(self, labels: Sequence[str]) -> None:
-        self.labels = list(labels)
+    def __init__(self, dialect: Dialect, labels: Sequence[str]) -> None:
+        self.dialect, self.labels = dialect, list(labels)
         self.ids = {label: token for token, label in enumerate(labels)}
-        if self.labels[: len(w.FIXED)] != list(w.FIXED):
+        if self.labels[: len(dialect.fixed)] != list(dialect.fixed):
             raise FormatError("the typed vocabulary is damaged, or from another progsmith")
-        self.words, self.signatures = w.tables(labels)
-        first_use = [self.ids[w.use_label(group, 0)] for group in range(len(groups.LABELS))]
+        self.words, self.signatures = dialect.tables(labels)
+        first_use = [self.ids.get(w.use_label(name, 0), -1) for name in dialect.group_names]
+        families = [*dialect.families, *[0] * (len(groups.FAMILIES) - len(dialect.families))]
         images = [self.ids.get(name, -1) for name in reading.IMAGE_ACCESS]
-        marks = (self.ids[w.NEW_LABEL], self.ids[w.SPELL_WORD], self.ids["}"], first_use, images)
-        self.landmarks = np.array([marks], reading.LANDMARKS)
+        marks = (self.ids[w.NEW_LABEL], self.ids[w.SPELL_WORD], self.ids["}"])
+        self.landmarks = np.array([(*marks, families, first_use, images)], reading.LANDMARKS)
         self._opening = [self.ids["<start>"], self.ids[w.IDLE_LABEL]]
         self._kinds: list[int] = self.words["kind"].tolist()
+        self._spells: list[int] = self.words["is_spelling"].tolist()
         self._texts = [
-            label if kind < w.NEW and not spelling else ""
-            for label, kind, spelling in zip(
-                labels, self._kinds, self.words["is_spelling"], strict=True
-            )
+            label if kind < w.NEW and not spelling and label != w.ENTRY_LABEL else ""
+            for label, kind, spelling in zip(labels, self._kinds, self._spells, strict=True)
         ]
 
     def follow(self, steps: Records) -> Records:
@@ -106,12 +94,13 @@ class Codec:
         return steps[len(opening) :], self.follow(steps)
 
     def _step_for(self, lexeme: str, number: int) -> tuple[int, int]:
-        spelling = w.SPELL_NUMBER if lexeme.lstrip(".")[:1].isdigit() else w.SPELL_WORD
-        is_fixed = not is_name(lexeme) or lexeme in w.FIXED or lexeme in builtins.CONSTANTS
-        return self.ids.get(lexeme) or self.ids[spelling], reading.NAMELESS if is_fixed else number
+        token = self.ids.get(lexeme) or self.ids[self.dialect.spelling_of(lexeme)]
+        is_fixed = not is_name(lexeme) or self.dialect.is_keyword(lexeme)
+        return token, reading.NAMELESS if is_fixed else number
 
-    def read(self, text: str) -> Reading:
-        lexemes = lex(text)
+    def read(self, text: str, is_whole: bool = True) -> Reading:
+        """`is_whole` is false for a text that is to be continued."""
+        lexemes = self.dialect.with_entry(lex(text), is_whole)
         steps, state = self.parse(lexemes)
         result, declared = list[int](), []
         for lexeme, token, older in zip(
@@ -121,11 +110,13 @@ class Codec:
             result.append(token)
             if self._kinds[token] == w.NEW:
                 declared.append(lexeme)
-            elif self._kinds[token] < w.NEW and not self._texts[token]:
+            elif self._spells[token]:
                 result += (self.ids[w.piece_label(piece)] for piece in quote(lexeme, _UNQUOTED))
                 result.append(self.ids[w.END_SPELLING])
         faults = np.flatnonzero(steps["verdict"] == s.INVALID)
-        fault = " ".join(lexemes[: faults[0] + 1]) if len(faults) else None
+        fault = None
+        if len(faults):
+            fault = " ".join(x for x in lexemes[: faults[0] + 1] if x != w.ENTRY_LABEL)
         return Reading(result, declared, bool(state.stores), int(state.extent), fault)
 
     def spell(self, ids: Tokens, names: Sequence[str] = ()) -> list[str]:
@@ -137,7 +128,10 @@ class Codec:
         self.follow(steps)
         steps = steps[len(self._opening) * headless :]
         serials, roles = steps["serial"].tolist(), steps["role"].tolist()
-        namer, given = Namer(RESERVED | set(names)), dict[int, str]()
+        namer, given = (
+            Namer(self.dialect.reserved | set(names) if names else self.dialect.reserved),
+            dict[int, str](),
+        )
         opener = 0
         for at, token in enumerate(tokens):
             kind = self._kinds[token]
@@ -168,4 +162,4 @@ def stores_to_global(text: str) -> bool:
 
 @cache
 def _effects_codec() -> Codec:
-    return Codec([*w.FIXED, *builtins.WRITERS])
+    return Codec(OPENCL, [*OPENCL.fixed, *builtins.WRITERS])

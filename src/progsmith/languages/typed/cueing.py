@@ -19,7 +19,7 @@ def cues(state: Record, signatures: Records) -> int:
         holder.kind - s.PARENTHESES,
         _pending(state),
         _nesting(state),
-        1 + groups.of_object(state.value, False) if has_operand else 0,
+        1 + groups.of_object(state.value, groups.OWN, state.in_c) if has_operand else 0,
         _wanted(state),
         6 * min(_still_to_come(state, holder, signatures), 4) + _magnitude(state),
         _progress(state),
@@ -64,7 +64,7 @@ def _wanted(state: Record) -> int:
         other = state.symbols[parameter].value if parameter >= 0 else v.UNKNOWN
     elif frame.kind == s.DECLARATION and state.mode == s.SPECIFIERS:
         other = frame.stem
-    return 0 if v.is_unknown(other) else 1 + groups.of_object(other, False)
+    return 0 if v.is_unknown(other) else 1 + groups.of_object(other, groups.OWN, state.in_c)
 
 
 @helper
@@ -89,7 +89,7 @@ def _magnitude(state: Record) -> int:
 @helper
 def _progress(state: Record) -> int:
     place = 0 if state.function < 0 else 2 if state.in_kernel else 1
-    return 10 * place + min(6 * state.position // max(state.planned, 30), 9)
+    return 10 * place + min(6 * s.spent(state) // max(state.planned, 30), 9)
 
 
 @helper

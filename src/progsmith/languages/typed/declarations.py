@@ -1,7 +1,7 @@
-"""Specifiers and declarators of variables, functions, fields, parameters and casts."""
+"""Specifiers and declarators of variables, fields, parameters and casts."""
 
 from progsmith.languages.clike.names import Role
-from progsmith.languages.typed import flow, groups, placement, rules
+from progsmith.languages.typed import flow, groups, keywords, placement, rules
 from progsmith.languages.typed import state as s
 from progsmith.languages.typed import values as v
 from progsmith.languages.typed import words as w
@@ -14,9 +14,6 @@ from progsmith.languages.typed.placement import (
     TYPE_NAME,
 )
 from progsmith.native import Record, helper
-
-# A declaration's flags, beyond those of its specifiers.
-HAS_TYPE, UNMODELLED, UNSIZED, FROM_ID = (1 << bit for bit in range(16, 20))
 
 _ROLES = tuple(
     map(int, (Role.GLOBAL, Role.VARIABLE, Role.VARIABLE, Role.VARIABLE, Role.FIELD))
@@ -41,62 +38,34 @@ def begin(state: Record, place: int) -> bool:
 @helper
 def specifiers(state: Record, word: Record) -> bool:
     frame, kind = s.top(state), word.kind
-    has_type = frame.traits & HAS_TYPE != 0
+    has_type = frame.traits & w.HAS_TYPE != 0
     if kind == w.QUALIFIER:
-        _qualify(state, frame, word)
+        keywords.qualify(state, frame, word)
     elif kind == w.TYPE and has_type:
-        _combine_types(state, frame, word)
+        keywords.combine_types(state, frame, word)
     elif kind == w.TYPE or (begins(word) and kind == w.USE and not has_type):
         frame.stem |= word.value if kind == w.TYPE else state.symbols[state.found].value
-        frame.traits |= HAS_TYPE | word.traits
-        s.doubt(state, word.traits & w.SIGNEDNESS != 0)
-        s.refuse(state, frame.traits & w.KERNEL != 0 and frame.stem & v.TYPE > v.VOID)
+        frame.traits |= w.HAS_TYPE | word.traits | (w.NAMED if kind == w.USE else 0)
+        if not state.in_c:
+            s.doubt(state, word.traits & w.SIGNEDNESS != 0)
+            s.refuse(state, frame.traits & w.KERNEL != 0 and frame.stem & v.TYPE > v.VOID)
+        elif kind == w.USE:
+            state.symbols[state.found].unread = 0
     elif kind in (w.STRUCT, w.ENUM) and not has_type:
-        s.refuse(state, frame.traits & w.KERNEL != 0)
-        s.doubt(state, kind == w.ENUM)
+        s.refuse(state, frame.traits & w.KERNEL != 0 and not state.in_c)
+        s.doubt(state, kind == w.ENUM and not state.in_c)
         frame.other, state.mode = word.number, s.TAG
     elif not has_type:
         return s.syntax_error(state)
     elif kind == w.SEMICOLON and frame.operator in (FILE_SCOPE, BLOCK_SCOPE, FIELD):
-        s.doubt(state, frame.count == 0 or frame.traits != HAS_TYPE or frame.operator != FILE_SCOPE)
+        declares = frame.count != 0 or (state.in_c and state.previous == w.NEW)
+        s.doubt(state, not declares or frame.traits != w.HAS_TYPE or frame.operator != FILE_SCOPE)
         _finish(state)
     else:
         s.doubt(state, frame.count != 0 and not frame.traits & w.TYPEDEF)  # it follows a body
         frame.left, frame.count, state.mode = frame.stem, 0, s.DECLARATOR
         return False
     return True
-
-
-@helper
-def _qualify(state: Record, frame: Record, word: Record) -> None:
-    space, earlier = word.value & v.SPACE, frame.stem & v.SPACE
-    s.refuse(state, space != 0 and earlier not in (0, space))
-    s.refuse(state, word.traits & w.KERNEL != 0 and frame.operator > BLOCK_SCOPE)
-    s.refuse(state, word.traits & w.TYPEDEF != 0 and frame.operator >= PARAMETER)
-    repeated = word.value & frame.stem or word.traits & frame.traits
-    leads = word.traits & (w.KERNEL | w.TYPEDEF) != 0
-    misplaced = leads and (frame.operator != FILE_SCOPE or frame.traits or frame.stem)
-    rare = word.traits & (w.STORAGE | w.RESTRICT | w.PRIVATE) or word.value == v.READ_WRITE
-    misplaced = misplaced or frame.operator == LOOP_START
-    s.doubt(state, bool(repeated or misplaced or rare or frame.traits & HAS_TYPE))
-    frame.stem |= word.value
-    frame.traits |= word.traits
-
-
-@helper
-def _combine_types(state: Record, frame: Record, word: Record) -> None:
-    """`unsigned long`, `short int` and the like."""
-    first, second = frame.stem & v.TYPE, word.value
-    has_sign = (frame.traits | word.traits) & w.SIGNEDNESS != 0
-    sized = (first in (v.SHORT, v.LONG) and second in (v.INT, v.LONG)) or (
-        first == v.INT and second in (v.SHORT, v.LONG)
-    )
-    s.refuse(state, not (v.is_index(first) and v.is_index(second) and (has_sign or sized)))
-    s.doubt(state, True)
-    if v.is_index(first) and v.is_index(second):
-        size = v.signed(first if v.signed(second) == v.INT else second)
-        is_unsigned = v.signed(first) != first or v.signed(second) != second
-        frame.stem = (frame.stem & v.QUALIFIERS) | (size + is_unsigned)
 
 
 @helper
@@ -113,19 +82,40 @@ def declarator(state: Record, word: Record) -> bool:
         frame.traits |= word.traits & w.RESTRICT
     elif kind == w.OPEN:
         s.doubt(state, True)
-        frame.traits |= UNMODELLED
+        frame.traits |= w.UNMODELLED
         frame.count += 1
+        state.unsure |= state.in_c
     elif kind == w.NEW and frame.operator != TYPE_NAME:
         role = TYPE_ROLE if frame.traits & w.TYPEDEF else _ROLES[frame.operator]
         frame.symbol = s.add_named_symbol(state, v.UNKNOWN, _owner(state, frame), role)
         state.mode = s.AFTER_NAME
+    elif kind == w.USE and state.in_c and frame.operator == FILE_SCOPE:
+        _declare_again(state, frame)
     elif frame.operator in (PARAMETER, TYPE_NAME) and kind in (w.CLOSE, w.COMMA, w.OPEN_INDEX):
-        s.doubt(state, frame.operator == PARAMETER or kind == w.OPEN_INDEX)
+        needs_name = frame.left != v.VOID and state.in_kernel != 0 if state.in_c else True
+        s.doubt(state, (frame.operator == PARAMETER and needs_name) or kind == w.OPEN_INDEX)
         state.mode = s.AFTER_NAME
+        return False
+    elif kind == w.COLON and state.in_c and frame.operator == FIELD:  # a bit-field without a name
+        frame.symbol, state.mode = (
+            s.add_symbol(state, v.UNKNOWN, _owner(state, frame)),
+            s.AFTER_NAME,
+        )
         return False
     else:
         return s.syntax_error(state)
     return True
+
+
+@helper
+def _declare_again(state: Record, frame: Record) -> None:
+    """As a definition does after a prototype. Nothing checks that the two agree."""
+    s.doubt(state, True)
+    earlier = state.symbols[state.found]
+    frame.symbol = s.add_symbol(state, v.UNKNOWN, -1)
+    symbol = state.symbols[frame.symbol]
+    symbol.name, symbol.serial, earlier.group = earlier.name, earlier.serial, groups.HIDDEN
+    state.mode = s.AFTER_NAME
 
 
 @helper
@@ -139,35 +129,41 @@ def after_name(state: Record, word: Record) -> bool:
     if kind == w.OPEN_INDEX:
         s.doubt(state, v.level(v.element(v.element(frame.left))) == v.ARRAY)  # a fourth dimension
         frame.left = v.derive(frame.left, v.ARRAY)
-        s.doubt(state, frame.operator == PARAMETER or frame.traits & UNSIZED != 0)
+        s.doubt(
+            state, (frame.operator == PARAMETER and not state.in_c) or frame.traits & w.UNSIZED != 0
+        )
         s.push(state, s.LENGTH)
         state.mode = s.OPERAND
     elif kind == w.CLOSE and frame.count > 0:
         frame.count -= 1
-    elif kind == w.OPEN:
-        return _begin_function(state, frame)
     elif kind == w.ASSIGN and word.number == rules.STORE and frame.operator < PARAMETER:
         s.refuse(state, frame.traits & w.TYPEDEF != 0)
-        _check_object(state, frame, True)
+        check_object(state, frame, True)
         must_fold = frame.operator == FILE_SCOPE or frame.left & v.SPACE == v.CONSTANT
-        initialiser = s.push(state, s.INITIALISER)
-        initialiser.left, initialiser.traits = frame.left, v.FOLDS if must_fold else 0
-        initialiser.other = state.symbols[frame.symbol].length
-        state.mode = s.OPERAND
+        _begin_value(state, frame, must_fold or frame.traits & w.STATIC != 0)
+    elif kind == w.COLON and state.in_c and frame.operator == FIELD:  # a bit-field's width
+        s.doubt(state, True)
+        _begin_value(state, frame, True)
     elif frame.operator == TYPE_NAME:
-        return _finish_type_name(state) if kind == w.CLOSE else s.syntax_error(state)
-    elif frame.operator == PARAMETER:
-        return _finish_parameter(state, frame, kind)
+        return _finish_type_name(state, kind)
     else:
-        s.doubt(state, frame.traits & UNSIZED != 0)
-        _check_object(state, frame, False)
+        s.doubt(state, frame.traits & (w.UNSIZED | w.EXTERN) == w.UNSIZED)
+        check_object(state, frame, False)
         return end_declarator(state, word, False)
     return True
 
 
 @helper
-def _check_object(state: Record, frame: Record, initialised: bool) -> None:
-    if frame.traits & UNMODELLED:
+def _begin_value(state: Record, frame: Record, must_fold: bool) -> None:
+    initialiser = s.push(state, s.INITIALISER)
+    initialiser.left, initialiser.traits = frame.left, v.FOLDS if must_fold else 0
+    initialiser.other = state.symbols[frame.symbol].length
+    state.mode = s.OPERAND
+
+
+@helper
+def check_object(state: Record, frame: Record, initialised: bool) -> None:
+    if frame.traits & w.UNMODELLED:
         frame.left = v.UNKNOWN
     verdict = placement.of_object(state, frame, frame.left, initialised)
     s.refuse(state, verdict == s.INVALID)
@@ -190,28 +186,39 @@ def end_declarator(state: Record, word: Record, initialised: bool) -> bool:
     frame = s.top(state)
     place, symbol = frame.operator, state.symbols[frame.symbol]
     if frame.traits & w.TYPEDEF:
-        symbol.value, symbol.group = frame.left, groups.TYPEDEF
-    else:
-        symbol.value = frame.left | v.LVALUE
-        symbol.group = groups.of_object(frame.left, place == FILE_SCOPE)
-        if initialised and not v.is_writable(frame.left) and v.is_arithmetic(frame.left):
-            symbol.value |= state.value & (v.FOLDS | v.ZERO)
-        if symbol.group == groups.INT and place == LOOP_START:
-            symbol.group = groups.COUNTER
-        elif symbol.group == groups.INT and frame.traits & FROM_ID:
-            symbol.group = groups.ID
-        if place == FIELD:
-            state.symbols[symbol.owner].length += 1
-        else:
-            flow.declare_local(state, frame.symbol, initialised)
-            symbol.is_known *= place != LOOP_START
+        symbol.value, symbol.group, symbol.unread = frame.left, groups.TYPEDEF, state.in_c
+    elif symbol.serial >= 0:
+        _declare_object(state, frame, initialised)
     if word.kind == w.SEMICOLON:
         _finish(state)
         return True
     frame.left, frame.symbol = frame.stem, -1
-    frame.traits &= ~(UNSIZED | FROM_ID)
+    frame.traits &= ~(w.UNSIZED | w.FROM_ID)
     s.doubt(state, place == FILE_SCOPE)
     return s.expect(state, word.kind == w.COMMA, s.DECLARATOR)
+
+
+@helper
+def _declare_object(state: Record, frame: Record, initialised: bool) -> None:
+    place, symbol = frame.operator, state.symbols[frame.symbol]
+    origin = groups.SHARED if place == FILE_SCOPE else groups.OWN
+    symbol.value = frame.left | v.LVALUE
+    symbol.group = groups.of_object(frame.left, origin, state.in_c)
+    is_constant = initialised and not v.is_writable(frame.left) and v.is_arithmetic(frame.left)
+    if is_constant and not state.in_c:
+        symbol.value |= state.value & (v.FOLDS | v.ZERO)
+    if symbol.group == groups.INT and place == LOOP_START:
+        symbol.group = groups.COUNTER
+    elif symbol.group == groups.INT and frame.traits & w.FROM_ID:
+        symbol.group = groups.ID
+    if place == FIELD:
+        state.symbols[symbol.owner].length += 1
+        symbol.unread = state.in_c
+    elif state.in_c and (place == FILE_SCOPE or frame.traits & (w.STATIC | w.EXTERN)):
+        symbol.unread = 1  # it starts out set, and others may change it
+    else:
+        flow.declare_local(state, frame.symbol, initialised)
+        symbol.is_known *= place != LOOP_START
 
 
 @helper
@@ -226,61 +233,22 @@ def _finish(state: Record) -> None:
 
 
 @helper
-def _finish_type_name(state: Record) -> bool:
+def _finish_type_name(state: Record, kind: int) -> bool:
     frame = s.pop(state)
-    value = v.UNKNOWN if frame.traits & UNMODELLED else frame.left
+    value = v.UNKNOWN if frame.traits & w.UNMODELLED else frame.left
     s.doubt(state, value & v.SPACE != 0 or frame.traits & w.ACCESS != 0)
     outer = s.top(state)
+    if frame.traits & w.ARGUMENT:
+        state.value, state.mode = v.UNKNOWN, s.OPERATOR
+        return False
+    if kind != w.CLOSE:
+        return s.syntax_error(state)
     if outer.kind == s.PREFIX and outer.operator >= rules.SIZE_OF:
+        s.doubt(state, state.in_c and s.is_incomplete(state, value))
         state.value = rules.prefix(s.pop(state).operator, value)
         state.mode, state.number = s.OPERATOR, -1
     else:
+        s.doubt(state, state.in_c and v.is_record(value))
         s.push(state, s.CAST).left = value
         state.mode = s.AFTER_CAST
     return True
-
-
-@helper
-def _begin_function(state: Record, frame: Record) -> bool:
-    if frame.operator != FILE_SCOPE or frame.traits & (w.TYPEDEF | UNMODELLED):
-        return s.give_up(state)
-    verdict = placement.of_function(frame, frame.left)
-    s.refuse(state, verdict == s.INVALID)
-    s.doubt(state, verdict == s.UNWISE)
-    state.symbols[frame.symbol].value = frame.left
-    state.function, state.in_kernel = frame.symbol, frame.traits & w.KERNEL
-    s.push(state, s.PARAMETERS).symbol = state.function
-    state.mode = s.PARAMETER
-    return True
-
-
-@helper
-def parameter(state: Record, word: Record) -> bool:
-    if word.kind == w.CLOSE and state.previous == w.OPEN:
-        s.pop(state)
-        state.mode = s.AFTER_PARAMETERS
-        return True
-    return begin(state, PARAMETER)
-
-
-@helper
-def _finish_parameter(state: Record, frame: Record, kind: int) -> bool:
-    function = state.symbols[state.function]
-    is_void = frame.left == v.VOID and frame.symbol < 0 and function.length == 0
-    if not (is_void and kind == w.CLOSE):
-        _check_object(state, frame, False)
-        if frame.symbol < 0:
-            frame.symbol = s.add_symbol(state, v.UNKNOWN, state.function)
-        symbol = state.symbols[frame.symbol]
-        is_array = v.level(frame.left) == v.ARRAY
-        symbol.value = (v.loaded(frame.left) if is_array else frame.left) | v.LVALUE
-        symbol.unread = 1
-        if symbol.serial >= 0:
-            symbol.group = groups.of_object(symbol.value, True)
-        function.length += 1
-    s.pop(state)
-    if kind == w.CLOSE:
-        s.pop(state)
-        state.mode = s.AFTER_PARAMETERS
-        return True
-    return s.expect(state, kind == w.COMMA, s.PARAMETER)

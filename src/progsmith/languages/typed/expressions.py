@@ -1,10 +1,11 @@
 """Expressions, by operator precedence. Each handler says whether it took the token."""
 
 from progsmith.languages.typed import (
-    calls,
+    arguments,
     declarations,
     flow,
     groups,
+    idioms,
     initialisers,
     placement,
     rules,
@@ -20,6 +21,7 @@ from progsmith.native import Record, Records, helper
 def operand(state: Record, word: Record) -> bool:
     frame, kind = s.top(state), word.kind
     state.mode, state.number, state.parts = s.OPERATOR, -1, flow.ALL_PARTS
+    state.steps = 0
     if kind == w.LITERAL:
         state.value, state.number = word.value, -1 if word.is_spelling else word.number
     elif kind == w.OPAQUE:
@@ -27,16 +29,18 @@ def operand(state: Record, word: Record) -> bool:
     elif kind == w.USE and word.number < groups.FUNCTION:
         flow.mention(state, state.found)
         state.value = flow.value_of(state, state.found)
+        if state.in_c and word.number == groups.ENUMERATOR:
+            state.number = state.symbols[state.found].length
     elif kind == w.BUILTIN or (kind == w.USE and word.number == groups.FUNCTION):
-        _begin_call(state, word)
+        arguments.begin_call(state, word)
     elif kind == w.OPEN:
         state.mode = s.AFTER_OPEN
     elif kind == w.OPERATOR and _is_prefix(word.number):
-        repeated = frame.kind == s.PREFIX and (
-            frame.operator != rules.SUBTRACT or word.number != rules.MULTIPLY
-        )
+        may_read = frame.operator != rules.AND if state.in_c else frame.operator == rules.SUBTRACT
+        repeated = frame.kind == s.PREFIX and not (may_read and word.number == rules.MULTIPLY)
         buried = word.number == rules.STEP and not takes_effects(frame)
         buried = buried or (frame.kind == s.LENGTH and word.number != rules.SIZE_OF)
+        buried = buried or (state.in_c and word.number == rules.AND and not takes_address(frame))
         s.doubt(state, repeated or buried or word.number == rules.ADD)
         s.push(state, s.PREFIX).operator = word.number
         state.mode = s.OPERAND
@@ -44,6 +48,10 @@ def operand(state: Record, word: Record) -> bool:
         return initialisers.list_operand(state, word)
     elif kind == w.COLON and frame.kind == s.FIRST_CHOICE:  # GNU's `a ?: b`
         return s.give_up(state)
+    elif kind == w.QUALIFIER and frame.kind == s.LENGTH and state.in_c:  # `int a[static 4]`
+        return s.expect(
+            state, state.frames[state.depth - 2].operator == placement.PARAMETER, s.OPERAND
+        )
     else:
         return _nothing(state, frame, kind)
     return True
@@ -63,8 +71,13 @@ def _nothing(state: Record, frame: Record, kind: int) -> bool:
         frame.left = v.UNKNOWN
     elif frame.kind == s.LENGTH and kind == w.CLOSE_INDEX:
         declaration = state.frames[state.depth - 2]
-        declaration.traits |= declarations.UNSIZED
-        s.doubt(state, declaration.left & v.SPACE != v.CONSTANT)
+        declaration.traits |= w.UNSIZED
+        if state.in_c:
+            is_type = declaration.traits & w.TYPEDEF != 0
+            is_inner = v.level(v.element(declaration.left)) == v.ARRAY
+            s.doubt(state, is_inner or is_type or declaration.operator == placement.FIELD)
+        else:
+            s.doubt(state, declaration.left & v.SPACE != v.CONSTANT)
     elif s.FOR_START <= frame.kind <= s.FOR_STEP and kind in (w.SEMICOLON, w.CLOSE):
         s.doubt(state, frame.kind == s.FOR_TEST)
     else:
@@ -99,50 +112,12 @@ def after_cast(state: Record, word: Record) -> bool:
 
 
 @helper
-def _begin_call(state: Record, word: Record) -> None:
-    state.mode = s.AFTER_CALLEE
-    if word.kind == w.BUILTIN:
-        declaration = s.innermost(state, s.DECLARATION, s.DECLARATION)
-        if word.traits & w.GIVES_ID and declaration >= 0:
-            state.frames[declaration].traits |= declarations.FROM_ID
-        frame = s.push(state, s.BUILTIN_CALL)
-        frame.operator, frame.stem, frame.traits = word.number, word.count, word.traits
-        return
-    s.push(state, s.CALL).symbol = state.found
-    callee = state.symbols[state.found]
-    state.extent += callee.extent * callee.unread
-    if callee.stores:
-        flow.store(state)
-    callee.unread = 0
-
-
-@helper
-def after_callee(state: Record, word: Record) -> bool:
-    if word.kind == w.CLOSE and state.frames[state.depth - 2].kind == s.PARENTHESES:
-        return s.give_up(state)
-    return s.expect(state, word.kind == w.OPEN, s.OPERAND)
-
-
-@helper
-def empty_call(state: Record, signatures: Records) -> bool:
-    frame = s.pop(state)
-    if frame.kind == s.CALL and frame.symbol < 0:
-        state.value = v.UNKNOWN
-    elif frame.kind == s.CALL:
-        s.refuse(state, state.symbols[frame.symbol].length > 0)
-        settle(state, calls.result(state, frame))
-    else:
-        settle(state, calls.resolve(signatures, frame, v.VOID, 0))
-    state.mode, state.number = s.OPERATOR, -1
-    return True
-
-
-@helper
 def member(state: Record, word: Record) -> bool:
     value = state.value
     parts = flow.ALL_PARTS
     if word.kind == w.USE:
         state.value = rules.member(value, state.symbols[state.found].value)
+        state.symbols[state.found].unread = 0
         for position in range(62):
             if s.owned(state, v.record_symbol(value), position) == state.found:
                 parts = 1 << position
@@ -167,10 +142,15 @@ def postfix(state: Record, word: Record) -> bool:
     """Take a token that applies to the operand in hand alone, if this is one."""
     value, kind = state.value, word.kind
     unknown = v.is_unknown(value)
+    if kind in (w.OPEN_INDEX, w.DOT, w.ARROW):
+        state.steps += 1
+        s.doubt(state, state.in_c and state.steps > s.MAX_STEPS)
     if kind == w.OPEN_INDEX:
         s.refuse(state, not (unknown or v.level(value) or v.is_vector(value) or v.is_index(value)))
+        s.doubt(state, state.in_c and (value & v.FOLDS != 0 or idioms.has_no_stride(state, value)))
         frame = s.push(state, s.INDEX)
         frame.left, frame.other, state.mode = value, state.parts, s.OPERAND
+        frame.count = state.steps
     elif kind == w.DOT:
         s.refuse(state, not (unknown or v.is_vector(value) or v.is_record(value)))
         state.mode = s.MEMBER
@@ -183,14 +163,24 @@ def postfix(state: Record, word: Record) -> bool:
     elif kind == w.OPERATOR and word.number == rules.STEP:
         outer = s.top(state)
         s.doubt(state, not (takes_effects(outer) or outer.kind in (s.INDEX, s.PREFIX, s.TEST)))
+        s.doubt(state, state.in_c and idioms.has_no_stride(state, value))
         settle(state, rules.prefix(rules.STEP, value))
         flow.write(state, value, state.parts)
+        state.steps = s.MAX_STEPS
     elif kind == w.OPEN and unknown:
         s.push(state, s.CALL)
         state.mode = s.OPERAND
-    elif not (kind == w.OPAQUE and unknown):  # adjacent strings join
+    elif _joins_strings(value, word):
+        s.doubt(state, True)
+    else:
         return False
     return True
+
+
+@helper
+def _joins_strings(value: int, word: Record) -> bool:
+    may_be_string = word.kind == w.OPAQUE or (word.kind == w.LITERAL and v.is_string(word.value))
+    return may_be_string and (v.is_unknown(value) or v.is_string(value))
 
 
 @helper
@@ -199,12 +189,16 @@ def infix(state: Record, word: Record) -> bool:
     if word.kind == w.QUESTION:
         reduce(state, rules.CHOICE_BINDING + 1)
         value = state.value
-        s.refuse(state, not (v.is_unknown(value) or v.is_integer(value) or v.level(value)))
-        s.doubt(state, value & (v.UNSET | v.FOLDS | v.KNOWN) != 0 or not v.is_index(value))
+        is_testable = v.is_number(value) if state.in_c else v.is_integer(value)
+        s.refuse(state, not (v.is_unknown(value) or is_testable or v.level(value)))
+        is_usual = v.is_index(value) or (state.in_c and v.level(value) == v.POINTER)
+        s.doubt(state, value & (v.UNSET | v.FOLDS | v.KNOWN) != 0 or not is_usual)
         s.push(state, s.FIRST_CHOICE).stem = value
     elif word.kind == w.ASSIGN:
         reduce(state, rules.ASSIGNMENT_BINDING + 1)
         s.refuse(state, not rules.is_assignable(state.value))
+        moves = state.in_c and word.number != rules.STORE
+        s.doubt(state, moves and idioms.has_no_stride(state, state.value))
         outer = s.top(state)
         chains = outer.kind == s.ASSIGNMENT and outer.operator == word.number == rules.STORE
         s.doubt(state, not (chains or takes_effects(outer)))
@@ -224,6 +218,8 @@ def infix(state: Record, word: Record) -> bool:
         works = rules.binary(word.number, state.value, v.INT) != v.ERROR
         works = works or rules.binary(word.number, state.value, state.value) != v.ERROR
         s.refuse(state, not works)
+        if word.number == rules.EQUALITY and state.value & v.PLAIN:
+            state.compared |= flow.bit(state, v.root(state.value))
         _open_operator(state, s.BINARY, word.number)
     else:
         return s.syntax_error(state)
@@ -238,6 +234,11 @@ def takes_effects(frame: Record) -> bool:
 
 
 @helper
+def takes_address(frame: Record) -> bool:
+    return frame.kind in (s.CALL, s.BUILTIN_CALL, s.ASSIGNMENT, s.INITIALISER, s.LIST)
+
+
+@helper
 def _open_operator(state: Record, kind: int, operator: int) -> None:
     frame = s.push(state, kind)
     frame.operator, frame.left = operator, state.value
@@ -249,18 +250,7 @@ def close_bracket(state: Record, word: Record, signatures: Records) -> bool:
     """The operand is whole, and the top frame is one of the brackets within an expression."""
     frame, kind = s.top(state), word.kind
     if frame.kind in (s.BUILTIN_CALL, s.CALL, s.VECTOR) and kind in (w.COMMA, w.CLOSE):
-        s.doubt(state, rules.read_doubt(state.value) != 0)
-        if frame.kind == s.VECTOR:
-            value = _next_lanes(state, frame, kind == w.CLOSE)
-        else:
-            value = _next_argument(state, frame, kind == w.CLOSE, signatures)
-        settle(state, value)
-        state.number = -1
-        if kind == w.COMMA:
-            state.mode = s.OPERAND
-        else:
-            s.pop(state)
-        return True
+        return arguments.after_argument(state, kind == w.CLOSE, signatures)
     if kind == w.COMMA:
         return infix(state, word)
     if frame.kind == s.FIRST_CHOICE and kind == w.COLON:
@@ -271,47 +261,8 @@ def close_bracket(state: Record, word: Record, signatures: Records) -> bool:
             length = state.symbols[v.root(frame.left)].length
             is_constant = state.value & v.FOLDS != 0
             s.doubt(state, length > 0 and is_constant and not 0 <= state.number < length)
-        state.parts, state.number = frame.other, -1
+        state.parts, state.number, state.steps = frame.other, -1, frame.count
     elif not (frame.kind == s.PARENTHESES and kind == w.CLOSE):
         return s.syntax_error(state)
-    settle(state, apply(s.pop(state), state.value))
+    settle(state, apply(state, s.pop(state), state.value))
     return True
-
-
-@helper
-def _next_lanes(state: Record, frame: Record, is_last: bool) -> int:
-    value, width = state.value, v.lanes(frame.left)
-    folds = value & v.FOLDS & (frame.stem if frame.count else v.FOLDS)
-    filled = calls.lanes_filled(frame, value)
-    frame.traits |= v.is_unknown(value)  # it may fill any number of lanes
-    frame.count, frame.stem = max(filled, 1), folds
-    if is_last:
-        fits = filled in (1, width) or (frame.traits != 0 and filled != v.ERROR)
-    else:
-        fits = 0 < filled < width
-    return (frame.left & v.TYPE) | folds if fits else v.ERROR
-
-
-@helper
-def _next_argument(state: Record, frame: Record, is_last: bool, signatures: Records) -> int:
-    value, given = state.value, frame.count + 1
-    flow.escape(state, value)
-    if frame.kind == s.CALL:
-        if frame.symbol < 0:
-            return v.UNKNOWN
-        converted, wanted = calls.argument(state, frame, value), state.symbols[frame.symbol].length
-        frame.count = given
-        if converted == v.ERROR or is_last != (given == wanted):
-            return v.ERROR
-        return calls.result(state, frame) | (converted & v.DUBIOUS)
-    is_target = v.level(value) != 0 and v.element(value) & (v.SPACE | v.CONST) == v.GLOBAL
-    is_image = v.base(value) >= v.IMAGE1D and v.level(value) == 0
-    if frame.traits & w.ACTS and (is_target or is_image):
-        flow.store(state)
-    if is_last:
-        return calls.resolve(signatures, frame, value, given)
-    if calls.best_ranks(signatures, frame, value, given, False) == calls.NO_MATCH:
-        return v.ERROR
-    frame.arguments[frame.count] = value
-    frame.count = given
-    return v.VOID

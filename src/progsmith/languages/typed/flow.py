@@ -3,7 +3,7 @@
 None of this affects validity. It errs towards calling a variable uninitialised.
 """
 
-from progsmith.languages.typed import groups
+from progsmith.languages.typed import groups, idioms, rules
 from progsmith.languages.typed import state as s
 from progsmith.languages.typed import values as v
 from progsmith.languages.typed import words as w
@@ -26,7 +26,8 @@ def declare_local(state: Record, index: int, initialised: bool) -> None:
     s.doubt(state, not initialised and state.function >= 0 and not bit(state, index))
     if initialised:
         symbol.source = v.root(state.value) if state.value & v.PLAIN else -1
-        if state.value & (v.FOLDS | v.KNOWN) and v.is_number(symbol.value):
+        is_null = state.in_c and v.level(symbol.value) == v.POINTER and state.value & v.ZERO != 0
+        if is_null or (state.value & (v.FOLDS | v.KNOWN) and v.is_number(symbol.value)):
             symbol.is_known = v.FOLDS | (state.value & v.ZERO)
         state.unset &= ~bit(state, index)
     elif v.level(symbol.value) == v.ARRAY or symbol.value & v.SPACE == v.LOCAL:
@@ -42,9 +43,16 @@ def declare_local(state: Record, index: int, initialised: bool) -> None:
 
 
 @helper
+def _holds_null(symbol: Record) -> bool:
+    return symbol.is_known != 0 and v.level(symbol.value) != 0
+
+
+@helper
 def value_of(state: Record, index: int) -> int:
     unset = v.UNSET if state.unset & bit(state, index) else 0
     symbol, loop = state.symbols[index], s.innermost(state, s.WHILE, s.DO)
+    if _holds_null(symbol):  # which is of no more use
+        unset = v.UNSET
     # A loop that began after the assignment may yet change it.
     is_known = symbol.is_known and (loop < 0 or state.frames[loop].opened < symbol.written)
     flags = unset | (v.KNOWN if is_known and symbol.group != groups.COUNTER else 0)
@@ -58,6 +66,8 @@ def mention(state: Record, index: int) -> None:
     state.mentioned |= bit(state, index)
     if s.top(state).kind not in (s.EXPRESSION, s.FOR_START) or v.level(symbol.value) == v.POINTER:
         symbol.unread = 0
+    if state.in_c and index < state.function:
+        symbol.unread = 0
 
 
 @helper
@@ -70,15 +80,36 @@ def store(state: Record) -> None:
 
 
 @helper
+def is_outside(state: Record, target: int) -> bool:
+    """Whether an object outlives the function. In C, that is all but its own variables."""
+    return v.root(target) < state.function if state.in_c else target & v.SPACE == v.GLOBAL
+
+
+@helper
+def leads_outside(state: Record, value: int) -> bool:
+    """Whether a built-in could leave a result behind by way of this argument."""
+    if not v.level(value):
+        return v.base(value) >= v.IMAGE1D
+    is_address = v.level(value) == v.POINTER and not value & v.LVALUE
+    target = v.element(value) | (value & v.ROOT if is_address else 0)
+    return not target & v.CONST and is_outside(state, target)
+
+
+@helper
 def write(state: Record, target: int, parts: int) -> None:
-    if target & v.SPACE == v.GLOBAL:
+    if is_outside(state, target):
         store(state)
-    index = v.root(target)
-    if index < 0:
+    _assign(state, v.root(target), parts)
+
+
+@helper
+def _assign(state: Record, index: int, parts: int) -> None:
+    if index < 0 or (state.in_c and index < state.function):
         return
     symbol = state.symbols[index]
     symbol.value &= ~v.UNSET
     symbol.missing &= ~parts
+    state.compared &= ~bit(state, index)
     symbol.written, symbol.is_known, symbol.source = state.position, 0, -1
     if symbol.missing == 0:
         state.unset &= ~bit(state, index)
@@ -90,7 +121,7 @@ def write(state: Record, target: int, parts: int) -> None:
 def escape(state: Record, value: int) -> None:
     """A pointer into a variable is handed to a function, which may fill it."""
     if v.level(value) == v.ARRAY or (v.level(value) and not value & v.LVALUE):
-        write(state, value & v.ROOT, ALL_PARTS)
+        _assign(state, v.root(value), ALL_PARTS)
 
 
 @helper
@@ -110,7 +141,8 @@ def unread_locals(state: Record, first: int) -> int:
     count = 0
     for index in range(first, state.symbol_count):
         symbol = state.symbols[index]
-        has_value = not value_of(state, index) & v.UNSET and symbol.group != groups.HIDDEN
+        is_set = _holds_null(symbol) or not value_of(state, index) & v.UNSET
+        has_value = is_set and symbol.group != groups.HIDDEN
         count += (
             has_value and symbol.unread != 0 and symbol.owner < 0 and symbol.group != groups.COUNTER
         )
@@ -144,7 +176,15 @@ def is_owed_a_store(state: Record) -> bool:
     """Whether closing the block now would lose a value, or end a kernel that may never store."""
     ends_function = state.frames[s.innermost(state, s.BODY, s.BLOCK)].kind == s.BODY
     return unread_in_block(state) > 0 or (
-        ends_function and state.in_kernel and not state.surely_stores
+        ends_function and must_store(state) and not state.surely_stores
+    )
+
+
+@helper
+def must_store(state: Record) -> bool:
+    """Whether this is the entry point, and has no other way to give a result."""
+    return state.in_kernel != 0 and (
+        not state.in_c or state.symbols[state.function].value == v.VOID
     )
 
 
@@ -175,15 +215,31 @@ def note(state: Record, word: Record) -> None:
 def is_output(state: Record, index: int) -> bool:
     """Whether a symbol, if there is one, is a place for results."""
     value = state.symbols[index].value if index >= 0 else v.UNKNOWN
+    if state.in_c and index >= 0:
+        return _is_c_output(state, index)
     if v.level(value):
         return v.element(value) & v.QUALIFIERS == v.GLOBAL
     return v.base(value) >= v.IMAGE1D and value & v.WRITE_ONLY != 0
 
 
 @helper
+def _is_c_output(state: Record, index: int) -> bool:
+    symbol = state.symbols[index]
+    if symbol.group > groups.FUNCTION or not s.is_visible(state, symbol, -1):
+        return False
+    if symbol.group == groups.FUNCTION:
+        return symbol.stores != 0
+    if symbol.owner >= 0:
+        target = v.element(symbol.value)
+        is_usable = v.level(symbol.value) != 0 and not idioms.has_no_stride(state, symbol.value)
+        return is_usable and v.is_writable(target)
+    return index < state.function and rules.is_assignable(symbol.value)
+
+
+@helper
 def has_output(state: Record) -> bool:
     found = False
-    for index in range(state.function + 1, state.symbol_count):
+    for index in range(0 if state.in_c else state.function + 1, state.symbol_count):
         found = found or is_output(state, index)
     return found
 
@@ -194,7 +250,7 @@ def in_sink(state: Record) -> bool:
     found = False
     for depth in range(state.depth):
         frame = state.frames[depth]
-        stores = frame.kind == s.ASSIGNMENT and frame.left & v.SPACE == v.GLOBAL
+        stores = frame.kind == s.ASSIGNMENT and is_outside(state, frame.left)
         found = found or stores or frame.kind == s.RETURN
     return found
 

@@ -4,6 +4,8 @@ Groups are coarser than types, so that `int` and `uint` code teach the model the
 and they tell the roles of scalars apart, so that k stays small and means something.
 """
 
+from collections.abc import Iterable
+
 from progsmith.languages.typed import values as v
 from progsmith.native import helper
 
@@ -27,19 +29,38 @@ _MANY |= {_GLOBAL + INT: 12, _GLOBAL + FLOAT: 12}
 RANKS = tuple(_MANY.get(group, 8) for group in range(len(LABELS)))
 """How many names of each group have a token. Older ones are reached through `<older>`."""
 
-
-FAMILIES = tuple(
-    sum(1 << group for group in family)
-    for family in (
-        (INT, GIVEN_INT, ID, COUNTER),
-        (FLOAT, GIVEN_FLOAT, FLOAT2, FLOAT_VECTOR, INT_VECTOR, RECORD),
-        (IMAGE_IN, IMAGE_OUT),
-        *(range(first, first + 5) for first in range(POINTERS, FUNCTION, 5)),
-        (FUNCTION,),
-        (TYPEDEF,),
-    )
+# C has no vectors or address spaces, and gives their groups to other things.
+ENUMERATOR, GLOBAL_NUMBER = INT_VECTOR, FLOAT_VECTOR
+_CHARS, _ANYTHING = INT_VECTOR, FLOAT_VECTOR  # behind pointers
+OWN, GIVEN, SHARED = range(3)  # a local or a field, a parameter, and what is at file scope
+C_LABELS = (
+    *("int", "float", "enumerator", "global number", "struct"),
+    *("", "given int", "given float", "", "counter", "", "", "", "other"),
+    *(
+        f"{origin}{element}*"
+        for origin in ("", "given ", "global ")
+        for element in ("int", "float", "char", "any", "struct")
+    ),
+    *("function", "typedef", "tag"),
 )
-"""Bit sets of the groups that a model takes for one another."""
+
+
+def _bit_sets(*families: Iterable[int]) -> tuple[int, ...]:
+    return tuple(sum(1 << group for group in family) for family in families)
+
+
+FAMILIES = _bit_sets(
+    (INT, GIVEN_INT, ID, COUNTER),
+    (FLOAT, GIVEN_FLOAT, FLOAT2, FLOAT_VECTOR, INT_VECTOR, RECORD),
+    (IMAGE_IN, IMAGE_OUT),
+    *(range(first, first + 5) for first in range(POINTERS, FUNCTION, 5)),
+    (FUNCTION,),
+    (TYPEDEF,),
+)
+C_FAMILIES = _bit_sets(
+    (INT, GIVEN_INT, COUNTER, GLOBAL_NUMBER, FLOAT, GIVEN_FLOAT),
+    (RECORD, *range(POINTERS, FUNCTION)),
+)
 
 
 @helper
@@ -50,8 +71,26 @@ def _shape(value: int) -> int:
 
 
 @helper
-def of_object(value: int, given: bool) -> int:
-    """The group of a variable or field; `given` for parameters and file-scope constants."""
+def of_object(value: int, origin: int, in_c: int) -> int:
+    """The group of a variable or field."""
+    return _in_c(value, origin) if in_c else _in_opencl(value, origin != OWN)
+
+
+@helper
+def _in_c(value: int, origin: int) -> int:
+    if v.level(value):
+        target = v.element(value)
+        while v.level(target) == v.ARRAY:
+            target = v.element(target)
+        shape = _shape(target) if v.is_number(target) or v.is_record(target) else _ANYTHING
+        return POINTERS + 5 * origin + (_CHARS if target & v.TYPE in (v.CHAR, v.UCHAR) else shape)
+    if not v.is_number(value):
+        return RECORD if v.is_record(value) else OTHER
+    return GLOBAL_NUMBER if origin == SHARED else _in_opencl(value, origin == GIVEN)
+
+
+@helper
+def _in_opencl(value: int, given: bool) -> int:
     if v.level(value):
         space = v.element(value) & v.SPACE
         block = 0 if space == v.PRIVATE else 2 if space == v.LOCAL else 1

@@ -1,10 +1,10 @@
-"""The guide for typed OpenCL tokens."""
+"""The guide for typed tokens."""
 
 import numpy as np
 
 from progsmith.config import SamplingSettings
 from progsmith.languages.guide import Inputs, Slots, Streams, Tokens, Weights
-from progsmith.languages.typed import echoes, favours, lookahead, pressure, reading, weighing
+from progsmith.languages.typed import echoes, favours, operands, pressure, reading, weighing
 from progsmith.languages.typed import state as s
 from progsmith.languages.typed.codec import Codec
 
@@ -44,7 +44,7 @@ class TypedGuide:
         codec, chosen = self._codec, np.empty(len(slots), np.int32)
         if task != weighing.MASKS:
             weights *= self._bonuses
-        scratch = (np.empty(1, s.STATE), np.empty(1, lookahead.SEARCH))
+        scratch = (np.empty(1, s.STATE), np.empty(1, operands.SEARCH))
         batch = (self._states, self._cells, *scratch, self._history)
         tables = (codec.words, codec.signatures, codec.landmarks)
         aims = (self._goals, self._shapes, self._runs)

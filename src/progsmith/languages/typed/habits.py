@@ -1,4 +1,4 @@
-"""Pressure towards what every OpenCL programmer does, and a small model forgets."""
+"""Pressure towards what every programmer does, and a small model forgets."""
 
 from progsmith.languages.guide import Tokens
 from progsmith.languages.typed import flow, groups, placement, rules
@@ -19,11 +19,17 @@ def suits_place(before: Record, word: Record, after: Record) -> bool:
         return word.kind == w.LITERAL and 0 <= word.number <= 2
     if frame.kind == s.BUILTIN_CALL and frame.traits & w.TAKES_FENCE:
         return word.kind == w.LITERAL and word.traits & w.TAKES_FENCE != 0
+    if frame.kind == s.BUILTIN_CALL and frame.traits & w.VARIADIC and frame.count == frame.other:
+        return word.kind == w.LITERAL  # the format
+    if before.in_c and s.top(after).kind == s.CALL and after.found == after.function:
+        return s.innermost(before, s.THEN, s.SWITCH) >= 0 or before.returns > 0  # or it never ends
     loop = before.frames[before.depth - 2]
     if frame.kind == s.FOR_START and after.found >= 0:
         return not flow.controls_a_loop(before, after.found)
     if frame.kind == s.FOR_TEST and before.symbol_count > loop.scope:
         return after.found >= loop.scope  # a loop that declares a counter tests it
+    if frame.kind == s.FOR_TEST and before.in_c and loop.other:
+        return after.found >= 0 and flow.bit(after, after.found) & loop.other != 0
     if frame.kind == s.FOR_STEP and loop.other:
         is_tested = after.found >= 0 and flow.bit(after, after.found) & loop.other != 0
         is_own = after.found >= loop.scope or before.symbol_count == loop.scope
@@ -46,13 +52,14 @@ def assignment(before: Record, word: Record, after: Record) -> float:
     """The factor on assigning to the operand in hand."""
     index, place, is_plain = v.root(before.value), s.top(before).kind, word.number == rules.STORE
     if place == s.FOR_STEP:
-        return _RARELY if is_plain else 1.0
+        return _RARELY if is_plain and not (before.in_c and v.level(before.value)) else 1.0
     if index >= 0 and before.value & v.PLAIN:
         symbol = before.symbols[index]
-        is_fixed = symbol.group in (groups.COUNTER, groups.ID, groups.GIVEN_INT)
+        is_fixed = symbol.group in (groups.COUNTER, groups.ID)
+        is_fixed = is_fixed or (symbol.group == groups.GIVEN_INT and not before.in_c)
         if is_fixed or flow.controls_a_loop(before, index):
             return _RARELY
-        if symbol.group >= groups.POINTERS:
+        if symbol.group >= groups.POINTERS and not before.in_c:
             return _RARELY if is_plain else 0.5
         in_block = symbol.written > before.frames[s.innermost(before, s.BODY, s.SWITCH)].opened
         if is_plain and symbol.unread and in_block and not before.value & v.UNSET:
@@ -65,7 +72,8 @@ def ending(before: Record) -> float:
     """The factor on ending a statement with the operand in hand, which is low if that is idle."""
     frame, value = s.top(before), before.value
     if frame.kind == s.RETURN and s.innermost(before, s.THEN, s.SWITCH) < 0:
-        return _RARELY if value & (v.FOLDS | v.KNOWN) else 1.0
+        is_status = before.in_c and (before.stores or before.returns > 1)
+        return _RARELY if value & (v.FOLDS | v.KNOWN) and not is_status else 1.0
     in_loop_start = before.frames[before.depth - 2].operator == placement.LOOP_START
     declares = frame.kind == s.INITIALISER and not in_loop_start
     assigns = frame.kind == s.ASSIGNMENT and frame.operator == rules.STORE and frame.left & v.PLAIN
@@ -75,7 +83,7 @@ def ending(before: Record) -> float:
 @helper
 def statement(before: Record, word: Record, after: Record) -> float:
     """The factor on beginning a statement so."""
-    if word.kind == w.RETURN and before.in_kernel:
+    if word.kind == w.RETURN and before.in_kernel and not before.in_c:
         owner = after.frames[s.innermost(after, s.THEN, s.SWITCH)]
         return _RARELY**before.returns if owner.kind == s.THEN else 0.0
     if s.top(before).kind == s.WHILE and word.kind != w.OPEN_BLOCK:

@@ -45,8 +45,24 @@ def list_operand(state: Record, word: Record) -> bool:
         s.doubt(state, frame.count == 0)
         return _close(state, frame)
     if frame.kind == s.LIST and word.kind in (w.DOT, w.OPEN_INDEX):  # a designator
-        return s.give_up(state)
+        return _begin_designator(state, frame) if state.in_c else s.give_up(state)
     return s.syntax_error(state)
+
+
+@helper
+def _begin_designator(state: Record, frame: Record) -> bool:
+    """It is read as an expression on the whole. Which element comes after it is not followed."""
+    s.doubt(state, True)
+    frame.operator = state.unsure = 1
+    state.value, state.mode = frame.stem | v.LVALUE, s.OPERATOR
+    return False
+
+
+@helper
+def end_designator(state: Record) -> bool:
+    frame = s.top(state)
+    frame.operator, frame.left, state.mode = 0, state.value & (v.TYPE | v.QUALIFIERS), s.OPERAND
+    return True
 
 
 @helper

@@ -1,12 +1,14 @@
-"""An incremental parser and type checker for OpenCL C that takes one token at a time.
+"""An incremental parser and type checker for C and OpenCL that takes one token at a time.
 
 It is the whole of the validity masks: a token is forbidden when `advance` judges it INVALID.
 """
 
 from progsmith.languages.typed import (
+    arguments,
     declarations,
     expressions,
     flow,
+    functions,
     groups,
     initialisers,
     placement,
@@ -51,7 +53,8 @@ def _take_word(state: Record, word: Record, signatures: Records) -> None:
         state.unsure = state.hashed = state.mentioned = 0
     if state.mode == s.ITEM and state.depth == 1 and word.kind != w.END:
         state.extent = 0
-    state.extent += word.kind < w.PAD
+    is_mark = state.in_c and word.kind == w.QUALIFIER and word.traits == w.KERNEL
+    state.extent += word.kind < w.PAD and not is_mark
     state.unsure |= word.kind == w.OPAQUE
     s.doubt(state, word.kind == w.OPAQUE or word.is_spelling != 0)
     if word.kind == w.USE and state.found < 0 and word.number < groups.FUNCTION:
@@ -114,7 +117,7 @@ def _dispatch(state: Record, word: Record, signatures: Records) -> bool:
     if mode == s.AFTER_CAST:
         return expressions.after_cast(state, word)
     if mode == s.AFTER_CALLEE:
-        return expressions.after_callee(state, word)
+        return arguments.after_callee(state, word)
     if mode == s.MEMBER:
         return expressions.member(state, word)
     if s.STATEMENT <= mode <= s.SEMICOLON:
@@ -153,11 +156,11 @@ def _in_declaration(state: Record, word: Record) -> bool:
     if mode == s.DECLARATOR:
         return declarations.declarator(state, word)
     if mode == s.AFTER_NAME:
-        return declarations.after_name(state, word)
+        return functions.after_name(state, word)
     if mode == s.PARAMETER:
-        return declarations.parameter(state, word)
+        return functions.parameter(state, word)
     if mode == s.AFTER_PARAMETERS:
-        return statements.after_parameters(state, word)
+        return functions.after_parameters(state, word)
     if mode == s.TAG:
         return tags.tag(state, word)
     if mode == s.AFTER_TAG:
@@ -181,7 +184,7 @@ def _begin_attribute(state: Record) -> None:
     frame = s.top(state)
     if frame.kind == s.DECLARATION and frame.traits & w.TYPEDEF and not v.is_record(frame.stem):
         is_tag = state.mode in (s.TAG, s.AFTER_TAG)
-        frame.traits |= 0 if is_tag else declarations.UNMODELLED  # it may make a vector type
+        frame.traits |= 0 if is_tag else w.UNMODELLED  # it may make a vector type
     state.resume, state.mode, state.nesting = state.mode, s.ATTRIBUTE, 0
 
 
@@ -211,8 +214,12 @@ def _operand(state: Record, word: Record, signatures: Records) -> bool:
     if kind == s.FOR_START and declarations.begins(word):
         s.pop(state)
         return declarations.begin(state, placement.LOOP_START)
+    if kind == s.CALL and state.in_c and s.top(state).symbol < 0 and declarations.begins(word):
+        declarations.begin(state, placement.TYPE_NAME)
+        s.top(state).traits = w.ARGUMENT
+        return False
     if kind in (s.CALL, s.BUILTIN_CALL) and word.kind == w.CLOSE and state.previous == w.OPEN:
-        return expressions.empty_call(state, signatures)
+        return arguments.empty_call(state, signatures)
     return expressions.operand(state, word)
 
 
@@ -221,6 +228,8 @@ def _after_operand(state: Record, word: Record, signatures: Records) -> bool:
     if state.mode == s.OPERATOR:
         if expressions.postfix(state, word):
             return True
+        if word.kind == w.ASSIGN and s.top(state).kind == s.LIST and s.top(state).operator:
+            return initialisers.end_designator(state)
         if word.kind in (w.OPERATOR, w.ASSIGN, w.QUESTION):
             return expressions.infix(state, word)
     reduce(state, 0)
@@ -229,7 +238,7 @@ def _after_operand(state: Record, word: Record, signatures: Records) -> bool:
         return expressions.close_bracket(state, word, signatures)
     if word.kind == w.COMMA and frame.kind <= s.RETURN and frame.kind != s.CASE:
         return expressions.infix(state, word)
-    settle(state, apply(frame, value))
+    settle(state, apply(state, frame, value))
     state.value = value
     if frame.kind <= s.RETURN:
         return statements.end_expression(state, word)
@@ -242,5 +251,6 @@ def _after_operand(state: Record, word: Record, signatures: Records) -> bool:
     s.pop(state)
     if frame.kind == s.INITIALISER:
         return declarations.end_declarator(state, word, True)
+    tags.number_enumerator(state, state.number)
     state.mode = s.AFTER_ENUMERATOR
     return False

@@ -9,7 +9,12 @@ FILE_SCOPE, BLOCK_SCOPE, LOOP_START, PARAMETER, FIELD, TYPE_NAME = range(6)
 
 
 @helper
-def of_function(frame: Record, result: int) -> int:
+def of_function(state: Record, frame: Record, result: int) -> int:
+    if state.in_c:
+        if v.level(result) == v.ARRAY:
+            return s.INVALID
+        odd = result & v.CONST or result & v.TYPE in (v.UNKNOWN, v.STREAM)
+        return s.UNWISE if odd or s.is_incomplete(state, result) else s.FINE
     if frame.traits & w.KERNEL and result & v.TYPE not in (v.VOID, v.UNKNOWN):
         return s.INVALID
     if result & v.SPACE or v.level(result) == v.ARRAY or v.base(result) >= v.IMAGE1D:
@@ -24,14 +29,15 @@ def of_object(state: Record, frame: Record, value: int, initialised: bool) -> in
     place, inner = frame.operator, value
     while v.level(inner) == v.ARRAY:
         inner = v.element(inner)
+    if state.in_c:
+        return _of_c_object(state, frame, inner, initialised)
     if frame.traits & w.KERNEL:
         return s.INVALID
     if v.is_unknown(inner) or place == TYPE_NAME:
         return s.FINE
     if frame.traits & w.TYPEDEF:
         return s.FINE if v.is_record(value) and not value & v.QUALIFIERS else s.UNWISE
-    incomplete = v.is_record(inner) and state.symbols[v.record_symbol(inner)].missing != 0
-    if inner & v.TYPE == v.VOID or incomplete:
+    if inner & v.TYPE == v.VOID or s.is_incomplete(state, inner):
         return s.INVALID
     is_image = v.base(value) >= v.IMAGE1D
     if (is_image or v.base(value) == v.SAMPLER) and v.level(value):
@@ -47,6 +53,21 @@ def of_object(state: Record, frame: Record, value: int, initialised: bool) -> in
         verdict = _of_variable(state, frame, value, initialised)
     pointless = v.level(inner) and (v.level(v.element(inner)) or v.level(value) == v.ARRAY)
     return max(verdict, s.UNWISE if pointless or v.base(value) == v.VOID else s.FINE)
+
+
+@helper
+def _of_c_object(state: Record, frame: Record, inner: int, initialised: bool) -> int:
+    """`inner` is its type, or that of its elements."""
+    place, is_extern = frame.operator, frame.traits & w.EXTERN != 0
+    if frame.traits & w.KERNEL or v.base(inner) == v.UNKNOWN:
+        return s.UNWISE
+    if place == TYPE_NAME or frame.traits & w.TYPEDEF:
+        return s.UNWISE if inner & v.TYPE == v.VOID else s.FINE
+    if inner & v.TYPE == v.VOID or s.is_incomplete(state, inner):
+        return s.UNWISE if is_extern or place in (FILE_SCOPE, PARAMETER) else s.INVALID
+    never_set = inner & v.CONST and not (initialised or is_extern or place == PARAMETER)
+    unusable = inner & v.TYPE == v.STREAM or never_set or (is_extern and initialised)
+    return s.UNWISE if unusable else s.FINE
 
 
 @helper

@@ -5,7 +5,7 @@ after the token.
 """
 
 from progsmith.languages.guide import Tokens
-from progsmith.languages.typed import flow, groups, habits, rules, statements
+from progsmith.languages.typed import c_pressure, flow, groups, habits, rules, statements
 from progsmith.languages.typed import state as s
 from progsmith.languages.typed import values as v
 from progsmith.languages.typed import words as w
@@ -36,12 +36,20 @@ _CANCELLING = 1e-4
 @helper
 def weight(before: Record, word: Record, after: Record, goals: Record, history: Tokens) -> float:
     """The factor on a token that the parser found FINE."""
+    factor = c_pressure.taste(before, word, after) if before.in_c else 1.0
+    return factor * _by_place(before, word, after, goals, history)
+
+
+@helper
+def _by_place(before: Record, word: Record, after: Record, goals: Record, history: Tokens) -> float:
     if after.depth > _MAX_NESTING and after.depth > before.depth:
         return 0.0
     if before.mode == s.ITEM and before.depth == 1:
         return _between_items(before, word, goals)
     if before.mode == s.ITEM and word.kind != w.CLOSE_BLOCK:
         return _another(before.symbols[s.top(before).symbol].length - _MANY)
+    if after.mode == s.ENUMERATOR:
+        return _another(after.symbols[s.top(after).symbol].length - _MANY)
     if after.mode == s.PARAMETER or s.innermost(before, s.PARAMETERS, s.PARAMETERS) >= 0:
         return _in_parameters(before, word, after, goals)
     if before.mode in (s.STATEMENT, s.AFTER_THEN):
@@ -71,7 +79,8 @@ def _lateness(state: Record, goals: Record) -> float:
     planned = _OVERRUN * max(state.planned, goals.min_tokens, 50)
     budget = min(planned, 0.75 * goals.max_tokens) * (1.0 if state.in_kernel else 0.6)
     room = 0.25 * min(budget, goals.max_tokens - budget)
-    return min(max(state.position - budget, 0) / room, 5.0)
+    spent = max(s.spent(state), state.position - goals.max_tokens // 8)
+    return min(max(spent - budget, 0) / room, 5.0)
 
 
 @helper
@@ -79,14 +88,18 @@ def _between_items(before: Record, word: Record, goals: Record) -> float:
     if before.kernels:
         return 1.0 if word.kind == w.END else 0.0
     if word.kind == w.QUALIFIER and word.traits & w.KERNEL:
-        return 1.0 if before.symbol_count else _KERNEL_ALONE
+        return 1.0 if before.symbol_count or before.in_c else _KERNEL_ALONE
+    if before.in_c:
+        return _LATE ** _lateness(before, goals) * c_pressure.another_item(before)
     return _LATE ** _lateness(before, goals) * _ANOTHER_HELPER ** flow.uncalled_helpers(before)
 
 
 @helper
 def _in_parameters(before: Record, word: Record, after: Record, goals: Record) -> float:
     count = after.symbols[after.function].length
-    if not (after.in_kernel and goals.needs_store) or flow.has_output(after):
+    if after.in_c and after.in_kernel and after.mode == s.AFTER_PARAMETERS:
+        return c_pressure.closing_parameters(after, goals.needs_store)
+    if after.in_c or not (after.in_kernel and goals.needs_store) or flow.has_output(after):
         return _another(count - _MANY) if after.mode == s.PARAMETER else 1.0
     if after.mode == s.AFTER_PARAMETERS:
         return 0.0
@@ -105,7 +118,7 @@ def _in_parameters(before: Record, word: Record, after: Record, goals: Record) -
 @helper
 def _between_statements(before: Record, word: Record, after: Record, goals: Record) -> float:
     too_small = before.in_kernel and before.extent + 1 < goals.min_tokens
-    owes_store = before.in_kernel and goals.needs_store and not before.stores
+    owes_store = flow.must_store(before) and goals.needs_store and not before.stores
     lateness = 0.0 if too_small else _lateness(before, goals)
     if word.kind == w.CLOSE_BLOCK:
         if after.mode == s.ITEM and (too_small or owes_store):
@@ -121,6 +134,8 @@ def _between_statements(before: Record, word: Record, after: Record, goals: Reco
     if word.kind == w.RETURN:
         branch = s.innermost(after, s.THEN, s.SWITCH)
         if branch < 0 or (after.frames[branch].kind == s.ELSE and after.frames[branch].traits):
+            if before.in_c and not (too_small or owes_store):
+                return c_pressure.last_return(before, lateness)
             return 0.0 if before.in_kernel else 1.0  # nothing could follow it
     if owes_store and flow.is_output(after, after.found):
         return 1.0
@@ -142,7 +157,7 @@ def _within_statement(before: Record, word: Record, after: Record) -> float:
     if kind == w.SEMICOLON and before.mode == s.OPERATOR:
         return habits.ending(before) * _ending_sink(before)
     if s.top(before).kind == s.CASE and kind != w.COLON:
-        is_fresh = kind == w.LITERAL and not statements.case_taken(after, after.number)
+        is_fresh = kind in (w.LITERAL, w.USE) and not statements.case_taken(after, after.number)
         return 1.0 if is_fresh else 0.0
     if (
         before.mode == s.AFTER_NAME
@@ -162,7 +177,7 @@ def _within_statement(before: Record, word: Record, after: Record) -> float:
 @helper
 def _ending_sink(state: Record) -> float:
     """This may be the last chance for the block's unused values."""
-    is_last = not state.in_kernel or state.position > 0.8 * state.planned
+    is_last = not state.in_kernel or s.spent(state) > 0.8 * state.planned
     if not (is_last and flow.in_sink(state)) or state.position - state.began > _LONG_STATEMENT:
         return 1.0
     return _UNFINISHED_SINK ** min(flow.unread_in_block(state), 2)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from progsmith.languages.guide import Slots, Tokens
-from progsmith.languages.typed import cueing, declarations, groups, parser
+from progsmith.languages.typed import cueing, groups, parser, placement
 from progsmith.languages.typed import state as s
 from progsmith.languages.typed import values as v
 from progsmith.languages.typed import words as w
@@ -26,6 +26,7 @@ STEP = record_type(
 # The ids that compiled code needs; a group's uses have consecutive ids.
 LANDMARKS = record_type(
     "new spell_word close_block",
+    families=(np.int64, len(groups.FAMILIES)),
     first_use=(np.int32, len(groups.LABELS)),
     image_access=(np.int32, len(IMAGE_ACCESS)),  # -1 for those that the vocabulary lacks
 )
@@ -54,7 +55,7 @@ def follow(
             _resolve(state, step, words[step.token], landmarks[0])
         word = words[step.token]
         if word.kind == w.START:
-            s.reset(state)
+            s.reset(state, word.number)
         if state.position < history.shape[1]:
             history[slots[at], state.position] = step.token
         state.older += step.older
@@ -100,6 +101,10 @@ def _named(state: Record, name: int) -> int:
 def _declares(state: Record, known: int) -> bool:
     if state.mode == s.TAG:
         return known < 0
+    frame = s.top(state)
+    at_file_scope = frame.kind == s.DECLARATION and frame.operator == placement.FILE_SCOPE
+    if state.in_c and at_file_scope and known >= 0:  # it is declared again
+        return False
     if state.mode == s.SPECIFIERS:
-        return s.top(state).traits & declarations.HAS_TYPE != 0
+        return frame.traits & w.HAS_TYPE != 0
     return state.mode in (s.AFTER_TAG, s.DECLARATOR, s.ENUMERATOR)

@@ -1,19 +1,21 @@
 """What an open frame makes of a finished operand."""
 
-from progsmith.languages.typed import flow, rules
+from progsmith.languages.typed import flow, idioms, rules
 from progsmith.languages.typed import state as s
 from progsmith.languages.typed import values as v
 from progsmith.native import Record, helper
 
 
 @helper
-def apply(frame: Record, value: int) -> int:
+def apply(state: Record, frame: Record, value: int) -> int:
     """The value of the frame if `value` completed it. Calls and vector literals are apart."""
     kind = frame.kind
     if kind == s.PREFIX:
         return rules.prefix(frame.operator, value)
     if kind == s.CAST:
         return rules.cast(frame.left, value)
+    if kind == s.BINARY and state.in_c:
+        return idioms.binary(state, frame.operator, frame.left, value)
     if kind == s.BINARY:
         return rules.binary(frame.operator, frame.left, value)
     if kind == s.ASSIGNMENT:
@@ -24,16 +26,16 @@ def apply(frame: Record, value: int) -> int:
         return rules.subscript(frame.left, value)
     if kind in (s.PARENTHESES, s.FIRST_CHOICE):
         return value
-    return _take_whole(frame, value)
+    return _take_whole(frame, value, state.in_c)
 
 
 @helper
-def _take_whole(frame: Record, value: int) -> int:
+def _take_whole(frame: Record, value: int, in_c: int) -> int:
     kind = frame.kind
     if kind in (s.EXPRESSION, s.FOR_START, s.FOR_STEP):
         return v.VOID if value & v.EFFECT or v.is_unknown(value) else v.VOID | v.DUBIOUS
     if kind in (s.TEST, s.FOR_TEST):
-        return rules.condition(value)
+        return idioms.condition(value) if in_c else rules.condition(value)
     if kind == s.RETURN:
         return rules.convert(frame.left, value) | (v.DUBIOUS if frame.left == v.VOID else 0)
     if kind in (s.INITIALISER, s.LIST):
@@ -48,7 +50,8 @@ def _take_whole(frame: Record, value: int) -> int:
     if kind == s.SELECTOR:
         return rules.condition(value) if v.is_index(value) else v.ERROR
     if not (v.is_index(value) and value & v.FOLDS):
-        return v.ERROR
+        # C has arrays of variable length, and its compilers fold more than these rules do.
+        return v.DUBIOUS if in_c and v.is_index(value) and kind != s.CASE else v.ERROR
     return v.INT | (v.DUBIOUS if kind == s.LENGTH and value & v.ZERO else 0)
 
 
@@ -74,7 +77,7 @@ def reduce(state: Record, weakest: int) -> None:
     """Finish the open operators that bind at least as tightly as `weakest`."""
     while s.top(state).kind <= s.SECOND_CHOICE and binding(s.top(state)) >= weakest:
         frame, operand = s.pop(state), state.value
-        settle(state, apply(frame, operand))
+        settle(state, apply(state, frame, operand))
         state.number = -1
         if frame.kind == s.ASSIGNMENT:
             flow.write(state, frame.left, frame.other)

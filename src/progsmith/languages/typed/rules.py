@@ -1,4 +1,4 @@
-"""OpenCL C's typing rules, as clang applies them. Each gives a result, or ERROR.
+"""The typing rules of C and OpenCL, as clang applies them. Each gives a result, or ERROR.
 
 A rule gives ERROR only when clang surely objects. What clang merely warns about, or what
 cannot be meant, is marked DUBIOUS. An UNKNOWN operand passes every rule.
@@ -173,6 +173,8 @@ def convert(target: int, value: int) -> int:
         return result
     if v.level(wanted) == v.POINTER:
         return result | _pointer_doubt(wanted, value)
+    if v.level(wanted) == v.ARRAY and v.is_string(value):
+        return result | (0 if v.loaded(v.element(wanted)) == v.CHAR else v.DUBIOUS)
     if v.is_arithmetic(wanted) and v.is_number(given):
         return result
     if wanted in (v.SAMPLER, v.EVENT) and v.is_index(given):
@@ -182,7 +184,9 @@ def convert(target: int, value: int) -> int:
 
 @helper
 def _pointer_doubt(wanted: int, value: int) -> int:
-    if value & v.FOLDS and (v.is_index(value) or v.level(value)):  # it may be a null pointer
+    if v.is_null(value):
+        return 0
+    if value & v.FOLDS and (v.is_index(value) or v.level(value) == v.POINTER):  # it may be null
         return v.DUBIOUS
     if not v.level(value):
         return v.ERROR
@@ -213,7 +217,7 @@ def cast(target: int, value: int) -> int:
         return result
     if v.level(wanted) and v.level(given):
         if value & v.FOLDS:
-            return result | v.DUBIOUS
+            return result | (0 if v.is_null(value) else v.DUBIOUS)
         return result if v.element(wanted) & v.SPACE == v.element(given) & v.SPACE else v.ERROR
     if v.is_arithmetic(wanted) and v.is_number(given):
         return result
@@ -237,6 +241,8 @@ def choice(condition: int, first: int, second: int) -> int:
             return v.ERROR
         if left == right:
             return left | flags | (v.DUBIOUS if left == v.VOID or v.base(left) > v.RECORD else 0)
+        if v.level(left) and v.level(right) and v.is_null(first) != v.is_null(second):
+            return (right if v.is_null(first) else left) | flags
         either_loose = v.level(left) or v.level(right) or v.VOID in (left, right)
         return v.UNKNOWN | v.DUBIOUS if either_loose else v.ERROR
     result = common(left, right)

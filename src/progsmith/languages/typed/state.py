@@ -1,10 +1,13 @@
 """The parser's state: one fixed-size record for each program, so a batch is one array."""
 
 from progsmith.languages.typed import groups
+from progsmith.languages.typed import values as v
 from progsmith.languages.typed.words import MAX_ARGUMENTS
 from progsmith.native import Record, helper, record_type
 
 MAX_DEPTH, MAX_SYMBOLS = 80, 255  # past these the parser gives up and allows everything
+
+MAX_STEPS = 3  # in C, a longer chain of subscripts and members is unwise
 
 # How the last token was judged.
 FINE, UNWISE, INVALID = range(3)
@@ -29,7 +32,7 @@ FRAME = record_type(
     "operator",  # or a declaration's place, or a built-in's first signature
     "left",  # the value so far: a left operand, a target, or a declarator's type
     "stem",  # a declaration's specifiers, a choice's condition, or a number of signatures
-    "count",  # of arguments, lanes or elements; the position of an operator
+    "count",  # of arguments, lanes, elements or steps; the position of an operator
     "traits",
     "symbol",  # what is being declared or called
     "scope",  # the number of symbols when the frame opened
@@ -44,20 +47,22 @@ SYMBOL = record_type(
     "serial",  # how many declarations came before
     "name",  # which spelling, while text is encoded
     "owner",  # the record or function of a field or parameter, or -1
-    "length",  # of an array if known; a record's fields; a function's parameters
+    "length",  # of an array if known; a record's fields; a function's parameters; an enumerator
     "extent",  # a function's lexical tokens
-    "missing",  # lanes or fields that were never assigned
+    "missing",  # lanes or fields that were never assigned; a function's unnamed further parameters
     "unread",  # its latest value has not been used
     "written",  # the position of its latest assignment
     "source",  # the variable that it is still a copy of, or -1
     "is_known",  # FOLDS, and perhaps ZERO, if it holds a constant for all that the code shows
-    "stores",  # a function that writes to global memory
+    "stores",  # a function that writes to global memory, or in C to anything outside itself
 )
 STATE = record_type(
+    "in_c",  # the dialect: C, or else OpenCL
     "mode verdict position previous depth symbol_count declared",
     "began",  # the position of the current statement or item
     "hashed",  # its tokens so far
     "mentioned",  # a bit for each local that it, or the test of a loop, has named
+    "compared",  # a bit for each local that has been tested for equality since it was assigned
     "targets",  # a bit for the hash of each target assigned in this block
     "overwrites",  # the assignment just begun has one of them as its target
     "returns",
@@ -66,11 +71,12 @@ STATE = record_type(
     "value",  # the operand in hand
     "number",  # its value, if it is an integer literal; otherwise -1
     "parts",  # the lanes or fields of its variable that it covers
+    "steps",  # the subscripts and members that led to it
     "found",  # the symbol that the current token declares or uses
     "role",  # of the name just declared
     "older spelling resume nesting",  # within a token's prefix, a spelling or an attribute
     "unsure",  # the statement holds a word that is not modelled
-    "function in_kernel kernels",
+    "function in_kernel kernels",  # C's entry point counts as a kernel
     "unset",  # a bit for each local that may be uninitialised
     "unreachable stores",
     "extent",  # the lexical tokens of the current item, and of the helpers that it calls
@@ -81,14 +87,14 @@ STATE = record_type(
 
 
 @helper
-def reset(state: Record) -> None:
-    state.mode, state.function = BEGINNING, -1
+def reset(state: Record, in_c: int) -> None:
+    state.in_c, state.mode, state.function = in_c, BEGINNING, -1
     state.verdict = state.position = state.previous = state.depth = state.symbol_count = 0
     state.declared = state.older = state.spelling = state.unsure = state.kernels = 0
     state.in_kernel = state.unset = state.unreachable = state.stores = state.extent = 0
     state.planned = state.value = state.began = state.hashed = 0
     state.mentioned = state.targets = state.overwrites = state.returns = state.since_memory = 0
-    state.surely_stores = 0
+    state.surely_stores = state.steps = state.compared = 0
     push(state, FILE)
 
 
@@ -130,6 +136,17 @@ def open_brackets(state: Record) -> int:
     for depth in range(state.depth):
         count += PARENTHESES <= state.frames[depth].kind <= FIRST_CHOICE
     return count
+
+
+@helper
+def is_incomplete(state: Record, value: int) -> bool:
+    return v.is_record(value) and state.symbols[v.record_symbol(value)].missing != 0
+
+
+@helper
+def spent(state: Record) -> int:
+    """How much of its announced size the program has used. C's many declarations do not count."""
+    return state.extent if state.in_c and state.in_kernel else state.position
 
 
 @helper

@@ -1,33 +1,12 @@
-"""Function bodies, blocks and control flow."""
+"""Blocks and control flow."""
 
-from progsmith.languages.typed import declarations, flow, groups, placement
+from progsmith.languages.typed import declarations, flow, functions, placement
 from progsmith.languages.typed import state as s
 from progsmith.languages.typed import values as v
 from progsmith.languages.typed import words as w
 from progsmith.native import Record, helper
 
 _HAS_DEFAULT = 1
-
-
-@helper
-def after_parameters(state: Record, word: Record) -> bool:
-    if word.kind == w.SEMICOLON:  # a prototype
-        s.doubt(state, True)
-        return _leave_function(state)
-    s.push(state, s.BODY)
-    state.unset = state.unreachable = state.stores = state.returns = 0
-    state.surely_stores = 0
-    return s.expect(state, word.kind == w.OPEN_BLOCK, s.STATEMENT)
-
-
-@helper
-def _leave_function(state: Record) -> bool:
-    function = state.symbols[state.function]
-    function.group, function.unread = groups.FUNCTION, 1
-    function.extent, function.stores = state.extent, state.stores
-    state.function, state.in_kernel, state.mode = -1, 0, s.ITEM
-    s.pop(state)
-    return True
 
 
 @helper
@@ -120,7 +99,9 @@ def _close_block(state: Record) -> bool:
     returns_value = state.symbols[state.function].value & v.TYPE != v.VOID
     s.doubt(state, returns_value and not state.unreachable)
     state.kernels += state.in_kernel != 0
-    return _leave_function(state)
+    if state.in_c and state.in_kernel and returns_value:
+        state.stores += 1  # a result is an effect too
+    return functions.leave(state)
 
 
 @helper
@@ -137,7 +118,8 @@ def end_expression(state: Record, word: Record) -> bool:
     frame, kind = s.pop(state), word.kind
     owner = s.top(state)
     if frame.kind in (s.FOR_START, s.FOR_TEST):
-        owner.unset, owner.other, state.mentioned = state.unset, state.mentioned, 0
+        counted = owner.other & state.mentioned if state.in_c else 0  # set first, and then tested
+        owner.unset, owner.other, state.mentioned = state.unset, counted or state.mentioned, 0
         s.push(state, frame.kind + 1)
         return s.expect(state, kind == w.SEMICOLON, s.OPERAND)
     if frame.kind == s.FOR_STEP:

@@ -20,21 +20,36 @@ def tag(state: Record, word: Record) -> bool:
     if word.kind == w.USE and word.number == groups.TAG:
         frame.symbol = state.found
         s.doubt(state, state.symbols[state.found].extent != frame.other)
+        state.symbols[state.found].unread = 0
+        return True
+    if word.kind == w.OPAQUE and state.in_c:  # a tag of the library
+        frame.traits |= w.HAS_TYPE
+        state.mode = s.SPECIFIERS
         return True
     if word.kind == w.NEW:
         frame.symbol = s.add_named_symbol(state, v.UNKNOWN, -1, declarations.TYPE_ROLE)
         state.symbols[frame.symbol].group = groups.TAG
+        state.symbols[frame.symbol].unread = state.in_c and frame.other and not frame.traits
     elif word.kind == w.OPEN_BLOCK:
-        s.doubt(state, not frame.traits & w.TYPEDEF)
+        s.doubt(state, not (frame.traits & w.TYPEDEF or (state.in_c and frame.other == 0)))
         frame.symbol = s.add_symbol(state, v.UNKNOWN, -1)
     else:
         return s.syntax_error(state)
-    s.doubt(state, frame.operator != placement.FILE_SCOPE or frame.stem != 0)
+    s.doubt(state, not may_introduce(state, frame))
     symbol = state.symbols[frame.symbol]
-    # An enum's integer type is the compiler's choice, so it stays unknown.
-    symbol.value = v.record(frame.symbol) if frame.other else v.UNKNOWN
+    # An enum's integer type is the compiler's choice, which matters to OpenCL's overloads.
+    symbol.value = v.record(frame.symbol) if frame.other else v.UINT if state.in_c else v.UNKNOWN
     symbol.missing, symbol.extent = 1, frame.other
     return word.kind == w.NEW
+
+
+@helper
+def may_introduce(state: Record, frame: Record) -> bool:
+    """Whether this declaration is a good place for a new tag."""
+    if state.in_c and frame.operator == placement.FIELD:
+        return frame.other != 0
+    is_plain = not (state.in_c and frame.traits & (w.KERNEL | w.STORAGE))
+    return frame.operator == placement.FILE_SCOPE and frame.stem == 0 and is_plain
 
 
 @helper
@@ -43,13 +58,19 @@ def after_tag(state: Record, word: Record) -> bool:
     index, frame.symbol = frame.symbol, -1
     symbol = state.symbols[index]
     frame.stem |= symbol.value
-    frame.traits |= declarations.HAS_TYPE
+    frame.traits |= w.HAS_TYPE
     if word.kind != w.OPEN_BLOCK:
-        s.doubt(state, symbol.missing != 0 and frame.operator != placement.FIELD)
+        may_wait = frame.other != 0 if state.in_c else frame.operator == placement.FIELD
+        s.doubt(state, symbol.missing != 0 and not may_wait)
         state.mode = s.SPECIFIERS
         return False
     if not symbol.missing:  # legal in an inner scope, where it makes a new type
         return s.give_up(state)
+    s.doubt(
+        state,
+        state.in_c
+        and (frame.operator != placement.FILE_SCOPE or frame.traits & (w.KERNEL | w.STORAGE) != 0),
+    )
     frame.count = 1
     is_record = frame.other != 0
     s.push(state, s.FIELDS if is_record else s.ENUMERATORS).symbol = index
@@ -71,8 +92,18 @@ def enumerator(state: Record, word: Record) -> bool:
         return close_body(state)
     if word.kind == w.NEW:
         index = s.add_named_symbol(state, v.INT | v.FOLDS, -1, _ENUMERATOR_ROLE)
-        state.symbols[index].group = groups.GIVEN_INT
+        frame, symbol = s.top(state), state.symbols[index]
+        symbol.group = groups.ENUMERATOR if state.in_c else groups.GIVEN_INT
+        number_enumerator(state, frame.count)
+        state.symbols[frame.symbol].length += state.in_c
     return s.expect(state, word.kind == w.NEW, s.AFTER_ENUMERATOR)
+
+
+@helper
+def number_enumerator(state: Record, number: int) -> None:
+    """Note the value of the latest one, or -1 if that is not known."""
+    state.symbols[state.symbol_count - 1].length = number
+    s.top(state).count = number + 1 if number >= 0 else -1
 
 
 @helper

@@ -12,6 +12,7 @@ from progsmith.native import helper
 UNKNOWN, VOID, BOOL, CHAR, UCHAR, SHORT, USHORT, INT, UINT, LONG, ULONG = range(11)
 HALF, FLOAT, DOUBLE, RECORD, SAMPLER, EVENT = range(11, 17)
 IMAGE1D, IMAGE1D_ARRAY, IMAGE1D_BUFFER, IMAGE2D, IMAGE2D_ARRAY, IMAGE3D = range(17, 23)
+STREAM = EVENT  # C's FILE is as opaque
 
 POINTER, ARRAY = 1, 2
 _LANES, _DETAIL, _LEVELS, _LEVEL_BITS, _QUALIFIERS, _ROOT = 5, 10, 18, 5, 43, 54
@@ -34,6 +35,9 @@ PLAIN = 1 << 52  # a whole variable
 DUBIOUS = 1 << 53  # legal, but draws a warning or achieves nothing
 ROOT = 255 << _ROOT
 KNOWN = 1 << 62  # not a constant expression, but the optimiser will know its value
+
+NULL = VOID | POINTER << _LEVELS | FOLDS | ZERO
+STRING = CHAR | (ARRAY | CONST >> (_QUALIFIERS - 2)) << _LEVELS | CONST | LVALUE | FOLDS
 
 ERROR = -1  # all bits set, so it stays itself when flags are added
 
@@ -146,6 +150,16 @@ def is_index(value: int) -> bool:
 @helper
 def is_record(value: int) -> bool:
     return level(value) == 0 and base(value) == RECORD
+
+
+@helper
+def is_null(value: int) -> bool:
+    return value & (TYPE | FOLDS | ZERO) == NULL
+
+
+@helper
+def is_string(value: int) -> bool:
+    return level(value) == ARRAY and value & FOLDS != 0
 
 
 @helper

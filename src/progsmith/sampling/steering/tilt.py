@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from progsmith.analysis.features.vectors import COST_OF_A_CALL, COSTLY_CALLS, GreweCounts
 from progsmith.languages.guide import Slots, Weights
-from progsmith.languages.typed import words
+from progsmith.languages.typed import OPENCL, words
 from progsmith.tokens.vocabulary import PAD, Ids
 
 Counts = NDArray[np.float32]
@@ -32,7 +32,7 @@ def planned_length(counts: Sequence[float]) -> float:
 
 def announced_size(label: str) -> int:
     """The size that an opening's second token announces; 0 if it is no such token."""
-    word = words.FIXED.get(label)
+    word = OPENCL.fixed.get(label)
     return max(word.number, 0) if word and word.kind == words.SIZE else 0
 
 
@@ -47,7 +47,7 @@ class _Marks:
             return where(set(lexemes.split()).__contains__)
 
         def is_operand(label: str) -> bool:
-            word = words.word_of(label)
+            word = OPENCL.word_of(label)
             return bool(word and word.kind in (words.USE, words.LITERAL, words.SWIZZLE))
 
         self.operand = where(is_operand)
