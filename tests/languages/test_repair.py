@@ -259,3 +259,22 @@ def test_damage_never_breaks_the_repairer():
         del words[chance.randrange(len(words))]
         extraction = extract(" ".join(words)[: chance.randrange(len(text) // 2, 2 * len(text))])
         assert extraction.programs or extraction.rejections
+
+
+def test_a_macro_bomb_ends_the_search(monkeypatch):
+    runs, expand = [], trials.expand
+    monkeypatch.setattr(trials, "expand", lambda *given: runs.append(1) or expand(*given))
+    doublings = "".join(f"#define M{n + 1} M{n} M{n}\n" for n in range(40))
+    switched = f"#define M0 {'x' * 1000}\n{doublings}#ifdef BIG\n#define N M40\n#endif\n"
+    assert not extract(switched + kernel("a[i] = N;")).programs
+    assert len(runs) == 1
+
+
+def test_a_rejection_names_the_file_s_own_fault():
+    helper = '#include "lost.h"\nint f() { return get_global_id(0); }'
+    hidden = "typedef uint u;\n" + kernel("u b = u; a[i] = b;", "global float* a, int u")
+    assert [r.cause for r in extract("#include <lost.h>\nint f();").rejections] == [
+        "the file defines no kernel"
+    ]
+    assert [r.cause for r in extract(helper).rejections] == ["the file defines no kernel"]
+    assert ":4: " in extract(hidden).rejections[0].detail

@@ -6,7 +6,7 @@ from progsmith.errors import ToolchainError
 from progsmith.toolchain import clang_version, libclang_version, preprocessor
 
 
-def run(text, timeout_seconds=20):
+def run(text, timeout_seconds=300):
     return preprocessor.preprocess(
         {"/a.c": text}, ["-P", "/a.c"], clang=None, timeout_seconds=timeout_seconds
     )
@@ -25,7 +25,7 @@ def test_output_and_messages():
 
 
 def test_output_is_limited():
-    with pytest.raises(preprocessor.PreprocessorStopped, match="more than 16 MiB"):
+    with pytest.raises(preprocessor.PreprocessorStopped, match="more than 4 MiB"):
         run(bomb("x" * 1000))
 
 
@@ -48,3 +48,10 @@ def test_probes():
         clang_version("no-such-clang")
     with pytest.raises(ToolchainError, match="does not say that it is clang"):
         clang_version(sys.executable)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits another process's CPU time")
+def test_a_bomb_that_expands_to_nothing_does_not_use_the_whole_timeout(monkeypatch):
+    monkeypatch.setattr(preprocessor, "MAX_CPU_SECONDS", 1)
+    with pytest.raises(preprocessor.PreprocessorStopped, match="take too long"):
+        run(bomb(""))

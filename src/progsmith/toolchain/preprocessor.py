@@ -1,8 +1,8 @@
 """Runs clang's preprocessor on untrusted files, confined to those files and within limits."""
 
 import json
-import math
 import resource
+import signal
 import subprocess
 import sys
 import tempfile
@@ -15,8 +15,11 @@ from pathlib import Path
 from progsmith.errors import ToolchainError
 from progsmith.toolchain.probes import clang_command
 
-MAX_OUTPUT_BYTES = 16 * 2**20
-MAX_MEMORY_BYTES = 2**30
+MAX_GROWTH_BYTES = 4 << 20
+MAX_MEMORY_BYTES = 512 << 20
+MAX_CPU_SECONDS = 3
+"""And one more for each MiB of input. Real files take hundredths of a second."""
+_MAX_MESSAGE_BYTES = 16 << 20
 
 
 class PreprocessorStopped(Exception):
@@ -46,7 +49,8 @@ def preprocess(
             *("-ivfsoverlay", str(_write_overlay(files, folder))),
             *arguments,
         ]
-        return _run(command, folder / "messages", timeout_seconds)
+        size = sum(len(text.encode(errors="replace")) for text in files.values())
+        return _run(command, folder / "messages", size, timeout_seconds)
 
 
 def _write_overlay(files: Mapping[str, str], folder: Path) -> Path:
@@ -70,7 +74,9 @@ def _write_overlay(files: Mapping[str, str], folder: Path) -> Path:
     return description
 
 
-def _run(command: Sequence[str], log: Path, timeout_seconds: float) -> Preprocessed:
+def _run(
+    command: Sequence[str], log: Path, input_bytes: int, timeout_seconds: float
+) -> Preprocessed:
     with log.open("wb") as messages:
         try:
             process = subprocess.Popen(
@@ -79,23 +85,25 @@ def _run(command: Sequence[str], log: Path, timeout_seconds: float) -> Preproces
         except OSError as error:
             raise ToolchainError(f"{command[0]} does not run: {error}") from error
     with process:
-        _limit(process.pid, timeout_seconds)
-        output = _read_output(process, timeout_seconds)
+        _limit(process.pid, MAX_CPU_SECONDS + (input_bytes >> 20))
+        output = _read_output(process, input_bytes + MAX_GROWTH_BYTES, timeout_seconds)
     said = log.read_text(encoding="utf-8", errors="replace")
     if "out of memory" in said and process.returncode < 0:
         raise PreprocessorStopped("the preprocessor ran out of memory")
+    if process.returncode == -signal.SIGKILL:
+        raise PreprocessorStopped("macros take too long to expand")
     if process.returncode not in (0, 1):
         raise PreprocessorStopped("the preprocessor crashed")
     return Preprocessed(process.returncode == 0, output.decode(errors="replace"), said)
 
 
-def _limit(pid: int, timeout_seconds: float) -> None:
+def _limit(pid: int, cpu_seconds: int) -> None:
     if sys.platform == "linux":
         limits = {
             resource.RLIMIT_DATA: MAX_MEMORY_BYTES,
-            resource.RLIMIT_FSIZE: MAX_OUTPUT_BYTES,
+            resource.RLIMIT_FSIZE: _MAX_MESSAGE_BYTES,
             resource.RLIMIT_CORE: 0,
-            resource.RLIMIT_CPU: math.ceil(timeout_seconds) + 1,  # ends it even if we are killed
+            resource.RLIMIT_CPU: cpu_seconds,
         }
         for kind, limit in limits.items():
             # It may have finished already, or be under a tighter limit.
@@ -103,7 +111,9 @@ def _limit(pid: int, timeout_seconds: float) -> None:
                 resource.prlimit(pid, kind, (limit, limit))
 
 
-def _read_output(process: subprocess.Popen[bytes], timeout_seconds: float) -> bytes:
+def _read_output(
+    process: subprocess.Popen[bytes], most_bytes: int, timeout_seconds: float
+) -> bytes:
     assert process.stdout is not None
     timed_out = threading.Event()
 
@@ -114,9 +124,9 @@ def _read_output(process: subprocess.Popen[bytes], timeout_seconds: float) -> by
     timer = threading.Timer(timeout_seconds, time_out)
     timer.start()
     try:
-        output = process.stdout.read(MAX_OUTPUT_BYTES + 1)
-        if len(output) > MAX_OUTPUT_BYTES:
-            raise PreprocessorStopped(f"macros expand to more than {MAX_OUTPUT_BYTES >> 20} MiB")
+        output = process.stdout.read(most_bytes + 1)
+        if len(output) > most_bytes:
+            raise PreprocessorStopped(f"macros add more than {MAX_GROWTH_BYTES >> 20} MiB")
         process.wait()
     finally:
         timer.cancel()

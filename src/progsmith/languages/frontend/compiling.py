@@ -1,13 +1,13 @@
 """Turns a unit into preprocessed text and the items of it that compile, by repair if need be."""
 
-import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 from progsmith.config import CorpusSettings
 from progsmith.languages.frontend.binding import Item
 from progsmith.languages.frontend.dialect import Dialect
 from progsmith.languages.frontend.preprocessing import Expanded, expand
-from progsmith.languages.frontend.rejecting import Rejected
+from progsmith.languages.frontend.rejecting import Hopeless, Rejected
 from progsmith.languages.protocol import Rejection, Repair, Unit
 from progsmith.languages.repair.mending import mend
 from progsmith.languages.repair.trials import Trial
@@ -30,30 +30,29 @@ def compile_unit(unit: Unit, settings: CorpusSettings, dialect: Dialect) -> Comp
     """Raises Rejected if nothing of the unit can be used."""
     try:
         trial = Trial(expand(unit, settings, dialect), dialect)
-        if trial.errors:
-            fault = trial.rejection(trial.errors[0])
-            raise Rejected(fault.cause, fault.detail)
     except Rejected as rejected:
-        # A failure without a line is a crash or a limit, and would only recur.
-        has_line = re.search(r":\d+: ", rejected.rejection.detail)
-        if has_line and (repaired := _repaired(unit, settings, dialect)):
-            return repaired
-        raise
+        if isinstance(rejected, Hopeless) or not settings.repair:
+            raise
+        return _repaired(unit, settings, dialect, None)
+    if trial.errors:
+        if settings.repair:
+            return _repaired(unit, settings, dialect, trial)
+        fault = trial.rejection(trial.errors[0])
+        raise Rejected(fault.cause, fault.detail)
     compiled = Compiled(trial.expanded, _items(trial))
     has_entry_point = any(item.function and dialect.is_entry_point(item) for item in compiled.items)
-    if has_entry_point and not trial.has_mendable_warning and not _calls_sibling(compiled, unit):
-        return compiled
-    try:
-        repaired = _repaired(unit, settings, dialect)
-    except Rejected:
-        return compiled
-    return repaired if repaired and repaired.repairs else compiled
+    may_gain = not has_entry_point or trial.has_mendable_warning or _calls_sibling(compiled, unit)
+    if may_gain and settings.repair:
+        with suppress(Rejected):
+            if (repaired := _repaired(unit, settings, dialect, trial)).repairs:
+                return repaired
+    return compiled
 
 
-def _repaired(unit: Unit, settings: CorpusSettings, dialect: Dialect) -> Compiled | None:
-    if not settings.repair or not (mended := mend(unit, settings, dialect)):
-        return None
-    trial, repairs, rejections = mended
+def _repaired(
+    unit: Unit, settings: CorpusSettings, dialect: Dialect, plain: Trial | None
+) -> Compiled:
+    trial, repairs, rejections = mend(unit, settings, dialect, plain)
     return Compiled(trial.expanded, _items(trial), not rejections, repairs, rejections)
 
 

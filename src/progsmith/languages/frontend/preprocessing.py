@@ -8,7 +8,7 @@ from posixpath import normpath
 from progsmith.config import CorpusSettings
 from progsmith.errors import ToolchainError
 from progsmith.languages.frontend.dialect import PREDEFINED, STANDARD_FOLDER, Dialect, Library
-from progsmith.languages.frontend.rejecting import Rejected, cause_of
+from progsmith.languages.frontend.rejecting import Hopeless, Rejected, cause_of
 from progsmith.languages.protocol import Unit
 from progsmith.toolchain import preprocessor
 
@@ -53,7 +53,7 @@ def expand(unit: Unit, settings: CorpusSettings, dialect: Dialect) -> Expanded:
     if result.succeeded:
         return _without_markers(result.text, unit.path, dialect)
     if not (error := _ERROR.search(result.messages)):
-        raise Rejected("the preprocessor failed", f"{unit.path}: {result.messages[:200]}")
+        raise Hopeless("the preprocessor failed", f"{unit.path}: {result.messages[:200]}")
     path, line, message = error.groups()
     raise Rejected(cause_of(message), f"{path.removeprefix(_ROOT)}:{line}: {message}")
 
@@ -87,7 +87,7 @@ def _run(
             files, arguments, clang=settings.clang, timeout_seconds=settings.timeout_seconds
         )
     except preprocessor.PreprocessorStopped as stop:
-        raise Rejected(str(stop), unit.path) from stop
+        raise Hopeless(str(stop), unit.path) from stop
 
 
 def _standard_files(library: Library, valued: Container[str]) -> dict[str, str]:

@@ -10,6 +10,10 @@ class Rejected(Exception):
         self.rejection = Rejection(cause, detail)
 
 
+class Hopeless(Rejected):
+    """A compiler crashed or reached a limit. Another try would only cost as much again."""
+
+
 def cause_of(message: str) -> str:
     """A compiler's message without what is particular to one file."""
     blanked = re.sub(r"'[^']*'(?: \((?:aka|vector of) [^)]*\))?", "'_'", message)

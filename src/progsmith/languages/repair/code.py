@@ -18,6 +18,7 @@ BOUNDARIES = frozenset({"", ";", "{", "}"})
 
 _OPENERS = {")": "(", "]": "[", "}": "{"}
 _KERNEL = ("kernel", "__kernel")
+_STRUCTURAL = frozenset({*_OPENERS, *_OPENERS.values(), *_KERNEL})
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,13 @@ class Code:
 
     def __getitem__(self, index: int) -> str:
         return self.lexemes[index] if 0 <= index < len(self.lexemes) else ""
+
+    @property
+    def is_balanced(self) -> bool:
+        return all(
+            len(self.places.get(closer, ())) == len(self.places.get(opener, ()))
+            for closer, opener in _OPENERS.items()
+        )
 
     def index_at(self, offset: int) -> int:
         return max(bisect_right(self.offsets, offset) - 1, 0)
@@ -199,17 +207,21 @@ class Code:
         scopes = 0
         for index, lexeme in enumerate(self.lexemes):
             self.places.setdefault(lexeme, []).append(index)
-            if stack and self._starts_kernel(index) and any(self[i] == "{" for i in stack):
-                stack.clear()  # A brace was left open.
-            if lexeme == "}":
+            if lexeme not in _STRUCTURAL:
+                self.enclosing.append(stack[-1] if stack else -1)
+                continue
+            if lexeme in _KERNEL:
+                if self._starts_kernel(index) and any(self[i] == "{" for i in stack):
+                    stack.clear()  # A brace was left open.
+            elif lexeme == "}":
                 while stack and self[stack[-1]] != "{":
                     stack.pop()
-            if lexeme == "}" and scopes and not stack:
-                self._scope_braces.add(index)
-                scopes -= 1
-            if stack and self[stack[-1]] == _OPENERS.get(lexeme):
+                if scopes and not stack:
+                    self._scope_braces.add(index)
+                    scopes -= 1
+            if stack and self.lexemes[stack[-1]] == _OPENERS.get(lexeme):
                 opening = stack.pop()
-                self.partners |= {opening: index, index: opening}
+                self.partners[opening], self.partners[index] = index, opening
             self.enclosing.append(stack[-1] if stack else -1)
             if lexeme == "{" and not stack and self._opens_scope(index):
                 self._scope_braces.add(index)
@@ -239,7 +251,7 @@ class Code:
                 assigned |= lexeme == "=" and self[index - 1] != "operator"
                 if lexeme == "{" and not assigned and self._ends_head(start, index):
                     body = index
-            index += 1
+            index = max(index + 1, self.partners.get(index, 0))
         return Piece(start, index, body)
 
     def _ends_head(self, start: int, brace: int) -> bool:

@@ -8,6 +8,7 @@ from posixpath import dirname
 
 from progsmith.languages.protocol import Unit
 from progsmith.languages.repair import names
+from progsmith.languages.repair.code import Code
 from progsmith.languages.repair.conditions import Conditions
 from progsmith.languages.repair.guesses import guesses
 from progsmith.languages.repair.plans import CONSTANT, SIBLING, TYPE, Remedy, macro
@@ -54,8 +55,8 @@ class Survey:
     def of(self, name: str, trial: Trial, serial: int) -> Gap:
         code = trial.code
         origins = {trial.origin(code.offsets[use]) for use in code.uses(name)}
-        if code.definition(name):
-            return Gap([], origins)  # It is defined further down.
+        if code.definition(name) or _is_hidden_type(code, name):
+            return Gap([], origins)  # A macro would only break the file's own definition.
         if standard := self._rules.standard_remedy(name):
             return Gap([standard], origins)
         paths = sorted({path for path, _ in origins} & self._files.keys())
@@ -92,6 +93,15 @@ class Survey:
                 if name[cut - 1] == "_":
                     yield macro(TYPE, name[cut:], self._rules.scalars[0])
                 yield macro(CONSTANT, name[cut:], "4")
+
+
+def _is_hidden_type(code: Code, name: str) -> bool:
+    """Whether a typedef comes first, so that the name can be missing only behind a variable."""
+    return any(
+        code[code.piece_at(first).start] == "typedef" and code[first + 1] == ";"
+        for first in code.uses(name)[:1]
+        if code.enclosing[first] < 0
+    )
 
 
 def _decorations(trial: Trial, error: Diagnostic) -> Iterator[str]:

@@ -33,7 +33,7 @@ def guesses(
         return []
     if all(code[use - 1] in ("struct", "union") for use in uses):
         return list(_structs(code, name, rules, code[uses[0] - 1]))
-    if special := list(rules.special_guesses(code, name)):
+    if special := list(rules.special_guesses(code, name, uses)):
         return special
     if any(_is_qualifier(code, use) for use in uses):
         return [macro(MACRO, name, body) for body in rules.qualifiers(code, name)]

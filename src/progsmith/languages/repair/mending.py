@@ -30,14 +30,14 @@ class Mended(NamedTuple):
     """Of the parts that were left out."""
 
 
-def mend(unit: Unit, settings: CorpusSettings, dialect: Dialect) -> Mended | None:
-    """None for a file that has nothing to gain. Raises Rejected if it is beyond repair."""
+def mend(given: Unit, settings: CorpusSettings, dialect: Dialect, plain: Trial | None) -> Mended:
+    """Raises Rejected if it is beyond repair. `plain` is the unit as it is, if it preprocesses."""
     rules = _rules_for(dialect)
-    unit, repairs = without_quotes(replace(unit, text=_with_plain_lines(unit.text)))
+    unit, repairs = without_quotes(replace(given, text=_with_plain_lines(given.text)))
     if not any(rules.is_worth_mending(code_of(text)) for text in files_of(unit).values()):
-        return None
+        raise Rejected(f"the file defines no {dialect.entry_point}", unit.path)
     unit, named = without_templating(unit)
-    search = Search(Bench(unit, settings, dialect), rules)
+    search = Search(Bench(unit, settings, dialect, plain if unit == given else None), rules)
     trial = search.run()
     repairs += [*named, *search.repairs]
     trial = _in_best_version(_edited(trial, rules, repairs), repairs)
@@ -91,7 +91,7 @@ def _edited(trial: Trial, rules: Rules, repairs: list[Repair]) -> Trial:
 
 def _in_best_version(trial: Trial, repairs: list[Repair]) -> Trial:
     """Programs are checked in the usual version all the same, once they are renamed."""
-    if not trial.errors or any(map(missing_name, trial.errors)):
+    if not trial.errors or any(map(missing_name, trial.errors)) or not trial.code.is_balanced:
         return trial
     for version in trial.dialect.other_versions:
         with suppress(Rejected):

@@ -1,7 +1,7 @@
 """What repair knows of a language. These are the rules of C and C++; OpenCL's extend them."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from progsmith.languages.c.words import HEADER_OF
 from progsmith.languages.repair.code import Code
@@ -48,6 +48,6 @@ class Rules:
         """What a macro among a declaration's specifiers may stand for."""
         return [""]
 
-    def special_guesses(self, code: Code, name: str) -> Iterator[Remedy]:
+    def special_guesses(self, code: Code, name: str, uses: Sequence[int]) -> Iterator[Remedy]:
         """Those that come before all others, because they rest on the language's built-ins."""
         yield from ()

@@ -9,7 +9,7 @@ from functools import cached_property
 from progsmith.config import CorpusSettings
 from progsmith.languages.frontend.dialect import Dialect
 from progsmith.languages.frontend.preprocessing import Expanded, expand
-from progsmith.languages.frontend.rejecting import Rejected, cause_of
+from progsmith.languages.frontend.rejecting import Hopeless, Rejected, cause_of
 from progsmith.languages.opencl.words import is_kernel
 from progsmith.languages.protocol import Rejection, Unit
 from progsmith.languages.repair.code import Code, Piece
@@ -52,7 +52,7 @@ class Trial:
         try:
             self.parsed: ParsedText = dialect.parse(expanded.text)
         except CompilerCrashed as crash:
-            raise Rejected("the compiler crashed", expanded.where(0)) from crash
+            raise Hopeless("the compiler crashed", expanded.where(0)) from crash
         self.faults = [
             replace(fault, offset=max(fault.offset - len(dialect.prelude), 0))
             for fault in self.parsed.diagnostics(BAD_VALUE + MENDABLE)
@@ -95,6 +95,8 @@ class Bench:
     unit: Unit
     settings: CorpusSettings
     dialect: Dialect
+    plain: Trial | None = None
+    """The unit as it is, if it has been compiled already."""
     trials: int = 0
     characters: int = 0
 
@@ -104,7 +106,14 @@ class Bench:
 
     def run(self, plan: Plan) -> Trial:
         """Raises Rejected if the unit does not preprocess."""
-        unit = self.unit
+        try:
+            return self._compile(plan)
+        except Hopeless:
+            self.trials = MAX_TRIALS
+            raise
+
+    def _compile(self, plan: Plan) -> Trial:
+        unit, plain = self.unit, None if plan else self.plain
         # A sibling that was found later is one that an earlier one needs.
         siblings = dict.fromkeys(r.sibling for r in reversed([*plan.values()]) if not r.lines)
         preamble = definitions(plan.values())
@@ -114,9 +123,11 @@ class Bench:
             unit = replace(unit, text=f"{preamble}{mark}#line 1\n{unit.text}")
         self.trials += 1
         self.characters += len(unit.text)
-        expanded = expand(unit, self.settings, self.dialect)
+        expanded = plain.expanded if plain else expand(unit, self.settings, self.dialect)
         self.characters += len(expanded.text)
         expanded = _with_braces_closed(expanded)
+        if plain and expanded is plain.expanded:
+            return plain
         return Trial(_without_idle_parts(expanded) if siblings else expanded, self.dialect)
 
 

@@ -1,7 +1,7 @@
 """What repair knows of OpenCL: its vectors, images, address spaces and built-in functions."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 
 from progsmith.languages.opencl import words
@@ -92,11 +92,11 @@ class OpenCLRules(Rules):
             return macro(_LOWERED, name, f"atomic_{atomic[1]}(at, value)", "(at, value, ...)")
         return None
 
-    def special_guesses(self, code: Code, name: str) -> Iterator[Remedy]:
-        if all(code[use + 1] == "(" and code.enclosing[use] >= 0 for use in code.uses(name)):
+    def special_guesses(self, code: Code, name: str, uses: Sequence[int]) -> Iterator[Remedy]:
+        if all(code[use + 1] == "(" and code.enclosing[use] >= 0 for use in uses):
             yield from (macro(MACRO, name, body) for body in _built_ins_like(code, name))
         else:
-            yield from _arguments_of_built_ins(code, name)
+            yield from _arguments_of_built_ins(code, name, uses)
             yield from _images(code, name)
         yield from _whole_calls(code, name)
 
@@ -157,8 +157,8 @@ def _whole_calls(code: Code, name: str) -> Iterator[Remedy]:
         yield macro(MACRO, name, "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)", parameters)
 
 
-def _arguments_of_built_ins(code: Code, name: str) -> Iterator[Remedy]:
-    for use in code.uses(name):
+def _arguments_of_built_ins(code: Code, name: str, uses: Sequence[int]) -> Iterator[Remedy]:
+    for use in uses:
         callee, number = code.call_around(use)
         is_argument = code[use - 1] in "(," and code[use + 1] in ",)"
         if is_argument and re.fullmatch(r"(?i)read_\w*image\w*", callee) and number == 1:
