@@ -145,3 +145,12 @@ def test_a_server_may_be_dumb_or_away_and_passwords_stay_out(
 def test_a_ref_is_told_from_a_user(url):
     assert split_ref(url) == (url, None)
     assert split_ref(f"{url}@release/a@1") == (url, "release/a@1")
+
+
+def test_a_repository_with_sha256_names(tmp_path, build_whole):
+    (root := tmp_path / "repo").mkdir()
+    git(root, "init", "-q", "--object-format=sha256")
+    for value in (1, 2):  # The second build finds the mirror there.
+        head = commit(root, {"a.cl": kernel(value)})
+        [program] = build_whole(f"git:{root}").programs()
+        assert (program.text, program.revision, len(head)) == (kernel(value), head, 64)

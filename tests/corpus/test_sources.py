@@ -185,3 +185,27 @@ def test_include_chooses_what_is_mined_but_not_what_is_read(tmp_path, build):
     files = {"src/a.CL": "#include <v.h>\n" + kernel("V"), "v.h": "#define V 1", "b.cl": kernel(2)}
     corpus = build(write_tree(tmp_path / "s", files), include=["src/**/*.cl"], repair=False)
     assert [(record.file, record.programs) for record in corpus.files()] == [("src/a.CL", 1)]
+
+
+def test_a_folder_of_shards_is_read_as_tables(tmp_path, build_whole):
+    row = json.dumps({"text": kernel(1), "path": "a.cl"}).encode()
+    shards = {"README.md": "# Data", "data/0.jsonl.gz": gzip.compress(row), "data/2.jsonl": "junk"}
+    root = write_tree(tmp_path / "set", shards)
+    parquet.write_table(pyarrow.table({"text": [kernel(2)]}), root / "data/1.parquet")
+    corpus = build_whole(root)
+    assert text_by_file(corpus) == {"a.cl": kernel(1), "row-1": kernel(2)}
+    assert "source that cannot be read" in [group.cause for group in corpus.summary.rejections]
+    (root / "code.cl").write_text(kernel(3))
+    assert "a.cl" not in text_by_file(build_whole(root))
+
+
+def test_a_list_without_its_prefix_gets_a_hint(tmp_path, build_whole):
+    write_tree(tmp_path, {"a.cl": kernel(1), "repos.txt": "# mine\ngit:../repo@v1\na.cl\n"})
+    with pytest.raises(SourceError, match=r"give it as @.*repos\.txt"):
+        build_whole(tmp_path / "repos.txt")
+
+
+def test_named_files_borrow_from_each_other_and_from_no_other(tmp_path, build):
+    files = {"a.cl": kernel("VALUE"), "b.cl": "#define VALUE 77\n", "ab.cl": "#define VALUE 99\n"}
+    root = write_tree(tmp_path / "kernels", files)
+    assert "= 77;" in text_by_file(build(root / "a.cl", root / "b.cl"))["a.cl"]

@@ -18,6 +18,10 @@ from progsmith.languages.protocol import Rejection
 from progsmith.store import HashCache, decode_text, open_compressed, refuse_bomb
 
 JSON_LINES = re.compile(r"(?i).*\.(?:jsonl?|ndjson|jsonlines)(?:\.(?:gz|bz2|xz|zstd?))?")
+_SHARD = re.compile(r"(?i).*\.(?:parquet|(?:jsonl|ndjson)(?:\.\w+)?|json\.(?:gz|bz2|xz|zstd?))")
+_ABOUT_THE_SHARDS = re.compile(
+    r"(?i)(?:^|/)(?:[._]|readme|licen[cs]e|copying)|\.(?:md|json|ya?ml|png|jpg|svg|pdf|crc)$"
+)
 MAX_LINE_CHARACTERS = 4 * MAX_FILE_BYTES
 _ROWS_TO_FIND_TEXT = 1000
 _BATCH_ROWS = 64
@@ -147,6 +151,18 @@ class Parquet(_Dataset):
                     rows += len(batch)
         except (pyarrow.ArrowException, OSError, UnicodeError) as error:
             raise SourceError(f"{self.path} is a broken Parquet file: {error}") from None
+
+
+def shards_among(names: Iterable[str]) -> list[str]:
+    """A folder's tables, unless it holds more than tables and what describes them."""
+    shards = []
+    for name in names:
+        if _ABOUT_THE_SHARDS.search(name):
+            continue
+        if not _SHARD.fullmatch(name):
+            return []
+        shards.append(name)
+    return sorted(shards)
 
 
 def is_parquet(path: Path) -> bool:

@@ -42,6 +42,11 @@ def stated_licence(text: str) -> str | None:
     return spdx.from_text(start)
 
 
+def may_state_licence(name: str) -> bool:
+    """Whether a file of this name speaks for its folder."""
+    return bool(_LICENCE_FILE.search(name) or METADATA.search(name))
+
+
 class FolderLicences:
     """Reads licence files, Python metadata and Debian's copyright files, each at most once."""
 
@@ -50,7 +55,7 @@ class FolderLicences:
         self._files: dict[str, list[str]] = defaultdict(list)
         self._terms: dict[str, _Terms] = {}
         for name in names:
-            if _LICENCE_FILE.search(name) or METADATA.search(name):
+            if may_state_licence(name):
                 folder, is_above = _ABOUT_THE_PARENT.subn("", name)
                 self._files[folder if is_above else posixpath.dirname(name)].append(name)
 

@@ -1,28 +1,29 @@
-"""Finding out what each source is, fetching it if need be, and reading lists of sources."""
+"""Finding out what each source is, and fetching it if need be."""
 
 import logging
 import os
-import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import cache
+from itertools import groupby
 from pathlib import Path
+from typing import cast
 
 from progsmith.config import Settings
 from progsmith.config.addresses import GIT_URL, OTHER_URL, anchored
-from progsmith.corpus import databases, datasets, git, pypi
+from progsmith.corpus import databases, datasets, git, lists, pypi
 from progsmith.corpus.folder import Corpus, is_corpus
+from progsmith.corpus.licences import may_state_licence
 from progsmith.corpus.records import FileRecord
 from progsmith.corpus.secrets import without_password
-from progsmith.corpus.sources import ArchiveSource, FileSource, FolderSource, Snapshot, Source
-from progsmith.corpus.trees import MAX_FILE_BYTES, Exclusions, Unreadable, as_text
+from progsmith.corpus.sources import ArchiveSource, FileSource, FolderSource, Source
+from progsmith.corpus.trees import Exclusions
 from progsmith.errors import FormatError, SourceError
 from progsmith.languages.protocol import Rejection
 from progsmith.store import HashCache, is_archive
 
 logger = logging.getLogger(__name__)
 
-_LIST = re.compile(r"@|list:")
-_COMMENT = re.compile(r"(?:^|\s)#(?:\s.*|$)|^\s*#.*")
 MAX_LIST_DEPTH = 20
 _UNREACHABLE = Rejection("source that cannot be read")
 
@@ -30,7 +31,7 @@ _UNREACHABLE = Rejection("source that cannot be read")
 def locate_all(
     sources: Iterable[str | Path], settings: Settings, hashes: HashCache
 ) -> list[Source | Corpus]:
-    """The distinct sources, with each list replaced by its entries."""
+    """The distinct sources, with each list and each folder of tables replaced by its entries."""
     locator = _Locator(settings, hashes)
     distinct: dict[str, Source | Corpus] = {}
     for source in sources:
@@ -39,7 +40,7 @@ def locate_all(
             distinct.setdefault(key, found)
     if not distinct:
         raise SourceError("no source was given")
-    return list(distinct.values())
+    return list(_joined(distinct.values()))
 
 
 class _Locator:
@@ -48,12 +49,14 @@ class _Locator:
         self._hashes = hashes
         self._excluded = Exclusions(settings.corpus.exclude)
         self._lists_read: set[Path] = set()
+        self._licence_files = cache(self._list_licence_files)
 
     def expand(self, source: str, depth: int = 0) -> list[Source | Corpus]:
         try:
-            if (prefix := _LIST.match(source)) and not os.path.lexists(source):
+            if (prefix := lists.PREFIX.match(source)) and not os.path.lexists(source):
                 return list(self._listed(_real_path(source[prefix.end() :]), depth))
-            return [self._locate(source)]
+            found = self._locate(source)
+            return (isinstance(found, FolderSource) and list(self._shards(found))) or [found]
         except OSError as error:
             shown = without_password(source)
             raise SourceError(f"cannot read the source {shown}: {error.strerror}") from None
@@ -64,17 +67,25 @@ class _Locator:
         if depth == MAX_LIST_DEPTH:
             raise SourceError(f"{path}: lists may nest only {MAX_LIST_DEPTH} deep")
         self._lists_read.add(path)
-        for number, entry in _entries(path):
+        for number, entry in lists.entries_of(path):
             where = FileRecord(path.name, f"line {number}", "rejected", (_UNREACHABLE,))
             try:
                 for found in self.expand(anchored(entry, path.parent), depth + 1):
-                    if isinstance(found, Corpus | _Listed):
-                        yield found
-                    else:
-                        yield _Listed(found.label, found.path, self._excluded, where, found)
+                    is_ready = isinstance(found, Corpus | lists.Entry)
+                    yield found if is_ready else self._entry(cast(Source, found), where)
             except (SourceError, FormatError) as error:
                 logger.warning("%s, line %d: %s", path.name, number, error)
-                yield _Listed(path.name, path, self._excluded, where, None)
+                yield lists.Entry(path.name, path, self._excluded, where, None)
+
+    def _shards(self, folder: FolderSource) -> Iterator[Source | Corpus]:
+        column = self._settings.corpus.text_column
+        for name in datasets.shards_among(folder.regular_files()):
+            table = datasets.Parquet if name.lower().endswith(".parquet") else datasets.JsonLines
+            shard = table(f"{folder.label}/{name}", folder.path / name, self._excluded, column)
+            yield self._entry(shard, FileRecord(folder.label, name, "rejected", (_UNREACHABLE,)))
+
+    def _entry(self, source: Source, where: FileRecord) -> Source:
+        return lists.Entry(source.label, source.path, self._excluded, where, source)
 
     def _locate(self, source: str) -> Source | Corpus:
         if source.startswith(pypi.PREFIXES):
@@ -113,7 +124,15 @@ class _Locator:
             return datasets.JsonLines(name, path, self._excluded, column)
         if is_archive(path):
             return ArchiveSource(name, path, self._excluded)
-        return FileSource(path.parent.name, path, self._excluded)
+        if lists.looks_like_list(path):
+            raise SourceError(f"{name} looks like a list of sources; give it as @{path}")
+        folder = path.parent
+        licence_files = self._licence_files(folder)
+        return FileSource(folder.name, folder, self._excluded, (path.name,), licence_files)
+
+    def _list_licence_files(self, folder: Path) -> list[str]:
+        names = (path.name for path in folder.glob("*"))
+        return sorted(n for n in names if may_state_licence(n) and not self._excluded(n))
 
 
 def _real_path(source: str) -> Path:
@@ -123,47 +142,11 @@ def _real_path(source: str) -> Path:
     return path.resolve()
 
 
-def _entries(path: Path) -> Iterator[tuple[int, str]]:
-    """A list's lines by number, without comments, spaces and quotes."""
-    text = None
-    if path.is_file():
-        with path.open("rb") as file:
-            try:
-                text = as_text(file.read(MAX_FILE_BYTES + 1))
-            except Unreadable as error:
-                raise SourceError(f"the list {path} holds {error.rejection.detail}") from None
-    if text is None:
-        raise SourceError(f"the list {path} is not a text file")
-    lines = (_COMMENT.sub("", line).strip() for line in text.rstrip("\x1a").split("\n"))
-    entries = [
-        (n, re.sub(r"^([\"'])(.*)\1$", r"\2", line)) for n, line in enumerate(lines, 1) if line
-    ]
-    if not entries:
-        raise SourceError(f"the list {path} is empty")
-    return iter(entries)
-
-
-@dataclass(frozen=True)
-class _Listed(Source):
-    """An entry of a list. If it cannot be read, that is one rejection and the build goes on."""
-
-    where: FileRecord
-    entry: Source | None
-    is_optional = True
-
-    @property
-    def identity(self) -> str:
-        return self.entry.identity if self.entry else f"{self.path}/{self.where.file}"
-
-    def fingerprint(self, hashes: HashCache) -> str:
-        try:
-            return self.entry.fingerprint(hashes) if self.entry else ""
-        except SourceError as error:
-            return str(error)
-
-    def snapshots(self, scratch: Path) -> Iterator[Snapshot | FileRecord]:
-        try:
-            yield from self.entry.snapshots(scratch) if self.entry else [self.where]
-        except SourceError as error:
-            logger.warning("%s, %s: %s", self.where.source, self.where.file, error)
-            yield self.where
+def _joined(sources: Iterable[Source | Corpus]) -> Iterator[Source | Corpus]:
+    """Files of one folder that come in a row, as from `kernels/*.cl`, become one source."""
+    for folder, run in groupby(sources, lambda s: s.path if isinstance(s, FileSource) else None):
+        if folder:
+            files = cast(list[FileSource], list(run))
+            yield replace(files[0], names=tuple(name for file in files for name in file.names))
+        else:
+            yield from run

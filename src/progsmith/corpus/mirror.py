@@ -28,6 +28,7 @@ FETCH_SECONDS = 3600
 _NEEDS_EVERYTHING = re.compile(
     r"find remote ref|not our ref|unadvertised|invalid refspec|dumb http"
 )
+_INIT = ("init", "--quiet", "--bare", "--template=")
 _SUBMODULE, _LINK, _DELETED = "160000", "120000", "000000"
 
 
@@ -66,7 +67,7 @@ class Mirror:
         with filelock.FileLock(self.path.with_suffix(".lock")):
             for stale in [*self.path.glob("*.lock"), *self.path.glob("refs/**/*.lock")]:
                 stale.unlink()  # Left by a fetch that was killed.
-            run_git(self.path, "init", "--quiet", "--bare", "--template=")
+            run_git(self.path, *_INIT)
             earlier = find_commit(self.path, kept)
             if earlier != ref:
                 self._update(ref, kept, may_stay=bool(earlier) and not self._url.startswith("/"))
@@ -142,6 +143,10 @@ class Mirror:
                 timeout_seconds=FETCH_SECONDS,
             )
         except SourceError as error:
+            if "client sha1; server sha256" in str(error):  # Only a fetch can tell.
+                shutil.rmtree(self.path)
+                run_git(self.path, *_INIT, "--object-format=sha256")
+                return self._fetch(*refspecs, depth=depth)
             why = without_password(str(error).replace(self._url, self._shown))
             raise SourceError(f"cannot fetch {self._shown}: {why}") from None
 

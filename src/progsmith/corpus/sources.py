@@ -32,7 +32,7 @@ class Snapshot:
     label: str
     tree: Tree
     names: Sequence[str]
-    """The files to mine, sorted."""
+    """The files to mine, in order."""
     listing: Callable[[], Sequence[str]]
     """Gives all files, which may take a while."""
     revision: str | None = None
@@ -82,6 +82,10 @@ class FolderSource(Source):
         tree = Folder(self.path, self.excluded)
         yield Snapshot(self.label, tree, names, lambda: names, head_of(self.path))
 
+    def regular_files(self) -> Iterator[str]:
+        found = walk(self.path, self._skips)
+        return (name for name, entry in found if entry.is_file(follow_symlinks=False))
+
     def _skips(self, name: str) -> bool:
         return self.excluded(name) or f"{self.path}/{name}" == str(self.work_dir)
 
@@ -93,19 +97,26 @@ class FolderSource(Source):
                     yield name, status.st_ctime_ns
 
 
+@dataclass(frozen=True)
 class FileSource(Source):
-    """One file, which may include from its folder."""
+    """Chosen files of one folder. They may include from it, but borrow only from each other."""
+
+    names: tuple[str, ...]
+    licence_files: Sequence[str]
+
+    @property
+    def identity(self) -> str:
+        return str(self.path / self.names[0])
 
     def fingerprint(self, hashes: HashCache) -> str:
-        return digest_of(hashes.digest(self.path), self._neighbours())
+        files = {name: hashes.digest(self.path / name) for name in self.names}
+        return digest_of(list(files.items()), self.licence_files)
 
     def snapshots(self, scratch: Path) -> Iterator[Snapshot]:
-        tree = WatchedFolder(self.path.parent, self.excluded)
-        yield Snapshot(self.label, tree, [self.path.name], self._neighbours)
-
-    def _neighbours(self) -> list[str]:
-        names = (path.name for path in self.path.parent.glob("*") if path.is_file())
-        return sorted(name for name in names if not self.excluded(name))
+        listing = sorted({*self.names, *self.licence_files})
+        yield Snapshot(
+            self.label, WatchedFolder(self.path, self.excluded), self.names, lambda: listing
+        )
 
 
 class ArchiveSource(Source):
