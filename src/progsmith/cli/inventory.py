@@ -57,7 +57,7 @@ def remove(
     ] = None,
     *,
     older_than: Annotated[
-        float | None, typer.Option(metavar="DAYS", min=0, help="All that is unchanged for so long.")
+        float | None, typer.Option(metavar="DAYS", help="All that is unchanged for so long.")
     ] = None,
     caches: Annotated[bool, typer.Option("--caches", help="The caches and downloads.")] = False,
     everything: Annotated[bool, typer.Option("--all", help="All that is progsmith's.")] = False,

@@ -2,6 +2,7 @@
 
 import html
 import math
+import random
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,6 +15,7 @@ from progsmith.inventory import Trial
 
 MOST_POINTS = 2000
 BLUE, ORANGE, RED, GREY = "#4f7fe0", "#e58e26", "#e0564f", "#98a1b0"
+_JITTER = 0.3
 _FEATURES = {
     "lines": "Lines",
     "characters": "Characters",
@@ -86,7 +88,7 @@ def trial_charts(trials: Sequence[Trial], objective: str) -> Iterator[Chart]:
             "y": [trial.score for trial in scored],
             "text": [f"Trial {trial.number}" for trial in scored],
             "mode": "markers",
-            "marker": {"size": 10, "color": [ORANGE if t is trials[0] else BLUE for t in scored]},
+            "marker": {"size": 10, "color": GREY},
             "hoverinfo": "text+x+y",
         }
         scale = _scale_for(values) if are_numbers else {"type": "category"}
@@ -101,29 +103,15 @@ def feature_charts(samples: Cloud, corpus: Cloud | None, sample_url: str) -> lis
     clouds.append(("Samples", BLUE, samples))
     has_counts = any("comp" in point.features for point in samples.points)
     x, y = ("mem", "comp") if has_counts else ("lines", "characters")
-    dots = []
-    for name, colour, cloud in clouds:
-        points = [point for point in cloud.points if x in point.features]
-        dots.append(
-            {
-                "name": f"{name} ({len(points):,} of {cloud.total:,})",
-                "x": [math.log1p(point.features[x]) for point in points],
-                "y": [math.log1p(point.features[y]) for point in points],
-                "text": [f"{_text(p.name)}<br>{p.features[x]}, {p.features[y]}" for p in points],
-                "customdata": [f"{sample_url}{point.number + 1}" for point in points]
-                if cloud is samples and sample_url
-                else None,
-                "mode": "markers",
-                "marker": {"color": colour, "size": 8, "opacity": 0.55},
-                "hoverinfo": "text",
-            }
-        )
+    dots = [
+        _dots(name, colour, cloud, x, y, sample_url if cloud is samples else "")
+        for name, colour, cloud in clouds
+    ]
     # Not a log axis, which has no place for a count of 0.
     scale = {"tickvals": list(map(math.log1p, _COUNT_TICKS)), "ticktext": _COUNT_TICKS}
     layout = _axes(_FEATURES[x], _FEATURES[y], x=scale, y=scale)
     scatter = Chart(f"{_FEATURES[y]} against {_FEATURES[x].lower()}", dots, layout)
-    shown = list(_FEATURES) if has_counts else [x, y]
-    shown = [feature for feature in shown if not (has_counts and feature == "characters")]
+    shown = [feature for feature in _FEATURES if feature != "characters"] if has_counts else [x, y]
     return [scatter, *(_histogram(feature, clouds) for feature in shown)]
 
 
@@ -153,6 +141,25 @@ def _line(name: str, series: Series, **style: Any) -> Json:
     return trace | {"mode": mode} | style
 
 
+def _dots(name: str, colour: str, cloud: Cloud, x: str, y: str, url: str) -> Json:
+    points, draws = [point for point in cloud.points if x in point.features], random.Random(name)
+
+    def place(count: float) -> float:
+        """Many programs have the same counts, and would hide one another."""
+        return round(math.log1p(count + draws.uniform(-_JITTER, _JITTER) * min(count + 0.3, 1)), 3)
+
+    return {
+        "name": f"{name} ({len(points):,} of {cloud.total:,})",
+        "x": [place(point.features[x]) for point in points],
+        "y": [place(point.features[y]) for point in points],
+        "text": [f"{_text(p.name)}<br>{p.features[x]}, {p.features[y]}" for p in points],
+        "customdata": [f"{url}{point.number + 1}" for point in points] if url else [],
+        "mode": "markers",
+        "marker": {"color": colour, "size": 7, "opacity": 0.65},
+        "hoverinfo": "text",
+    }
+
+
 def _histogram(feature: str, clouds: Sequence[tuple[str, str, Cloud]]) -> Chart:
     """Each bin is twice as wide as the one before."""
     counts = [
@@ -174,20 +181,22 @@ def _histogram(feature: str, clouds: Sequence[tuple[str, str, Cloud]]) -> Chart:
         }
         for (name, colour, _), count in zip(clouds, counts, strict=True)
     ]
-    layout = _axes("", "", x={"type": "category"}, y={"tickformat": ".0%"})
+    layout = _axes("", "", x={"type": "category", "showgrid": False}, y={"tickformat": ".0%"})
     return Chart(_FEATURES[feature], bars, layout)
 
 
 def _scale_for(values: Sequence[float]) -> Json:
     finite = [value for value in values if math.isfinite(value)]
-    return {"type": "log", "dtick": "D2"} if finite and 0 < 20 * min(finite) < max(finite) else {}
+    is_wide = finite and 0 < 20 * min(finite) < max(finite)
+    return {"type": "log", "minorloglabels": "complete"} if is_wide else {}
 
 
 def _axes(x_title: str, y_title: str, x: Json | None = None, y: Json | None = None) -> Json:
-    return {
-        "xaxis": {"title": {"text": x_title}} | (x or {}),
-        "yaxis": {"title": {"text": y_title}} | (y or {}),
-    }
+    return {"xaxis": _axis(x_title) | (x or {}), "yaxis": _axis(y_title) | (y or {})}
+
+
+def _axis(title: str) -> Json:
+    return {"title": {"text": title, "standoff": 8, "font": {"size": 12}}} if title else {}
 
 
 def _text(value: object) -> str:

@@ -31,6 +31,7 @@ class Folder:
     id: str
     note: Note
     problem: str = ""
+    is_of_a_trial: bool = False
 
     @property
     def path(self) -> Path:
@@ -124,5 +125,6 @@ class Library:
     def _with_its_trial(self, folder: Folder) -> Folder:
         with suppress(ValueError):
             sweep, _, trial, _ = folder.path.relative_to(self.work_dir.resolve() / "sweeps").parts
-            return replace(folder, note=folder.note.model_copy(update={"run": f"{sweep}-{trial}"}))
+            note = folder.note.model_copy(update={"run": f"{sweep}-{trial}"})
+            return replace(folder, note=note, is_of_a_trial=True)
         return folder

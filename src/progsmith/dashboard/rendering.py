@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import math
+import re
 from dataclasses import asdict
 from functools import cache
 from importlib import resources
@@ -56,7 +57,7 @@ def _environment(offline: bool) -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals["offline"] = offline
+    environment.globals.update(offline=offline, unwanted_styles=_styles_for_maps())
     environment.filters.update(
         highlight=highlight,
         number=_number,
@@ -64,6 +65,12 @@ def _environment(offline: bool) -> jinja2.Environment:
         figure=lambda chart: json.dumps(asdict(chart), allow_nan=False),
     )
     return environment
+
+
+def _styles_for_maps() -> list[str]:
+    """Plotly adds an inline style sheet, which the policy forbids, unless its id is on the page."""
+    ids = re.findall(rb'getElementById\("([0-9a-f]{32,64})"\)', ASSETS["plotly.js"].read_bytes())
+    return [found.decode() for found in ids]
 
 
 def _number(value: object) -> str:

@@ -32,7 +32,7 @@ class Report:
 def write_report(
     work_dir: str | Path, out: str | Path, subject: str | Path | None = None
 ) -> Report:
-    """`subject` is a folder of samples, a model's folder or a run's id; by default the newest run."""
+    """`subject` is a folder of samples, a model's folder or a run's id; else the newest run."""
     out = Path(out)
     if out.is_dir():
         raise SettingsError(f"{out} is a folder; name a file, such as {out / 'report.html'}")

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from progsmith.dashboard.lines import Lines
-from progsmith.dashboard.samples import Sample, read_samples
+from progsmith.dashboard.samples import Nearest, Sample, read_samples
 
 ORDERS = {
     "first": "First written",
@@ -19,13 +19,6 @@ ORDERS = {
     "novel": "Least like the corpus",
     "large": "Largest",
     "small": "Smallest",
-}
-_SORT_KEYS = {
-    "last": "number DESC",
-    "similar": "similarity DESC",
-    "novel": "similarity",
-    "large": "size DESC",
-    "small": "size",
 }
 _BATCH = 500
 
@@ -37,10 +30,10 @@ class SampleIndex:
         self._manifest = manifest
         self._lock, self._is_closed = threading.Lock(), False
         self._database = sqlite3.connect("", check_same_thread=False)
-        self._database.execute(
-            "CREATE TABLE samples (number INTEGER PRIMARY KEY, size REAL, similarity REAL, text)"
-        )
+        self._database.execute("CREATE TABLE samples (number INTEGER PRIMARY KEY, text BLOB)")
         self._last_line = b""
+        self._sizes: list[int] = []
+        self._similarities: list[float] = []
         self.files: list[str] = []
         self.outcomes: dict[str, str] = {}
         """Those in the manifest, by file."""
@@ -53,7 +46,7 @@ class SampleIndex:
         ):
             with self._lock, self._database:
                 self._database.execute("DELETE FROM samples")
-                self.files, self.outcomes = [], {}
+                self._sizes, self._similarities, self.files, self.outcomes = [], [], [], {}
         for start in range(len(self.files), len(lines), _BATCH):
             numbers = range(start, min(start + _BATCH, len(lines)))
             samples = list(read_samples(lines, numbers))
@@ -65,14 +58,16 @@ class SampleIndex:
 
     def search(self, query: str, order: str) -> list[int]:
         """The numbers of the samples whose text or file name holds the query, in any case."""
-        key = _SORT_KEYS.get(order, "number")
-        statement = f"SELECT number FROM samples WHERE instr(text, ?) ORDER BY {key}, number"
-        # One value, since each row that is fetched has to wait its turn for the interpreter.
+        # As one value, since each row that is fetched has to wait its turn for the interpreter.
+        statement = "SELECT group_concat(number) FROM samples WHERE instr(text, ?)"
         with self._lock:
-            (found,) = self._database.execute(
-                f"SELECT group_concat(number) FROM ({statement})", [_folded(query)]
-            ).fetchone()
-        return list(map(int, found.split(","))) if found else []
+            (found,) = self._database.execute(statement, [_folded(query)]).fetchone()
+            numbers = sorted(map(int, found.split(","))) if found else []
+            if order in ("similar", "novel"):
+                numbers.sort(key=self._similarities.__getitem__, reverse=order == "similar")
+            elif order in ("large", "small"):
+                numbers.sort(key=self._sizes.__getitem__, reverse=order == "large")
+        return numbers[::-1] if order == "last" else numbers
 
     def close(self) -> None:
         with self._lock:
@@ -80,17 +75,11 @@ class SampleIndex:
             self._database.close()
 
     def _add(self, samples: Sequence[Sample]) -> None:
-        rows = [
-            (
-                sample.number,
-                float(sample.facts.tokens or 0),
-                sample.facts.nearest.similarity if sample.facts.nearest else 0,
-                _folded(f"{sample.facts.file}\n{sample.text}"),
-            )
-            for sample in samples
-        ]
+        rows = [(s.number, _folded(f"{s.facts.file}\n{s.text}")) for s in samples]
         with self._database:
-            self._database.executemany("INSERT INTO samples VALUES (?, ?, ?, ?)", rows)
+            self._database.executemany("INSERT INTO samples VALUES (?, ?)", rows)
+        self._sizes += [sample.facts.tokens or 0 for sample in samples]
+        self._similarities += [(s.facts.nearest or Nearest()).similarity for s in samples]
         self.files += [sample.facts.file for sample in samples]
         self.outcomes |= {s.facts.file: s.facts.outcome for s in samples if s.facts.outcome}
 

@@ -57,7 +57,7 @@ def overview(visit: Visit) -> View:
             (folder, _count(visit, folder))
             for folder in library.folders().values()
             # Trials' samples are on their own pages, and deleted folders on none.
-            if "-" not in (folder.note.run or "") and folder.path.exists()
+            if not folder.is_of_a_trial and folder.path.exists()
         ],
     }
 
@@ -70,7 +70,7 @@ def corpus_view(visit: Visit, path: Path) -> View:
         "sources": corpus_sources(path),
         "funnel": [
             ("Files", summary.files),
-            ("Seemed to hold a program", summary.candidates),
+            ("Candidates", summary.candidates),
             ("Gave a program", summary.files_with_programs),
             ("Compiled as a whole", summary.files_accepted),
         ],

@@ -20,13 +20,7 @@ function loadPlotly() {
 function themed(layout, traces) {
   const style = getComputedStyle(document.body);
   const colour = (name) => style.getPropertyValue(`--${name}`).trim();
-  const axis = (own) => ({
-    gridcolor: colour("line"),
-    zeroline: false,
-    automargin: true,
-    ...own,
-    title: { ...own.title, standoff: 8 },
-  });
+  const axis = (own) => ({ gridcolor: colour("line"), zeroline: false, automargin: true, ...own });
   return {
     ...layout,
     xaxis: axis(layout.xaxis),
