@@ -245,3 +245,23 @@ def test_the_command(tmp_path):
     assert (report["commits"], report["files"]) == (2, 4)
     assert re.fullmatch(r"[\da-f]{40}", report["tip"])
     assert not (tmp_path / "to").exists()
+
+
+def test_an_ignored_file_is_in_the_way_of_a_folder_and_a_tracked_link_is_not(tmp_path):
+    commits = line({"k/link": (b"120000", b"..")}, {"k/link/k/link": b"", "k/new/a": b""})
+    export(tmp_path, commits[:1])
+    (tmp_path / "to/.git/info/exclude").write_text("new\n")
+    (tmp_path / "to/k/new").write_text("mine")
+    with pytest.raises(ProgsmithError, match="k/new is in the way"):
+        export(tmp_path, commits)
+    (tmp_path / "to/k/new").unlink()
+    assert export(tmp_path, commits).commits == 1
+
+    git(tmp_path / "to", "worktree", "add", "--quiet", "-b", "other", "../linked")
+    with pytest.raises(ProgsmithError, match="checked out in another work tree"):
+        export(tmp_path, commits, branch="other")
+
+
+def test_a_string_is_not_taken_for_a_list_of_rules():
+    with pytest.raises(ProgsmithError, match="must be a list"):
+        Rules(paths="*.cl")

@@ -69,9 +69,8 @@ class Companions:
 
 def _places(includer: bytes, name: bytes) -> Iterator[bytes]:
     """Beside the includer and in each folder above it, and in their `include` folders."""
+    if name.startswith(b"/"):
+        return
     for folder in with_parents(posixpath.dirname(includer)):
         for inner in (b"", b"include"):
-            if not (path := posixpath.normpath(posixpath.join(folder, inner, name))).startswith(
-                b"/"
-            ):
-                yield path
+            yield posixpath.normpath(posixpath.join(folder, inner, name))

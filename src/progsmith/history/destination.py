@@ -7,6 +7,7 @@ from pathlib import Path
 from progsmith.errors import SettingsError, SourceError
 from progsmith.history.commits import FINAL_MESSAGE
 from progsmith.history.packs import Objects
+from progsmith.history.rules import with_parents
 from progsmith.history.source import Source, git_dir_of
 from progsmith.store.git import find_commit, run_git
 
@@ -27,10 +28,13 @@ class Destination:
         self._ref = f"refs/heads/{self.branch}"
         try:
             run_git(source.git_dir, "check-ref-format", self._ref)
+            run_git(source.git_dir, "check-ref-format", "--branch", self.branch)
         except SourceError:
             raise SettingsError(f"{self.branch!r} cannot be the name of a branch") from None
         is_bare = self._exists and self._git("rev-parse", "--is-bare-repository") == "true"
         self._checks_out = not is_bare and (not self._exists or current == self.branch)
+        if self._exists:
+            self._check_work_trees()
         self.tip = find_commit(self._git_dir, self._ref) if self._exists else None
 
     def commits(self) -> set[bytes]:
@@ -57,8 +61,6 @@ class Destination:
             )
 
     def receive(self, objects: Objects, new_tip: str) -> None:
-        if not self._exists:
-            self._create()
         with tempfile.TemporaryFile() as wanted, tempfile.TemporaryFile() as blobs:
             wanted.writelines(id_ + b"\n" for id_ in sorted(objects.source_blobs))
             wanted.seek(0)
@@ -66,6 +68,8 @@ class Destination:
                 self._source.git_dir, "pack-objects", "-q", "--stdout", stdin=wanted, stdout=blobs
             )
             blobs.seek(0)
+            if not self._exists:
+                self._create()
             for pack in (blobs, objects.finish()):
                 run_git(self._git_dir, "index-pack", "--stdin", stdin=pack)
         if self._checks_out:
@@ -86,6 +90,16 @@ class Destination:
                 f"{self.path} has {own} ids, and the source {self._source.hash_name}"
             )
 
+    def _check_work_trees(self) -> None:
+        """Moving the branch under a work tree that is not updated would make that look edited."""
+        if self._checks_out and self.path == self._git_dir:
+            raise SettingsError(f"{self.path} belongs to a work tree; name that instead")
+        listed = (
+            [] if self._checks_out else self._git("worktree", "list", "--porcelain").split("\n")
+        )
+        if f"branch {self._ref}" in listed:
+            raise SettingsError(f"{self.branch} is checked out in another work tree of {self.path}")
+
     def _current_branch(self) -> str:
         return self._git("branch", "--show-current") if self._exists else ""
 
@@ -103,17 +117,26 @@ class Destination:
         return self._in_work_tree("ls-files")
 
     def _check_out(self, new_tip: str) -> None:
-        # git would overwrite a file that is ignored, so the check for those in the way is ours.
-        added = ("diff-index", "--cached", "--name-only", "-z", "--diff-filter=D", new_tip, "--")
-        for name in filter(None, self._in_work_tree(*added).split("\0")):
-            if os.path.lexists(self.path / name) and not (self.path / name).is_dir():
-                raise SettingsError(f"the untracked file {self.path / name} is in the way")
+        self._check_nothing_is_in_the_way(new_tip)
         try:
             self._in_work_tree("update-index", "-q", "--refresh")
             current = [self._git("write-tree")] if self._staged(None) else []
             self._in_work_tree("read-tree", "-m", "-u", *current, new_tip)
         except SourceError as error:
             raise SettingsError(f"cannot check the export out in {self.path}: {error}") from None
+
+    def _check_nothing_is_in_the_way(self, new_tip: str) -> None:
+        """git would overwrite an untracked file that is ignored."""
+        added = self._paths("diff-index", "--cached", "--name-only", "--diff-filter=D", new_tip)
+        needed = {place for path in added for place in with_parents(path)}
+        for path in sorted(self._paths("ls-files", "--others")):
+            if path in needed or not added.isdisjoint(with_parents(path)):
+                name = self.path / os.fsdecode(path)
+                raise SettingsError(f"the untracked file {name} is in the way")
+
+    def _paths(self, command: str, *arguments: str) -> set[bytes]:
+        listing = os.fsencode(self._in_work_tree(command, "-z", *arguments, "--"))
+        return {path.rstrip(b"/") for path in listing.split(b"\0") if path}
 
     def _in_work_tree(self, *arguments: str) -> str:
         return self._git(f"--work-tree={self.path}", *arguments, cwd=self.path)

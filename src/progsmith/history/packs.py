@@ -62,11 +62,8 @@ class Objects:
     def _write(self, id_: bytes, kind: bytes, data: bytes, like: tuple[bytes, bytes]) -> None:
         if id_ in self._chain_lengths:
             return
-        number, base, chain = (
-            _TYPE_NUMBERS[kind],
-            b"",
-            self._chain_lengths.get(like[0], _LONGEST_CHAIN) + 1,
-        )
+        number, base = _TYPE_NUMBERS[kind], b""
+        chain = self._chain_lengths.get(like[0], _LONGEST_CHAIN) + 1
         if chain <= _LONGEST_CHAIN and len(data) >= _LEAST_FOR_A_DELTA:
             number, base, data = _DELTA, bytes.fromhex(like[0].decode()), delta(like[1], data)
         self._chain_lengths[id_] = chain if base else 0

@@ -38,6 +38,12 @@ class Rules:
     extra_files: Mapping[str, Path | bytes] = field(default_factory=dict)
     """For the final commit: from a path in the destination to a file, or to its content."""
 
+    def __post_init__(self) -> None:
+        # Each letter would be a rule, and the `*` of "*.cl" would publish every file.
+        for name in ("paths", "regexes", "exclude", "always"):
+            if isinstance(getattr(self, name), str):
+                raise SettingsError(f"{name} must be a list of strings, not a string")
+
 
 def clean_path(text: str) -> bytes:
     """A path from a repository's root, which is empty for the root itself."""

@@ -61,15 +61,8 @@ class Source:
         self._tree = lru_cache(maxsize=4096)(self._read_tree)
 
     def graph(self) -> Graph:
-        listing = run_git(
-            self.git_dir,
-            "rev-list",
-            "--topo-order",
-            "--reverse",
-            "--parents",
-            self.tip.decode(),
-            "--",
-        )
+        options = ("--topo-order", "--reverse", "--parents")
+        listing = run_git(self.git_dir, "rev-list", *options, self.tip.decode(), "--")
         return {
             commit: parents for commit, *parents in map(bytes.split, listing.encode().splitlines())
         }
@@ -102,10 +95,8 @@ class Source:
             yield changes
 
     def read(self, id_: bytes) -> bytes:
-        requests, replies = (
-            cast(IO[bytes], self._reader.stdin),
-            cast(IO[bytes], self._reader.stdout),
-        )
+        requests = cast(IO[bytes], self._reader.stdin)
+        replies = cast(IO[bytes], self._reader.stdout)
         requests.write(id_ + b"\n")
         requests.flush()
         size = replies.readline().rpartition(b" ")[2].strip()
