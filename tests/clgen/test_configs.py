@@ -83,7 +83,7 @@ GREEDY = "ascii_character_atomizer: true"
         (GREEDY, GREEDY + '\ncontent_id: "1"', ":7: model.corpus.content_id: .*oneof"),
         (GREEDY, GREEDY + '\npreprocessor: [\n"nonsense"]', ":8: .*preprocessor is unusable"),
         ('contentfile_separator: "\\n\\n"', "", ":3: .*contentfile_separator is required"),
-        ("$PWD/corpus", "$BAZEL_RUNFILES/x", r":4: .*\$BAZEL_RUNFILES/x does not exist; set"),
+        ("kernel void A(", "\\377", ":30: sampler.start_text: .*utf-8"),
         ('"kernel void A("', '""', ":30: sampler.start_text must not be empty"),
         ('decrease_token: "}"', 'decrease_token: "{"', ":34: .*decrease_token must differ"),
         (
@@ -185,3 +185,36 @@ def test_presence_selects_the_atomizer_and_keras_has_an_embedding(tmp_path):
     assert (settings.tokens.kind, settings.model.embedding_width) == ("char", 3)
     ignored = write_config(tmp_path, "TENSORFLOW", "TENSORFLOW embedding_size: 3")
     assert load_settings(ignored).model.embedding_width is None
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("$PWD/corpus", "$BAZEL_RUNFILES/x", r":4: .*/x does not exist; set .* \$BAZEL_RUNFILES"),
+        ('local_directory: "$PWD/', 'pre_encoded_corpus_url: "sqlite:////no/', ":4: .*not exist"),
+        (MODEL, 'pretrained_model: "/no/model"\n', ":2: pretrained_model /no/model does not"),
+    ],
+    ids=range(3),
+)
+def test_a_config_converts_without_its_data_but_does_not_run(clgen, caplog, old, new, message):
+    assert load_settings(write_config(clgen.folder, old, new)).sampling.stop_length == 40
+    assert re.search(message, caplog.text)
+    clgen("--print_cache_path=sampler", changed=(old, new), status=1)
+    assert re.search(f"{message}.*named after its contents", clgen.stderr)
+
+
+def test_what_stands_beside_an_instance_is_skipped(tmp_path):
+    whole = load_settings(write_config(tmp_path))
+    instance = text_format.Parse(CONFIG, new_message("Instance"))
+    skeleton = b"\x12\x08\x0a\x06opencl"
+    files = {
+        "a.pb": new_message("Instances", instance=[instance]).SerializeToString() + skeleton,
+        "b.pb": instance.SerializeToString() + b"\x50\x01",
+        "c.pbtxt": f"testcase_skeleton: [{{a: 1}}, {{}}], instance {{ {CONFIG} }}".encode(),
+    }
+    for name, data in files.items():
+        (tmp_path / name).write_bytes(data)
+        assert load_settings(tmp_path / name) == whole, name
+    (tmp_path / "d.pbtxt").write_text("# Proto: clgen.Instance\n")
+    with pytest.raises(SettingsError, match="needs one of model"):
+        load_settings(tmp_path / "d.pbtxt")

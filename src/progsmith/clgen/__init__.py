@@ -10,10 +10,13 @@ __all__ = ["load_settings"]
 
 
 def load_settings(path: str | Path) -> "Settings":
-    """The settings that do what a CLgen config says, with its corpus in `corpus.sources`."""
+    """The settings that do what a CLgen config says, with its corpus in `corpus.sources`.
+
+    A corpus or model that is not on this machine gets a warning, as the caller may not need it.
+    """
     from progsmith.clgen.instance import Instance
     from progsmith.clgen.translation import load_config
 
-    config = load_config(path)
+    config = load_config(path, needs_data=False)
     instance = Instance(config, config.settings.updated({"work_dir": config.cache}))
     return config.settings.updated({"corpus.sources": instance.sources()} if config.corpus else {})

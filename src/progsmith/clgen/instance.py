@@ -46,11 +46,8 @@ class Instance:
     def model_folder(self) -> Path:
         settings = self._settings
         if settings.pretrained_model:
-            return (
-                self._root
-                / "model"
-                / _id((settings.pretrained_model / "model.json").read_text("utf-8"))
-            )
+            description = (settings.pretrained_model / "model.json").read_text("utf-8")
+            return self._root / "model" / _id(description)
         if not self._config.model:
             raise SettingsError("the config describes no model")
         shape = settings.model.model_dump(mode="json")
@@ -128,13 +125,13 @@ class Instance:
         """For a `content_id`, the corpus that an earlier run built from those files."""
         corpus = self._config.corpus
         if corpus and corpus.has("content_id"):
-            if not self._preprocessed_folder.exists():
-                corpus.fail(
-                    "content_id",
-                    f"was not built in {self._root} with these preprocessors. If CLgen built it, "
-                    "give its files as local_directory",
-                )
-            return [str(self._preprocessed_folder.resolve())]
+            if self._preprocessed_folder.exists():
+                return [str(self._preprocessed_folder.resolve())]
+            corpus.lacks_data(
+                "content_id",
+                f"was not built in {self._root} with these preprocessors. If CLgen built it, "
+                "give its files as local_directory",
+            )
         return list(self._settings.corpus.sources)
 
     def _check_sampler(self) -> None:
@@ -153,9 +150,12 @@ class Instance:
         if corpus.has("content_id"):
             return corpus.text("content_id")
         [source] = self._settings.corpus.sources
-        if corpus.has("pre_encoded_corpus_url"):
-            return _id(source)
         with HashCache(self._root / "cache" / "hashes.sqlite", "sha1") as hashes:
+            if corpus.has("pre_encoded_corpus_url"):
+                from progsmith.corpus.databases import locate_database
+                from progsmith.corpus.trees import Exclusions
+
+                return _id(locate_database(source, Exclusions(())).fingerprint(hashes))
             digest = hashes.archive_digest if corpus.has("local_tar_archive") else hashes.digest
             return digest(Path(source))
 

@@ -14,12 +14,18 @@ logger = logging.getLogger(__name__)
 MICROS = 1_000_000
 
 
+class DataMissing(SettingsError):
+    """The config is sound, but the corpus or model that it names is not on this machine."""
+
+
 @dataclass(frozen=True)
 class Node:
     message: Any
     file: Path
     places: Mapping[FieldPath, Place]
     path: FieldPath = ()
+    needs_data: bool = True
+    """Whether the corpus or model that the config names must be on this machine."""
 
     @property
     def kind(self) -> str:
@@ -53,6 +59,14 @@ class Node:
     def text(self, name: str) -> str:
         return str(self.value(name) or self.fail(name, "must not be empty"))
 
+    def texts(self, name: str) -> list[str]:
+        texts = list(getattr(self.message, name))
+        return self.fail(name, "is not UTF-8") if bytes in map(type, texts) else texts
+
+    def path_text(self, name: str) -> str:
+        text = self.text(name)
+        return self.fail(name, "must not hold a NUL") if "\0" in text else text
+
     def child(self, name: str) -> "Node":
         return replace(self, message=self.value(name), path=(*self.path, name))
 
@@ -73,6 +87,11 @@ class Node:
 
     def fail(self, name: str, message: str) -> NoReturn:
         raise SettingsError(f"{self._where(name)} {message}")
+
+    def lacks_data(self, name: str, message: str) -> None:
+        if self.needs_data:
+            raise DataMissing(f"{self._where(name)} {message}")
+        self.warn(name, message)
 
     def _where(self, name: str) -> str:
         """A missing field is placed at the message that lacks it."""

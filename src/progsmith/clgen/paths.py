@@ -24,3 +24,9 @@ class Expander:
 
     def corpus_path(self, text: str) -> Path:
         return self.path(self.corpus_prefix + text)
+
+
+def absence(path: Path) -> str:
+    """What to say of an expanded path at which there is nothing."""
+    unset = _VARIABLE.search(str(path))
+    return f"{path} does not exist" + (f"; set the variable {unset[0]}" if unset else "")

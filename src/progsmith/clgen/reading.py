@@ -4,22 +4,33 @@ import gzip
 import json
 import re
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 from google.protobuf import json_format, text_format
 from google.protobuf.message import DecodeError
 
 from progsmith.clgen.nodes import Node
-from progsmith.clgen.outline import FieldPath, Place, outline, snake_case
+from progsmith.clgen.outline import FieldPath, Place, bare_name, outline, snake_case
 from progsmith.clgen.schema import new_message
 from progsmith.errors import SettingsError
 from progsmith.store import decode_text
 
 MAX_BYTES = 4 << 20
 _TEXT_SUFFIXES = (".pbtxt", ".txt", ".textproto", ".txtpb", ".prototxt")
-_KINDS = ("Instance", "Instances", "Model", "ModelMeta", "Corpus", "Sampler")
+_TELLTALES: dict[str, Callable[[Any], object]] = {
+    "Instance": lambda message: message.sampler.start_text or message.model.training.num_epochs,
+    "Instances": lambda message: any(each.sampler.start_text for each in message.instance),
+    "Model": lambda message: message.training.num_epochs,
+    "ModelMeta": lambda message: message.config.training.num_epochs,
+    "Sampler": lambda message: message.batch_size,
+    "Corpus": lambda message: message.WhichOneof("source"),
+}
 _OF_VERSION_0 = {"train_opts", "kernels"}
+_OF_DEEPSMITH = "testcase_skeleton"
 
 Places = Mapping[FieldPath, Place]
 
@@ -68,25 +79,43 @@ def _kind_of(places: Places, path: Path) -> str:
             f"{path} is a model.json or sampler.json of CLgen 0.x, an unrelated format; write an "
             "Instance config. Its content-file database can serve as a source"
         )
-    return max(_KINDS, key=lambda k: len(names & set(new_message(k).DESCRIPTOR.fields_by_name)))
+    fields = {kind: set(new_message(kind).DESCRIPTOR.fields_by_name) for kind in _TELLTALES}
+    return max(fields, key=lambda kind: len(names & fields[kind]))
 
 
 def _from_text(text: str, path: Path) -> Node:
     places = outline(text)
     message = new_message(_kind_of(places, path))
-    for field, place in places.items():
-        if len(field) == 1 and field[0].startswith("testcase_skeleton") and place.stop:
-            blank = re.sub(r".", " ", text[place.start : place.stop])
-            text = text[: place.start] + blank + text[place.stop :]
     try:
-        text_format.Parse(text, message)
+        text_format.Parse(_without_skeletons(text, places), message)
     except text_format.ParseError as error:
-        line = error.GetLine() or 1
-        before = [field for field, place in places.items() if place.line <= line]
-        cause = re.sub(r"^\d+:\d+ : (?:'.*': )?", "", str(error))
-        field_name = _culprit(cause, before) or (before[-1] if before else ("the config",))
-        raise SettingsError(f"{path}:{line}: {'.'.join(field_name)}: {cause}") from None
+        raise SettingsError(f"{path}:{_explain(error, text, places)}") from None
     return Node(message, path, places)
+
+
+def _without_skeletons(text: str, places: Places) -> str:
+    """They are blanked, so that all else keeps its line and column."""
+    outermost = [(at.start, bare_name(field)) for field, at in places.items() if len(field) == 1]
+    if _OF_DEEPSMITH not in (name for _, name in outermost):
+        return text
+    parts = (
+        re.sub(r".", " ", text[start:stop]) if name == _OF_DEEPSMITH else text[start:stop]
+        for (start, name), (stop, _) in pairwise([(0, ""), *outermost, (len(text), "")])
+    )
+    return "".join(parts)
+
+
+def _explain(error: text_format.ParseError, text: str, places: Places) -> str:
+    """The line, the field and the cause."""
+    line, cause = error.GetLine() or 1, re.sub(r"^\d+:\d+ : (?:'.*': )?", "", str(error))
+    if cause == 'Expected "}".' or cause.endswith("got }."):
+        return f"{line}: the braces do not match: {cause}"
+    offset = sum(len(row) + 1 for row in text.split("\n")[: line - 1]) + (error.GetColumn() or 1)
+    # An error in a string's bytes is reported at the token after it.
+    before = [field for field, at in places.items() if at.start < offset - ("string:" in cause)]
+    if not (field := _culprit(cause, before) or next(reversed(before), None)):
+        return f"{line}: {cause}"
+    return f"{places[field].line if 'string:' in cause else line}: {'.'.join(field)}: {cause}"
 
 
 def _from_json(text: str, path: Path) -> Node:
@@ -96,15 +125,15 @@ def _from_json(text: str, path: Path) -> Node:
         content = json.loads(text)
         if not isinstance(content, dict):
             raise SettingsError(f"{path}:1: the config must be a JSON object")
-        kept = {k: v for k, v in content.items() if snake_case(k) != "testcase_skeleton"}
+        kept = {k: v for k, v in content.items() if snake_case(k) != _OF_DEEPSMITH}
         json_format.ParseDict(kept, message)
     except json.JSONDecodeError as error:
         raise SettingsError(f"{path}:{error.lineno}: not valid JSON: {error.msg}") from None
     except RecursionError:
         raise SettingsError(f"{path} is nested too deeply") from None
     except (json_format.ParseError, TypeError, ValueError) as error:
-        cause = re.sub(r"Failed to parse \w+ field: ", "", str(error)).partition("\n")[0]
-        field = _culprit(str(error).partition("\n")[0], list(places))
+        said = str(error).partition("\n")[0].rstrip(".")
+        cause, field = re.sub(r"Failed to parse \w+ field: ", "", said), _culprit(said, [*places])
         where = f":{places[field].line}: {'.'.join(field)}" if field else ""
         raise SettingsError(f"{path}{where}: {cause}") from None
     return Node(message, path, places)
@@ -114,23 +143,19 @@ def _culprit(cause: str, fields: list[FieldPath]) -> FieldPath | None:
     """The last of these fields that has the name of the innermost one in protobuf's message."""
     named = re.findall(r'(?:field named "|Failed to parse |Field "|multiple ")(\w+)', cause)
     for name in map(snake_case, reversed(named)):
-        if found := [field for field in fields if field[-1].partition("[")[0] == name]:
+        if found := [field for field in fields if bare_name(field) == name]:
             return found[-1]
     return None
 
 
 def _from_binary(data: bytes, path: Path) -> Node:
-    """Nothing marks the message's kind, so it is the first that leaves no byte unexplained."""
-    for kind in _KINDS:
+    """Nothing marks the message's kind, so it is the first whose telltale field is there."""
+    for kind, is_that_kind in _TELLTALES.items():
         message = new_message(kind)
-        try:
+        with suppress(DecodeError):
             message.ParseFromString(data)
-        except DecodeError:
-            continue
-        size = message.ByteSize()
-        message.DiscardUnknownFields()
-        if message.ByteSize() == size and (kind != "Instance" or message.WhichOneof("origin")):
-            return Node(message, path, {})
+            if is_that_kind(message):
+                return Node(message, path, {})
     raise SettingsError(
         f"{path} is no CLgen config in binary protobuf. Name a text one .pbtxt or .json, and "
         "progsmith's own settings .toml"

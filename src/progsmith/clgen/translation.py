@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from progsmith.clgen import passes
 from progsmith.clgen.nodes import MICROS, Node
 from progsmith.clgen.outline import numbered
-from progsmith.clgen.paths import Expander
+from progsmith.clgen.paths import Expander, absence
 from progsmith.clgen.reading import read_config
 from progsmith.clgen.schema import ENUMS
 from progsmith.config import Settings
@@ -19,6 +19,10 @@ LENGTH_CEILING, LONGEST_SAMPLE = 8192, 131_072
 PREVIEWS, PREVIEW_TOKENS, STEPS_PER_RECORD = 12, 512, 25
 
 Changes = Iterator[tuple[str, Any]]
+_EARLIEST_FIELDS = (
+    *("initial_learning_rate", "percent_learning_rate_decay_per_epoch"),
+    *("gradient_clip", "save_intermediate_checkpoints"),
+)
 _RETRAIN = (
     "holds a TensorFlow 1 checkpoint and a pickled atomizer, which progsmith does not load. To "
     "retrain, put the `config` of its META.pbtxt under `model` in a config, with the corpus's "
@@ -43,9 +47,13 @@ class Config:
         return Path(os.environ.get("CLGEN_CACHE") or "~/.cache/clgen").expanduser()
 
 
-def load_config(path: str | Path, *, corpus_prefix: str = "") -> Config:
-    """Read and check a config. Its settings name a work directory only if the file does."""
-    root, expand = read_config(Path(path)), Expander(Path(path), corpus_prefix)
+def load_config(path: str | Path, *, corpus_prefix: str = "", needs_data: bool = True) -> Config:
+    """Read and check a config. Its settings name a work directory only if the file does.
+
+    Without `needs_data`, a corpus or model that is not on this machine gets only a warning.
+    """
+    root = replace(read_config(Path(path)), needs_data=needs_data)
+    expand = Expander(Path(path), corpus_prefix)
     bare = {root.kind: root}
     corpus, model, sampler = bare.get("Corpus"), bare.get("Model"), bare.get("Sampler")
     changes: dict[str, Any] = {}
@@ -70,10 +78,12 @@ def load_config(path: str | Path, *, corpus_prefix: str = "") -> Config:
 
 def _instance(instance: Node, expand: Expander) -> Changes:
     if instance.message.working_dir:
-        yield "work_dir", expand.path(instance.text("working_dir"))
+        yield "work_dir", expand.path(instance.path_text("working_dir"))
     if instance.choice("origin") == "pretrained_model":
-        folder = expand.path(instance.text("pretrained_model"))
-        if not (folder / "model.json").is_file():
+        folder = expand.path(instance.path_text("pretrained_model"))
+        if not folder.exists():
+            instance.lacks_data("pretrained_model", absence(folder))
+        elif not (folder / "model.json").is_file():
             is_clgens = any((folder / name).exists() for name in ("atomizer", "checkpoints"))
             why = _RETRAIN if is_clgens else "is not a folder that --export_model wrote"
             instance.fail("pretrained_model", f"{folder} {why}")
@@ -94,14 +104,12 @@ def _corpus(corpus: Node, expand: Expander) -> Changes:
         yield "tokens.kind", "char"
     else:
         atomizer = corpus.child("greedy_multichar_atomizer")
-        if not atomizer.message.tokens or not all(atomizer.message.tokens):
+        if not (tokens := atomizer.texts("tokens")) or not all(tokens):
             atomizer.fail("tokens", "needs at least one token, and none may be empty")
         yield "tokens.kind", "greedy"
-        yield "tokens.candidates", list(dict.fromkeys(atomizer.message.tokens))
-    yield (
-        "tokens.separator",
-        corpus.value("contentfile_separator", "\n\n" if source == "path" else None),
-    )
+        yield "tokens.candidates", list(dict.fromkeys(tokens))
+    older_separator = "\n\n" if source == "path" else None
+    yield "tokens.separator", corpus.value("contentfile_separator", older_separator)
     yield "corpus.passes", list(_passes(corpus, expand))
     yield "language", passes.language_of(corpus.message.preprocessor)
 
@@ -109,32 +117,33 @@ def _corpus(corpus: Node, expand: Expander) -> Changes:
 def _local_source(corpus: Node, field: str, expand: Expander) -> Path:
     if field == "path":
         corpus.warn(field, "is an older name for local_directory")
-    path = expand.corpus_path(corpus.text(field))
+    path = expand.corpus_path(corpus.path_text(field))
     if not path.exists():
-        hint = "; set the variable, as no data comes with progsmith" * (
-            "BAZEL_RUNFILES" in str(path)
-        )
-        corpus.fail(field, f"{path} does not exist{hint}")
+        corpus.lacks_data(field, absence(path))
+    elif path.is_dir() == (field == "local_tar_archive"):
+        other = "a folder: use local_directory" if path.is_dir() else "not a folder"
+        corpus.fail(field, f"{path} is {other}")
     return path
 
 
 def _pre_encoded(corpus: Node, expand: Expander) -> Changes:
     from progsmith.corpus.databases import stored_vocabulary
 
-    url = corpus.text("pre_encoded_corpus_url")
+    url = corpus.path_text("pre_encoded_corpus_url")
     url = expand.variables(url) if url.startswith(("sqlite:", "file:")) else url
+    yield from {"corpus.sources": [url], "language": "text"}.items()
     try:
-        vocabulary = stored_vocabulary(url)
+        yield "tokens.candidates", list(filter(None, stored_vocabulary(url)))
+        yield "tokens.kind", "greedy"
     except ProgsmithError as error:
-        corpus.fail("pre_encoded_corpus_url", f"cannot be used: {error}")
-    yield from {"corpus.sources": [url], "language": "text", "tokens.kind": "greedy"}.items()
-    yield "tokens.candidates", list(filter(None, vocabulary))
+        corpus.lacks_data("pre_encoded_corpus_url", f"gives no vocabulary: {error}")
+        yield "tokens.kind", "char"
     if corpus.has("contentfile_separator"):
         yield "tokens.separator", corpus.value("contentfile_separator")
 
 
 def _passes(corpus: Node, expand: Expander) -> Iterator[dict[str, Any]]:
-    for index, name in enumerate(corpus.message.preprocessor):
+    for index, name in enumerate(corpus.texts("preprocessor")):
         try:
             yield passes.resolve(str(expand.path(name)) if name.startswith(("$", "~")) else name)
         except SettingsError as error:
@@ -154,9 +163,8 @@ def _architecture(architecture: Node) -> Changes:
 def _training(training: Node) -> Changes:
     yield from {"training.keep": "every_epoch", "metrics.every_steps": STEPS_PER_RECORD}.items()
     yield from {"metrics.previews": PREVIEWS, "metrics.preview_tokens": PREVIEW_TOKENS}.items()
-    is_earliest = training.has("initial_learning_rate") and not training.message.WhichOneof(
-        "optimizer"
-    )
+    has_optimizer = training.message.WhichOneof("optimizer")
+    is_earliest = training.has("initial_learning_rate") and not has_optimizer
     yield "training.epochs", training.number("num_epochs", 1, 1_000_000)
     yield "model.context", training.number("sequence_length", 1, 8192)
     yield "training.batch_rows", training.number("batch_size", 1)
@@ -166,6 +174,8 @@ def _training(training: Node) -> Changes:
         yield from _earliest_optimizer(training)
         return
     optimizer = training.child(training.choice("optimizer"))
+    for name in filter(training.has, _EARLIEST_FIELDS):
+        training.warn(name, "is of the earliest dialect, and has no effect beside an optimizer")
     yield "training.learning_rate", optimizer.number("initial_learning_rate_micros", 0) / MICROS
     yield "training.decay_per_epoch", optimizer.fraction("learning_rate_decay_per_epoch_micros")
     if optimizer.kind == "RmsPropOptimizer":
@@ -174,10 +184,8 @@ def _training(training: Node) -> Changes:
     else:
         yield "training.optimizer", "adam"
         yield "training.betas", [optimizer.fraction(f"beta_{n}_micros") for n in (1, 2)]
-        yield (
-            "training.gradient_clip",
-            optimizer.number("normalized_gradient_clip_micros", 0) / MICROS,
-        )
+        clip = optimizer.number("normalized_gradient_clip_micros", 0)
+        yield "training.gradient_clip", clip / MICROS
 
 
 def _earliest_optimizer(training: Node) -> Changes:
@@ -211,7 +219,5 @@ def _sampler(sampler: Node) -> Changes:
                 rule.fail("depth_decrease_token", "must differ from depth_increase_token")
     if (length := min(lengths, default=LENGTH_CEILING)) > LONGEST_SAMPLE:
         sampler.warn("termination_criteria", f"allows {length:,} tokens; using {LONGEST_SAMPLE:,}")
-    yield from {
-        "sampling.stop_pairs": pairs,
-        "sampling.stop_length": min(length, LONGEST_SAMPLE),
-    }.items()
+    yield "sampling.stop_pairs", pairs
+    yield "sampling.stop_length", min(length, LONGEST_SAMPLE)

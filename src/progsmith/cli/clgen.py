@@ -71,10 +71,9 @@ def _answer_about_itself(flags: Any) -> bool:
 
 def _act(flags: Any) -> None:
     from progsmith.clgen.instance import Instance
-    from progsmith.clgen.translation import load_config
 
     _set_verbosity(flags.verbosity)
-    config = load_config(flags.config, corpus_prefix=flags.clgen_local_path_prefix)
+    config = _load_config(flags)
     settings = _settings(config, flags)
     if flags.clgen_dashboard_only:
         from progsmith.cli.dashboard import serve_until_interrupted
@@ -96,6 +95,19 @@ def _act(flags: Any) -> None:
         if model and config.sampler and not ((launch := launched_as()) and launch.rank):
             with _timed("Sampling", flags):
                 _sample(model, instance, settings, flags, config.sampler.value("batch_size"))
+
+
+def _load_config(flags: Any) -> "Config":
+    from progsmith.clgen.nodes import DataMissing
+    from progsmith.clgen.translation import load_config
+
+    prefix, needs_data = flags.clgen_local_path_prefix, not flags.clgen_dashboard_only
+    try:
+        return load_config(flags.config, corpus_prefix=prefix, needs_data=needs_data)
+    except DataMissing as error:
+        if not flags.print_cache_path:
+            raise
+        raise DataMissing(f"{error}. Cache paths are named after its contents") from None
 
 
 def _settings(config: "Config", flags: Any) -> "Settings":
