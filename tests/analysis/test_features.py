@@ -60,9 +60,8 @@ def test_instructions_are_those_that_a_kernel_reaches():
     found = {
         name.removeprefix("llvm:"): count for name, count in kernel.instructions.items() if count
     }
-    assert found == dict(
-        instructions=6, blocks=2, functions=2, ret=2, fmul=1, load=1, store=1, call=1
-    )
+    twice, once = ("blocks", "functions", "ret"), ("fmul", "load", "store", "call")
+    assert found == {"instructions": 6} | dict.fromkeys(twice, 2) | dict.fromkeys(once, 1)
 
 
 def test_the_command_goes_on_past_a_bad_file(tmp_path):
@@ -87,3 +86,9 @@ def test_inputs(tmp_path):
     for name, message in [("gone", "does not exist"), ("empty", "holds no file that ends in .cl")]:
         with pytest.raises(SourceError, match=message):
             list(read_programs([tmp_path / name], [".cl"]))
+
+
+def test_counts_that_double_with_each_call_stay_numbers():
+    helpers = "".join(f"int f{n + 1}(int a) {{ return f{n}(f{n}(a)); }}\n" for n in range(1100))
+    last = measured(f"int f0(int a) {{ return a + 1; }}\n{helpers}")[-1]
+    assert last.counts.vector()[-1] == 1e15

@@ -35,10 +35,12 @@ def features(
     from progsmith.analysis.features.instructions import LLVM_COLUMNS
     from progsmith.analysis.features.table import measure_files
     from progsmith.analysis.features.vectors import GREWE_COLUMNS
-    from progsmith.analysis.inputs import OPENCL_SUFFIXES, read_programs
+    from progsmith.analysis.inputs import ProgramFile
+    from progsmith.execution import read_kernel_files
     from progsmith.store.tables import TableWriter
 
-    files = read_programs(paths, OPENCL_SUFFIXES)
+    # Read as `drive` reads them, so that both find the same headers and give the same names.
+    files = (ProgramFile(f.name, f.text) for f in read_kernel_files(paths, settings.corpus))
     functions = measure_files(files, settings, llvm_level=level if llvm else None)
     rows = (function.row() for function in functions if function.is_kernel or helpers)
     if (first := next(rows, None)) is None:

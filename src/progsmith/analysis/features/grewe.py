@@ -27,6 +27,7 @@ _BITWISE = {_Operator.Shl, _Operator.Shr, _Operator.And, _Operator.Xor, _Operato
 _COMPUTING = _ARITHMETIC | _BITWISE | {_Operator.ShlAssign, _Operator.ShrAssign}
 _COMPARING = {_Operator.LT, _Operator.GT, _Operator.LE, _Operator.GE, _Operator.EQ, _Operator.NE}
 _BINARY = (_Kind.BINARY_OPERATOR, _Kind.COMPOUND_ASSIGNMENT_OPERATOR)
+_MOST_THROUGH_CALLS = 10**15  # Each level of helpers can double a count.
 _KERNEL_KEYWORD = re.compile(r"\b(?:__)?kernel\b|\bdevice_kernel\b")
 
 
@@ -85,7 +86,8 @@ class _Counter:
             self._counts["comp"] += COST_OF_A_CALL
         self._counts["atomic"] += bool(_ATOMIC.fullmatch(name))
         if (callee := self.functions.get(name)) is not None and callee is not self._counts:
-            self._counts.update(callee)
+            for feature, count in callee.items():
+                self._counts[feature] = min(self._counts[feature] + count, _MOST_THROUGH_CALLS)
 
     def _mention(self, cursor: cindex.Cursor) -> None:
         variable = cursor.referenced
