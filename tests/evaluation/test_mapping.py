@@ -43,7 +43,12 @@ def test_synthetic_rows_teach_what_leaving_a_program_out_hides(tmp_path):
 
 @pytest.mark.parametrize(
     ("rows", "message"),
-    [([], "has no rows"), ([("a-x", 1, 0, 1)], "above 0"), ([("a-x", 1, 1, 1)], "one program")],
+    [
+        ([], "has no rows"),
+        ([("a-x", 1, 0, 1)], "above 0"),
+        ([("a-x", 1, 1, 1)], "one program"),
+        ([("a-x", 1, 1, 1), ("Total", 1, 1, 1)], "line 3: 'Total' is no kernel"),
+    ],
 )
 def test_tables_that_cannot_be_evaluated(tmp_path, rows, message):
     with pytest.raises(SourceError, match=message):

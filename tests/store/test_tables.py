@@ -14,10 +14,11 @@ CLEAN = "name,time\ncafé,1.5\n"
         CLEAN.encode("utf-8-sig"),
         CLEAN.replace("\n", "\r\n").encode("utf-16"),
         gzip.compress(CLEAN.encode()),
+        "sep=;\nname;time\ncafé;1,500\n".encode(),
         "NAME;Time\ncafé;1,5\n;\n".encode("latin-1"),
         'time\t"name"\n 1.5\tcafé \t\n'.encode(),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_tables_as_spreadsheets_save_them(tmp_path, data):
     (tmp_path / "t").write_bytes(data)
@@ -34,6 +35,7 @@ def test_tables_as_spreadsheets_save_them(tmp_path, data):
         ("time,Time\n1,2", "two columns named time"),
         ("name,time\na", "line 2: 1 cells under 2 columns"),
         ("name,time\na,nan", "line 2: time is 'nan', not a number"),
+        ('\nname,time\na,"2,048"', "line 3: time is '2,048', which can be read in two ways"),
         ('name,time\n"a,1', "line 2: unexpected end"),
     ],
 )

@@ -37,9 +37,8 @@ def summarise(runs: Iterable[Row]) -> dict[Key, Timed]:
     by_launch = defaultdict(list)
     for run in runs:
         if run.text("outcome") == "PASS":
-            by_launch[run.text("file"), run.text("kernel"), int(run.number("global_size"))].append(
-                run
-            )
+            launch = run.text("file"), run.text("kernel"), int(run.number("global_size"))
+            by_launch[launch].append(run)
     return {
         key: Timed(
             own[0].text("device"),
@@ -62,14 +61,9 @@ def join(
         if not (counts and second and first.milliseconds and second.milliseconds):
             continue
         times = (first.milliseconds, second.milliseconds)
+        benchmark = f"{PurePosixPath(file).name}-{kernel}"
         cells = (
-            *(
-                f"{PurePosixPath(file).name}-{kernel}",
-                size,
-                *counts,
-                first.transfer,
-                first.work_group,
-            ),
+            *(benchmark, size, *counts, first.transfer, first.work_group),
             *counts.for_mapping(first.transfer, first.work_group),
             *(DEVICES[times.index(min(times))], min(times)),
             *(round(max(times) / min(times), 3), round(min(times) / max(times), 3), *times),

@@ -59,7 +59,7 @@ def evaluate_mapping(
     tested = _tested(real, suite, Path(benchmarks))
     static = Counter(row.best for row in tested).most_common(1)[0][0]
     trainings = [real, [*real, *extra]] if extra else [real]
-    scores = []
+    scores: list[Score] = []
     for training in trainings:
         for seed in seeds:
             progress("Evaluating", len(scores), len(trainings) * len(seeds))
@@ -94,7 +94,7 @@ def _tested(rows: Sequence[Timing], suite: str | None, path: Path) -> list[Timin
     def starting(prefix: str) -> list[Timing]:
         return [row for row in rows if row.benchmark.lower().startswith(prefix.lower())]
 
-    tested = starting(PAPER_SUITE) or list(rows) if suite is None else starting(suite)
+    tested = (starting(PAPER_SUITE) or list(rows)) if suite is None else starting(suite)
     if not tested:
         raise SourceError(f"no benchmark in {path} starts with {suite!r}")
     if len({row.program for row in rows}) < 2:
@@ -108,10 +108,8 @@ def _predict(training: Sequence[Timing], tested: Sequence[Timing], seed: int) ->
         import numpy as np
         from sklearn.tree import DecisionTreeClassifier
 
-    features, labels = (
-        np.array([r.features for r in training]),
-        np.array([r.best for r in training]),
-    )
+    features = np.array([r.features for r in training])
+    labels = np.array([r.best for r in training])
     trained_on, predicted = (np.array([r.program for r in rows]) for rows in (training, tested))
     questions, choices = np.array([r.features for r in tested]), np.zeros(len(tested), int)
     for program in np.unique(predicted):

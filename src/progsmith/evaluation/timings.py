@@ -11,6 +11,7 @@ from progsmith.store.tables import Row, read_table
 
 DEVICES = ("CPU", "GPU")
 _TIMES = ("runtime_cpu", "runtime_gpu")
+_NOT_KERNELS = ("", "total", "sum", "average", "mean")  # a spreadsheet's last rows
 _MOST_FEATURE = 3e38  # scikit-learn's trees work in float32
 # SUITE-VERSION-PROGRAM-KERNEL, as in npb-3.3-BT-add.
 _VERSIONED = re.compile(r"(\D+-[\d.]+-[^-]+)-")
@@ -45,6 +46,9 @@ def read_timings(path: Path) -> Sequence[Timing]:
 
 
 def _timing(row: Row) -> Timing:
+    if row.text("benchmark").lower() in _NOT_KERNELS:
+        name = row.text("benchmark")
+        raise SourceError(f"{row.path}, line {row.line}: {name!r} is no kernel; remove that row")
     times, features = tuple(map(row.number, _TIMES)), _features(row)
     if min(times) <= 0:
         raise SourceError(f"{row.path}, line {row.line}: run times must be above 0")

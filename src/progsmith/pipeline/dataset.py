@@ -49,24 +49,26 @@ def build_dataset(
     files = [replace(file, launch=None) for file in read_kernel_files(paths, settings.corpus)]
     setup = [str(out.resolve()), settings.execution.model_dump(mode="json"), settings.seed]
     first, second = _devices(cpu, gpu, settings)
+    tables = settings.work_dir / "cache" / "tables"
+    given = {file.name for file in files}  # The tables keep the runs of earlier calls too.
     timed, outcomes = [], []
     with Driver(settings, first) as one, Driver(settings, second) as other:
         names = [one.device_name, other.device_name]
         if names[0] == names[1]:
             raise SettingsError(f"{first} and {second} are the same device")
         for driver in (one, other):
-            table = (
-                settings.work_dir
-                / "cache"
-                / "tables"
-                / f"{digest_of(setup, driver.device_name)}.csv"
-            )
-            outcomes.append(count_outcomes(drive_to_file(driver, files, table, settings, progress)))
-            timed.append(summarise(read_table(table)))
+            table = tables / f"{digest_of(setup, driver.device_name)}.csv"
+            drive_to_file(driver, files, table, settings, progress)
+            runs = [run for run in read_table(table) if run.text("file") in given]
+            outcomes.append(count_outcomes([dict(run.cells) for run in runs]))
+            timed.append(summarise(runs))
     passed = {file for file, _, _ in timed[0]}
     sources = (ProgramFile(file.name, file.text) for file in files if file.name in passed)
     if not (rows := list(join(measure_files(sources, settings), *timed))):
-        counts = "; ".join(f"{n} {outcome}" for outcome, n in (outcomes[0] | outcomes[1]).items())
+        counts = "; ".join(
+            f"{name}: " + ", ".join(f"{n} {outcome}" for outcome, n in each.items())
+            for name, each in zip(names, outcomes, strict=True)
+        )
         raise SourceError(f"no kernel passed on both devices: {counts}")
     write_dataset(rows, out)
     kernels = len({(row["file"], row["kernel"]) for row in rows})

@@ -18,6 +18,8 @@ MAX_TABLE_BYTES = 1 << 30
 
 _FORMULA = re.compile(r"'*(?:\s*[=+@-]|[\t\r])")
 _DELIMITERS = ",;\t|"
+_EXCELS_HINT = re.compile(r"\Asep=.(?=\n)", re.IGNORECASE)
+_THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
 def as_text(cell: str) -> str:
@@ -47,6 +49,7 @@ class Row:
     path: Path
     line: int
     cells: Mapping[str, str]
+    delimiter: str = ","
 
     def __contains__(self, column: str) -> bool:
         return column.lower() in self.cells
@@ -60,6 +63,12 @@ class Row:
     def number(self, column: str) -> float:
         """A finite number, which may have a decimal comma."""
         text = self.text(column)
+        # Spreadsheets use semicolons where a comma is the decimal mark.
+        if self.delimiter != ";" and _THOUSANDS_OR_DECIMALS.fullmatch(text):
+            raise SourceError(
+                f"{self.path}, line {self.line}: {column} is {text!r}, which can be read in two "
+                "ways; write numbers with a decimal point and no thousands separator"
+            )
         try:
             if math.isfinite(value := float(text.replace(",", "."))):
                 return value
@@ -70,15 +79,15 @@ class Row:
 
 def read_table(path: Path, required: Iterable[str] = ()) -> Iterator[Row]:
     """The rows of a table with a header. It may be gzipped, and use semicolons, tabs or bars."""
-    text = decode_text(_read_bytes(path)).lstrip("\n")
-    delimiter = max(_DELIMITERS, key=text.partition("\n")[0].count)
+    text = _EXCELS_HINT.sub("", decode_text(_read_bytes(path)))
+    delimiter = max(_DELIMITERS, key=text.lstrip("\n").partition("\n")[0].count)
     rows = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
-        header = [name.strip().lower() for name in next(rows, [])]
+        header = [name.strip().lower() for name in next(filter(None, rows), [])]
         if not header:
             raise SourceError(f"{path} is empty")
         if missing := [name for name in required if name.lower() not in header]:
-            raise SourceError(f"{path} has no column named {', '.join(missing)}")
+            raise SourceError(f"{path} has no column named {', '.join(missing)} in its first row")
         if twice := {name for name in header if name and header.count(name) > 1}:
             raise SourceError(f"{path} has two columns named {min(twice)}")
         for cells in rows:
@@ -88,7 +97,7 @@ def read_table(path: Path, required: Iterable[str] = ()) -> Iterator[Row]:
                 raise SourceError(
                     f"{path}, line {rows.line_num}: {len(cells)} cells under {len(header)} columns"
                 )
-            yield Row(path, rows.line_num, dict(zip(header, cells, strict=False)))
+            yield Row(path, rows.line_num, dict(zip(header, cells, strict=False)), delimiter)
     except csv.Error as error:
         raise SourceError(f"{path}, line {rows.line_num}: {error}") from None
 
