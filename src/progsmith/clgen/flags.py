@@ -52,7 +52,7 @@ _DEFINERS: dict[type, Any] = {
 def parse_flags(arguments: Sequence[str]) -> flags.FlagValues:
     values = flags.FlagValues()
     for name, (default, help_) in _FLAGS.items():
-        options = {"flag_values": values, "short_name": _SHORT_NAMES.get(name)}
+        options: dict[str, Any] = {"flag_values": values, "short_name": _SHORT_NAMES.get(name)}
         if isinstance(default, tuple):
             flags.DEFINE_enum(name, None, default, help_, **options)
         else:

@@ -25,7 +25,7 @@ class Exported:
     """Greater than that of each ancestor."""
 
     def descends_from(self, other: "Exported") -> bool:
-        seen, waiting = set(), [self]
+        seen, waiting = set[Exported](), [self]
         while waiting:
             commit = waiting.pop()
             if other in commit.parents:

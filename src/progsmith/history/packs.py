@@ -4,7 +4,8 @@ import hashlib
 import struct
 import zlib
 from collections.abc import Iterator
-from typing import IO
+from io import BufferedRandom
+from typing import IO, cast
 
 _TYPE_NUMBERS = {b"commit": 1, b"tree": 2, b"blob": 3}
 _DELTA = 7
@@ -54,7 +55,8 @@ class Objects:
         self._pack.seek(0)
         self._pack.write(_HEADER.pack(b"PACK", 2, len(self._chain_lengths)))
         self._pack.seek(0)
-        self._pack.write(hashlib.file_digest(self._pack, self._hash_name).digest())  # type: ignore[arg-type]
+        digest = hashlib.file_digest(cast(BufferedRandom, self._pack), self._hash_name)
+        self._pack.write(digest.digest())
         self._pack.flush()
         self._pack.seek(0)
         return self._pack
