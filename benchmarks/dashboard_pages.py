@@ -1,6 +1,6 @@
 """How long each dashboard page takes with many samples stored, while a training run is writing.
 
-    python benchmarks/dashboard_pages.py [--samples 100000] [--source tests/kernels]
+    python benchmarks/dashboard_pages.py [--samples 100000] [--source examples/opencl/kernels]
 
 Each page is asked of a server that has just started, then again until it has filled itself in.
 The peer of the search is grep over the same files. The samples are copies of a few real ones.
@@ -113,7 +113,7 @@ def time_grep(folder: Path) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--samples", type=int, default=100_000)
-    parser.add_argument("--source", default=Path(__file__).parents[1] / "tests" / "kernels")
+    parser.add_argument("--source", default=Path(__file__).parents[1] / "examples/opencl/kernels")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         work, out = Path(scratch, "work"), Path(scratch, "programs")

@@ -247,6 +247,12 @@ def test_a_long_curve_keeps_its_spike_and_its_gap():
     assert values[steps.index(4321)] is None
 
 
+def test_a_long_run_of_words_is_highlighted():
+    """Pygments' own C lexer does not get through this."""
+    markup = highlight("kernel float4\n" + "a b c\n" * 3000, "opencl", 20_000)
+    assert markup.startswith('<span class="keyword">kernel</span> <span class="type">float4</span>')
+
+
 @pytest.mark.parametrize("language", ["opencl", "c++", "java", "text", "text.py", "text.html"])
 def test_highlighting_changes_no_character(language):
     text = f'\n\tkernel int f() {{ /* {HOSTILE} */ g("{HOSTILE}", &amp); }}\n{HOSTILE} "é'

@@ -1,14 +1,16 @@
 """Source text as HTML. This is the only place where markup is made outside the templates."""
 
 import re
+import time
 from collections.abc import Iterator
 from functools import cache
 from itertools import groupby
 
 from markupsafe import Markup, escape
-from pygments.lexer import Lexer
+from pygments.lexer import Lexer, include
 from pygments.lexers import TextLexer, get_lexer_by_name, get_lexer_for_filename
-from pygments.token import Comment, Keyword, Name, Number, String
+from pygments.lexers.c_cpp import CFamilyLexer
+from pygments.token import Comment, Keyword, Name, Number, Punctuation, String
 from pygments.util import ClassNotFound
 
 _CLASSES = (
@@ -26,6 +28,7 @@ _OPENCL_WORDS = re.compile(
 )
 # The lexers take quadratic time on some long lines, and people cannot read those anyway.
 _LONG_LINE = re.compile(r"^.{2000}", re.MULTILINE)
+_SECONDS_PER_CHARACTER, _LEAST_SECONDS = 2e-5, 0.02
 
 
 def highlight(text: str, language: str, coloured: int, query: str = "") -> Markup:
@@ -52,8 +55,11 @@ def _marked(piece: str, start: int, marked: set[int]) -> str:
 
 def _pieces(text: str, language: str) -> Iterator[tuple[str, str]]:
     """Each with its class. They are cut from the text itself, whatever a lexer makes of it."""
-    done = 0
-    for start, kind, word in _lexer(language).get_tokens_unprocessed(text + "\n"):
+    done, lexer = 0, _lexer(language)
+    deadline = time.thread_time() + _LEAST_SECONDS + _SECONDS_PER_CHARACTER * len(text)
+    for start, kind, word in lexer.get_tokens_unprocessed(text + "\n"):
+        if time.thread_time() > deadline:  # A raw model's noise can be very slow to lex.
+            break
         own = _OPENCL_WORDS.fullmatch(word) if language == "opencl" and kind in Name else None
         name = own.lastgroup if own else _class_of(kind)
         if name and start >= done and text.startswith(word.rstrip("\n"), start):
@@ -73,7 +79,13 @@ def _lexer(language: str) -> Lexer:
     """`language` is a name, or ends in a suffix as `text.py` does."""
     try:
         if "." in language:
-            return get_lexer_for_filename(language)
-        return get_lexer_by_name("c" if language == "opencl" else language)
+            lexer = get_lexer_for_filename(language)
+        else:
+            lexer = get_lexer_by_name("c" if language == "opencl" else language)
     except ClassNotFound:
         return TextLexer()
+    if not isinstance(lexer, CFamilyLexer):
+        return lexer
+    # Without the search for function heads, where one match can take minutes on a run of words.
+    root = [include("whitespace"), include("statements"), (r"[;{}]", Punctuation)]
+    return type("FlatLexer", (type(lexer),), {"tokens": {"root": root}})()

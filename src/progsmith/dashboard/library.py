@@ -72,8 +72,10 @@ class Library:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        for closable in (self.compiler, self.tokeniser, *self._indexes.values()):
-            closable.close()
+        self.compiler.close()
+        self.tokeniser.close()
+        for index in list(self._indexes.values()):
+            index.close()
 
     def runs(self) -> list[Run]:
         return [read_run(entry.path) for entry in scan(self.work_dir, ["models"])]

@@ -71,8 +71,8 @@ def corpus_view(visit: Visit, path: Path) -> View:
         "funnel": [
             ("Files", summary.files),
             ("Candidates", summary.candidates),
-            ("Gave a program", summary.files_with_programs),
             ("Compiled as a whole", summary.files_accepted),
+            ("Gave a program", summary.files_with_programs),
         ],
         "runs": [run for run in visit.library.runs() if run.corpus_digest == corpus.digest],
         "index": visit.corpus_index(path),
