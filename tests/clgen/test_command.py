@@ -112,7 +112,7 @@ def test_the_side_programs(tmp_path, capsys):
     (tmp_path / "corpus" / "copy.cl").write_text(FILES["0.cl"])
     (tmp_path / "out").mkdir()
     (tmp_path / "out" / "1.cl").write_text("mine")
-    general = dict.fromkeys(["config", "set", "work_dir", "language", "workers"])
+    general = dict.fromkeys(["config", "set", "work_dir", "language", "workers", "cluster"])
     names = f"{PREFIX}common:MinimumLineCount3,{PREFIX}common:StripTrailingWhitespace"
     migration.preprocess(
         folder=tmp_path / "corpus", out=tmp_path / "out", preprocessors=names, **general
