@@ -83,8 +83,8 @@ def test_a_bad_kernel_is_rejected_alone():
 
 
 def test_an_error_is_placed_in_the_original_file():
-    headers = {"src/a.h": "#define X \\\n 1\n\nint f(void) { return nothing; }"}
-    rejection = only_rejection('#include "a.h"\n', headers=headers)
+    headers = {"src/a.h": "#define X \\\n 1\n\nint f(void) { return nothing(); }"}
+    rejection = only_rejection('#include "a.h"\n' + kernel("f();"), headers=headers)
     assert rejection.cause == "use of undeclared identifier '_'"
     assert rejection.detail == "src/a.h:4: use of undeclared identifier 'nothing'"
     late = only_rejection("#if 0\n" + "\n" * 20 + "#endif\n/* é\n */\n" + kernel("b = 1;"))
@@ -97,7 +97,7 @@ def test_an_error_is_placed_in_the_original_file():
         ("#pragma pack(1)\n" + kernel(""), "#pragma pack changes what the code means"),
         ("int f(void) { return 1; }", "the file defines no kernel"),
         ("", "the file defines no kernel"),
-        ("#error no\n", "no"),
+        ("#error no\n" + kernel(""), "no"),
     ],
 )
 def test_causes(source, cause):

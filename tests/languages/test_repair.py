@@ -278,3 +278,11 @@ def test_a_rejection_names_the_file_s_own_fault():
     ]
     assert [r.cause for r in extract(helper).rejections] == ["the file defines no kernel"]
     assert ":4: " in extract(hidden).rejections[0].detail
+    damaged = kernel("a[i] = N;\na[0] = (1;")
+    assert extract(damaged).rejections[0].detail == "source/a:4: unmatched '('"
+
+
+def test_damage_does_not_cost_the_next_kernel():
+    damaged = "kernel void d(global int* a) {\nint i[2] = {(((1) * (N) + ((1) * (M};\na[0] = 1;\n"
+    good = kernel("a[i] = 1;")
+    assert texts(extract(damaged + good)) == texts(extract(good))

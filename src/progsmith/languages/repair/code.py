@@ -52,13 +52,6 @@ class Code:
     def __getitem__(self, index: int) -> str:
         return self.lexemes[index] if 0 <= index < len(self.lexemes) else ""
 
-    @property
-    def is_balanced(self) -> bool:
-        return all(
-            len(self.places.get(closer, ())) == len(self.places.get(opener, ()))
-            for closer, opener in _OPENERS.items()
-        )
-
     def index_at(self, offset: int) -> int:
         return max(bisect_right(self.offsets, offset) - 1, 0)
 
@@ -153,6 +146,13 @@ class Code:
             if (name := self.function_name(piece)) is not None:
                 found.setdefault(self[name], []).append(piece)
         return found
+
+    @cached_property
+    def damaged(self) -> dict[Piece, int]:
+        """The pieces in which a round or square bracket lacks its partner, and where it is."""
+        brackets = (index for bracket in "()[]" for index in self.places.get(bracket, ()))
+        alone = sorted((index for index in brackets if index not in self.partners), reverse=True)
+        return {self.piece_at(index): index for index in alone}
 
     def definition(self, function: str) -> Piece | None:
         return next((p for p in self.functions.get(function, []) if p.body is not None), None)

@@ -42,6 +42,8 @@ class Survey:
     def missing(self, trial: Trial) -> list[str]:
         found: list[str | None] = []
         for error in trial.errors:
+            if trial.code.damaged and trial.piece_of(error) in trial.code.damaged:
+                continue  # No definition mends it.
             found.append(missing_name(error))
             if ABOUT_SYNTAX.search(error.message):
                 found += _decorations(trial, error)

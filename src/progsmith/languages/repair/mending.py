@@ -91,7 +91,7 @@ def _edited(trial: Trial, rules: Rules, repairs: list[Repair]) -> Trial:
 
 def _in_best_version(trial: Trial, repairs: list[Repair]) -> Trial:
     """Programs are checked in the usual version all the same, once they are renamed."""
-    if not trial.errors or any(map(missing_name, trial.errors)) or not trial.code.is_balanced:
+    if not trial.errors or any(map(missing_name, trial.errors)) or trial.code.damaged:
         return trial
     for version in trial.dialect.other_versions:
         with suppress(Rejected):

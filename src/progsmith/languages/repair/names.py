@@ -8,7 +8,7 @@ NAME = re.compile(r"(?<![\w$])[A-Za-z_$][\w$]*")
 MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(?:\\\n|[^\n])*", re.MULTILINE)
 
 _BUILT_IN = KEYWORDS | TYPE_NAMES
-_NOT_CODE = re.compile(r"""//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*+"|'\\?.'""", re.DOTALL)
+_NOT_CODE = re.compile(r"""//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*+"?|'\\?.'""", re.DOTALL)
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
 _BRACE = re.compile(r"([{}])")
 DECLARED = re.compile(

@@ -173,6 +173,7 @@ class Search:
             if (name := missing_name(error)) in self._gaps and not self._gaps[name].remedies
             if name in self._survey.written
         }
+        hopeless.update(self.trial.code.damaged if self.trial.errors else ())
         score = self._score(self.trial)
         for fault in self.trial.judged:
             if self.trial.piece_of(fault) in hopeless or self._is_for_an_edit(fault):
