@@ -84,3 +84,7 @@ def test_hosts_and_documents_are_no_candidates_but_their_strings_are(tmp_path, b
     assert corpus.summary.rejections[0].example.startswith("source/run.c:3:1: ")
     assert corpus.source_text(list(corpus.files())[-1]) == kernel(101)
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_string_far_larger_than_any_kernel_is_not_mined():
+    assert not python_strings.kernels("a = 'kernel void k() {}'\n" + "a = a + a\n" * 18)

@@ -209,3 +209,8 @@ def test_named_files_borrow_from_each_other_and_from_no_other(tmp_path, build):
     files = {"a.cl": kernel("VALUE"), "b.cl": "#define VALUE 77\n", "ab.cl": "#define VALUE 99\n"}
     root = write_tree(tmp_path / "kernels", files)
     assert "= 77;" in text_by_file(build(root / "a.cl", root / "b.cl"))["a.cl"]
+
+
+def test_the_end_of_file_mark_of_dos_is_dropped(tmp_path, build_whole):
+    root = write_tree(tmp_path / "kernels", {"a.cl": kernel(1) + "\x1a"})
+    assert text_by_file(build_whole(root)) == {"a.cl": kernel(1)}

@@ -34,7 +34,7 @@ def entries_of(path: Path) -> list[tuple[int, str]]:
                 raise SourceError(f"the list {path} holds {error.rejection.detail}") from None
     if text is None:
         raise SourceError(f"the list {path} is not a text file")
-    lines = (_COMMENT.sub("", line).strip() for line in text.rstrip("\x1a").split("\n"))
+    lines = (_COMMENT.sub("", line).strip() for line in text.split("\n"))
     entries = [
         (n, re.sub(r"^([\"'])(.*)\1$", r"\2", line)) for n, line in enumerate(lines, 1) if line
     ]

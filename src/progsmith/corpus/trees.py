@@ -19,6 +19,7 @@ from progsmith.store import decode_text, digest_of, read_archive
 MAX_FILE_BYTES = 8 << 20
 _SNIFFED_BYTES = 8192
 _MAX_LINKS = 40
+_DOS_END_OF_FILE = "\x1a"
 _NEVER_SOURCE = (".git", ".hg", ".svn")
 Entry = TypeVar("Entry")
 
@@ -220,4 +221,4 @@ def _text(data: bytes | None) -> str | None:
         return None
     if len(data) > MAX_FILE_BYTES:
         raise Unreadable("file too large", f"more than {MAX_FILE_BYTES >> 20} MiB")
-    return decode_text(data).removesuffix("\0")
+    return decode_text(data).removesuffix("\0").rstrip(_DOS_END_OF_FILE)

@@ -10,7 +10,7 @@ _ALONE_ON_A_LINE = re.compile(rf"(?m)\A(?:{_HOLE})+|^[ \t]*(?:{_HOLE}[ \t]*)+;?[
 _NUMBER_SUFFIX = re.compile(r"\x02(?:\.0*[fF]?|[fFuU])(?![\w.])")
 _KERNEL = re.compile(
     r"(?:\b(?:__)?(?:kernel|KERNEL)\b[^;{}.\"]{0,200}?\bvoid\b|\bvoid\s+(?:__)?kernel\s+\w)"
-    r"[^;{}]{0,200}?\([^{}]{0,8000}\{"
+    r"[^;{}]{0,200}?\([^{}]{0,8000}+\{"
 )
 
 

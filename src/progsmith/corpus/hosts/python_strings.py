@@ -14,6 +14,8 @@ from typing import NamedTuple
 from progsmith.corpus.hosts.holes import close_holes, defines_kernel, hole
 
 _MAX_BUILT_CHARACTERS = 64 << 20
+_MAX_KERNEL_CHARACTERS = 2 << 20
+_MAX_TOKENISED_LINE = 10_000  # On a line of open quotes, tokenize takes quadratic time.
 _PERCENT = re.compile(r"%%|%(?:\((?P<key>\w+)\))?[-+#0]*\d*(?:\.\d+)?[sdifgeEGruxX]")
 _BRACES = re.compile(r"\{\{|\}\}|\{(?P<key>[\w.\[\]]*)(?:[!:][^{}\n]*)?\}")
 _DOLLAR = re.compile(r"\$\$|\$(?P<key>\w+|\{[^{}\n]*\})")
@@ -37,7 +39,8 @@ def kernels(source: str) -> dict[int, str]:
         except (SyntaxError, ValueError, RecursionError, MemoryError):  # Python 2, perhaps.
             for literal in _literals_alone(source):
                 reader.visit(literal)
-    finished = ((line, _finish(text)) for line, text in sorted(reader.found.items()))
+    found = sorted(reader.found.items())
+    finished = ((n, _finish(text)) for n, text in found if len(text) <= _MAX_KERNEL_CHARACTERS)
     return {line: text for line, text in finished if defines_kernel(text)}
 
 
@@ -72,7 +75,8 @@ def _within_limit(characters: int) -> int:
 
 
 def _literals_alone(source: str) -> Iterator[ast.expr]:
-    tokens = tokenize.generate_tokens(io.StringIO(source).readline)
+    lines = (line if len(line) <= _MAX_TOKENISED_LINE else "\n" for line in io.StringIO(source))
+    tokens = tokenize.generate_tokens(lines.__next__)
     code = (token for token in tokens if token.type not in (tokenize.NL, tokenize.COMMENT))
     with contextlib.suppress(tokenize.TokenError, SyntaxError):
         for is_string, group in itertools.groupby(code, lambda t: t.type == tokenize.STRING):

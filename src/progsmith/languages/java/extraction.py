@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from progsmith.languages.java import javac, syntax
@@ -29,8 +28,18 @@ def extract(unit: Unit) -> Extraction:
     rejections = tuple(outcome for outcome in outcomes if isinstance(outcome, Rejection))
     if root.has_error and not rejections:
         rejections = (Rejection("syntax error", unit.path),)
-    accepted = not javac.first_error(unit.text, PurePosixPath(unit.path).stem + ".java")
+    accepted = not javac.first_error(unit.text, _proper_file_name(root))
     return Extraction(accepted, programs, rejections)
+
+
+def _proper_file_name(root: "Node") -> str:
+    """The one that javac demands. A mined file may have been given any other."""
+    for node in root.children:
+        name = node.child_by_field_name("name")
+        modifiers = (m.type for c in node.children if c.type == "modifiers" for m in c.children)
+        if name and name.text and "public" in modifiers:
+            return f"{name.text.decode()}.java"
+    return javac.ANY_NAME
 
 
 class _File:
