@@ -11,8 +11,10 @@ demo: $(INSTALLED)
 	$(BIN)/progsmith run $$(cat examples/demo/sources.txt) \
 	    --config examples/demo/settings.toml --count 200 --out demo-output
 
+# The tests start hundreds of interpreters. Under PYTHONDONTWRITEBYTECODE each would compile anew.
 test: $(INSTALLED)
-	$(BIN)/python -m pytest
+	$(BIN)/python -m compileall -q src
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

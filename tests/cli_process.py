@@ -2,8 +2,12 @@
 
 import json
 import os
+import runpy
 import subprocess
 import sys
+from tempfile import NamedTemporaryFile
+
+from forking import forked, status_of
 
 
 def command(*arguments):
@@ -11,17 +15,31 @@ def command(*arguments):
 
 
 def progsmith(*arguments, env=None, cwd=None, status=0):
-    ended = subprocess.run(
-        command(*arguments),
-        env=os.environ | (env or {}),
-        cwd=cwd,
-        capture_output=True,
-        text=True,
-        timeout=900,  # The first use compiles the sampler.
-    )
+    """With `env`, even an empty one, it starts a fresh interpreter. Otherwise it is forked."""
+    if env is None:
+        ended = _run_forked(command(*arguments), cwd)
+    else:
+        ended = subprocess.run(
+            command(*arguments), env=os.environ | env, cwd=cwd, capture_output=True, text=True
+        )
     assert "Traceback" not in ended.stderr, ended.stderr
     assert ended.returncode == status, ended.stderr
     return ended
+
+
+def _run_forked(words, cwd):
+    with NamedTemporaryFile("r") as stdout, NamedTemporaryFile("r") as stderr:
+        with forked(_main, words[2:], cwd, stdout.name, stderr.name) as process:
+            status = status_of(process)
+        return subprocess.CompletedProcess(words, status, stdout.read(), stderr.read())
+
+
+def _main(argv, cwd, *outputs):
+    for descriptor, path in enumerate(outputs, start=1):
+        os.dup2(os.open(path, os.O_WRONLY), descriptor)
+    os.chdir(cwd or ".")
+    sys.argv = argv
+    runpy.run_module("progsmith", run_name="__main__")
 
 
 def summary_of(ended):

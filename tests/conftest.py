@@ -6,11 +6,32 @@ from hypothesis import HealthCheck, settings
 from small_corpus import write_small_corpus
 
 import progsmith
+from progsmith.cli.process import tune
+
+tune()
+# Threads gain nothing on networks this small, and on a busy machine they wait long for each other.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# In a fresh clone, Numba takes over a minute to compile the parser and the sampler. One worker
+# does that in the first file, while the others run what needs neither. The longest files follow,
+# so that the workers finish together.
+FIRST = """
+    test_api.py stream/ corpus/ history/ store/ toolchain/ workers/ metrics/ clgen/test_passes
+    test_manual.py sweep/ cluster/ cli/ sampling/ execution/ training/ dashboard/
+""".split()
+
+
+def pytest_collection_modifyitems(items):
+    def place(item):
+        path = item.nodeid.removeprefix("tests/")
+        return next((at for at, start in enumerate(FIRST) if path.startswith(start)), len(FIRST))
+
+    items.sort(key=place)
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -25,6 +46,16 @@ def own_logging():
     yield
     logger.handlers, logger.propagate = [], True
     logger.setLevel(logging.NOTSET)
+
+
+@pytest.fixture
+def two_threads():
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)
 
 
 def pytest_runtest_setup(item):

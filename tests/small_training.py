@@ -1,5 +1,6 @@
 """A corpus and a network small enough to train in a fraction of a second."""
 
+import resource
 from contextlib import contextmanager
 
 import numpy as np
@@ -7,9 +8,10 @@ import torch
 from torch.nn.modules.module import register_module_forward_pre_hook
 
 from progsmith.config import ModelSettings, Settings
+from progsmith.errors import ProgsmithError
 from progsmith.models import Network, derive_spec
 from progsmith.tokens.characters import CharacterVocabulary
-from progsmith.tokens.store import Stretch, write_rows, write_stream
+from progsmith.tokens.store import Stretch, TokenStore, write_rows, write_stream
 from progsmith.tokens.vocabulary import PAD, SPECIAL_LABELS
 from progsmith.training import train_network
 
@@ -63,6 +65,18 @@ def make_settings(device="cpu", channels=("sqlite",), **training):
 def train(store, folder, *, spec=None, on_epoch=None, progress=lambda *_: None, **settings):
     spec, settings = spec or make_spec(), make_settings(**settings)
     return train_network(store, spec, settings, folder, on_epoch=on_epoch, progress=progress)
+
+
+def train_and_tell(pipe, path, folder, file_limit, options):
+    """For a process of its own. Sends the number of each step, and the message of an error."""
+    if file_limit:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (file_limit, file_limit))
+    try:
+        train(
+            TokenStore.open(path), folder, progress=lambda _, done, __: pipe.send(done), **options
+        )
+    except ProgsmithError as error:
+        pipe.send(str(error))
 
 
 def same_weights(one, other):

@@ -4,6 +4,7 @@ A page's `console` blocks are run in order, beside a copy of examples/, and so i
 uses the examples. `sh` blocks need the network or the reader's files, so they are only parsed.
 """
 
+import os
 import re
 import shlex
 import shutil
@@ -22,6 +23,7 @@ from progsmith.cli.app import app
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 PROGSMITH = typer.main.get_command(app)
+TOOLS = {"java.md": "javac", "driving.md": "oclgrind"}
 
 
 def blocks(page, kind):
@@ -48,6 +50,13 @@ def run(words):
         return clgen.run(arguments) if program == "clgen" else subprocess.call(words)
 
 
+def assert_javac_accepts(samples, count):
+    assert len(samples) == count
+    for number, sample in enumerate(samples):  # Each defines a class A.
+        sample.write_text(f"package p{number};\n{sample.read_text()}")
+    subprocess.run(["javac", "-J-XX:TieredStopAtLevel=1", "-d", "classes", *samples], check=True)
+
+
 @pytest.mark.usefixtures("own_logging")
 @pytest.mark.parametrize(
     "page",
@@ -58,12 +67,17 @@ def run(words):
     ],
 )
 def test_the_examples_run(page, tmp_path, monkeypatch):
+    if page in TOOLS and not shutil.which(TOOLS[page]):
+        pytest.skip(f"needs {TOOLS[page]}")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     for words in commands(page, "console"):
         assert run(words) == 0, words
     if "examples/" in (code := "\n".join(blocks(page, "python"))):
         exec(code, {})
+    if page == "java.md":
+        assert_javac_accepts(sorted(tmp_path.glob("java-samples/*.java")), count=3)
 
 
 @pytest.mark.parametrize("page", PAGES)

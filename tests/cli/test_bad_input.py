@@ -7,6 +7,7 @@ import zipfile
 import pytest
 from cli_process import progsmith, refusal, summary_of
 from corpus_sources import kernel, write_tree
+from time_limits import scaled
 
 
 def test_a_missing_source(tmp_path):
@@ -57,8 +58,8 @@ def test_a_file_that_hangs_the_compiler_is_rejected_alone(tmp_path):
     doubling = "".join(f"#define M{n + 1} M{n} M{n}\n" for n in range(60))
     files = {"good.cl": kernel(1), "endless.cl": f"#define M0\n{doubling}{kernel('M60 2')}"}
     source = write_tree(tmp_path, files)
-    ended = progsmith("corpus", "build", source, "--set", "corpus.timeout_seconds=3", "--json")
-    summary = summary_of(ended)
+    limit = f"corpus.timeout_seconds={scaled(3)}"
+    summary = summary_of(progsmith("corpus", "build", source, "--set", limit, "--json"))
     assert summary["programs"] == 1
     assert ["endless.cl" in group["example"] for group in summary["rejections"]] == [True]
 

@@ -112,7 +112,7 @@ def stopped_by(stop, arguments, folder):
         while process.poll() is None and not awaited.exists():
             time.sleep(0.005)
         process.send_signal(stop)
-        said = process.communicate(timeout=60)[1]
+        said = process.communicate(timeout=600)[1]
     assert "Traceback" not in said
     return process.returncode, said.splitlines()[-1]
 

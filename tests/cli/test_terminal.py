@@ -23,7 +23,7 @@ def test_help_needs_no_heavy_package(tmp_path, name):
 
 
 def test_version():
-    assert progsmith("--version").stdout == f"progsmith {__version__}\n"
+    assert progsmith("--version", env={}).stdout == f"progsmith {__version__}\n"
 
 
 def test_a_misspelt_option_is_a_usage_error():

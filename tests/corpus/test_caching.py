@@ -59,7 +59,7 @@ def test_an_unchanged_rerun_mines_nothing_and_damage_is_mended(tmp_path):
 
 
 def test_a_killed_build_resumes(tmp_path, build, compiled):
-    source = write_tree(tmp_path / "source", {f"{n}.cl": kernel(100 + n) for n in range(10)})
+    source = write_tree(tmp_path / "source", {f"{n}.cl": kernel(100 + n) for n in range(40)})
     script = (
         "import os, sys; from progsmith.config import Settings\n"
         "from progsmith.corpus import build_corpus\n"
@@ -68,5 +68,5 @@ def test_a_killed_build_resumes(tmp_path, build, compiled):
     )
     killed = subprocess.run([sys.executable, "-c", script, source, tmp_path / "work"])
     assert killed.returncode == -signal.SIGKILL
-    assert build(source).summary.programs == 10
-    assert 0 < len(compiled()) <= 4
+    assert build(source).summary.programs == 40
+    assert 0 < len(compiled()) <= 40 - 6

@@ -3,6 +3,7 @@ import textwrap
 
 import pytest
 from corpus_sources import kernel, outcomes, text_by_file, write_tree
+from time_limits import scaled
 
 from progsmith.config import Pass, Settings
 from progsmith.corpus import build_corpus
@@ -55,7 +56,7 @@ def test_passes_from_a_settings_file_run_around_the_front_end(tmp_path, mine):
 
 def test_a_pass_may_refuse_hang_or_crash_on_a_file(tmp_path, mine, build_whole):
     root = write_tree(tmp_path / "source", {n: n for n in ("hang", "crash", "refuse", "z")})
-    corpus = build_whole(root, passes=[f"{mine}:moody"], timeout_seconds=2)
+    corpus = build_whole(root, passes=[f"{mine}:moody"], timeout_seconds=scaled(2))
     assert text_by_file(corpus) == {"z": "z in source/z"}
     assert {group.cause: group.example for group in corpus.summary.rejections} == {
         "the pass moody crashed": "source/crash",

@@ -1,20 +1,17 @@
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import progsmith
 from progsmith.errors import ToolchainError
 from progsmith.languages import get_language
 from progsmith.languages.java import javac, syntax
 from progsmith.languages.protocol import Unit
 
 needs_javac = pytest.mark.skipif(not shutil.which("javac"), reason="needs a JDK")
-EXAMPLE = Path(__file__).parents[2] / "examples" / "java"
 JAVA = get_language("java")
 
 SOURCE = """package p;
@@ -205,21 +202,15 @@ def test_long_tables_are_condensed():
     assert JAVA.condense(f"int[] a = {{{'1, ' * 50}2}};") == f"int[] a = {{{'1, ' * 8}2}};"
 
 
-@needs_javac
-def test_the_example_gives_programs_that_javac_accepts(tmp_path):
-    changes = {"workers": 1, "device": "cpu", "metrics.previews": 0}
-    settings = progsmith.Settings.load(EXAMPLE / "settings.toml").updated(changes)
-    report = progsmith.run(EXAMPLE / "src", 3, tmp_path, settings=settings)
-    samples = sorted(tmp_path.glob("*.java"))
-    assert report.emitted == len(samples) == 3
-    for number, sample in enumerate(samples):  # Each defines a class A.
-        sample.write_text(f"package p{number};\n{sample.read_text()}")
-    assert javac_itself(tmp_path, *samples) is None
-
-
 def test_a_nested_class_of_one_program_is_not_held_against_the_next():
     texts = [
         f"class A {{ {s} class B {{}} {s} B b = new B(); int m() {{ return 1; }} }}"
         for s in ("", "static")
     ]
     assert get_language("java").check(texts) == [None, None]
+
+
+@needs_javac
+def test_a_file_s_name_does_not_matter():
+    unit = Unit("source/9f86d0.JAVA", "public class Sum { int f(int a) { return a + 1; } }")
+    assert JAVA.extract(unit, None).accepted

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from time_limits import scaled
 
 import progsmith
 from progsmith import Settings
@@ -100,13 +101,14 @@ def assert_ended(folder):
 
 
 def test_a_slow_command_is_killed_with_its_children(tmp_path):
-    (problem,) = text(check=hanging(tmp_path), timeout_seconds=1).check(["hang"])
-    assert "more than 1 seconds" in problem.message
+    limit = scaled(1)
+    (problem,) = text(check=hanging(tmp_path), timeout_seconds=limit).check(["hang"])
+    assert f"more than {limit} seconds" in problem.message
     assert_ended(tmp_path)
 
 
 def test_a_command_ends_with_its_worker(tmp_path):
-    with Pool(1, timeout_seconds=1) as pool, pytest.raises(WorkerLost):
+    with Pool(1, timeout_seconds=scaled(1)) as pool, pytest.raises(WorkerLost):
         pool.submit(text(check=hanging(tmp_path)).check, ["hang"]).result()
     assert_ended(tmp_path)
 
@@ -156,9 +158,10 @@ def test_files_are_cut_into_programs(how, kept):
 
 
 def test_a_slow_command_leaves_a_file_its_first_programs():
-    language = text(check=["sh", "-c", "read w; [ x$w != xslow ] || sleep 2"], programs=".+")
+    half = scaled(1)
+    language = text(check=["sh", "-c", f"read w; [ x$w != xslow ] || sleep {half}"], programs=".+")
     unit = Unit("a", "quick\nslow\nlate\n")
-    found = language.extract(unit, CorpusSettings(timeout_seconds=4))
+    found = language.extract(unit, CorpusSettings(timeout_seconds=2 * half))
     assert [program.text for program in found.programs] == ["quick\n", "slow\n"]
     assert [rejection.cause for rejection in found.rejections] == [
         "not checked within corpus.timeout_seconds"

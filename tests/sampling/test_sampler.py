@@ -52,6 +52,12 @@ def test_the_seed_alone_decides_the_programs(sample):
     assert not set(sample(16, "other seed", seed=1)[1]) & set(first)
 
 
+def test_threads_that_share_a_batch_change_nothing(sample, request):
+    _, first, _ = sample(80, "first", batch_size=80, max_tokens=100)
+    request.getfixturevalue("two_threads")
+    assert sample(80, "shared", batch_size=80, max_tokens=100)[1] == first
+
+
 def test_a_continued_run_equals_an_unbroken_one(sample, tmp_path):
     sample(7)
     with (tmp_path / "out/manifest.jsonl").open("a") as manifest:

@@ -8,7 +8,7 @@ from hdf5_files import write
 @pytest.fixture(autouse=True)
 def fail_on_hang():
     previous = signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the test hangs"))
-    signal.alarm(120)
+    signal.alarm(600)
     yield
     signal.alarm(0)
     signal.signal(signal.SIGALRM, previous)

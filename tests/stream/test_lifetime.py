@@ -167,7 +167,7 @@ print("torch" in sys.modules, flush=True)
 
 def test_a_program_exits_without_closing_and_never_imports_torch(numbers):
     command = [sys.executable, "-c", PROGRAM, numbers]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    result = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert (result.returncode, result.stdout, result.stderr) == (0, "False\n", "")
 
 

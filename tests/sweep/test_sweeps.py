@@ -15,6 +15,7 @@ import psutil
 import pytest
 from sweep_files import write_sweep
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from time_limits import scaled
 
 import progsmith
 from progsmith.errors import BusyError
@@ -42,7 +43,7 @@ def started(path, *options):
 
 
 def wait_for(condition):
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + 900  # a trial may have to compile the sampler
     while not (result := condition()):
         assert time.monotonic() < deadline
         time.sleep(0.002)
@@ -100,7 +101,7 @@ def test_pytext_report_nan_and_inf_weights_with_tensorboard_on(tmp_path, small_c
 def test_a_trial_that_takes_too_long_is_killed(tmp_path, small_corpus):
     settings = {"training": {"epochs": 100_000, "patience": 0}}
     space = {"model.layers": [1]}
-    path = write_sweep(tmp_path, small_corpus, space, settings, time_limit_seconds=0.5)
+    path = write_sweep(tmp_path, small_corpus, space, settings, time_limit_seconds=scaled(0.5))
     report = run_sweep(Sweep.load(path))
     assert [(trial.status, trial.score) for trial in report.trials] == [("timed out", None)]
     (process,) = processes_of(report.folder / "trials/0000")

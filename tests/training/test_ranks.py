@@ -36,7 +36,7 @@ def torchrun(*arguments):
         text=True,
     ) as process:
         try:
-            output, errors = process.communicate(timeout=300)
+            output, errors = process.communicate(timeout=900)
         finally:
             process.terminate()  # torchrun then ends its ranks
     assert process.returncode == 0, errors

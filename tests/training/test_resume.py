@@ -1,60 +1,36 @@
 import json
 import random
 import signal
-import subprocess
-import sys
 import time
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import contextmanager, suppress
 
 import pytest
-import small_training
-import torch
-from small_training import make_spec, same_weights, train
+from forking import CONTEXT, forked, status_of
+from small_training import make_spec, same_weights, train, train_and_tell
 
 from progsmith.errors import BusyError, FormatError, TrainingError
 from progsmith.metrics import MetricsReader
 from progsmith.training import load_best
 
-SCRIPT = """
-import json, resource, sys
-from pathlib import Path
-import torch
-from progsmith.errors import ProgsmithError
-from progsmith.tokens.store import TokenStore
-from small_training import train
-
-store, folder, threads, file_limit, options = json.loads(sys.argv[1])
-torch.set_num_threads(threads)
-if file_limit:
-    resource.setrlimit(resource.RLIMIT_FSIZE, (file_limit, file_limit))
-try:
-    show = lambda label, done, total: print(done, flush=True)
-    train(TokenStore.open(store), Path(folder), progress=show, **options)
-except ProgsmithError as error:
-    sys.exit(str(error))
-"""
-
 
 @contextmanager
 def training_process(store, folder, file_limit=None, **options):
-    """Prints the number of each step that it takes."""
-    task = json.dumps([str(store.path), str(folder), torch.get_num_threads(), file_limit, options])
-    with subprocess.Popen(
-        [sys.executable, "-c", SCRIPT, task],
-        cwd=Path(small_training.__file__).parent,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-    ) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
+    """The process, and what it says: the number of each step that it takes, or an error."""
+    ours, theirs = CONTEXT.Pipe(duplex=False)
+
+    def said():
+        with suppress(EOFError):
+            while True:
+                yield ours.recv()
+
+    task = (store.path, folder, file_limit, options)
+    with ours, forked(train_and_tell, theirs, *task) as process:
+        theirs.close()
+        yield process, said()
 
 
-def wait_for_step(process, step):
-    assert any(int(line) >= step for line in process.stdout), process.stderr.read()
+def wait_for_step(steps, step):
+    assert any(done >= step for done in steps)
 
 
 def signal_at(step, *numbers):
@@ -80,12 +56,12 @@ def test_a_run_killed_at_random_moments_ends_bit_for_bit_as_an_unbroken_one(stor
     moments = random.Random(5)
     for round_number, step in enumerate(sorted(moments.sample(range(1, 200), 6))):
         # With a checkpoint at every step, most kills land in the middle of one.
-        interval = 1e-9 if round_number % 2 else 0.03
-        with training_process(store, killed, checkpoint_seconds=interval, **options) as process:
-            wait_for_step(process, step)
+        saving = {"checkpoint_seconds": 1e-9 if round_number % 2 else 0.03}
+        with training_process(store, killed, **saving, **options) as (process, steps):
+            wait_for_step(steps, step)
             time.sleep(moments.uniform(0, 0.02))
             process.kill()
-            assert process.wait() == -signal.SIGKILL
+            assert status_of(process) == -signal.SIGKILL
     result = train(store, killed, **options)
     assert 0 < result.tokens_trained < 25 * store.train_tokens
     assert final_tensors(killed) == final_tensors(whole)
@@ -95,13 +71,13 @@ def test_a_run_killed_at_random_moments_ends_bit_for_bit_as_an_unbroken_one(stor
 
 
 def test_a_second_process_is_refused_and_sigterm_saves_first(store, tmp_path):
-    with training_process(store, tmp_path, epochs=10_000, patience=0) as process:
-        wait_for_step(process, 14)
+    with training_process(store, tmp_path, epochs=10_000, patience=0) as (process, steps):
+        wait_for_step(steps, 14)
         with pytest.raises(BusyError):
             train(store, tmp_path)
         process.terminate()
-        last_step = max(map(int, ["14", *process.stdout]))
-        assert process.wait() == 143
+        last_step = max([14, *steps])
+        assert status_of(process) == 143
     assert load_best(tmp_path, make_spec()).steps == last_step
 
 
@@ -116,6 +92,16 @@ def test_ctrl_c_saves_first(store, tmp_path, unbroken, step):
     result = train(store, tmp_path, progress=lambda label, done, total: steps.append(done))
     assert steps == list(range(step + 1, 37))
     assert same_weights(result.network, unbroken.network)
+
+
+@pytest.mark.usefixtures("two_threads")
+def test_resuming_is_exact_with_several_threads(store, tmp_path):
+    options = {"epochs": 1, "batch_rows": 16}
+    with pytest.raises(KeyboardInterrupt):
+        train(store, tmp_path / "stopped", progress=signal_at(1, signal.SIGINT), **options)
+    for name in ("stopped", "whole"):
+        train(store, tmp_path / name, **options)
+    assert final_tensors(tmp_path / "stopped") == final_tensors(tmp_path / "whole")
 
 
 def test_a_second_ctrl_c_does_not_wait(store, tmp_path):
@@ -137,10 +123,10 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(store, tmp_path, unbroken)
     with pytest.raises(KeyboardInterrupt):
         train(store, tmp_path, progress=signal_at(12, signal.SIGINT))
     before = checkpoints(tmp_path), final_tensors(tmp_path)
-    with training_process(store, tmp_path, file_limit=1024, keep_checkpoints=1) as process:
-        _, errors = process.communicate()
-    assert "cannot save a checkpoint" in errors
-    assert "Traceback" not in errors
+    with training_process(store, tmp_path, file_limit=1024, keep_checkpoints=1) as (process, said):
+        *_, error = said
+        assert status_of(process) == 0  # so it was a ProgsmithError
+    assert "cannot save a checkpoint" in error
     assert (checkpoints(tmp_path), final_tensors(tmp_path)) == before
     assert same_weights(train(store, tmp_path).network, unbroken.network)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 import worker_tasks
+from time_limits import scaled
 
 from progsmith.workers import Pool, WorkerLost
 
@@ -75,7 +76,7 @@ def test_a_crash_is_silent_and_costs_only_its_own_task(pool, capfd):
 
 def test_a_hang_ends_the_whole_process_group_and_its_temporary_files(pool, tmp_path):
     report = tmp_path / "report"
-    hang = pool.submit(worker_tasks.hang_with_a_child, report, timeout_seconds=1)
+    hang = pool.submit(worker_tasks.hang_with_a_child, report, timeout_seconds=scaled(1))
     assert pool.submit(abs, -1).result() == 1
     assert loss(hang).reason == "timeout"
     *pids, folder = report.read_text().split(maxsplit=2)
