@@ -10,6 +10,7 @@ from progsmith.languages.inspection import Review
 from progsmith.languages.protocol import Problem
 
 _LAUNCHES = 3
+_MOST_STEPS, _LEAST_SHARE = 1e7, 1 / 256  # the share of work-items that reach a store
 
 
 def screen(text: str) -> Problem | None:
@@ -40,13 +41,16 @@ def screened(text: str, review: Review) -> Review:
 def _problem(kernel: Kernel, plan: Plan) -> Problem | None:
     trace = plan.trace
     found = [(offset, "the loop never ends") for offset in trace.endless]
-    found += [(at, "the index is outside its array") for at, sure in trace.overruns.items() if sure]
+    found += [(at, "the index may leave its array") for at in trace.overruns]
+    found += [(at, "the divisor may be zero") for at in trace.zero_divisors]
     found += [(at, "it writes before the start of a buffer") for at in trace.early_stores]
     found += [(c.offset, f"work-items race to write {c.argument}") for c in trace.clashes.values()]
     if plan.excess:
         found.append((max(trace.reaches, key=lambda r: r.end).offset, "the index is too large"))
     if not found and (race := first_race(kernel, plan.launch)):
         found.append((race[0], f"work-items race to write {race[1]}"))
-    if not found and not plan.stores_input:
+    if not found and plan.steps > _MOST_STEPS:
+        found.append((trace.last_store, "it would run for too long"))
+    if not found and not (plan.stores_input and max(trace.shares.values()) >= _LEAST_SHARE):
         found.append((trace.last_store, "no store that is reached depends on the input"))
     return Problem(*min(found), compiles=True) if found else None

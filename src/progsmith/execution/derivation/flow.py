@@ -62,7 +62,7 @@ class Flow:
         """The operations that one work-item carries out."""
         self.steering = 0
         """What tests and addresses depend on."""
-        self.zero_divisors = 0
+        self.zero_divisors: list[int] = []
         self.endless: list[int] = []
         self._repeats = 1.0
         self._departed = 0
@@ -80,7 +80,7 @@ class Flow:
         if op in spans.ARITHMETIC:
             left, right = self.run(node.args[0]), self.run(node.args[1])
             if op in "/%" and node.integer and right.low <= 0 <= right.high:
-                self.zero_divisors += 1
+                self.zero_divisors.append(node.offset)
             return spans.calculate(op, left, right, node.integer, node.unsigned)
         if op in _OPPOSITES or op in ("&&", "||", "!"):
             return self._if(Node("if", (node, _ONE, _ZERO))) or ANYTHING
