@@ -79,7 +79,7 @@ def _act(flags: Any) -> None:
         from progsmith.cli.dashboard import serve_until_interrupted
 
         serve_until_interrupted(settings.work_dir, flags.clgen_dashboard_port)
-        return
+        raise KeyboardInterrupt  # Only Ctrl-C ends it, for which CLgen's status is 1.
     if flags.print_cache_path:
         print(getattr(Instance(config, settings), f"{flags.print_cache_path}_folder"))
         return
