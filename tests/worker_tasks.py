@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -35,6 +36,16 @@ def hang_with_a_child(report):
     draft.write_text(f"{os.getpid()} {child.pid} {tempfile.mkdtemp()}")
     draft.rename(report)
     ctypes.PyDLL(None).sleep(600)
+
+
+def kill_parent_once(text, mark):
+    """A pass. On a cluster, its parent is a Ray actor."""
+    try:
+        Path(mark).touch(exist_ok=False)
+    except FileExistsError:
+        return text
+    os.kill(os.getppid(), signal.SIGKILL)
+    time.sleep(600)
 
 
 def meet(folder, count):

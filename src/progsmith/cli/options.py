@@ -52,6 +52,7 @@ _GENERAL = (
     Flag("--work-dir", "work_dir", Path, "DIR", "Where work is kept between runs."),
     Flag("--language", "language", str, "NAME", "opencl (the default), c, c++, java or text."),
     Flag("--workers", "workers", int, "N", "Compiler processes; by default one per core."),
+    Flag("--cluster", "cluster", str, "ADDRESS", "Work on Ray: local, auto or HOST:PORT."),
 )
 NETWORK = (
     Flag("--seed", "seed", int, "N", "Fixes every random choice."),

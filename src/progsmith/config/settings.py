@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Mapping, Set
 from pathlib import Path
@@ -57,7 +58,9 @@ class Settings(Section):
     work_dir: Path = Field(default_factory=_default_work_dir)
     """Where corpora, tokens and checkpoints are kept between runs."""
     workers: PositiveInt = Field(default_factory=_usable_cores)
-    """The number of compiler processes."""
+    """The number of compiler processes. On a cluster, that of workers: by default one a CPU."""
+    cluster: str | None = None
+    """Work on Ray: `local` starts a private instance; `auto` or `HOST:PORT` joins a cluster."""
     pretrained_model: Path | None = None
     """A saved model that `run` samples from, in place of training one."""
     corpus: CorpusSettings = CorpusSettings()
@@ -73,6 +76,14 @@ class Settings(Section):
     @classmethod
     def _one_name_for_cpp(cls, name: str) -> str:
         return "c++" if name.lower() in ("cpp", "cxx") else name
+
+    @field_validator("cluster")
+    @classmethod
+    def _names_a_cluster(cls, name: str | None) -> str | None:
+        found = re.fullmatch(r"local|auto|(?:[\w.-]+|\[[\w:.]+\]):(\d{1,5})", name or "auto")
+        if not found or int(found[1] or 0) > 65535:
+            raise ValueError("write local, auto, or the head node's HOST:PORT, as in head:6379")
+        return name or None
 
     @model_validator(mode="after")
     def _text_settings_imply_text(self) -> Self:

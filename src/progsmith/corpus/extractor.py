@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Any, TypeVar
 
@@ -17,7 +18,7 @@ from progsmith.errors import ProgsmithError
 from progsmith.languages import get_language
 from progsmith.languages.protocol import Extraction, Language, Program, Rejection, Unit
 from progsmith.store import DiskCache, digest_of
-from progsmith.workers import Pool, WorkerLost
+from progsmith.workers import WorkerLost, open_pool
 
 logger = logging.getLogger(__name__)
 
@@ -63,9 +64,13 @@ class Extractor:
         self._language = get_language(settings.language, settings)
         self._front_end = front_end
         self._cache = cache
-        self._pool = Pool(settings.workers, timeout_seconds=settings.corpus.timeout_seconds)
-        self._threads = ThreadPoolExecutor(2 * settings.workers)
-        self._queue_length = _QUEUED_PER_WORKER * settings.workers
+        self._pool = open_pool(
+            settings,
+            timeout_seconds=settings.corpus.timeout_seconds,
+            tools=partial(front_end_digest, settings),
+        )
+        self._threads = ThreadPoolExecutor(2 * self._pool.workers)
+        self._queue_length = _QUEUED_PER_WORKER * self._pool.workers
         self._running: dict[Future[Extraction], tuple[int, str]] = {}
         self._finished: queue.SimpleQueue[Future[Extraction]] = queue.SimpleQueue()
         self.all_final = True

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +17,7 @@ from progsmith.progress import Progress
 from progsmith.sampling import Run, SampleReport, Targets, read_targets, sample_programs
 from progsmith.store import digest_of, write_json
 from progsmith.training import pick_device
+from progsmith.workers import join_cluster
 
 if TYPE_CHECKING:
     from progsmith.execution import Driver
@@ -59,7 +60,7 @@ class _DriverCheck:
 class Sampler:
     settings: Settings
     targets: Targets | None
-    run_check: _DriverCheck | None
+    open_run_check: Callable[[Settings], AbstractContextManager[_DriverCheck]] | None
 
     def sample(
         self,
@@ -72,10 +73,10 @@ class Sampler:
         if out:
             self._leave_note(model, out)
         return sample_programs(
-            *(model, count, out, self.settings, pick_device(self.settings.device), progress),
+            *(model, count, out, self.settings, pick_device, progress),
             observers=observers,
             targets=self.targets,
-            run_check=self.run_check,
+            open_run_check=self.open_run_check,
         )
 
     def _leave_note(self, model: Model, out: Path) -> None:
@@ -98,6 +99,8 @@ class Sampler:
 @contextmanager
 def open_sampler(language: Language, settings: Settings) -> Iterator[Sampler]:
     """Bad targets or a missing device show here, which `run` does before it trains."""
+    if settings.cluster:
+        join_cluster(settings)
     like = settings.sampling.like
     targets = read_targets(like.expanduser(), language, settings) if like else None
     if not settings.sampling.runnable:
@@ -105,8 +108,16 @@ def open_sampler(language: Language, settings: Settings) -> Iterator[Sampler]:
         return
     if language.name != "opencl":
         raise SettingsError(f"only OpenCL can be run, and the model is of {language.name}")
+    if settings.cluster:  # Each actor runs its own samples.
+        yield Sampler(settings, targets, _open_run_check)
+        return
+    with _open_run_check(settings) as check:
+        yield Sampler(settings, targets, lambda _: nullcontext(check))
 
+
+@contextmanager
+def _open_run_check(settings: Settings) -> Iterator[_DriverCheck]:
     from progsmith.execution import Driver
 
     with Driver(settings) as driver:
-        yield Sampler(settings, targets, _DriverCheck(driver))
+        yield _DriverCheck(driver)

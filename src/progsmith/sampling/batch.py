@@ -146,8 +146,10 @@ class Batch:
         self._cursors[slot] = self._decoder.resume_position(max(cached - 1, 0))
         kept = self._ids[slot, :length]
         self._inputs[slot, :length] = self._follow(np.full(length, slot, np.int32), kept)
-        for follower in filter(None, (self._balance, self._bias)):
-            follower.reset(slot, kept)
+        if self._balance:
+            self._balance.reset(slot, kept)
+        if self._bias:
+            self._bias.reset(slot, kept)
 
     def _draw(self, logits: Weights, slots: Slots) -> Ids:
         """Rows are independent, so threads share them."""

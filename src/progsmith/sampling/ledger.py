@@ -117,9 +117,10 @@ class Ledger:
     def _explain_collapse(self, kept: int) -> str:
         reasons = Counter(loss.reason for loss in self._recent if loss).most_common(3)
         listed = "; ".join(f"{reason} ({times})" for reason, times in reasons)
+        wanted = f" of {self._delivery.wanted}" if self._delivery.wanted < math.inf else ""
         return (
             f"acceptance has collapsed: {kept} of the last {len(self._recent)} samples were kept. "
-            f"The commonest reasons: {listed}. {self._delivery.count} programs are "
+            f"The commonest reasons: {listed}. {self._delivery.count}{wanted} programs are "
             "written. Against copies, raise the temperature or train on more code; against "
             "errors, train for longer or change the prompt; or relax the filter in question"
         )

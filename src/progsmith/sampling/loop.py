@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
+from typing import Protocol
 
 from progsmith.config import Settings
 from progsmith.languages.inspection import Review
 from progsmith.languages.protocol import Problem
 from progsmith.sampling.batch import Batch
 from progsmith.sampling.filters import Filters
-from progsmith.sampling.ledger import Ledger
 from progsmith.sampling.outcomes import Candidate, Loss
 from progsmith.sampling.review import Reviewer
 from progsmith.sampling.running import Run, RunCheck
@@ -35,11 +35,28 @@ class _Sample:
     is_first_try: bool = True
 
 
+class Numbers(Protocol):
+    """Gives out the numbers of samples, and takes their outcomes. See `Ledger`."""
+
+    def wants_more(self) -> bool: ...
+
+    def open(self) -> int: ...
+
+    def close(self, number: int, outcome: Candidate | Loss) -> None: ...
+
+
 @dataclass
 class Tally:
+    tokens_generated: int = 0
     compiled_at_once: int = 0
     rewinds: int = 0
     run_outcomes: Counter[str] = field(default_factory=Counter)
+
+    def add(self, other: "Tally") -> None:
+        self.tokens_generated += other.tokens_generated
+        self.compiled_at_once += other.compiled_at_once
+        self.rewinds += other.rewinds
+        self.run_outcomes += other.run_outcomes
 
 
 @dataclass
@@ -47,7 +64,6 @@ class Loop:
     batch: Batch
     reviewer: Reviewer
     filters: Filters
-    ledger: Ledger
     settings: Settings
     search: Search | None
     run_check: RunCheck | None
@@ -61,13 +77,16 @@ class Loop:
         self._to_run: list[tuple[_Sample, Candidate]] = []
         self._running: list[tuple[_Sample, Candidate]] = []
         self._runs: Callable[[], list[Run]] = list
+        self._closed: list[tuple[int, Candidate | Loss]] = []
 
-    def run_round(self) -> None:
-        while self._free and self.ledger.wants_more():
-            self._start(_Sample(self.ledger.open(), self._free.pop()))
+    def run_round(self, ledger: Numbers) -> None:
+        while self._free and ledger.wants_more():
+            self._start(_Sample(ledger.open(), self._free.pop()))
+        tokens_before = self.batch.tokens_generated
         stopped = [
             self._samples[slot] for _ in range(STEPS_PER_ROUND) for slot in self.batch.step()
         ]
+        self.tally.tokens_generated += self.batch.tokens_generated - tokens_before
         ended = [sample for sample in stopped if self._is_ready_for_review(sample)]
         reviews = self.reviewer.submit(["".join(sample.spelling) for sample in ended])
         for sample, review in zip(self._in_review, self._reviews(), strict=True):
@@ -75,6 +94,9 @@ class Loop:
         self._in_review, self._reviews = ended, reviews
         if self.run_check:
             self._exchange_runs(self.run_check)
+        for number, outcome in self._closed:
+            ledger.close(number, outcome)
+        self._closed.clear()
 
     def _start(self, sample: _Sample) -> None:
         self._samples[sample.slot] = sample
@@ -164,4 +186,4 @@ class Loop:
 
     def _close(self, sample: _Sample, outcome: Candidate | Loss) -> None:
         self._free.append(sample.slot)
-        self.ledger.close(sample.number, outcome)
+        self._closed.append((sample.number, outcome))

@@ -1,9 +1,11 @@
 """What the sampler needs in order to emit only programs that run."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from progsmith.config import Settings
 from progsmith.languages.inspection import Probe
 
 
@@ -22,3 +24,7 @@ class RunCheck(Protocol):
 
     def submit(self, texts: Sequence[str]) -> Callable[[], list[Run]]:
         """Start running. The function that is returned waits for the results."""
+
+
+OpenRunCheck = Callable[[Settings], AbstractContextManager[RunCheck]]
+"""It is called where the loop runs, which may be another machine."""

@@ -13,7 +13,9 @@ _HEADER = "# Written by progsmith sweep.\n"
 
 def write_settings(settings: Settings, folder: Path) -> None:
     with atomic_write(folder / SETTINGS) as temporary:
-        temporary.write_text(_HEADER + settings.to_toml(exclude={"work_dir"}), encoding="utf-8")
+        temporary.write_text(
+            _HEADER + settings.to_toml(exclude={"work_dir", "cluster"}), encoding="utf-8"
+        )
 
 
 def check_export(out: Path) -> None:

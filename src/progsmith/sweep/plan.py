@@ -23,7 +23,7 @@ DEFAULT_TRIALS = 20
 
 Objective = Literal["validation_loss", "useful_per_second"]
 
-_SAME_FOR_ALL_TRIALS = ("language", "device", "work_dir", "corpus.*")
+_SAME_FOR_ALL_TRIALS = ("language", "device", "work_dir", "cluster", "corpus.*")
 _TOKEN_FILE_LAYOUT = ("tokens.dataset", "tokens.vocabulary_file", "tokens.separator")
 
 

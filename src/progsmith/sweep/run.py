@@ -1,6 +1,8 @@
 """Running a sweep: build the corpus, run the trials that are missing, export the best."""
 
 import logging
+from collections import deque
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -16,12 +18,13 @@ from progsmith.sampling import Reviewer, check_prompt
 from progsmith.store import digest_of, exclusive, write_json
 from progsmith.sweep.export import check_export, export, write_settings
 from progsmith.sweep.plan import Sweep
+from progsmith.sweep.pruning import DetachedPruner, report_noted_losses
 from progsmith.sweep.results import SweepReport, Trial, ranked
 from progsmith.sweep.space import Point, probe_points
-from progsmith.sweep.study import open_study
-from progsmith.sweep.trial import MODEL, Task, run_trial
+from progsmith.sweep.study import Study, open_study
+from progsmith.sweep.trial import MODEL, Task
+from progsmith.sweep.venues import Venue, ended, open_venue, trial_device
 from progsmith.tokens.foreign import is_token_file
-from progsmith.training import pick_device
 
 logger = logging.getLogger(__name__)
 
@@ -44,11 +47,7 @@ def run_sweep(
         with exclusive(site.folder, "this sweep"), open_study(sweep, site.folder) as study:
             trials = study.finished()
             resumed = len(trials)
-            for number in range(resumed, sweep.trials):
-                progress("Running trials", number, sweep.trials)
-                handle, values = study.begin(number)
-                trials.append(site.run(handle, values, trials))
-                study.finish(handle, trials[-1])
+            site.run_missing(study, trials, progress)
             progress("Running trials", sweep.trials, sweep.trials)
             trials = ranked(trials, objective)
             model = site.export(trials[0], out) if trials[0].competes else None
@@ -70,42 +69,63 @@ class _Site:
     def prepare(cls, sweep: Sweep, progress: Progress) -> Self:
         """Whatever would fail every trial fails here."""
         settings = sweep.settings
-        # Claimed here and kept, so that all trials are timed on one GPU.
-        device = pick_device(settings.device)
-        if sweep.options.memory_limit_gib and device.type == "cuda":
+        device = trial_device(settings)
+        device_type = device.partition(":")[0]
+        if sweep.options.memory_limit_gib and device_type == "cuda":
             raise SettingsError("sweep.memory_limit_gib limits address space, which breaks CUDA")
         sources = [Path(source) for source in sweep.sources]
         if not any(map(is_token_file, sources)):
             sources = [build_corpus(sweep.sources, settings, progress).path]
         material = prepare(sources, settings.updated(next(probe_points(sweep.space))), progress)
-        _check_against_tokens(sweep, material, device.type)
-        folder = settings.work_dir.absolute() / "sweeps" / _identity(sweep, material, device.type)
+        _check_against_tokens(sweep, material, device_type)
+        folder = settings.work_dir.absolute() / "sweeps" / _identity(sweep, material, device_type)
         logger.info("The sweep is in %s", folder)
-        return cls(sweep, sources[0], str(device), folder)
+        return cls(sweep, sources[0].absolute(), device, folder)
 
-    def run(self, handle: optuna.Trial, values: Point, earlier: list[Trial]) -> Trial:
+    def run_missing(self, study: Study, trials: list[Trial], progress: Progress) -> None:
+        """Each trial is added to `trials` as it ends."""
+        missing = deque(sorted({*range(self.sweep.trials)} - {trial.number for trial in trials}))
+        running: dict[Future[Trial], optuna.Trial] = {}
+        with open_venue(self.sweep.settings, len(missing), self.source, self.folder) as venue:
+            while missing or running:
+                progress("Running trials", len(trials), self.sweep.trials)
+                while missing and len(running) < venue.at_once:
+                    handle, values = study.begin(missing.popleft())
+                    running[self._start(venue, handle, values, trials)] = handle
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    trials.append(future.result())
+                    self._finish(study, running.pop(future), trials[-1])
+
+    def _start(
+        self, venue: Venue, handle: optuna.Trial, values: Point, earlier: list[Trial]
+    ) -> Future[Trial]:
         options, folder = self.sweep.options, self._folder_of(handle.number)
         try:
             settings = self.sweep.settings.updated(values)
         except SettingsError as error:  # a combination between the points that were checked
-            trial = Trial(handle.number, values, "crashed", str(error))
-        else:
-            write_settings(settings, folder)
-            task = Task(
-                number=handle.number,
-                values=values,
-                source=self.source,
-                settings=settings.updated({"device": self.device}),
-                options=options,
-                folder=folder,
-                pruner=handle if options.prunes else None,
-                trained=self._model_trained_like(values, earlier),
-            )
-            trial = run_trial(task)
+            return ended(Trial(handle.number, values, "crashed", str(error)))
+        write_settings(settings, folder)
+        pruner = DetachedPruner.of(handle, folder) if settings.cluster else handle
+        place = {"device": self.device, "work_dir": settings.work_dir.absolute()}
+        task = Task(
+            number=handle.number,
+            values=values,
+            source=self.source,
+            settings=settings.updated(place),
+            options=options,
+            folder=folder,
+            pruner=pruner if options.prunes else None,
+            trained=self._model_trained_like(values, earlier),
+        )
+        return venue.start(task)
+
+    def _finish(self, study: Study, handle: optuna.Trial, trial: Trial) -> None:
+        options, folder = self.sweep.options, self._folder_of(handle.number)
+        report_noted_losses(handle, folder)
         write_json(folder / "trial.json", TRIAL_FORMAT, VERSION, trial.to_json())
         detail = f"{options.objective} {trial.score:.4g}" if trial.competes else trial.reason
         logger.info("Trial %d: %s (%s)", trial.number, trial.status, detail)
-        return trial
+        study.finish(handle, trial)
 
     def export(self, trial: Trial, out: str | Path | None) -> Path:
         out = self.folder / "best" if out is None else Path(out)
@@ -145,6 +165,7 @@ def _identity(sweep: Sweep, material: Material, device_type: str) -> str:
         (name, axis if isinstance(axis, list) else axis.model_dump())
         for name, axis in sweep.space.items()
     ]
-    settings = sweep.settings.model_dump(mode="json", exclude={"work_dir", "workers", "device"})
+    place = {"work_dir", "workers", "device", "cluster"}
+    settings = sweep.settings.model_dump(mode="json", exclude=place)
     options = sweep.options.model_dump(exclude={"sources", "trials", "space"})
     return digest_of(VERSION, material.store.digest, device_type, settings, options, space)[:16]

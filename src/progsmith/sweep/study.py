@@ -19,7 +19,7 @@ _NAME, _RESULT = "sweep", "result"
 
 
 class Study:
-    """Trials run one after another, so only the last can be unfinished."""
+    """Trials begin in order. On a cluster they may finish in any."""
 
     def __init__(self, sweep: Sweep, storage: optuna.storages.BaseStorage) -> None:
         self._sweep, self._storage, options = sweep, storage, sweep.options
@@ -41,7 +41,8 @@ class Study:
         """Draw a trial, or take it up again if it was interrupted."""
         space = self._sweep.space
         self._study.sampler = self._sampler(number)
-        if self._study.get_trials(deepcopy=False, states=[TrialState.RUNNING]):
+        running = self._study.get_trials(deepcopy=False, states=[TrialState.RUNNING])
+        if any(trial.number == number for trial in running):
             study_id = self._storage.get_study_id_from_name(_NAME)
             trial_id = self._storage.get_trial_id_from_study_id_trial_number(study_id, number)
             handle = optuna.Trial(self._study, trial_id)

@@ -7,6 +7,7 @@ import re
 import shutil
 import time
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +19,11 @@ from progsmith.config import Settings
 from progsmith.errors import DivergedError, ProgsmithError, SamplingError
 from progsmith.models.bundle import Model
 from progsmith.sweep.plan import SweepOptions
+from progsmith.sweep.pruning import DetachedPruner
 from progsmith.sweep.results import Status, Trial
 from progsmith.sweep.space import Point
 from progsmith.training import EpochReport
-from progsmith.workers import Pool, WorkerLost
+from progsmith.workers import ClusterError, Isolate, WorkerLost
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +41,7 @@ class Task:
     settings: Settings
     options: SweepOptions
     folder: Path
-    pruner: optuna.Trial | None
+    pruner: optuna.Trial | DetachedPruner | None
     """Takes the validation losses, and says when to stop."""
     trained: Path | None
     """The model of an earlier trial with the same training settings."""
@@ -57,21 +59,19 @@ class _Pruned(Exception):
         self.step = report.step
 
 
-def run_trial(task: Task) -> Trial:
-    """Run it in a fresh process, which returns its memory and its GPU when it ends."""
+def run_trial(task: Task, isolate: Isolate) -> Trial:
     started, gibibytes = time.perf_counter(), task.options.memory_limit_gib
-    with Pool(
-        1,
-        timeout_seconds=task.options.time_limit_seconds or math.inf,
-        # No limit by default: torch and CUDA reserve far more address space than they use.
-        memory_bytes=int(gibibytes * 2**30) if gibibytes else None,
-    ) as pool:
-        try:
-            trial = pool.submit(_in_process, task).result()
-        except WorkerLost as lost:
-            trial = task.ended(_LOST.get(lost.reason, "crashed"), f"its process {lost}")
-        except Exception as error:  # noqa: BLE001 - say, torch did not load within the limit
-            trial = _failed(task, error)
+    seconds = task.options.time_limit_seconds or math.inf
+    # No limit by default: torch and CUDA reserve far more address space than they use.
+    memory_bytes = int(gibibytes * 2**30) if gibibytes else None
+    try:
+        trial = isolate(partial(_in_process, task), seconds, memory_bytes)
+    except WorkerLost as lost:
+        trial = task.ended(_LOST.get(lost.reason, "crashed"), f"its process {lost}")
+    except ClusterError:
+        raise
+    except Exception as error:  # noqa: BLE001 - say, torch did not load within the limit
+        trial = _failed(task, error)
     return replace(trial, seconds=time.perf_counter() - started)
 
 

@@ -1,6 +1,30 @@
-"""The one pool of killable processes, for compilers and whatever else may hang or crash."""
+"""Killable processes for compilers and whatever else may hang or crash, here or on Ray."""
 
+from progsmith.workers.actors import Actor, ActorLost, await_any, publish
+from progsmith.workers.cluster import ClusterError, Share, join_cluster
+from progsmith.workers.crew import Crew
+from progsmith.workers.host import for_this_node
+from progsmith.workers.isolation import Isolate, isolate, isolating_on_cluster
 from progsmith.workers.pool import Pool
 from progsmith.workers.process import WorkerLost
+from progsmith.workers.ray_pool import open_pool
+from progsmith.workers.relay import sealed
 
-__all__ = ["Pool", "WorkerLost"]
+__all__ = [
+    "Actor",
+    "ActorLost",
+    "ClusterError",
+    "Crew",
+    "Isolate",
+    "Pool",
+    "Share",
+    "WorkerLost",
+    "await_any",
+    "for_this_node",
+    "isolate",
+    "isolating_on_cluster",
+    "join_cluster",
+    "open_pool",
+    "publish",
+    "sealed",
+]

@@ -35,10 +35,10 @@ def _answer(task: bytes, connection: Connection) -> bytes:
             connection.send_bytes(b"")
         return pickle.dumps((True, function(*args)))
     except Exception as error:  # noqa: BLE001 - raised again from the task's future
-        return pickle.dumps((False, _portable(error)))
+        return pickle.dumps((False, portable(error)))
 
 
-def _portable(error: Exception) -> Exception:
+def portable(error: Exception) -> Exception:
     """The error with its traceback as a note, or a stand-in if it does not survive pickling."""
     if isinstance(error, MemoryError):
         return MemoryError()

@@ -26,6 +26,7 @@ class Pool:
         timeout_seconds: float,
         memory_bytes: int | None = DEFAULT_MEMORY_BYTES,
     ) -> None:
+        self.workers = workers
         self._timeout_seconds = timeout_seconds
         self._memory_bytes = memory_bytes
         self._threads = ThreadPoolExecutor(workers, thread_name_prefix="progsmith-pool")

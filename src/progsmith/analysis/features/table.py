@@ -9,7 +9,7 @@ from progsmith.analysis.features.measuring import Measured, measure_file
 from progsmith.analysis.features.vectors import FunctionFeatures
 from progsmith.analysis.inputs import ProgramFile
 from progsmith.config import Settings
-from progsmith.workers import Pool, WorkerLost
+from progsmith.workers import Pool, WorkerLost, open_pool
 
 logger = logging.getLogger(__name__)
 
@@ -21,10 +21,16 @@ def measure_files(
 ) -> Iterator[FunctionFeatures]:
     """Each function of each file, in order. A file that does not compile gets a warning."""
     queued: deque[tuple[str, Future[Measured]]] = deque()
-    with Pool(settings.workers, timeout_seconds=settings.corpus.timeout_seconds) as pool:
+    seconds = settings.corpus.timeout_seconds
+    with (
+        open_pool(settings, timeout_seconds=seconds) as anywhere,
+        Pool(settings.workers, timeout_seconds=seconds) as here,
+    ):
         for file in files:
+            # Another node may not have the headers.
+            pool = here if settings.cluster and "include" in file.text else anywhere
             queued.append((file.name, pool.submit(measure_file, file, settings.corpus, llvm_level)))
-            if len(queued) > _QUEUED_PER_WORKER * settings.workers:
+            if len(queued) > _QUEUED_PER_WORKER * anywhere.workers:
                 yield from _collect(*queued.popleft())
         while queued:
             yield from _collect(*queued.popleft())

@@ -1,0 +1,68 @@
+"""All that a sampling loop is made from, in this process or on a node of a cluster."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+import torch
+
+from progsmith.config import Settings
+from progsmith.languages import get_language
+from progsmith.languages.inspection import Probe
+from progsmith.models.bundle import Model
+from progsmith.sampling.batch import Batch, length_limit
+from progsmith.sampling.filters import Filters
+from progsmith.sampling.loop import Loop
+from progsmith.sampling.prompts import check_prompt
+from progsmith.sampling.review import Reviewer
+from progsmith.sampling.running import OpenRunCheck, RunCheck
+from progsmith.sampling.steering import Search, Targets, Tilt
+
+DEFAULT_SLOTS = {"cpu": 256, "cuda": 2048}
+_MOST_TOKENS_PER_SLOT = 8192  # on average: with a higher limit there are fewer slots
+
+
+@dataclass(frozen=True)
+class Recipe:
+    settings: Settings
+    count: int | None
+    """About how many programs this loop is to give."""
+    targets: Targets | None
+    open_run_check: OpenRunCheck | None
+
+    @contextmanager
+    def open_loop(self, model: Model, device: torch.device) -> Iterator[Loop]:
+        settings, targets, vocabulary = self.settings, self.targets, model.vocabulary
+        sampling, language = settings.sampling, get_language(model.language, settings)
+        slots = self.slots(model, device.type)
+        filters = Filters(language, model.memory, sampling, targets.functions if targets else ())
+        tilt = Tilt(vocabulary.labels, slots) if targets and vocabulary.kind == "typed" else None
+        with ExitStack() as stack:
+            enter = stack.enter_context
+            run_check = enter(self.open_run_check(settings)) if self.open_run_check else None
+            probes = _probes(targets, run_check)
+            reviewer = enter(Reviewer(language, settings.workers, probes, sampling.compiles))
+            check_prompt(vocabulary, sampling, reviewer)
+            batch = enter(
+                Batch(model.network, vocabulary, model.memory.runs, sampling, slots, device, tilt)
+            )
+            attempts = sampling.like_attempts
+            search = (
+                Search(targets, attempts, batch, tilt, vocabulary, language) if targets else None
+            )
+            yield Loop(batch, reviewer, filters, settings, search, run_check)
+
+    def slots(self, model: Model, device_type: str) -> int:
+        sampling, most = self.settings.sampling, DEFAULT_SLOTS[device_type]
+        limit = length_limit(model.network, model.vocabulary, sampling)
+        room = most * _MOST_TOKENS_PER_SLOT // limit
+        return sampling.batch_size or max(min(most, room, 32 + 2 * (self.count or 0)), 1)
+
+
+def _probes(targets: Targets | None, run_check: RunCheck | None) -> list[Probe]:
+    probes = list(run_check.probes) if run_check else []
+    if targets:
+        from progsmith.analysis.features.measuring import with_counts
+
+        probes.append(with_counts)
+    return probes

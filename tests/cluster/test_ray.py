@@ -1,0 +1,172 @@
+"""All on one private Ray instance, with two CPUs."""
+
+import os
+import socket
+import sys
+from contextlib import suppress
+from ipaddress import ip_address
+
+import optuna
+import psutil
+import pytest
+import worker_tasks
+from sweep_files import write_sweep
+
+import progsmith
+from progsmith.analysis.inputs import ProgramFile
+from progsmith.errors import SettingsError, ToolchainError
+from progsmith.execution import Driver
+from progsmith.sweep import Sweep, run_sweep
+from progsmith.workers import (
+    ClusterError,
+    Share,
+    WorkerLost,
+    isolating_on_cluster,
+    join_cluster,
+    open_pool,
+)
+
+ON_RAY = {"cluster": "local", "workers": 2}
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    joined = join_cluster(progsmith.Settings(**ON_RAY))
+    yield joined
+    sys.modules["ray"].shutdown()
+
+
+def descendants():
+    """Each with its command line, which Ray sets to the call that an actor is in."""
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            yield process, " ".join(process.cmdline())
+
+
+def kill_an_actor():
+    next(process for process, command in descendants() if command.startswith("ray::Host")).kill()
+
+
+# These three come before the cluster is started, since a process stays with its first.
+@pytest.mark.parametrize("name", ["head", "ray://head:10001", "head:99999"])
+def test_a_malformed_address_is_refused(name):
+    with pytest.raises(SettingsError, match="HOST:PORT"):
+        progsmith.Settings().updated({"cluster": name})
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    with pytest.raises(ToolchainError, match=r"pip install .*\[ray\]"):
+        join_cluster(progsmith.Settings(**ON_RAY))
+
+
+def test_an_address_where_nothing_listens_is_named():
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{reserved.getsockname()[1]}"
+        with pytest.raises(ClusterError, match=f"{address}: .*refused"):
+            join_cluster(progsmith.Settings(cluster=address))
+
+
+def test_the_private_instance_keeps_to_loopback(cluster):
+    addresses = []
+    for process, command in descendants():
+        assert "dashboard.py" not in command
+        with suppress(psutil.Error):
+            if "raylet" in command:
+                assert process.environ()["RAY_USAGE_STATS_ENABLED"] == "0"
+            addresses += [ip_address(link.laddr.ip) for link in process.net_connections()]
+    assert addresses
+    assert all((getattr(ip, "ipv4_mapped", None) or ip).is_loopback for ip in addresses)
+
+
+def test_a_crash_or_a_hang_is_the_outcome_of_its_task(cluster, tmp_path):
+    settings = progsmith.Settings(cluster="local", workers=1)
+    with open_pool(settings, timeout_seconds=60) as pool:
+        crash = pool.submit(worker_tasks.crash_noisily)
+        hang = pool.submit(worker_tasks.hang_with_a_child, tmp_path / "ids", timeout_seconds=0.2)
+        hunger = pool.submit(bytearray, 8 << 30)
+        assert pool.submit(abs, -3).result() == 3
+        errors = [task.exception() for task in (crash, hang, hunger)]
+    assert all(isinstance(error, WorkerLost) for error in errors)
+    assert [error.reason for error in errors] == ["crash", "timeout", "memory"]
+
+
+def test_a_node_with_other_tools_is_refused(cluster):
+    settings = progsmith.Settings(cluster="local", workers=1)
+    with (
+        open_pool(settings, timeout_seconds=60, tools=os.getpid) as pool,
+        pytest.raises(ClusterError, match="same compilers"),
+    ):
+        pool.submit(abs, -3).result()
+
+
+def test_a_node_without_the_shared_folder_is_refused(cluster, tmp_path):
+    with (
+        isolating_on_cluster(Share(1), [tmp_path / "absent"]) as isolate,
+        pytest.raises(ClusterError, match=r"absent; this job needs .* a shared file system"),
+    ):
+        isolate(os.getpid, 60, None)
+
+
+def test_the_corpus_is_the_same_though_an_actor_is_killed(cluster, small_corpus, tmp_path, caplog):
+    step = {"function": "worker_tasks:kill_parent_once", "options": {"mark": f"{tmp_path}/mark"}}
+    settings = progsmith.Settings(work_dir=tmp_path / "local", workers=1, corpus={"passes": [step]})
+    on_ray = progsmith.build_corpus(small_corpus, settings.updated(ON_RAY | {"work_dir": tmp_path}))
+    assert "Ray worker was lost" in caplog.text
+    local = progsmith.build_corpus(small_corpus, settings)
+    assert on_ray.digest == local.digest
+    assert on_ray.summary == local.summary
+
+
+def test_samples_are_the_same_though_an_actor_is_killed(
+    cluster, tiny_model, tiny_settings, tmp_path, caplog
+):
+    def sample(name, changes, observers=()):
+        settings = tiny_settings.updated(changes)
+        out = tmp_path / name
+        report = progsmith.sample(tiny_model, 17, out, settings=settings, observers=observers)
+        return report, {file.name: file.read_text() for file in out.glob("[!.]*")}
+
+    kills = [kill_an_actor]
+    few_slots = {"sampling.batch_size": 4}  # so that both actors have work left
+    report, on_ray = sample("ray", ON_RAY | few_slots, [lambda _: kills and kills.pop()()])
+    assert "Ray worker was lost" in caplog.text
+    assert report.tokens_generated > report.tokens_emitted > 0
+    assert len(on_ray) == 18
+    assert on_ray == sample("local", {})[1]
+
+
+def test_kernels_are_driven_without_the_work_directory(cluster, tmp_path):
+    bodies = {"PASS": "a[i] *= 2;", "CRASH": "a[(long)(i + 1) << 44] = a[i];", "NO_OUTPUT": ""}
+    kernel = "kernel void k(global int* a) { int i = get_global_id(0); %s }"
+    files = [ProgramFile(name, kernel % body) for name, body in bodies.items()]
+    execution = {"sizes": [1024], "runs": 1, "attempts": 1}
+    with Driver(progsmith.Settings(work_dir=tmp_path, execution=execution, **ON_RAY)) as driver:
+        rows = list(driver.time(files))
+    assert [(row.file, row.outcome) for row in rows] == [(name, name) for name in bodies]
+    assert rows[0].kernel_time_ns > 0
+    assert all(row.device.startswith("CPU|Portable_Computing_Language|") for row in rows)
+    assert not list(tmp_path.iterdir())
+
+
+def test_trials_run_at_once(cluster, small_corpus, tmp_path):
+    space = {"training.learning_rate": [0.01, 1e-6]}
+    settings = ON_RAY | {"work_dir": str(tmp_path / "work")}
+    sweep = Sweep.load(write_sweep(tmp_path, small_corpus, space, settings))
+    begun = []
+
+    def progress(stage, done, total):
+        if stage == "Running trials" and done:
+            begun.append(len(list(tmp_path.glob("work/sweeps/*/trials/*"))))
+
+    report = run_sweep(sweep, progress=progress)
+    assert begun[0] == 2
+    assert [(trial.number, trial.status) for trial in report.trials] == [
+        (0, "complete"),
+        (1, "complete"),
+    ]
+    assert "cluster" not in (report.model / "settings.toml").read_text()
+    stored = optuna.load_study(study_name=None, storage=f"sqlite:///{report.folder}/study.sqlite")
+    losses = [{1: pytest.approx(trial.score)} for trial in report.trials]
+    assert [trial.intermediate_values for trial in stored.trials] == losses
