@@ -143,7 +143,8 @@ class Batch:
     def _resume(self, slot: int, length: int, cached: int) -> None:
         """`cached` of the `length` tokens are those that the decoder was last given."""
         self._lengths[slot], self._running[slot], self._balanced[slot] = length, True, False
-        self._cursors[slot] = self._decoder.resume_position(max(cached - 1, 0))
+        fed = int(self._cursors[slot])  # less than `cached` if the slot has only just started
+        self._cursors[slot] = self._decoder.resume_position(min(max(cached - 1, 0), fed))
         kept = self._ids[slot, :length]
         self._inputs[slot, :length] = self._follow(np.full(length, slot, np.int32), kept)
         if self._balance:
