@@ -32,6 +32,7 @@ class SampleIndex:
         self._database = sqlite3.connect("", check_same_thread=False)
         self._database.execute("CREATE TABLE samples (number INTEGER PRIMARY KEY, text BLOB)")
         self._last_line = b""
+        self._last_search: tuple[bytes | None, int, list[int]] = None, 0, []
         self._sizes: list[int] = []
         self._similarities: list[float] = []
         self.files: list[str] = []
@@ -47,6 +48,7 @@ class SampleIndex:
             with self._lock, self._database:
                 self._database.execute("DELETE FROM samples")
                 self._sizes, self._similarities, self.files, self.outcomes = [], [], [], {}
+                self._last_search = None, 0, []
         for start in range(len(self.files), len(lines), _BATCH):
             numbers = range(start, min(start + _BATCH, len(lines)))
             samples = list(read_samples(lines, numbers))
@@ -58,11 +60,8 @@ class SampleIndex:
 
     def search(self, query: str, order: str) -> list[int]:
         """The numbers of the samples whose text or file name holds the query, in any case."""
-        # As one value, since each row that is fetched has to wait its turn for the interpreter.
-        statement = "SELECT group_concat(number) FROM samples WHERE instr(text, ?)"
         with self._lock:
-            (found,) = self._database.execute(statement, [_folded(query)]).fetchone()
-            numbers = sorted(map(int, found.split(","))) if found else []
+            numbers = list(self._matches(_folded(query)))
             if order in ("similar", "novel"):
                 numbers.sort(key=self._similarities.__getitem__, reverse=order == "similar")
             elif order in ("large", "small"):
@@ -73,6 +72,18 @@ class SampleIndex:
         with self._lock:
             self._is_closed = True
             self._database.close()
+
+    def _matches(self, query: bytes) -> list[int]:
+        """A page asks again and again while it fills in, so only the new samples are scanned."""
+        earlier, scanned, numbers = self._last_search
+        if query != earlier:
+            scanned, numbers = 0, []
+        # As one value, since each row that is fetched has to wait its turn for the interpreter.
+        statement = "SELECT group_concat(number) FROM samples WHERE number >= ? AND instr(text, ?)"
+        (found,) = self._database.execute(statement, [scanned, query]).fetchone()
+        numbers += sorted(map(int, found.split(","))) if found else []
+        self._last_search = query, len(self.files), numbers
+        return numbers
 
     def _add(self, samples: Sequence[Sample]) -> None:
         rows = [(s.number, _folded(f"{s.facts.file}\n{s.text}")) for s in samples]
