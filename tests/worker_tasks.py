@@ -46,6 +46,7 @@ def kill_parent_once(text, mark):
         return text
     os.kill(os.getppid(), signal.SIGKILL)
     time.sleep(600)
+    return None
 
 
 def meet(folder, count):

@@ -8,8 +8,8 @@ import typer
 
 from progsmith import __version__
 from progsmith.cli import jobs, migration, process
-from progsmith.cli.dataset import dataset
 from progsmith.cli.dashboard import dashboard, report
+from progsmith.cli.dataset import dataset
 from progsmith.cli.doctor import doctor
 from progsmith.cli.drive import drive
 from progsmith.cli.evaluate import evaluate_app

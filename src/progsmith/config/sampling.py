@@ -70,7 +70,7 @@ class SamplingSettings(Section):
         given = self.model_dump(exclude_unset=True)
         least = given.get("min_tokens", min(32, self.max_tokens // 2))
         defaults = {"min_tokens": least, "max_tokens": min(max(200, 3 * least), 8000)}
-        return type(self)(**(defaults | {"max_rewinds": 64} | given))
+        return self.model_validate(defaults | {"max_rewinds": 64} | given)
 
     @model_validator(mode="after")
     def _sizes_leave_room(self) -> Self:
