@@ -38,7 +38,8 @@ class Text:
         if own.check:
             command.try_out(own, self.suffix)
         checker = command.version(own) if own.check else "no check"
-        return f"text {_CUTTER_VERSION}, {own.model_dump_json()}, {checker}, {settings.timeout_seconds}"
+        options = f"{own.model_dump_json()}, {settings.timeout_seconds}"
+        return f"text {_CUTTER_VERSION}, {options}, {checker}"
 
     def extract(self, unit: Unit, settings: CorpusSettings) -> Extraction:
         """The parts of a file may pass although the whole does not."""
