@@ -120,4 +120,5 @@ def _open_run_check(settings: Settings) -> Iterator[_DriverCheck]:
     from progsmith.execution import Driver
 
     with Driver(settings) as driver:
+        logger.info("Kernels are run on %s", driver.device_name)  # fails now if there is none
         yield _DriverCheck(driver)
