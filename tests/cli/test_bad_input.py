@@ -23,10 +23,10 @@ def test_an_empty_source(tmp_path, make):
 
 
 def test_a_corpus_without_a_valid_kernel(tmp_path):
-    files = {"a.cl": kernel("x"), "b.cl": kernel("y"), "c.cl": f'#include "gone.h"\n{kernel("z")}'}
+    files = {"a.cl": kernel("x()"), "b.cl": kernel("y()"), "c.cl": kernel("1 +")}
     message = refusal("corpus", "build", write_tree(tmp_path, files))
     assert "no valid opencl program" in message
-    assert "undeclared identifier" in message.splitlines()[1]
+    assert "undeclared" in message.splitlines()[1]
 
 
 def test_a_broken_archive(small_corpus, tmp_path):
@@ -50,8 +50,11 @@ def test_an_include_cannot_leave_its_source(tmp_path):
         "source/relative.cl": f'#include "../private.h"\n{kernel("VALUE")}',
         "source/absolute.cl": f'#include "{tmp_path}/private.h"\n{kernel("VALUE")}',
     }
-    message = refusal("corpus", "build", write_tree(tmp_path, files) / "source")
-    assert "no valid opencl program" in message
+    build = ("corpus", "build", write_tree(tmp_path, files) / "source")
+    assert "no valid opencl program" in refusal(*build, "--set", "corpus.repair=false")
+    progsmith(*build, "--export", tmp_path / "repaired")
+    [program] = (tmp_path / "repaired").iterdir()
+    assert "271828" not in program.read_text()
 
 
 def test_a_file_that_hangs_the_compiler_is_rejected_alone(tmp_path):

@@ -45,7 +45,7 @@ def test_run_goes_from_source_to_programs_that_compile(small_corpus, tiny, tmp_p
 
 def test_corpus_build_reports_and_exports(tmp_path):
     source = write_small_corpus(tmp_path / "source")
-    (source / "broken.cl").write_text("kernel void f(global int* a) { a[0] = missing; }")
+    (source / "broken.cl").write_text("kernel void f(global int* a) { a[0] = missing(); }")
     (source / "notes.txt").write_text("no code here")
     ended = progsmith("corpus", "build", source, "--export", tmp_path / "export", "--json")
 

@@ -68,5 +68,5 @@ def test_the_manual_names_every_option():
         own = {name for parameter in command.params for name in parameter.opts if name[0] == "-"}
         return own.union(*map(options, inner))
 
-    manual = Path(__file__).parents[2].joinpath("docs/command-line.md").read_text()
+    manual = "".join(page.read_text() for page in Path(__file__).parents[2].glob("docs/*.md"))
     assert options(typer.main.get_command(app)) <= set(re.findall(r"-[\w-]+", manual))

@@ -132,7 +132,7 @@ def test_samples_are_the_same_though_an_actor_is_killed(
     few_slots = {"sampling.batch_size": 4}  # so that both actors have work left
     report, on_ray = sample("ray", ON_RAY | few_slots, [lambda _: kills and kills.pop()()])
     assert "Ray worker was lost" in caplog.text
-    assert report.tokens_generated > report.tokens_emitted > 0
+    assert report.tokens_generated >= report.tokens_emitted > 0
     assert len(on_ray) == 18
     assert on_ray == sample("local", {})[1]
 

@@ -113,7 +113,7 @@ def test_a_struct_is_laid_out_as_the_compiler_does():
         ("a[2 * i + 1] = i;", "race to write a"),
         ("a[i - 1] = 1;", "before the start"),
         ("a[1] += 2;", "race to write a"),
-        ("a[i] = t[i + 4];", "outside its array"),
+        ("a[i] = t[i + 4];", "may leave its array"),
     ],
 )
 def test_screening_points_at_the_hopeless_statement(fault, message):
