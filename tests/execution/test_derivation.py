@@ -14,14 +14,14 @@ def kernel(body, parameters="global float* a", before=""):
     return f"{before}\nkernel void k({parameters}) {{ int i = get_global_id(0); {body} }}"
 
 
-def planner(text):
+def planner(text, **limits):
     program = read_program(text)
     assert not program.error
-    return Planner(program.kernels[0], Limits(), seed=0)
+    return Planner(program.kernels[0], Limits(**limits), seed=0)
 
 
-def launch(text):
-    return next(planner(text).plans()).launch
+def launch(text, **limits):
+    return next(planner(text, **limits).plans()).launch
 
 
 @pytest.mark.parametrize(
@@ -82,6 +82,12 @@ def test_the_work_group_suits_its_attribute_or_its_local_array():
     assert launch(kernel("a[i] = 1;", before=required)).local_size == (8, 4)
     tiled = "local float t[16]; t[get_local_id(0)] = a[i]; a[i] = t[0];"
     assert launch(kernel(tiled)).local_size == (16,)
+
+
+def test_no_side_of_a_work_group_exceeds_the_devices_limit():
+    text = kernel("a[(get_global_id(2) * 64 + get_global_id(1)) * 64 + i] = 1;")
+    for plan in planner(text, group_sides=(2, 64, 1)).plans():
+        assert all(map(operator.le, plan.launch.local_size, (2, 64, 1)))
 
 
 def test_a_scalar_takes_the_value_that_reaches_the_store():

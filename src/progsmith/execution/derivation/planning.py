@@ -42,7 +42,9 @@ class Limits:
     buffer_bytes: int = 1 << 28
     local_bytes: int = 1 << 15
     constant_bytes: int = 1 << 16
-    group_items: int = 256
+    group_items: int = 1024
+    group_sides: tuple[int, ...] = (1024, 1024, 64)
+    """The most work-items along each of the three dimensions of a work-group."""
 
 
 @dataclass(frozen=True)
@@ -241,6 +243,7 @@ class Planner:
             left = max(sum(other >= axis for other in axes), 1)
             side = items if left == 1 else 2 ** math.ceil(math.log2(max(items, 1)) / left)
             local = 2 ** int(math.log2(max(group_items, 1)) / left)
+            local = min(local, self._limits.group_sides[axis])
             by_item, by_local, by_group = ((name, axis) in ids for name in ID_FUNCTIONS)
             if required:
                 local = required[axis]
