@@ -7,11 +7,11 @@ from pathlib import Path
 
 from progsmith.analysis.features.vectors import MAPPING_COLUMNS, GreweCounts
 from progsmith.errors import SourceError
-from progsmith.store.tables import Row, read_table
+from progsmith.store.tables import Row, not_a_kernel, read_table
 
 DEVICES = ("CPU", "GPU")
 _TIMES = ("runtime_cpu", "runtime_gpu")
-_NOT_KERNELS = ("", "total", "sum", "average", "mean")  # a spreadsheet's last rows
+_NOT_KERNELS = ("", "sum", "average", "mean")  # A benchmark's name has its program's too.
 _MOST_FEATURE = 3e38  # scikit-learn's trees work in float32
 # SUITE-VERSION-PROGRAM-KERNEL, as in npb-3.3-BT-add.
 _VERSIONED = re.compile(r"(\D+-[\d.]+-[^-]+)-")
@@ -47,8 +47,7 @@ def read_timings(path: Path) -> Sequence[Timing]:
 
 def _timing(row: Row) -> Timing:
     if row.text("benchmark").lower() in _NOT_KERNELS:
-        name = row.text("benchmark")
-        raise SourceError(f"{row.path}, line {row.line}: {name!r} is no kernel; remove that row")
+        raise not_a_kernel(row.path, row.line, row.text("benchmark"))
     times, features = tuple(map(row.number, _TIMES)), _features(row)
     if min(times) <= 0:
         raise SourceError(f"{row.path}, line {row.line}: run times must be above 0")

@@ -8,23 +8,35 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import TextIO
 
-from progsmith.encoding import decode_text
+from progsmith.encoding import decode
 from progsmith.errors import SourceError
 
 MAX_TABLE_BYTES = 1 << 30
+MAX_TITLE_LINES = 100
 
-_FORMULA = re.compile(r"'*(?:\s*[=+@-]|[\t\r])")
+_FORMULA = re.compile(r"'*[\s=+@-]")
+_PADDING = " \t\xa0"
 _DELIMITERS = ",;\t|"
-_EXCELS_HINT = re.compile(r"\Asep=.(?=\n)", re.IGNORECASE)
 _THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*(?:[eE][+-]?\d+)?")
+# Kernels are often called `sum` or `mean`, but a spreadsheet's labels begin with a capital.
+_SUMMARY = re.compile(
+    r"(?i:(?:.* |sub-?)?total[se]?|gesamt\w*|summe|ergebnis|mittelwert|moyenne)\W*"
+    r"|(?=[A-Z])(?i:sum|average|avg|(?:geo\w* ?)?mean|median)\W*"
+)
 
 
 def as_text(cell: str) -> str:
-    """An apostrophe keeps a spreadsheet from running the cell. `read_table` removes it."""
+    """An apostrophe keeps a spreadsheet from running the cell. `from_text` removes it."""
     return "'" + cell if _FORMULA.match(cell) else cell
+
+
+def from_text(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
 class TableWriter:
@@ -32,19 +44,24 @@ class TableWriter:
 
     def __init__(self, file: TextIO, columns: Sequence[str], *, header: bool = True) -> None:
         self._file, self._columns = file, columns
-        self._rows = csv.writer(file, lineterminator="\n")
         if header:
-            self._rows.writerow(columns)
+            self._write(columns)
 
     def write(self, row: Mapping[str, object]) -> None:
         cells = (row.get(column) for column in self._columns)
-        self._rows.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in cells)
+        self._write(as_text(cell) if isinstance(cell, str) else cell for cell in cells)
+
+    def _write(self, cells: Iterable[object]) -> None:
+        # Up to Python 3.11.7, `csv` quotes a carriage return only if lines end with one.
+        line = io.StringIO()
+        csv.writer(line, lineterminator="\r\n").writerow(cells)
+        self._file.write(line.getvalue().removesuffix("\r\n") + "\n")
         self._file.flush()
 
 
 @dataclass(frozen=True)
 class Row:
-    """Columns are found by name, in any letter case."""
+    """Columns are found by name, in any letter case, and with spaces for underscores."""
 
     path: Path
     line: int
@@ -52,13 +69,12 @@ class Row:
     delimiter: str = ","
 
     def __contains__(self, column: str) -> bool:
-        return column.lower() in self.cells
+        return _key(column) in self.cells
 
     def text(self, column: str) -> str:
         if column not in self:
             raise SourceError(f"{self.path} has no column named {column}")
-        cell = self.cells[column.lower()].strip()
-        return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+        return from_text(self.cells[_key(column)].strip(_PADDING))
 
     def number(self, column: str) -> float:
         """A finite number, which may have a decimal comma."""
@@ -77,29 +93,79 @@ class Row:
         raise SourceError(f"{self.path}, line {self.line}: {column} is {text!r}, not a number")
 
 
-def read_table(path: Path, required: Iterable[str] = ()) -> Iterator[Row]:
-    """The rows of a table with a header. It may be gzipped, and use semicolons, tabs or bars."""
-    text = _EXCELS_HINT.sub("", decode_text(_read_bytes(path)))
-    delimiter = max(_DELIMITERS, key=text.lstrip("\n").partition("\n")[0].count)
-    rows = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+def read_table(path: Path, required: Sequence[str] = ()) -> Iterator[Row]:
+    """The rows under the header, which is the line that names the required columns.
+
+    The table may be gzipped, and use semicolons, tabs or bars. A row of totals is refused.
+    """
+    lines = io.StringIO(decode(_read_bytes(path)), newline="")
+    above, delimiter = _find_header(lines, required)
+    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
-        header = [name.strip().lower() for name in next(filter(None, rows), [])]
-        if not header:
-            raise SourceError(f"{path} is empty")
-        if missing := [name for name in required if name.lower() not in header]:
-            raise SourceError(f"{path} has no column named {', '.join(missing)} in its first row")
-        if twice := {name for name in header if name and header.count(name) > 1}:
-            raise SourceError(f"{path} has two columns named {min(twice)}")
+        header = list(map(_key, next(rows, [])))
+        _check_header(path, header, required, above)
         for cells in rows:
-            if not any(map(str.strip, cells)):
+            line = len(above) + rows.line_num
+            if not (filled := _filled(cells)):
                 continue
-            if len(cells) < len(header) or any(cells[len(header) :]):
+            label = next(filterfalse(_NUMBER.fullmatch, filled), "")
+            if _SUMMARY.fullmatch(label):
+                raise not_a_kernel(path, line, label)
+            if len(cells) < len(header) or _filled(cells[len(header) :]):
                 raise SourceError(
-                    f"{path}, line {rows.line_num}: {len(cells)} cells under {len(header)} columns"
+                    f"{path}, line {line}: {len(cells)} cells under {len(header)} columns"
                 )
-            yield Row(path, rows.line_num, dict(zip(header, cells, strict=False)), delimiter)
+            yield Row(path, line, dict(zip(header, cells, strict=False)), delimiter)
     except csv.Error as error:
-        raise SourceError(f"{path}, line {rows.line_num}: {error}") from None
+        raise SourceError(f"{path}, line {len(above) + rows.line_num}: {error}") from None
+
+
+def not_a_kernel(path: Path, line: int, label: str) -> SourceError:
+    what = f"{label!r} is no kernel" if label else "no kernel is named, as in a row of totals"
+    return SourceError(f"{path}, line {line}: {what}; remove that row")
+
+
+def _find_header(lines: io.StringIO, required: Sequence[str]) -> tuple[list[list[str]], str]:
+    """Move to the header. Gives the cells of the lines above it, and the delimiter."""
+    first = list(islice(lines, MAX_TITLE_LINES + 1)) or [""]
+    delimiters = [max(_DELIMITERS, key=line.count) for line in first]
+    # Not `csv`, for which a title's stray quote would open a cell.
+    cells = [line.replace('"', "").split(by) for line, by in zip(first, delimiters, strict=True)]
+    wanted = set(map(_key, required))
+
+    def merit(at: int) -> tuple[int, bool]:
+        is_filled = bool(_filled(cells[at])) and not first[at].lower().startswith("sep=")
+        return len(wanted.intersection(map(_key, cells[at]))), is_filled
+
+    best = max(range(len(first)), key=merit)
+    lines.seek(sum(map(len, first[:best])))
+    return cells[:best], delimiters[best]
+
+
+def _check_header(
+    path: Path, header: Sequence[str], required: Sequence[str], above: Sequence[Sequence[str]]
+) -> None:
+    if not any(header):
+        raise SourceError(f"{path} is empty")
+    if missing := [name for name in required if _key(name) not in header]:
+        raise SourceError(f"{path} has no column named {', '.join(missing)}")
+    if twice := {name for name in header if name and header.count(name) > 1}:
+        raise SourceError(f"{path} has two columns named {min(twice)}")
+    for line, cells in enumerate(above, 1):
+        numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in _filled(cells))
+        if len(cells) == len(header) and numbers > len(_filled(header)) / 2:
+            raise SourceError(
+                f"{path}, line {line}: a row of numbers lies above the header, which is on line "
+                f"{len(above) + 1}; move or remove that row"
+            )
+
+
+def _key(column: str) -> str:
+    return "_".join(column.lower().split())
+
+
+def _filled(cells: Iterable[str]) -> list[str]:
+    return list(filter(None, map(str.strip, cells)))
 
 
 def _read_bytes(path: Path) -> bytes:

@@ -11,10 +11,10 @@ from progsmith.analysis.inputs import OPENCL_SUFFIXES, read_programs
 from progsmith.config import Settings
 from progsmith.errors import SettingsError, SourceError
 from progsmith.languages.protocol import Fingerprint, Language
-from progsmith.store.tables import Row, read_table
+from progsmith.store.tables import Row, not_a_kernel, read_table
 
 MAX_TARGETS, MAX_COUNT = 20_000, 1_000_000
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".xlsx", ".ods")
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,8 @@ def _from_row(row: Row) -> Target:
     if not all(0 <= count <= MAX_COUNT for count in counts):
         raise SourceError(f"{row.path}, line {row.line}: counts must be from 0 to {MAX_COUNT:,}")
     names = [row.text(column) for column in ("benchmark", "file", "kernel") if column in row]
+    if names and not any(names):
+        raise not_a_kernel(row.path, row.line, "")
     return Target(":".join(names) or f"line {row.line}", GreweCounts(*map(round, counts)))
 
 
