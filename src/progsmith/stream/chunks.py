@@ -56,7 +56,7 @@ class ChunkReader:
             or len(set(filters)) < len(filters)
             or (_chunk_bytes(dataset) < MIN_CHUNK_BYTES and not _holds_plain_rows(dataset))
             or _chunk_bytes(dataset) >= 1 << 31
-            or math.prod(_grid(dataset)) > MAX_CHUNKS
+            or math.prod(chunk_grid(dataset)) > MAX_CHUNKS
             # HDF5 can list the wrong places when the only axis that grows is an inner one.
             or (len(unlimited_axes) == 1 and unlimited_axes != [0])
         ):
@@ -171,13 +171,13 @@ def _holds_plain_rows(dataset: h5py.Dataset) -> bool:
     return not filters_of(dataset) and dataset.chunks[1:] == dataset.shape[1:]
 
 
-def _grid(dataset: h5py.Dataset) -> list[int]:
+def chunk_grid(dataset: h5py.Dataset) -> list[int]:
     return [-(-size // step) for size, step in zip(dataset.shape, dataset.chunks, strict=True)]
 
 
 def _list_chunks(dataset: h5py.Dataset) -> np.ndarray:
     """An entry for each cell of the grid; that of an unwritten chunk has size 0."""
-    index = np.zeros(_grid(dataset), _ENTRY)
+    index = np.zeros(chunk_grid(dataset), _ENTRY)
     chunk_shape = dataset.chunks
 
     def note(chunk: Any) -> None:

@@ -1,5 +1,6 @@
 """One dataset in one file."""
 
+import logging
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,9 +10,12 @@ from typing import Any, NamedTuple
 import h5py
 import numpy as np
 
-from progsmith.stream.errors import Span, StreamError, describe_rows
+from progsmith.stream.errors import Span, StreamError, abridged, describe_rows
 from progsmith.stream.files import hdf5_lock, open_dataset
+from progsmith.stream.holes import Survey
 from progsmith.stream.readers import MappedReader, Reader, Request, choose_reader
+
+logger = logging.getLogger(__name__)
 
 # What h5py turns the errors of the HDF5 library into.
 _HDF5_ERRORS = (OSError, RuntimeError, ValueError, KeyError, TypeError)
@@ -23,21 +27,23 @@ class _Version(NamedTuple):
     inode: int
 
 
+_Prepared = tuple[Reader, dict[Path, _Version]]
+
+
 class Part:
     """Knows the dataset's shape and type from the start, and prepares a reader on first use."""
 
     def __init__(self, path: Path, name: str, *, memory_map: bool, cache_bytes: int) -> None:
         self.path, self.name = path, name
         self._memory_map, self._cache_bytes = memory_map, cache_bytes
-        self._prepared: tuple[Reader, _Version] | None = None
+        self._prepared: _Prepared | None = None
         try:
             with open_dataset(path, name) as dataset:
                 self._inspect(dataset)
         except FileNotFoundError:
             raise StreamError(f"cannot open {self}: there is no such file") from None
         except _HDF5_ERRORS as error:
-            reason = "it is not an HDF5 file" if "signature not found" in str(error) else error
-            raise StreamError(f"cannot open {self}: {reason}") from error
+            raise StreamError(f"cannot open {self}: {error}") from error
 
     def __str__(self) -> str:
         return f"dataset {self.name!r} of {self.path}"
@@ -51,6 +57,8 @@ class Part:
         self.rows, self.row_shape, self.dtype = _form(dataset)
         self.row_bytes = math.prod(self.row_shape) * self.dtype.itemsize
         self.chunk_rows: int = dataset.chunks[0] if dataset.chunks else 1
+        if unfilled := Survey(dataset).unfilled:
+            logger.warning("%s gives zeros where it has no data: %s", self, abridged(unfilled, 3))
 
     def fill(self, requests: Sequence[Request]) -> None:
         with self._reading([(start, start + len(target)) for start, target in requests]) as reader:
@@ -69,26 +77,34 @@ class Part:
     @contextmanager
     def _reading(self, spans: Sequence[Span]) -> Iterator[Reader]:
         try:
-            reader, version = self._prepared or self._prepare()
-            # Addresses from an earlier version of the file would give wrong rows silently.
-            if (current := _version(self.path)) != version:
-                change = "truncated" if current.size < version.size else "changed"
-                raise OSError(f"the file was {change} while the stream was open")
+            reader, versions = self._prepared or self._prepare()
+            self._check_unchanged(versions)
             yield reader
+            if len(versions) > 1:  # HDF5 does not tell if a source went during the read.
+                self._check_unchanged(versions)
         except (*_HDF5_ERRORS, LookupError, MemoryError) as error:
             raise StreamError(f"cannot read {describe_rows(spans)} of {self}: {error}") from error
 
-    def _prepare(self) -> tuple[Reader, _Version]:
+    def _check_unchanged(self, versions: dict[Path, _Version]) -> None:
+        """Addresses from an earlier version, or a lost source, would give wrong rows silently."""
+        for path, version in versions.items():
+            if (current := _version(path)) != version:
+                file = "the file" if path == self.path else path
+                change = "truncated" if current.size < version.size else "changed"
+                raise OSError(f"{file} was {change} while the stream was open")
+
+    def _prepare(self) -> _Prepared:
         with hdf5_lock:
             prepared = self._prepared = self._prepared or self._open_reader()
         return prepared
 
-    def _open_reader(self) -> tuple[Reader, _Version]:
+    def _open_reader(self) -> _Prepared:
         with open_dataset(self.path, self.name) as dataset:
             if _form(dataset) != (self.rows, self.row_shape, self.dtype):
                 raise OSError("its shape or type changed after the stream was created")
             # If this process is also writing the file, some rows may still be in memory.
             dataset.file.flush()
+            files = {self.path, *Survey(dataset).files}
             reader = choose_reader(
                 self.path,
                 self.name,
@@ -96,7 +112,7 @@ class Part:
                 memory_map=self._memory_map,
                 cache_bytes=self._cache_bytes,
             )
-        return reader, _version(self.path)
+        return reader, {path: _version(path) for path in files}
 
 
 def _form(dataset: h5py.Dataset) -> tuple[int, tuple[int, ...], np.dtype]:
