@@ -3,10 +3,10 @@
 The names below load on first use, because `--help` and every compiler worker import this file.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
+TYPE_CHECKING = False  # Until a command handles Ctrl-C, it should load as little as it can.
 if TYPE_CHECKING:
+    from typing import Any
+
     from progsmith.config import Settings
     from progsmith.corpus import Corpus, build_corpus
     from progsmith.errors import ProgsmithError
@@ -42,7 +42,9 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
+    from importlib import import_module
+
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -7,7 +7,15 @@ from absl import flags
 
 from progsmith.errors import SettingsError
 
-_IGNORED = "Accepted, and without effect"
+_RESET = "clgen_tf_backend_reset_inference_state_between_batches"
+_IGNORED_SWITCHES = (_RESET, "log_colors", "logtostderr", "alsologtostderr")
+IGNORED = {
+    "clgen_dashboard_db": "metrics are kept in the working directory",
+    _RESET: "each sample starts afresh",
+    **dict.fromkeys(("vmodule", "stderrthreshold"), "--verbosity chooses what is logged"),
+    **dict.fromkeys(("log_dir", "logtostderr", "alsologtostderr"), "the log goes to stderr"),
+    "log_colors": "the log has colours on a terminal",
+}
 # A default's type is the flag's type; a tuple holds a flag's choices.
 _FLAGS: dict[str, tuple[Any, str]] = {
     "config": ("/clgen/config.pbtxt", "The config: protobuf text, JSON or binary; maybe gzipped."),
@@ -32,13 +40,10 @@ _FLAGS: dict[str, tuple[Any, str]] = {
     "dump_flags": (False, "Print the flags and their values."),
     "dump_flags_to_json": (False, "Print them as JSON."),
     "verbosity": ("0", "Below 0 only warnings are logged; above 0, details too."),
-    "clgen_dashboard_db": ("", f"{_IGNORED}: metrics are kept in the working directory."),
-    "clgen_tf_backend_reset_inference_state_between_batches": (
-        False,
-        f"{_IGNORED}: each sample starts afresh.",
-    ),
-    **dict.fromkeys(("vmodule", "log_dir", "stderrthreshold"), ("", f"{_IGNORED}.")),
-    **dict.fromkeys(("log_colors", "logtostderr", "alsologtostderr"), (False, f"{_IGNORED}.")),
+    **{
+        name: (False if name in _IGNORED_SWITCHES else "", f"Accepted, and without effect: {why}.")
+        for name, why in IGNORED.items()
+    },
 }
 _ALIASES = {"helpfull": "help", "helpshort": "help"}
 _SHORT_NAMES = {"verbosity": "v", "help": "h"}

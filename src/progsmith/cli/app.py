@@ -1,6 +1,5 @@
 """The table of commands, and how a command ends."""
 
-import signal
 import sys
 from typing import Annotated
 
@@ -8,6 +7,7 @@ import typer
 
 from progsmith import __version__
 from progsmith.cli import jobs, migration, process
+from progsmith.cli.command import Command
 from progsmith.cli.dashboard import dashboard, report
 from progsmith.cli.dataset import dataset
 from progsmith.cli.doctor import doctor
@@ -20,8 +20,6 @@ from progsmith.cli.sweep import sweep
 from progsmith.cli.terminal import complain, explain, start_logging
 from progsmith.errors import ProgsmithError
 from progsmith.launch import only_rank_zero_prints
-
-_STOPPED = {128 + signal.SIGINT: "interrupted", 128 + signal.SIGTERM: "terminated"}
 
 app = typer.Typer(
     help="Learn from real source code, and write new programs that compile.",
@@ -51,6 +49,9 @@ corpus_app.command()(migration.export)
 app.add_typer(corpus_app, name="corpus")
 app.add_typer(migration.config_app, name="config")
 app.add_typer(evaluate_app, name="evaluate")
+for group in (app, corpus_app, migration.config_app, evaluate_app):
+    for registered in group.registered_commands:
+        registered.cls = Command
 
 
 def _show_version(asked: bool) -> None:
@@ -69,16 +70,11 @@ def _before_any_command(
     start_logging()
 
 
-def main() -> None:
+def run() -> None:
     process.tune()
-    process.unwind_on_sigterm()
     try:
         with only_rank_zero_prints():
             app(prog_name="progsmith")  # Typer makes Ctrl-C 130, and is quiet on a closed pipe.
     except (ProgsmithError, OSError) as error:
         complain("error", explain(error))
         sys.exit(1)
-    except SystemExit as ending:
-        if isinstance(ending.code, int) and ending.code in _STOPPED:
-            complain(_STOPPED[ending.code], "finished work is kept; the same command continues")
-        raise

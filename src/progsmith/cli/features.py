@@ -36,9 +36,12 @@ def features(
     from progsmith.analysis.features.table import measure_files
     from progsmith.analysis.features.vectors import GREWE_COLUMNS
     from progsmith.analysis.inputs import ProgramFile
+    from progsmith.config.unused import warn_unused
     from progsmith.execution import read_kernel_files
     from progsmith.store.tables import TableWriter
 
+    if not llvm:
+        warn_unused("no LLVM instructions are counted", "--optimise", "corpus.clang")
     # Read as `drive` reads them, so that both find the same headers and give the same names.
     files = (ProgramFile(f.name, f.text) for f in read_kernel_files(paths, settings.corpus))
     functions = measure_files(files, settings, llvm_level=level if llvm else None)

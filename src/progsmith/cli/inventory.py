@@ -68,7 +68,10 @@ def remove(
 ) -> None:
     """Remove things from the work directory. Folders of samples are never removed."""
     from progsmith import inventory
+    from progsmith.config.unused import warn_unused
 
+    if dry_run:
+        warn_unused("a dry run asks nothing", "--yes")
     work_dir = settings.work_dir
     if sum([bool(ids), older_than is not None, caches, everything]) != 1:
         raise SettingsError("give either ids, --older-than DAYS, --caches or --all")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import progsmith
-from progsmith.cli import reports
+from progsmith.cli import effects, reports
 from progsmith.cli.bars import showing_progress
 from progsmith.cli.options import CORPUS, NETWORK, SAMPLING, TRAINING, AsJson, with_settings
 from progsmith.cli.terminal import conclude
@@ -38,9 +38,16 @@ def run(
     settings: "Settings",
 ) -> None:
     """Do the whole job: build a corpus, train, and write new programs."""
+    language = settings.language
+    if settings.pretrained_model:
+        effects.warn_of_pretrained_model()
+    else:
+        language = effects.warn_of_sources(sources or (), settings, then_samples=True)
+        effects.warn_of_training(sources or (), language, settings)
+    effects.warn_of_sampling(settings)
     with showing_progress() as progress:
         report = progsmith.run(sources or (), count, out, settings=settings, progress=progress)
-    _conclude_sampling(report, settings.language, as_json)
+    _conclude_sampling(report, language, as_json)
 
 
 @with_settings(CORPUS)
@@ -58,6 +65,7 @@ def build_corpus(
     settings: "Settings",
 ) -> None:
     """Mine sources for programs, and report what was rejected and why."""
+    effects.warn_of_sources(sources or (), settings)
     with showing_progress() as progress:
         corpus = progsmith.build_corpus(sources or (), settings=settings, progress=progress)
     if out:
@@ -77,6 +85,9 @@ def train(
     settings: "Settings",
 ) -> None:
     """Train a model on sources, or on an HDF5 file of tokens."""
+    language = effects.warn_of_sources(sources or (), settings)
+    effects.warn_of_training(sources or (), language, settings)
+    effects.warn_of_previews(settings)
     with showing_progress() as progress:
         model = progsmith.train(sources or (), out, settings=settings, progress=progress)
     conclude(reports.training_report(model, out), {**model.training, "model": out}, as_json)
@@ -96,6 +107,8 @@ def sample(
         model = progsmith.Model.load(folder)
         if "language" in settings.model_fields_set and not settings.names_language(model.language):
             raise SettingsError(f"{folder} is a model of {model.language}, not {settings.language}")
+        effects.warn_of_model(model.language, settings)
+        effects.warn_of_sampling(settings)
         report = progsmith.sample(model, count, out, settings=settings, progress=progress)
     _conclude_sampling(report, model.language, as_json)
 

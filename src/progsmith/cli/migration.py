@@ -13,7 +13,7 @@ import typer
 import progsmith
 from progsmith.cli.bars import showing_progress
 from progsmith.cli.options import AsJson, load_settings, with_settings
-from progsmith.cli.terminal import conclude, plain
+from progsmith.cli.terminal import complain, conclude, plain
 from progsmith.errors import SourceError
 
 if TYPE_CHECKING:
@@ -65,6 +65,8 @@ def preprocess(
         if "/" not in program.file and not (path := out / program.file).exists():
             path.write_bytes(program.text.encode())
             written += 1
+    if left := corpus.summary.programs - written:
+        complain("warning", f"{left:,} files are not written: they lie in subfolders, or exist")
     conclude([plain(f"Wrote {written:,} files into {out}")], {"files": written}, as_json)
 
 

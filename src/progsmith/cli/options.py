@@ -4,13 +4,15 @@ import functools
 import inspect
 import re
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from progsmith.cli.command import NOT_READ, long_spelling
+from progsmith.cli.effects import USES
 from progsmith.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -32,8 +34,9 @@ class Flag:
     metavar: str | None
     help: str
 
-    def parameter(self) -> inspect.Parameter:
-        option = typer.Option(*self.spellings.split(), metavar=self.metavar, help=self.help)
+    def parameter(self, *, hidden: bool = False) -> inspect.Parameter:
+        spellings = self.spellings.split()
+        option = typer.Option(*spellings, metavar=self.metavar, help=self.help, hidden=hidden)
         return inspect.Parameter(
             self.name,
             inspect.Parameter.KEYWORD_ONLY,
@@ -44,6 +47,10 @@ class Flag:
     @property
     def name(self) -> str:
         return self.setting.replace(".", "_")
+
+    def as_typed(self, value: Any) -> str:
+        on, _, off = long_spelling(self.spellings.split()).partition("/")
+        return on if value or not off else off
 
 
 _CONFIG = Flag("--config", "config", Path, "FILE", "TOML, or a CLgen config. Options beat it.")
@@ -69,8 +76,8 @@ TIMING = (
     Flag("--seed", "seed", int, "N", "Fixes the data."),
 )
 _TEXT = (
-    Flag("--check", "text.check", str, "COMMAND", "For any language: a checker of {file}."),
-    Flag("--suffix", "text.suffixes", list[str], ".EXT", "For any language: its files' suffix."),
+    Flag("--check", "text.check", str, "COMMAND", "A command that rejects a bad {file}."),
+    Flag("--suffix", "text.suffixes", list[str], ".EXT", "Learn these files as plain text."),
 )
 CORPUS = (
     *_TEXT,
@@ -104,27 +111,36 @@ def with_settings(*groups: tuple[Flag, ...]) -> Callable[[Command], Command]:
     """Replace a command's `settings` parameter with the general options and these groups.
 
     A command that reads a settings file of its own takes `changes` instead, and has no --config.
+    An option for a setting that the command does not read, by `USES`, gets a warning.
     """
     flags = list(dict.fromkeys(flag for group in (*groups, _GENERAL) for flag in group))
 
     def decorate(command: Command) -> Command:
         declared = inspect.signature(command).parameters
         sources = (_SET,) if "changes" in declared else (_CONFIG, _SET)
+        uses = USES.get(command.__name__)
 
         @functools.wraps(command)
         def with_options(**arguments: Any) -> None:
+            from progsmith.config.unused import given_options, warn_unused
+
             config, assignments = arguments.pop(_CONFIG.name, None), arguments.pop(_SET.name)
-            changes = dict(map(_parse_assignment, assignments or ()))
-            for flag in flags:
-                if (value := arguments.pop(flag.name)) not in (None, []):
-                    changes[flag.setting] = value
+            values = {flag: arguments.pop(flag.name) for flag in flags}
+            changes, spellings = _changes(assignments or (), values)
             if "changes" in declared:
-                command(changes=changes, **arguments)
+                arguments["changes"] = changes
             else:
-                command(settings=_settings(config, changes), **arguments)
+                arguments["settings"] = _settings(config, changes, uses)
+            with given_options(spellings):
+                if uses:
+                    warn_unused(NOT_READ, *spellings, but=uses)
+                command(**arguments)
+
+        def is_idle(flag: Flag) -> bool:
+            return bool(uses and flag in _GENERAL and flag.setting not in uses)
 
         own = [p for p in declared.values() if p.name not in ("settings", "changes")]
-        parameters = own + [flag.parameter() for flag in (*flags, *sources)]
+        parameters = own + [flag.parameter(hidden=is_idle(flag)) for flag in (*flags, *sources)]
         with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         with_options.__annotations__ = {p.name: p.annotation for p in parameters}
         return with_options
@@ -132,10 +148,52 @@ def with_settings(*groups: tuple[Flag, ...]) -> Callable[[Command], Command]:
     return decorate
 
 
-def _settings(config: Path | None, changes: dict[str, Any]) -> "Settings":
-    from progsmith.config import Settings
+def _changes(
+    assignments: Sequence[str], values: Mapping[Flag, Any]
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """Each setting's value, and the option that gave it. A named option beats --set."""
+    from progsmith.config.unused import warn_of
 
-    return (load_settings(config) if config else Settings()).updated(changes)
+    given = [
+        (name, value, f"--set {name}")
+        for assignment in assignments
+        for name, value in _dotted(dict([_parse_assignment(assignment)]))
+    ]
+    given += [
+        (flag.setting, value, flag.as_typed(value))
+        for flag, value in values.items()
+        if value not in (None, [])
+    ]
+    changes: dict[str, Any] = {}
+    spellings: dict[str, str] = {}
+    for name, value, spelling in given:
+        if changes.get(name, value) != value:
+            later = "a later one" if spelling == spellings[name] else spelling
+            warn_of(spellings[name], f"{later} overrides it")
+        changes[name], spellings[name] = value, spelling
+    return changes, spellings
+
+
+def _dotted(table: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    for name, value in table.items():
+        if isinstance(value, dict) and value and "." not in name:
+            yield from ((f"{name}.{key}", inner) for key, inner in value.items())
+        else:
+            yield name, value
+
+
+def _settings(
+    config: Path | None, changes: dict[str, Any], uses: tuple[str, ...] | None
+) -> "Settings":
+    from progsmith.config import Settings
+    from progsmith.config.unused import is_among, warn_of
+
+    from_file = load_settings(config) if config else Settings()
+    settings = from_file.updated(changes)
+    names = (name for name, _ in _dotted(from_file.model_dump(exclude_unset=True)))
+    if config and uses and not any(is_among(name, uses) for name in names):
+        warn_of("--config", f"this command reads none of the settings in {config}")
+    return settings
 
 
 def load_settings(path: Path) -> "Settings":

@@ -3,8 +3,6 @@
 import ctypes
 import os
 import platform
-import signal
-import sys
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # of glibc's mallopt
 
@@ -19,8 +17,3 @@ def tune() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_TRIM_THRESHOLD, 512 << 20)
-
-
-def unwind_on_sigterm() -> None:
-    """As Ctrl-C does, so that workers are stopped and half-written files removed."""
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from progsmith.cli import effects
 from progsmith.cli.bars import showing_progress
 from progsmith.cli.options import NETWORK, AsJson, with_settings
 from progsmith.cli.reports import Report
@@ -12,7 +13,7 @@ from progsmith.cli.terminal import conclude, plain
 from progsmith.errors import TrainingError
 
 if TYPE_CHECKING:
-    from progsmith.sweep import SweepReport, Trial
+    from progsmith.sweep import Sweep, SweepReport, Trial
 
 
 @with_settings(NETWORK)
@@ -30,11 +31,23 @@ def sweep(
     """Search for the best settings, and export the model that they give."""
     from progsmith.sweep import Sweep, run_sweep
 
+    plan = Sweep.load(file, changes)
+    _warn_of_unused_options(plan)
     with showing_progress() as progress:
-        report = run_sweep(Sweep.load(file, changes), out, progress=progress)
+        report = run_sweep(plan, out, progress=progress)
     conclude(_describe(report), report.to_json(), as_json)
     if not report.best:
         raise TrainingError(f"no trial succeeded; their logs are in {report.folder / 'trials'}")
+
+
+def _warn_of_unused_options(plan: "Sweep") -> None:
+    from progsmith.config.unused import warn_unused
+
+    # The seed also chooses the trials. Other settings may matter in one trial and not in another.
+    warn_unused("the sweep searches that setting", *plan.space, but=("seed",))
+    effects.warn_of_sources(plan.sources, plan.settings, then_samples=True)
+    if plan.options.objective == "validation_loss":
+        warn_unused("trials are not sampled", "sampling", "execution", but=effects.USES["train"])
 
 
 def _describe(report: "SweepReport") -> Report:

@@ -87,11 +87,11 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _text_settings_imply_text(self) -> Self:
-        if self.text.check or self.text.suffixes:
-            if "language" in self.model_fields_set and not self.language.lower().startswith("text"):
-                raise ValueError(f"--check and --suffix are for text, not for {self.language}")
-            if self.text.suffixes or "language" not in self.model_fields_set:
-                self.__dict__["language"] = self.text.language_name()
+        is_named = "language" in self.model_fields_set
+        if self.text.suffixes and is_named and not self.language.lower().startswith("text"):
+            raise ValueError(f"--suffix is for text, not for {self.language}")
+        if self.text.suffixes or (self.text.check and not is_named):
+            self.__dict__["language"] = self.text.language_name()
         return self
 
     @classmethod
@@ -103,8 +103,9 @@ class Settings(Section):
     def from_table(cls, table: Mapping[str, Any], path: Path) -> Self:
         """The settings in a table that was read from the file at `path`."""
         settings = validated(cls, table, f"{path}: ")
-        folders = [path.parent / folder.expanduser() for folder in settings.corpus.include_dirs]
-        changes: dict[str, Any] = {"corpus.include_dirs": folders}
+        changes: dict[str, Any] = {}
+        if folders := settings.corpus.include_dirs:
+            changes["corpus.include_dirs"] = [path.parent / each.expanduser() for each in folders]
         if vocabulary := settings.tokens.vocabulary_file:
             changes["tokens.vocabulary_file"] = path.parent / vocabulary.expanduser()
         for name in ("passes", "program_passes"):
