@@ -5,8 +5,8 @@ from progsmith.workers.cluster import ClusterError, Share, join_cluster
 from progsmith.workers.crew import Crew
 from progsmith.workers.host import for_this_node
 from progsmith.workers.isolation import Isolate, isolate, isolating_on_cluster
+from progsmith.workers.losses import MachineError, WorkerLost, surviving_kills
 from progsmith.workers.pool import Pool
-from progsmith.workers.process import WorkerLost
 from progsmith.workers.ray_pool import open_pool
 from progsmith.workers.relay import sealed
 
@@ -16,6 +16,7 @@ __all__ = [
     "ClusterError",
     "Crew",
     "Isolate",
+    "MachineError",
     "Pool",
     "Share",
     "WorkerLost",
@@ -27,4 +28,5 @@ __all__ = [
     "open_pool",
     "publish",
     "sealed",
+    "surviving_kills",
 ]

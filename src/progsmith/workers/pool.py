@@ -6,7 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Self, TypeVar
 
-from progsmith.workers.process import Worker, WorkerLost
+from progsmith.workers.losses import WorkerLost
+from progsmith.workers.process import Worker
 
 DEFAULT_MEMORY_BYTES = 4 << 30
 Result = TypeVar("Result")

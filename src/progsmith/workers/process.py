@@ -9,9 +9,9 @@ import sys
 import tempfile
 from multiprocessing.connection import Pipe
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from progsmith.errors import ProgsmithError
+from progsmith.workers.losses import WorkerLost
 
 IMPORT_SECONDS = 300
 """For starting the interpreter and importing a task's modules, which is not the task's time."""
@@ -24,19 +24,6 @@ _BOOTSTRAP = (
     "import sys; sys.path[:] = sys.argv[3:]; from progsmith.workers.child import serve; "
     "serve(int(sys.argv[1]), int(sys.argv[2]))"
 )
-
-Reason = Literal["timeout", "crash", "memory", "killed"]
-
-
-class WorkerLost(ProgsmithError):
-    """A task took its process down. "killed" means from outside: the task may be innocent."""
-
-    def __init__(self, reason: Reason, message: str) -> None:
-        super().__init__(reason, message)
-        self.reason = reason
-
-    def __str__(self) -> str:
-        return str(self.args[1])
 
 
 class Worker:
@@ -113,12 +100,7 @@ class Worker:
         # The connection can close a moment before the process ends with its own status.
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(timeout=2)
-        status = self._stop()
-        if status in (-signal.SIGKILL, -signal.SIGTERM):
-            return WorkerLost("killed", "was killed, perhaps for want of memory")
-        how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-        last_words = self._last_words()
-        return WorkerLost("crash", f"crashed ({how})" + (f": {last_words}" if last_words else ""))
+        return WorkerLost.of_status(self._stop(), self._last_words())
 
     def _last_words(self) -> str:
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 300))
