@@ -64,7 +64,7 @@ def test_a_matrix_product_is_square_at_every_size():
     )
     plans = planner(text)
     checked = next(plans.plans())
-    for found, side in ((checked.launch, 16), (plans.scaled(checked, 16_384), 128)):
+    for found, side in ((checked.launch, 16), (plans.scaled(checked, 16_384)[0], 128)):
         assert found.global_size == (side, side)
         assert [a.shape for a in found.arguments[:2]] == [(side * side,)] * 2
         assert found.arguments[2].integers == (side, side)
@@ -72,8 +72,9 @@ def test_a_matrix_product_is_square_at_every_size():
 
 def test_a_size_that_would_not_fit_is_lowered():
     plans = planner(kernel("a[i * n] = 1;", "global float* a, int n"))
-    found = plans.scaled(next(plans.plans()), 1 << 20)
+    found, reason = plans.scaled(next(plans.plans()), 1 << 20)
     assert 256 < found.work_items < 1 << 20
+    assert reason == "its buffers would not fit"
     assert found.bytes <= Limits().buffer_bytes
 
 

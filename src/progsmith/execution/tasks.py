@@ -1,34 +1,35 @@
 """What the workers do with a batch of programs."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, count
 from pathlib import Path
 from typing import Any, TypeVar
 
 from progsmith.config import ExecutionSettings
-from progsmith.execution.building import REVERSIBLE, Builder, Built, Source
+from progsmith.execution.attempts import find_launch, sized_launches, verdict_under
+from progsmith.execution.building import REVERSIBLE, UNOPTIMISED, Builder, Built, Source
 from progsmith.execution.derivation.planning import Limits, Plan, Planner
 from progsmith.execution.derivation.tree import Kernel, Program, is_id
-from progsmith.execution.devices import SERIAL, empty_cache, open_session
+from progsmith.execution.devices import Address, Device, open_session
+from progsmith.execution.health import require_health
 from progsmith.execution.launch import Launch
 from progsmith.execution.outcomes import Failure, Outcome, Verdict
 from progsmith.execution.running import Runner, Timing, attempt
+from progsmith.execution.runtimes import SERIAL, Runtime, empty_cache
 from progsmith.execution.steps import Steps
+from progsmith.workers import MachineError, WorkerLost
 
 Result = TypeVar("Result")
-_WILD_BYTES = 1 << 36
-"""No 32-bit index reaches further."""
 _MOST_ID_CALLS = 40
 """Unoptimised builds are quicker, but not with more calls than this for PoCL to inline."""
-_IDLE = (Outcome.NO_OUTPUT, Outcome.INPUT_INSENSITIVE)
 
 
 @dataclass(frozen=True)
 class Setup:
-    device: str
+    device: Address
     settings: ExecutionSettings
     seed: int
     cache_folder: Path
@@ -41,18 +42,23 @@ class Setup:
 @dataclass(frozen=True)
 class Job:
     text: str
-    launch: Launch | None = None
-    """Is replayed, and not derived, for the kernel that it names."""
+    launches: tuple[Launch, ...] = ()
+    """They are replayed, and not derived, for the kernels that they name."""
     sizes: tuple[int, ...] = ()
+    peers: tuple[Device, ...] = ()
+    """Other devices, which the derived launches must suit too."""
 
 
 @dataclass(frozen=True)
 class Checked:
-    """A kernel's verdict, and its launches at the job's sizes if it passed."""
-
     verdict: Verdict
+    launches: Mapping[Launch, str] = field(default_factory=dict)
+    """Those to time, each with the reason why it is smaller than was asked, if it is."""
     names: tuple[str, ...] = ()
-    launches: tuple[Launch, ...] = ()
+    standard: str = ""
+
+    def source(self, index: int, text: str) -> Source:
+        return Source(index, text, self.names, self.standard)
 
 
 @dataclass(frozen=True)
@@ -65,25 +71,27 @@ class Order:
 
 def check_batch(setup: Setup, jobs: Sequence[Job], journal: Path) -> list[list[Checked]]:
     """For each job, a result for each of its kernels, or one for the program."""
-    from progsmith.execution.derivation.reading import read_program
+    from progsmith.execution.diagnosis import read_for
 
     # One compilation of a kernel then serves every launch.
     os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"
-    bench = _Bench(setup, journal, "-cl-opt-disable", checks=True)
-    seconds, programs = setup.settings.build_seconds, []
+    bench = _Bench(setup, journal, UNOPTIMISED, checks=True)
+    programs, sources = [], []
     for index, job in enumerate(jobs):
-        read = bench.steps.risk(("read", index), seconds, partial(read_program, job.text))
-        programs.append(Program(error=read.detail) if isinstance(read, Failure) else read)
-    sources = [Source(n, job.text, programs[n].names) for n, job in enumerate(jobs)]
+        read = bench.ask_clang(("read", index), read_for, job.text)
+        program, standard = (Program(error=read.detail), "") if isinstance(read, Failure) else read
+        programs.append(program)
+        sources.append(Source(index, job.text, program.names, standard))
     results = {}
-    heavy = [source for source in sources if _id_calls(programs[source.index]) > _MOST_ID_CALLS]
+    is_pocl = setup.device.runtime is Runtime.POCL
+    heavy = [s for s in sources if is_pocl and _id_calls(programs[s.index]) > _MOST_ID_CALLS]
     optimising = replace(bench.builder, options=setup.settings.build_options)
     light = bench.builder.build([source for source in sources if source not in heavy])
     for source, built in chain(light, optimising.build(heavy)):
         n = source.index
-        work = partial(_check_program, bench, n, jobs[n], programs[n], built)
+        work = partial(_check_program, bench, source, jobs[n], programs[n], built)
         results[n] = bench.steps.once(("program", n), work)
-    empty_cache()
+    bench.finish()
     return [results[n] for n in range(len(jobs))]
 
 
@@ -96,7 +104,7 @@ def time_batch(
 
 def inspect_batch(setup: Setup, orders: Sequence[Order], journal: Path) -> list[Failure | None]:
     # Optimised, a kernel may hold vector instructions that Oclgrind does not know.
-    return _run_orders(_Bench(setup, journal, "-cl-opt-disable"), orders, Runner.inspect)
+    return _run_orders(_Bench(setup, journal, UNOPTIMISED), orders, Runner.inspect)
 
 
 class _Bench:
@@ -104,7 +112,8 @@ class _Bench:
         self, setup: Setup, journal: Path, options: str = "", *, checks: bool = False
     ) -> None:
         self.setup, self.session = setup, open_session(setup.device, setup.cache_folder)
-        self.steps = Steps(journal, forks=setup.device == SERIAL and checks)
+        is_threadless = (setup.device.runtime, setup.device.threads) == (Runtime.POCL, SERIAL)
+        self.steps = Steps(journal, forks=is_threadless and checks)
         options = f"{options} {setup.settings.build_options}"
         seconds = setup.settings.build_seconds
         self.builder = Builder(
@@ -120,14 +129,36 @@ class _Bench:
         work = partial(attempt, action, self.session, built.program, name, launch, settings)
         return self.steps.isolate(("run", key), settings.build_seconds, work)
 
-    def limits(self) -> Limits:
-        device = self.session.device
+    def ask_clang(
+        self, key: Any, question: Callable[[Device, str, str], Result], text: str
+    ) -> Result | Failure:
+        settings = self.setup.settings
+        work = partial(question, self.session.device, text, settings.build_options)
+        return self.steps.risk(key, settings.build_seconds, work)
+
+    def explained(self, source: Source, failure: Failure) -> Failure:
+        """The real cause of a failed build, if clang can tell."""
+        from progsmith.execution.diagnosis import explain, unlinkable
+
+        is_refusal = failure.outcome is Outcome.PROGRAM_COMPILATION_FAILURE
+        question = partial(explain, said=failure.detail) if is_refusal else unlinkable
+        cause = self.ask_clang(("explain", source.index), question, source.text)
+        return Failure(cause.outcome, cause.detail) if isinstance(cause, Verdict) else failure
+
+    def limits(self, peers: Sequence[Device]) -> Limits:
+        devices, most = [self.session.device, *peers], self.setup.buffer_bytes
         return Limits(
-            buffer_bytes=min(self.setup.buffer_bytes, device.max_mem_alloc_size // 2),
-            local_bytes=device.local_mem_size // 2,
-            constant_bytes=min(device.max_constant_buffer_size, self.setup.buffer_bytes // 4),
-            group_items=device.max_work_group_size,
+            buffer_bytes=min(most, *(device.buffer_bytes // 2 for device in devices)),
+            local_bytes=min(device.local_bytes // 2 for device in devices),
+            constant_bytes=min(most // 4, *(device.constant_bytes for device in devices)),
+            group_items=min(device.group_items for device in devices),
+            group_sides=tuple(map(min, zip(*(d.group_sides for d in devices), strict=True))),
         )
+
+    def finish(self) -> None:
+        if self.steps.has_doubts:
+            require_health(self.session)
+        empty_cache()
 
 
 def _id_calls(program: Program) -> int:
@@ -140,106 +171,74 @@ def _run_orders(
     results: dict[tuple[int, int], Result | Failure] = {}
     launches = {order.source.index: order.launches for order in orders}
     for source, built in bench.builder.build([order.source for order in orders]):
+        if isinstance(built, Failure):
+            built = bench.explained(source, built)
         for n, launch in enumerate(launches[source.index]):
             key = (source.index, n)
             results[key] = (
                 built if isinstance(built, Failure) else bench.run(key, action, built, launch)
             )
-    empty_cache()
+    bench.finish()
     return [results[index, n] for index in launches for n in range(len(launches[index]))]
 
 
 def _check_program(
-    bench: _Bench, index: int, job: Job, program: Program, built: Built | Failure
+    bench: _Bench, source: Source, job: Job, program: Program, built: Built | Failure
 ) -> list[Checked]:
+    from progsmith.execution.diagnosis import unlinkable
+
     if isinstance(built, Failure):
-        return [Checked(Verdict(built.outcome, built.detail))]
+        failure = bench.explained(source, built)
+        return [Checked(Verdict(failure.outcome, failure.detail))]
     if program.error:
-        detail = f"the device builds it, but its signature cannot be read: {program.error}"
-        return [Checked(Verdict(Outcome.UNSUPPORTED_ARGUMENTS, detail))]
+        detail = f"the device builds it, but progsmith cannot read it: {program.error}"
+        return [Checked(Verdict(Outcome.UNKNOWN_ERROR, detail))]
     if not program.kernels:
         return [Checked(Verdict(Outcome.NO_KERNELS_IN_PROGRAM))]
-    if job.launch and all(kernel.name != job.launch.kernel for kernel in program.kernels):
-        detail = f"the launch is for a kernel named {job.launch.kernel}, and there is none"
+    if strangers := {a.kernel for a in job.launches} - {k.name for k in program.kernels}:
+        detail = f"the launch is for a kernel named {min(strangers)}, and there is none"
         return [Checked(Verdict(Outcome.INVALID_DYNAMIC_PARAMS, detail))]
     results = []
     for kernel in program.kernels:
-        keys = ((index, kernel.name, n) for n in count())
+        keys = ((source.index, kernel.name, n) for n in count())
         try:
             checked = _check_kernel(bench, keys, job, kernel, built)
+        except (OSError, MachineError, WorkerLost):
+            raise
         except Exception as error:  # noqa: BLE001 - one odd kernel must not end the others' run
             detail = f"{type(error).__name__}: {error}"
             checked = Checked(Verdict(Outcome.UNKNOWN_ERROR, detail, kernel.name))
-        results.append(replace(checked, names=program.names))
+        # PoCL looks for an undefined variable only when the kernel runs, and anywhere.
+        if checked.verdict.outcome is Outcome.CRASH or "extern" in source.text:
+            question = partial(unlinkable, kernel=kernel.name)
+            if isinstance(cause := bench.ask_clang(next(keys), question, source.text), Verdict):
+                checked = Checked(cause)
+        results.append(replace(checked, names=source.names, standard=source.standard))
     return results
 
 
 def _check_kernel(
     bench: _Bench, keys: Iterator[Any], job: Job, kernel: Kernel, built: Built
 ) -> Checked:
+    settings, device = bench.setup.settings, bench.session.device
+
     def judge(plan: Plan) -> Verdict:
         failure = bench.run(next(keys), Runner.check, built, plan.launch)
-        if not failure and bench.setup.settings.find_races:
-            failure = _lost_update(plan)
-        if not failure:
-            return Verdict(Outcome.PASS, "", kernel.name, plan.launch)
-        if "Segmentation" in failure.detail and plan.strays and plan.farthest < _WILD_BYTES:
-            failure = Failure(Outcome.OUT_OF_BOUNDS, "it indexes far outside any buffer")
-        return Verdict(failure.outcome, failure.detail, kernel.name, plan.launch)
+        return verdict_under(plan, failure, find_races=settings.find_races)
 
-    saved = job.launch if job.launch and job.launch.kernel == kernel.name else None
-    if refusal := _refusal(bench, kernel, saved):
+    saved = next((launch for launch in job.launches if launch.kernel == kernel.name), None)
+    if refusal := _refusal(device, kernel, saved):
         return Checked(Verdict(refusal.outcome, refusal.detail, kernel.name))
-    planner = Planner(kernel, bench.limits(), bench.setup.seed)
+    planner = Planner(kernel, bench.limits(job.peers), bench.setup.seed)
     if saved:
         verdict = judge(planner.adopted(saved))
-        return Checked(verdict, launches=(saved,) * verdict.passed)
-    verdict, plan = _search(planner, judge, bench.setup.settings.attempts)
-    launches = (planner.scaled(plan, size) for size in job.sizes if verdict.passed)
-    return Checked(verdict, launches=tuple(dict.fromkeys(launches)))
+        return Checked(verdict, {saved: ""} if verdict.passed and device.is_timed else {})
+    verdict, plan = find_launch(planner, judge, settings.attempts)
+    sizes = job.sizes if verdict.passed and device.is_timed else ()
+    return Checked(verdict, sized_launches(planner, plan, sizes))
 
 
-def _search(
-    planner: Planner, judge: Callable[[Plan], Verdict], attempts: int
-) -> tuple[Verdict, Plan]:
-    tried: list[tuple[Verdict, Plan]] = []
-    plans = planner.plans()
-    while len(tried) < attempts and (plan := next(plans, None)):
-        if not all(_may_clear(plan, *earlier) for earlier in tried):
-            continue
-        tried.append((verdict := judge(plan), plan))
-        if verdict.passed:
-            return verdict, plan
-        if verdict.outcome is Outcome.TIMEOUT:
-            break
-        if len(tried) == 1 and verdict.outcome is Outcome.OUT_OF_BOUNDS and not plan.hazards:
-            plans = chain([planner.roomier(plan)], plans)
-    # The launch that got furthest says most about the kernel.
-    order = (Outcome.NONDETERMINISTIC, Outcome.INPUT_INSENSITIVE, Outcome.OUT_OF_BOUNDS)
-    ranks = {outcome: rank for rank, outcome in enumerate(order)} | {Outcome.NO_OUTPUT: 4}
-    return min(tried, key=lambda pair: ranks.get(pair[0].outcome, 3))
-
-
-def _may_clear(plan: Plan, verdict: Verdict, failed: Plan) -> bool:
-    """After a fault, a launch that merely skips the faulty code must not make the kernel pass."""
-    if verdict.outcome in _IDLE:
-        return plan.stores_input
-    if verdict.outcome is Outcome.OUT_OF_BOUNDS:
-        return plan.coverage(failed) == 1
-    racy = verdict.outcome is Outcome.NONDETERMINISTIC and plan.trace.clashes
-    return plan.coverage(failed) > 0.6 and not racy
-
-
-def _lost_update(plan: Plan) -> Failure | None:
-    """A sum comes out the same in any order, but not when work-items add to it at once."""
-    for clash in plan.trace.clashes.values():
-        if clash.accumulates:
-            detail = f"work-items update one element of {clash.argument} without an atomic"
-            return Failure(Outcome.NONDETERMINISTIC, detail)
-    return None
-
-
-def _refusal(bench: _Bench, kernel: Kernel, saved: Launch | None) -> Failure | None:
+def _refusal(device: Device, kernel: Kernel, saved: Launch | None) -> Failure | None:
     arguments = kernel.arguments
     if kernel.unsupported:
         return Failure(Outcome.UNSUPPORTED_ARGUMENTS, kernel.unsupported)
@@ -247,8 +246,8 @@ def _refusal(bench: _Bench, kernel: Kernel, saved: Launch | None) -> Failure | N
         return Failure(Outcome.NO_ARGUMENTS)
     if not any(argument.writable for argument in arguments):
         return Failure(Outcome.NO_MUTABLE_ARGUMENTS)
-    if any(argument.image for argument in arguments) and not bench.session.device.image_support:
-        return Failure(Outcome.UNSUPPORTED_ARGUMENTS, "the device has no images")
+    if any(argument.image for argument in arguments) and not device.has_images:
+        return Failure(Outcome.UNSUPPORTED_BY_DEVICE, "the device lacks images")
     if saved and [(a.kind, a.stride) for a in saved.arguments] != [
         (a.kind, a.stride) for a in arguments
     ]:

@@ -121,17 +121,19 @@ class Planner:
         if len(oversized) == len(seen):
             yield min(oversized, key=self._cost)
 
-    def scaled(self, checked: Plan, items: int) -> Launch:
-        """The same recipe with up to `items` work-items: as many as memory and time allow."""
+    def scaled(self, checked: Plan, items: int) -> tuple[Launch, str]:
+        """The same recipe with up to `items` work-items, and why it has far fewer, if so."""
+        reason = ""
         while True:
             plan = self._evaluate(checked.recipe | {"shrink": 1}, items)
             stores = plan.trace.shares.keys() >= checked.trace.shares.keys()
             sound = stores and not plan.excess and plan.hazards <= checked.hazards
             sound &= plan.trace.clashes.keys() <= checked.trace.clashes.keys()
             if sound and plan.steps <= _TIMED_STEPS:
-                return plan.launch
+                return plan.launch, reason
+            reason = "its buffers would not fit" if plan.excess else "it would run for too long"
             if (items := items // 4) < checked.launch.work_items:
-                return checked.launch
+                return checked.launch, reason
 
     def roomier(self, plan: Plan) -> Plan:
         return self._plan(plan.recipe | {"slack": _CHOICES["slack"][-1]})

@@ -1,7 +1,7 @@
 """Finds a program's kernels with libclang, which may crash: call this in a worker."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from clang.cindex import Cursor, CursorKind, PrintingPolicy, PrintingPolicyProperty
 
@@ -10,7 +10,7 @@ from progsmith.execution.derivation.signature import Unsupported, argument_for
 from progsmith.execution.derivation.tree import Function, Kernel, Node, Program
 from progsmith.toolchain.libclang import SKIP_CHILDREN, CompilerCrashed, ParsedText
 
-_ARGUMENTS = (
+CLANG_ARGUMENTS = (
     *("-x", "cl", "--target=spir64", "-fno-spell-checking", "-w"),
     *("-D__IMAGE_SUPPORT__=1", "-Wno-incompatible-pointer-types", "-Wno-int-conversion"),
 )
@@ -21,11 +21,13 @@ _PIXELS = {"imagei": "int32", "imageui": "uint32"}
 _TAGS = (CursorKind.STRUCT_DECL, CursorKind.UNION_DECL, CursorKind.ENUM_DECL)
 
 
-def read_program(text: str) -> Program:
+def read_program(text: str, options: Sequence[str] = ()) -> Program:
+    """`options` are further arguments for clang. Without a `-cl-std=`, each version is tried."""
+    fixed = any(option.startswith("-cl-std=") for option in options)
     try:
         errors = []
-        for version in _VERSIONS:
-            parsed = ParsedText(text, (*_ARGUMENTS, *version))
+        for version in [()] if fixed else _VERSIONS:
+            parsed = ParsedText(text, (*CLANG_ARGUMENTS, *version, *options))
             if not (error := next(parsed.diagnostics(), None)):
                 return _lowered(parsed)
             errors.append(error.message)
