@@ -21,6 +21,10 @@ class ToolchainError(ProgsmithError):
     """A compiler or an optional package is missing or does not work."""
 
 
+class BrokenDevice(ToolchainError):
+    """An OpenCL device is installed, and fails a kernel that is known to be good."""
+
+
 class BusyError(ProgsmithError):
     """Another process is writing to the same place."""
 

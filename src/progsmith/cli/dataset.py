@@ -13,6 +13,8 @@ from progsmith.cli.terminal import conclude, plain
 if TYPE_CHECKING:
     from progsmith import Settings
 
+_MOST_SHOWN = 20
+
 
 @with_settings(TIMING, PREPROCESSOR)
 def dataset(
@@ -22,7 +24,7 @@ def dataset(
     *,
     out: Annotated[Path, typer.Option("--out", "-o", metavar="CSV", help="The table to write.")],
     cpu: Annotated[
-        str | None, typer.Option(metavar="DEVICE", help="The first device; by default PoCL.")
+        str | None, typer.Option(metavar="DEVICE", help="The first device; by default a CPU.")
     ] = None,
     gpu: Annotated[
         str | None, typer.Option(metavar="DEVICE", help="The second; by default the first GPU.")
@@ -39,5 +41,12 @@ def dataset(
         plain(f"{device}: " + ", ".join(f"{n:,} {outcome}" for outcome, n in outcomes.items()))
         for device, outcomes in zip(report.devices, report.outcomes, strict=True)
     ]
+    for heading, remarks in (("Left out", report.failures), ("Smaller", report.smaller)):
+        lines += [
+            plain(f"{heading}: {' '.join(filter(None, [r.file, r.kernel]))}: {r.reason}")
+            for r in remarks[:_MOST_SHOWN]
+        ]
+        if len(remarks) > _MOST_SHOWN:
+            lines.append(plain(f"{heading}: {len(remarks) - _MOST_SHOWN:,} more; see --json"))
     lines.append(plain(f"{report.rows:,} rows of {report.kernels:,} kernels are in {out}", "bold"))
     conclude(lines, asdict(report), as_json)

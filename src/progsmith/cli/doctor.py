@@ -14,7 +14,7 @@ from rich.text import Text
 
 from progsmith.cli.options import AsJson, with_settings
 from progsmith.cli.terminal import conclude, plain
-from progsmith.errors import ToolchainError
+from progsmith.errors import BrokenDevice, ToolchainError
 from progsmith.extras import install_command
 
 if TYPE_CHECKING:
@@ -43,6 +43,8 @@ class Finding:
     """Whether the main job, from source to samples, cannot run without it."""
     needed_for: str
     remedy: str
+    broken: bool = False
+    """Whether it is installed, and fails when it is used."""
 
 
 @with_settings()
@@ -51,9 +53,11 @@ def doctor(*, as_json: AsJson = False, settings: "Settings") -> None:
     findings = list(_examine(settings))
     ready = all(finding.works for finding in findings if finding.required)
     verdict = "Ready for the main job." if ready else "The main job cannot run."
+    if broken := [finding.needed_for for finding in findings if finding.broken]:
+        verdict += f" These cannot run: {'; '.join(broken)}."
     summary = {"ready": ready, "checks": list(map(asdict, findings))}
     conclude([*map(_describe, findings), plain(f"\n{verdict}", "bold")], summary, as_json)
-    if not ready:
+    if broken or not ready:
         raise typer.Exit(1)
 
 
@@ -76,9 +80,8 @@ def _examine(settings: "Settings") -> Iterator[Finding]:
     yield _try("javac", _javac, "Java", "on Debian, install default-jdk-headless", required=False)
     yield _try("tree-sitter", _parse_java, "Java", install_command("java"), required=False)
     running = "progsmith drive, dataset and sample --runnable"
-    yield _try(
-        "opencl", partial(_drive, settings), running, install_command("drive"), required=False
-    )
+    # The driver's own errors say what to install, which depends on what is there.
+    yield _try("opencl", partial(_drive, settings), running, "", required=False)
     yield _try("oclgrind", _oclgrind, "drive --oclgrind", "install oclgrind", required=False)
     yield _package("pip", "pypi: sources", "python -m ensurepip", required=False)
     yield _try("git", _git, "git sources and progsmith history", "install git", required=False)
@@ -90,10 +93,10 @@ def _try(
     name: str, probe: Callable[[], str], needed_for: str, remedy: str, *, required: bool = True
 ) -> Finding:
     try:
-        works, detail = True, probe()
+        return Finding(name, True, probe(), required, needed_for, remedy)
     except Exception as error:  # noqa: BLE001 - a broken installation may raise anything
-        works, detail = False, str(error) or type(error).__name__
-    return Finding(name, works, detail, required, needed_for, remedy)
+        detail, broken = str(error) or type(error).__name__, isinstance(error, BrokenDevice)
+        return Finding(name, False, detail, required, needed_for, remedy, broken)
 
 
 def _package(name: str, needed_for: str, remedy: str = "", *, required: bool = True) -> Finding:
@@ -170,12 +173,12 @@ def _drive(settings: "Settings") -> str:
         wait = driver.check([_USEFUL])
         names, (verdict,) = driver.installed_devices(), wait()
     if not verdict.passed:
-        raise ToolchainError(f"a kernel does not run: {verdict.outcome} {verdict.detail}")
-    return f"PyOpenCL runs a kernel; devices: {', '.join(names)}"
+        raise BrokenDevice(f"a good kernel fails the check: {verdict.outcome} {verdict.detail}")
+    return f"a kernel runs on {driver.device_name}; devices: {', '.join(names)}"
 
 
 def _oclgrind() -> str:
-    from progsmith.execution.devices import oclgrind_library
+    from progsmith.execution.runtimes import oclgrind_library
 
     return str(oclgrind_library())
 
@@ -193,8 +196,8 @@ def _write(settings: "Settings") -> str:
 def _describe(finding: Finding) -> Text:
     if finding.works:
         return Text.assemble((f"{'ok':<10}", "green"), plain(f"{finding.name:<14}{finding.detail}"))
-    state = (
-        (f"{'MISSING':<10}", "bold red") if finding.required else (f"{'optional':<10}", "yellow")
-    )
-    advice = f"\n{'':24}needed for {finding.needed_for}; {finding.remedy}"
-    return Text.assemble(state, plain(f"{finding.name:<14}{finding.detail}{advice}"))
+    label = "BROKEN" if finding.broken else "MISSING" if finding.required else "optional"
+    state = (f"{label:<10}", "yellow" if label == "optional" else "bold red")
+    advice = "; ".join(filter(None, [f"needed for {finding.needed_for}", finding.remedy]))
+    lines = f"\n{'':24}".join([*finding.detail.splitlines(), advice])
+    return Text.assemble(state, plain(f"{finding.name:<14}{lines}"))

@@ -12,6 +12,7 @@ import typer
 from progsmith.cli.bars import showing_progress
 from progsmith.cli.options import PREPROCESSOR, TIMING, AsJson, Flag, with_settings
 from progsmith.cli.terminal import conclude, console, plain
+from progsmith.config.unused import warn_unused
 from progsmith.errors import FormatError, SettingsError
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from progsmith.execution import Driver, KernelFile
 
 _DEVICE = (
-    Flag("--device", "execution.device", str, "DEVICE", "An index, part of a name, or pocl:N."),
+    Flag("--device", "execution.device", str, "DEVICE", "An index, part of a name, or cpu:N."),
 )
 
 
@@ -43,7 +44,7 @@ def drive(
         bool, typer.Option("--describe", help="Only check, and print each launch as JSON.")
     ] = False,
     list_devices: Annotated[
-        bool, typer.Option("--list-devices", help="Name the OpenCL devices.")
+        bool, typer.Option("--list-devices", help="Name the OpenCL devices, and try each.")
     ] = False,
     as_json: AsJson = False,
     settings: "Settings",
@@ -55,16 +56,41 @@ def drive(
         settings = settings.updated({"execution.oclgrind": True})
     if describe and out:
         raise SettingsError("--describe prints on stdout, and takes no --out")
-    files = [] if list_devices else _files(paths, launch, settings)
+    if list_devices:
+        given = ("paths", "--out", "--launch", "--describe", "--oclgrind", "execution", "seed")
+        warn_unused("--list-devices drives nothing", *given, "corpus")
+        _list_devices(settings, as_json)
+        return
+    if describe:
+        timing = ("execution.runs", "execution.sizes", "--json")
+        warn_unused("--describe times nothing, and always prints JSON", *timing)
+    if launch:
+        warn_unused("--launch fixes the launch and its data", "execution.attempts", "seed")
+    files = _files(paths, launch, settings)
     with Driver(settings) as driver:
-        if list_devices:
-            names = driver.installed_devices()
-            lines = (plain(f"{index}  {name}") for index, name in enumerate(names))
-            conclude(lines, {"devices": names}, as_json)
-        elif describe:
+        if describe:
             _describe(driver, files)
         else:
             _time(driver, files, out, settings, as_json)
+
+
+def _list_devices(settings: "Settings", as_json: bool) -> None:
+    from progsmith.execution.batches import installed_devices
+    from progsmith.execution.station import open_inventory
+
+    faults: dict[str, str] = {}
+    if settings.cluster:
+        names = installed_devices(settings)
+    else:
+        with open_inventory(settings) as inventory:
+            names, faults = [device.name for device in inventory.devices], inventory.faults()
+    lines = (
+        plain(
+            f"{index}  {name}" + (f"\n   does not work: {faults[name]}" if name in faults else "")
+        )
+        for index, name in enumerate(names)
+    )
+    conclude(lines, {"devices": names, "faults": faults}, as_json)
 
 
 def _files(

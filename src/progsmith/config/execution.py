@@ -1,15 +1,16 @@
 """Settings of the driver, which checks and times kernels."""
 
+import shlex
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from progsmith.config.section import Section
 
 
 class ExecutionSettings(Section):
-    device: str = Field(default="pocl", min_length=1)
-    """An OpenCL device: its index, a part of its name, `pocl`, `pocl:basic` or `pocl:THREADS`."""
+    device: str = Field(default="auto", min_length=1)
+    """An OpenCL device: `auto`, its index, or a part of its name. A CPU may take `:THREADS`."""
     sizes: tuple[Annotated[int, Field(ge=1, le=2**28)], ...] = Field(
         default=(1024, 16_384, 262_144), min_length=1
     )
@@ -21,7 +22,7 @@ class ExecutionSettings(Section):
     build_seconds: float = Field(default=60, gt=0, le=86_400)
     """The processor time that one build may take."""
     memory_mib: int = Field(default=4096, ge=1024)
-    """The memory of one worker on PoCL or Oclgrind. A launch's buffers get a sixteenth of it."""
+    """The memory of one worker on a CPU device. A launch's buffers get a sixteenth of it."""
     tolerance: float = Field(default=1e-4, ge=0, lt=1)
     """The relative difference within which two floating-point results are the same."""
     find_races: bool = True
@@ -32,3 +33,9 @@ class ExecutionSettings(Section):
     """Options for the device's compiler, such as `-cl-fast-relaxed-math`."""
     oclgrind: bool = False
     """Also run the kernels that pass under Oclgrind, which finds bad reads and races."""
+
+    @field_validator("build_options")
+    @classmethod
+    def _has_closed_quotes(cls, options: str) -> str:
+        shlex.split(options)
+        return options

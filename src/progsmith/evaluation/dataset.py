@@ -1,16 +1,14 @@
 """Joins kernels' features with their runs on two devices, in the columns of the CGO'17 tables."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from statistics import fmean
 
 from progsmith.analysis.features.vectors import MAPPING_COLUMNS, FunctionFeatures, GreweCounts
 from progsmith.errors import SettingsError
 from progsmith.evaluation.timings import DEVICES
 from progsmith.store import atomic_write
-from progsmith.store.tables import Row, TableWriter
+from progsmith.store.tables import TableWriter
 
 COLUMNS = (
     *("benchmark", "dataset", *GreweCounts._fields, "transfer", "wgsize", *MAPPING_COLUMNS),
@@ -30,25 +28,6 @@ class Timed:
     work_group: int
     milliseconds: float
     """The mean of its runs, with the transfers."""
-
-
-def summarise(runs: Iterable[Row]) -> dict[Key, Timed]:
-    """The launches that passed, from the driver's table."""
-    by_launch = defaultdict(list)
-    for run in runs:
-        if run.text("outcome") == "PASS":
-            launch = run.text("file"), run.text("kernel"), int(run.number("global_size"))
-            by_launch[launch].append(run)
-    return {
-        key: Timed(
-            own[0].text("device"),
-            int(own[0].number("transferred_bytes")),
-            int(own[0].number("local_size")),
-            fmean(run.number("transfer_time_ns") + run.number("kernel_time_ns") for run in own)
-            / 1e6,
-        )
-        for key, own in by_launch.items()
-    }
 
 
 def join(

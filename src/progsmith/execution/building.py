@@ -2,34 +2,46 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from progsmith.execution.devices import Session, opencl
-from progsmith.execution.outcomes import Failure, Outcome
+from progsmith.execution.devices import Session
+from progsmith.execution.logs import build_log, first_error
+from progsmith.execution.outcomes import NO_MEMORY, Failure, Outcome
+from progsmith.execution.runtimes import opencl
 from progsmith.execution.steps import Steps
 
 # With a global offset, the work-groups swap places, and so run in the opposite order.
 REVERSIBLE = """\
-static inline size_t progsmith_group_id(uint d) {
+size_t progsmith_group_id(uint d) {
   return get_global_offset(0) ? get_num_groups(d) - 1 - get_group_id(d) : get_group_id(d);
 }
-static inline size_t progsmith_global_id(uint d) {
+size_t progsmith_global_id(uint d) {
   return progsmith_group_id(d) * get_local_size(d) + get_local_id(d);
+}
+size_t progsmith_global_linear_id(void) {
+  size_t row = progsmith_global_id(2) * get_global_size(1) + progsmith_global_id(1);
+  return row * get_global_size(0) + progsmith_global_id(0);
 }
 #undef get_group_id
 #undef get_global_id
+#undef get_global_linear_id
 #undef get_global_offset
 #define get_group_id progsmith_group_id
 #define get_global_id progsmith_global_id
+#define get_global_linear_id progsmith_global_linear_id
 #define get_global_offset(d) ((size_t)0)
 """
+UNOPTIMISED = "-cl-opt-disable"
+# In C99 an `inline` definition provides no function to call, and only an optimiser inlines it.
+_OUT_OF_LINE = "".join(
+    f"#undef {word}\n#define {word}\n" for word in ("inline", "__inline", "__inline__")
+)
 
-# A directive could reach into the next text. Many devices lack halves, which would fail them all.
-_KEEPS_APART = re.compile(r"#(?!\s*pragma\s+unroll\b)|_Pragma|%:|\?\?|\bhalf\d*\b")
+# A directive could reach into the next text.
+_KEEPS_APART = re.compile(r"#(?!\s*pragma\s+unroll\b)|_Pragma|%:|\?\?")
 _NAMES_A_BUILD = 32
-_ERROR = re.compile(r"error: (?:\S*?:(\d+):\d+(?: <[^>]*>)?: )?(.*)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -38,6 +50,8 @@ class Source:
     text: str
     names: tuple[str, ...]
     """All that it declares at file scope. A text whose names are unknown is built alone."""
+    standard: str = ""
+    """The version of OpenCL C to ask for, if not the usual one."""
 
 
 @dataclass(frozen=True)
@@ -61,8 +75,9 @@ class Builder:
 
     def build(self, sources: Sequence[Source]) -> Iterator[tuple[Source, Built | Failure]]:
         apart = [s for s in sources if not s.names or _KEEPS_APART.search(s.text)]
-        if together := [source for source in sources if source not in apart]:
-            yield from self._halving(together)
+        together = [source for source in sources if source not in apart]
+        for standard in sorted({source.standard for source in together}):
+            yield from self._halving([s for s in together if s.standard == standard])
         for source in apart:
             yield from self._halving([source])
 
@@ -71,25 +86,31 @@ class Builder:
         text = f"#line 1\n{sources[0].text}\n" if alone else "".join(map(_renamed, sources))
         key = ("build", *(source.index for source in sources))
         seconds = self.seconds * max(sum(len(s.names) for s in sources) / _NAMES_A_BUILD, 1)
-        program = self.steps.risk(key, seconds, partial(self._compile, text))
+        program = self.steps.risk(key, seconds, partial(self._compile, text, sources[0].standard))
         if not isinstance(program, Failure):
             yield from ((s, Built(program, "" if alone else _suffix(s))) for s in sources)
-        elif alone:
+        elif alone and program.outcome is Outcome.PROGRAM_COMPILATION_FAILURE:
             yield sources[0], program
+        elif alone:
+            yield sources[0], replace(program, detail=f"the device's compiler: {program.detail}")
         else:
             yield from self._halving(sources[: len(sources) // 2])
             yield from self._halving(sources[len(sources) // 2 :])
 
-    def _compile(self, text: str) -> Any:
+    def _compile(self, text: str, standard: str) -> Any:
         cl = opencl()
+        prelude = self.prelude + _OUT_OF_LINE * (UNOPTIMISED in self.options)
+        options = f"-cl-std=CL{standard} {self.options}" if standard else self.options
         try:
-            source = (self.prelude + text).replace("\0", " ")
-            program = cl.Program(self.session.context, source).build(self.options)
+            source = (prelude + text).replace("\0", " ")
+            program = cl.Program(self.session.context, source).build(options)
             if self.eager:
                 program.get_info(cl.program_info.BINARY_SIZES)
             return program
         except cl.Error as error:
-            return Failure(Outcome.PROGRAM_COMPILATION_FAILURE, _first_error(str(error)))
+            if error.code == cl.status_code.OUT_OF_HOST_MEMORY:
+                return NO_MEMORY
+            return Failure(Outcome.PROGRAM_COMPILATION_FAILURE, first_error(build_log(error)))
 
 
 def _suffix(source: Source) -> str:
@@ -103,9 +124,3 @@ def _renamed(source: Source) -> str:
     )
     after = "".join(f'#pragma pop_macro("{name}")\n' for name in source.names)
     return f"{before}#line 1\n{source.text}\n\n{after}"
-
-
-def _first_error(log: str) -> str:
-    if not (error := _ERROR.search(log)):
-        return log.strip().partition("\n")[0]
-    return (f"line {error[1]}: " if error[1] else "") + error[2]

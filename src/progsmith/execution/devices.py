@@ -1,149 +1,157 @@
-"""Chooses and opens OpenCL devices, in workers. PoCL reads its settings once for each process."""
+"""Describes and opens OpenCL devices. Call this in a worker, which then serves one runtime."""
 
-import os
-import re
 import shutil
-import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from progsmith.errors import SettingsError, ToolchainError
-from progsmith.extras import needing
+from progsmith.errors import ToolchainError
+from progsmith.execution.runtimes import SERIAL, Runtime, configure, opencl
 
-SERIAL, OCLGRIND = "pocl:basic", "oclgrind:"
-_POCL = re.compile(r"pocl(?::(basic|pthread|[1-9]\d{0,3}))?", re.IGNORECASE)
+_CPU_RUNTIMES = {"Portable Computing Language": Runtime.POCL, "Intel(R) OpenCL": Runtime.INTEL}
 
 
 @dataclass(frozen=True)
-class Description:
+class Address:
+    """What another process needs in order to open a device."""
+
+    library: Path | None
+    """Its runtime, if the loader does not know of it."""
+    platform: str
+    position: int
+    runtime: Runtime | None
+    threads: str = ""
+
+    @property
+    def has_threads(self) -> bool:
+        """Whether their number can be chosen."""
+        return self.runtime in (Runtime.POCL, Runtime.INTEL)
+
+    def serial(self) -> "Address":
+        return replace(self, threads=SERIAL) if self.has_threads else self
+
+
+@dataclass(frozen=True)
+class Device:
+    address: Address
     name: str
-    is_pocl: bool
+    kind: str
+    """CPU, GPU, ACCELERATOR or SIMULATOR."""
+    standards: tuple[str, ...]
+    """The versions of OpenCL C that it compiles, such as `1.2`."""
+    features: frozenset[str]
+    """Its extensions, and the optional features of OpenCL C 3.0 that it has."""
+    has_images: bool
+    buffer_bytes: int
+    local_bytes: int
+    constant_bytes: int
+    group_items: int
+    group_sides: tuple[int, ...]
+
+    @property
+    def is_on_host(self) -> bool:
+        """Whether its kernels use the time and the memory of the process that starts them."""
+        return self.kind in ("CPU", "SIMULATOR")
+
+    @property
+    def is_timed(self) -> bool:
+        """A simulator's times say nothing of any device."""
+        return self.kind != "SIMULATOR"
 
 
 @dataclass(frozen=True)
 class Session:
-    device: Any
+    device: Device
+    handle: Any
     context: Any
     queue: Any
 
-    @property
-    def is_cpu(self) -> bool:
-        return bool(self.device.type == opencl().device_type.CPU)
 
-
-def names_pocl(choice: str) -> bool:
-    return bool(_POCL.fullmatch(choice))
-
-
-def opencl() -> Any:
-    with needing("drive", "running kernels"):
-        import pyopencl
-
-    return pyopencl
-
-
-def oclgrind_library() -> Path:
-    """Its installable client driver, which lies at a fixed place beside the command."""
-    if command := shutil.which("oclgrind"):
-        prefix = Path(command).resolve().parent.parent
-        for pattern in ("lib*/oclgrind", "lib*"):
-            for library in prefix.glob(f"{pattern}/liboclgrind-rt-icd.*"):
-                return library
-    raise ToolchainError("Oclgrind is not installed; on Debian, run apt-get install oclgrind")
-
-
-def list_devices(cache_folder: Path) -> list[str]:
-    _configure("", cache_folder)
-    return list(map(_name, _devices()))
-
-
-def describe(choice: str, cache_folder: Path) -> Description:
-    device = open_session(choice, cache_folder).device
-    threads = choice.partition(":")[2] if names_pocl(choice) else ""
-    return Description(_name(device, threads if threads.isdigit() else ""), _is_pocl(device))
+def list_devices(library: Path | None, folder: Path) -> list[Device]:
+    configure(library, None, "", folder)
+    return [
+        _describe(handle, Address(library, _identity(platform), position, _runtime(handle)))
+        for platform in _platforms()
+        for position, handle in enumerate(_handles(platform))
+    ]
 
 
 @cache
-def open_session(choice: str, cache_folder: Path) -> Session:
-    _configure(choice, cache_folder)
-    cl, device = opencl(), _choose(choice)
-    if _is_pocl(device) and not shutil.which("ld"):
-        raise ToolchainError("PoCL needs the linker `ld`; on Debian, run apt-get install binutils")
-    context = cl.Context([device])
-    profiling = cl.command_queue_properties.PROFILING_ENABLE
-    return Session(device, context, cl.CommandQueue(context, properties=profiling))
+def open_session(address: Address, folder: Path) -> Session:
+    configure(address.library, address.runtime, address.threads, folder)
+    if address.runtime is Runtime.POCL and not shutil.which("ld"):
+        raise ToolchainError("it needs the linker `ld`; on Debian, run apt-get install binutils")
+    platform = next((p for p in _platforms() if _identity(p) == address.platform), None)
+    position = 0 if address.runtime is Runtime.POCL else address.position  # see POCL_DEVICES
+    if not platform or len(handles := _handles(platform)) <= position:
+        raise ToolchainError("its runtime has stopped listing it")
+    cl, handle = opencl(), handles[position]
+    context = cl.Context([handle])
+    queue = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+    return Session(_describe(handle, address), handle, context, queue)
 
 
-def empty_cache() -> None:
-    """Programs are built in batches that never recur, so what PoCL keeps of them is of no use."""
-    for entry in Path(os.environ["POCL_CACHE_DIR"]).iterdir():
-        shutil.rmtree(entry, ignore_errors=True)
-
-
-def _configure(choice: str, cache_folder: Path) -> None:
-    own_cache = cache_folder / str(os.getpid())
-    own_cache.mkdir(exist_ok=True)
-    os.environ.update(POCL_CACHE_DIR=str(own_cache), POCL_KERNEL_CACHE="1", PYOPENCL_NO_CACHE="1")
-    warnings.simplefilter("ignore")  # PyOpenCL warns of every word from a compiler.
-    if choice == OCLGRIND:
-        os.environ.update(
-            OCL_ICD_VENDORS=str(oclgrind_library()),
-            OCLGRIND_DATA_RACES="1",
-            OCLGRIND_NUM_THREADS="1",
-            OCLGRIND_MAX_ERRORS=str(2**31 - 1),
-            OCLGRIND_LOCAL_MEM_SIZE=str(1 << 24),
-            OCLGRIND_CONSTANT_MEM_SIZE=str(1 << 24),
-            OCLGRIND_MAX_WGSIZE="4096",
-        )
-    elif pocl := _POCL.fullmatch(choice):
-        variant = (pocl[1] or "pthread").lower()
-        os.environ["POCL_DEVICES"] = "basic" if variant == "basic" else "pthread"
-        if variant.isdigit():
-            os.environ["POCL_MAX_PTHREAD_COUNT"] = variant
-
-
-def _devices() -> list[Any]:
-    cl, devices = opencl(), []
+def _platforms() -> list[Any]:
     try:
-        platforms = cl.get_platforms()
-    except cl.Error:
-        platforms = []
-    for platform in platforms:
-        try:
-            devices += platform.get_devices()
-        except cl.Error:  # A driver whose hardware is absent.
-            continue
-    if not devices:
-        raise ToolchainError("no OpenCL device was found; pip install pocl-binary-distribution")
-    return devices
+        return list(opencl().get_platforms())
+    except opencl().Error:  # There is none.
+        return []
 
 
-def _choose(choice: str) -> Any:
-    devices = _devices()
-    if names_pocl(choice):
-        matches = list(filter(_is_pocl, devices))
-    elif choice.isdecimal():
-        matches = devices[int(choice) :]
-    else:
-        part = "oclgrind" if choice == OCLGRIND else choice.lower().replace(" ", "_")
-        matches = [device for device in devices if part in _name(device).lower()]
-    if not matches:
-        known = "; ".join(f"{index}: {_name(device)}" for index, device in enumerate(devices))
-        raise SettingsError(f"no OpenCL device matches {choice!r}; there are {known}")
-    return matches[0]
+def _handles(platform: Any) -> list[Any]:
+    try:
+        return list(platform.get_devices())
+    except opencl().Error:  # A driver whose hardware is absent.
+        return []
 
 
-def _is_pocl(device: Any) -> bool:
-    is_cpu = device.type & opencl().device_type.CPU
-    return bool(is_cpu and device.platform.name == "Portable Computing Language")
+def _identity(platform: Any) -> str:
+    return f"{platform.name} {platform.version}"
 
 
-def _name(device: Any, threads: str = "") -> str:
-    """As cldrive writes it."""
+def _runtime(handle: Any) -> Runtime | None:
+    if handle.platform.name == "Oclgrind":
+        return Runtime.OCLGRIND
+    is_cpu = handle.type & opencl().device_type.CPU
+    return _CPU_RUNTIMES.get(handle.platform.name) if is_cpu else None
+
+
+def _describe(handle: Any, address: Address) -> Device:
     kinds = opencl().device_type
-    kind = next((k for k in ("CPU", "GPU") if device.type & getattr(kinds, k)), "ACCELERATOR")
-    name = device.name.strip() + (f" x{threads}" if threads else "")
-    parts = (kind, device.platform.name, name, device.driver_version, device.version.split()[1])
+    kind = next((k for k in ("CPU", "GPU") if handle.type & getattr(kinds, k)), "ACCELERATOR")
+    if address.runtime is Runtime.OCLGRIND:  # It claims to be a GPU, or every kind at once.
+        kind = "SIMULATOR"
+    standards, features = _language(handle)
+    return Device(
+        address,
+        _name(handle, kind, address),
+        kind,
+        standards,
+        frozenset([*handle.extensions.split(), *features]),
+        has_images=bool(handle.image_support),
+        buffer_bytes=handle.max_mem_alloc_size,
+        local_bytes=handle.local_mem_size,
+        constant_bytes=handle.max_constant_buffer_size,
+        group_items=handle.max_work_group_size,
+        group_sides=tuple(handle.max_work_item_sizes[:3]),
+    )
+
+
+def _language(handle: Any) -> tuple[tuple[str, ...], list[str]]:
+    if int(handle.version.split()[1].partition(".")[0]) < 3:
+        return tuple(dict.fromkeys(["1.2", handle.opencl_c_version.split()[2]])), []
+    # A cl_version holds 10 bits of major version, 10 of minor and 12 of patch.
+    versions = (entry.version for entry in handle.opencl_c_all_versions)
+    standards = tuple(f"{version >> 22}.{version >> 12 & 1023}" for version in versions)
+    return standards, [feature.name for feature in handle.opencl_c_features]
+
+
+def _name(handle: Any, kind: str, address: Address) -> str:
+    """As cldrive writes it, with the number of threads where the runtime does not show it."""
+    threads = address.threads
+    if threads == SERIAL:
+        threads = "" if address.runtime is Runtime.POCL else "1"
+    name = handle.name.strip() + (f" x{threads}" if threads else "")
+    parts = (kind, handle.platform.name, name, handle.driver_version, handle.version.split()[1])
     return "|".join(part.strip() for part in parts).replace(" ", "_")

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from progsmith.execution.devices import Session, opencl
+from progsmith.execution.devices import Session
 from progsmith.execution.launch import Argument
 from progsmith.execution.payloads import Bytes, noise
+from progsmith.execution.runtimes import opencl
 
 _FENCE_BYTES = 1 << 24
 _CHANNELS = {"int32": "SIGNED_INT32", "uint32": "UNSIGNED_INT32"}
@@ -84,10 +85,10 @@ class GuardedBuffer(PlainBuffer):
 
     def _allocate(self, session: Session) -> Any:
         cl, argument = opencl(), self.argument
-        alignment = max(session.device.mem_base_addr_align // 8, 128)
+        alignment = max(session.handle.mem_base_addr_align // 8, 128)
         self._start = _rounded_up(argument.guard + argument.margin * argument.stride, alignment)
         size, flags = self._start + argument.bytes + argument.guard, cl.mem_flags
-        if session.is_cpu:
+        if session.device.kind == "CPU":
             self._whole = cl.Buffer(session.context, flags.USE_HOST_PTR, hostbuf=_fenced(size))
         else:
             self._whole = cl.Buffer(session.context, flags.READ_WRITE, size)

@@ -26,12 +26,17 @@ class Outcome(StrEnum):
     TIMEOUT = "TIMEOUT"
     CRASH = "CRASH"
     OUT_OF_MEMORY = "OUT_OF_MEMORY"
+    UNSUPPORTED_BY_DEVICE = "UNSUPPORTED_BY_DEVICE"
 
 
 @dataclass(frozen=True)
 class Failure:
     outcome: Outcome
     detail: str = ""
+
+
+NO_MEMORY = Failure(Outcome.OUT_OF_MEMORY, "it needs more memory than the limit allows")
+WILD_ACCESS = Failure(Outcome.CRASH, "it crashed (Segmentation fault)")
 
 
 @dataclass(frozen=True)

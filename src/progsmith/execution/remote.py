@@ -9,7 +9,8 @@ from functools import cached_property, partial
 from operator import attrgetter
 
 from progsmith.config import Settings
-from progsmith.execution.devices import names_pocl
+from progsmith.execution.devices import Device
+from progsmith.execution.selection import names_a_cpu
 from progsmith.execution.station import Station, Timed
 from progsmith.execution.tasks import Checked, Job, Order
 from progsmith.workers import Crew, for_this_node, join_cluster
@@ -20,7 +21,7 @@ class RemoteStations:
 
     def __init__(self, settings: Settings, device: str) -> None:
         cluster = join_cluster(settings)
-        share = cluster.share(on_gpus=cluster.has_gpus and not names_pocl(device))
+        share = cluster.share(on_gpus=cluster.has_gpus and not names_a_cpu(device))
         self.workers = share.actors
         self._crew = Crew(share, partial(_open_on_node, settings, device))
 
@@ -28,9 +29,9 @@ class RemoteStations:
         self._crew.close()
 
     @cached_property
-    def device_name(self) -> str:
+    def device(self) -> Device:
         """That of one node."""
-        return self._crew.submit(attrgetter("device_name")).result()
+        return self._crew.submit(attrgetter("device")).result()
 
     def installed_devices(self) -> list[str]:
         return self._crew.submit(Station.installed_devices).result()

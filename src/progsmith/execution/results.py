@@ -10,13 +10,14 @@ from itertools import groupby
 from pathlib import Path
 
 from progsmith.config import Settings
+from progsmith.encoding import decode
 from progsmith.errors import FormatError, SettingsError
 from progsmith.execution.driver import Driver
 from progsmith.execution.outcomes import Row
 from progsmith.execution.sources import KernelFile
 from progsmith.progress import Progress, silent
-from progsmith.store import atomic_write, decode_text, digest_of, exclusive
-from progsmith.store.tables import TableWriter
+from progsmith.store import atomic_write, digest_of, exclusive
+from progsmith.store.tables import TableWriter, from_text
 
 logger = logging.getLogger(__name__)
 
@@ -47,9 +48,9 @@ def drive_to_file(
         if finished := sum(source in done for source in sources):
             logger.info("%s already has %d of the %d files", path, finished, len(files))
         with atomic_write(path) as temporary, temporary.open("w", encoding="utf-8") as file:
-            writer = csv.DictWriter(file, _SAVED_COLUMNS, lineterminator="\n")
-            writer.writeheader()
-            writer.writerows(kept)
+            table = TableWriter(file, _SAVED_COLUMNS)
+            for cells in kept:
+                table.write({column: from_text(cell) for column, cell in cells.items()})
 
         def is_done(instance: int, file: KernelFile) -> bool:
             known = sources[instance] in done
@@ -87,8 +88,7 @@ def _still_valid(
         if rows[0]["device"] == device:
             if their_setup != setup:
                 raise SettingsError(f"{path} was made with other settings; name another file")
-            name = rows[0]["file"]
-            if source not in sources and (name in names or name.removeprefix("'") in names):
+            if source not in sources and from_text(rows[0]["file"]) in names:
                 continue
         if str(len(rows)) == count:
             yield from rows
@@ -96,12 +96,14 @@ def _still_valid(
 
 def _read(path: Path) -> list[Cells]:
     """A last line that was cut short is left out."""
-    text = decode_text(path.read_bytes()) if path.exists() else ""
+    text = decode(path.read_bytes()) if path.exists() else ""
     header, _, body = text.partition("\n")
-    if not ",".join(_SAVED_COLUMNS).startswith(header.replace('"', "")) or (body and not header):
+    if not ",".join(_SAVED_COLUMNS).startswith(header.replace('"', "").removesuffix("\r")) or (
+        body and not header
+    ):
         raise FormatError(f"{path} was not written by `drive --out`; name another file")
     try:
-        lines = [cells for cells in csv.reader(io.StringIO(body)) if cells]
+        lines = [cells for cells in csv.reader(io.StringIO(body, newline="")) if cells]
     except csv.Error as error:
         raise FormatError(f"{path} is damaged: {error}") from None
     if lines and not _is_whole(lines[-1]):

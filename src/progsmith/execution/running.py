@@ -11,19 +11,25 @@ from typing import Any, TypeVar
 import numpy as np
 
 from progsmith.config import ExecutionSettings
-from progsmith.execution.devices import Session, opencl
+from progsmith.execution.devices import Session
 from progsmith.execution.launch import Launch
 from progsmith.execution.memory import GuardedBuffer, Image, PlainBuffer
 from progsmith.execution.outcomes import Failure, Outcome
 from progsmith.execution.payloads import Bytes, changed, differ, make_data, numbers_in
+from progsmith.execution.runtimes import opencl
 from progsmith.execution.steps import limit_time
 
 Payload = dict[int, Bytes]
 """The data of arguments, by their indices."""
 Result = TypeVar("Result")
 
-_TIMED_PATIENCE, _OCLGRIND_PATIENCE = 10, 20
-_INVALID_SIZES = re.compile(r"INVALID_(WORK_|GLOBAL_WORK|BUFFER_SIZE|IMAGE_SIZE)")
+_TIMED_PATIENCE, _SIMULATED_PATIENCE = 10, 20
+_OUTCOMES_OF_STATUSES = {
+    Outcome.INVALID_DYNAMIC_PARAMS: """INVALID_WORK_DIMENSION INVALID_WORK_GROUP_SIZE
+        INVALID_WORK_ITEM_SIZE INVALID_GLOBAL_WORK_SIZE INVALID_BUFFER_SIZE INVALID_IMAGE_SIZE""",
+    Outcome.OUT_OF_MEMORY: "MEM_OBJECT_ALLOCATION_FAILURE OUT_OF_HOST_MEMORY",
+    Outcome.UNSUPPORTED_BY_DEVICE: "IMAGE_FORMAT_NOT_SUPPORTED",
+}
 _OCLGRIND_FINDINGS = (
     (re.compile(r"Invalid (read|write)|exceeds static array"), Outcome.OUT_OF_BOUNDS),
     (re.compile(r"data race"), Outcome.DATA_RACE),
@@ -93,9 +99,7 @@ class Runner:
         with tempfile.TemporaryFile() as log:
             os.dup2(log.fileno(), 2)
             try:
-                self._run(
-                    self._payload(0), seconds=self._settings.timeout_seconds * _OCLGRIND_PATIENCE
-                )
+                self._run(self._payload(0))
             finally:
                 os.dup2(stderr, 2)
                 os.close(stderr)
@@ -110,11 +114,7 @@ class Runner:
 
     def _bind(self, buffer_type: type[PlainBuffer]) -> None:
         cl, session, launch = opencl(), self._session, self._launch
-        local = sum(argument.bytes for argument in launch.arguments if argument.kind == "local")
-        if math.prod(launch.local_size) > self._info("WORK_GROUP_SIZE"):
-            raise Failed(Outcome.INVALID_DYNAMIC_PARAMS, "the work-group is too large")
-        if local + self._info("LOCAL_MEM_SIZE") > session.device.local_mem_size:
-            raise Failed(Outcome.INVALID_DYNAMIC_PARAMS, "it needs too much local memory")
+        self._require_fit()
         for index, argument in enumerate(launch.arguments):
             if argument.kind == "local":
                 self._kernel.set_arg(index, cl.LocalMemory(argument.bytes))
@@ -126,9 +126,25 @@ class Runner:
                 self._buffers[index] = (Image if argument.image else buffer_type)(session, argument)
                 self._kernel.set_arg(index, self._buffers[index].handle)
 
+    def _require_fit(self) -> None:
+        device, sides = self._session.device, self._launch.local_size
+        local = sum(a.bytes for a in self._launch.arguments if a.kind == "local")
+        demands = [
+            ("work-items in a group", math.prod(sides), self._info("WORK_GROUP_SIZE")),
+            *(
+                (f"work-items along dimension {axis} of a group", side, device.group_sides[axis])
+                for axis, side in enumerate(sides)
+            ),
+            ("bytes of local memory", local + self._info("LOCAL_MEM_SIZE"), device.local_bytes),
+        ]
+        for what, needed, most in demands:
+            if needed > most:
+                detail = f"it needs {needed:,} {what}, and the device allows {most:,}"
+                raise Failed(Outcome.INVALID_DYNAMIC_PARAMS, detail)
+
     def _info(self, name: str) -> int:
         wanted = getattr(opencl().kernel_work_group_info, name)
-        return int(self._kernel.get_work_group_info(wanted, self._session.device))
+        return int(self._kernel.get_work_group_info(wanted, self._session.handle))
 
     def _payload(self, which: int) -> Payload:
         return {
@@ -162,7 +178,9 @@ class Runner:
     def _enqueue(self, seconds: float, *, reverse: bool = False) -> Any:
         cl, session, launch = opencl(), self._session, self._launch
         offset = (int(reverse), 0, 0)[: len(launch.global_size)]  # see `building.REVERSIBLE`
-        limit_time(seconds, on_cpu=session.is_cpu)
+        if not session.device.is_timed:
+            seconds *= _SIMULATED_PATIENCE
+        limit_time(seconds, on_cpu=session.device.is_on_host)
         run = cl.enqueue_nd_range_kernel(
             session.queue, self._kernel, launch.global_size, launch.local_size, offset
         )
@@ -220,11 +238,12 @@ def attempt(
         return action(Runner(session, cl.Kernel(program, name), launch, settings))
     except Failed as failed:
         return failed.failure
-    except cl.MemoryError as error:
-        return Failure(Outcome.OUT_OF_MEMORY, str(error))
     except cl.Error as error:
-        invalid = _INVALID_SIZES.search(str(error))
-        return Failure(Outcome.INVALID_DYNAMIC_PARAMS if invalid else Outcome.CL_ERROR, str(error))
+        status = cl.status_code.to_string(error.code, "%d")
+        outcomes = (
+            o for o, statuses in _OUTCOMES_OF_STATUSES.items() if status in statuses.split()
+        )
+        return Failure(next(outcomes, Outcome.CL_ERROR), str(error))
 
 
 def _nanoseconds(event: Any) -> int:

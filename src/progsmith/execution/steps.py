@@ -3,8 +3,10 @@
 A worker notes each risky step in a journal before taking it. If the worker is lost, its parent
 adds the cause and submits the task again, which then finds that step failed and the others done.
 Where the device has no threads, a step can run in a fork instead, and the worker lives on.
+A process that was killed from outside, or that had no room to write, blames no step.
 """
 
+import contextlib
 import os
 import pickle
 import signal
@@ -12,16 +14,25 @@ from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from progsmith.execution.outcomes import Failure, Outcome
+from progsmith.execution.health import require_room
+from progsmith.execution.outcomes import NO_MEMORY, WILD_ACCESS, Failure, Outcome
 from progsmith.workers import WorkerLost
 
 Result = TypeVar("Result")
 
-_BEGUN, _ENDED, _KNOWN, _RETIRED = range(4)
-_TIMERS = (signal.SIGPROF, signal.SIGALRM)
+_BEGUN, _ENDED, _KNOWN, _RETIRED, _STALLED = range(5)
 _DAMAGING = (Outcome.OUT_OF_BOUNDS, Outcome.CL_ERROR)
+_DOUBTFUL = (
+    *(Outcome.PROGRAM_COMPILATION_FAILURE, Outcome.CRASH),
+    *(Outcome.CL_ERROR, Outcome.UNKNOWN_ERROR, Outcome.OUT_OF_MEMORY),
+)
 _TIMEOUT = Failure(Outcome.TIMEOUT, "it ran past the time limit")
-_NO_MEMORY = Failure(Outcome.OUT_OF_MEMORY, "it needs more memory than the limit allows")
+_OF_SIGNALS: dict[int | None, Failure] = {
+    signal.SIGPROF: _TIMEOUT,
+    signal.SIGALRM: _TIMEOUT,
+    signal.SIGFPE: Failure(Outcome.CRASH, "it divides an integer by zero"),
+    signal.SIGSEGV: WILD_ACCESS,
+}
 
 
 def limit_time(seconds: float, *, on_cpu: bool = True) -> None:
@@ -33,31 +44,43 @@ def limit_time(seconds: float, *, on_cpu: bool = True) -> None:
     signal.setitimer(signal.ITIMER_REAL, seconds and (30 * seconds + 30 if on_cpu else seconds + 2))
 
 
+def begin_attempt(journal: Path) -> None:
+    """Whatever a killed worker was doing or writing is forgotten."""
+    _, length = _read(journal)
+    os.truncate(journal, length)
+    _append(journal, _ENDED, None, None)
+
+
 def blame(journal: Path, lost: WorkerLost) -> bool:
     """Note the loss as the result of the step under way. False if no step accounts for it."""
-    kind, key, _ = (_entries(journal) or [(_ENDED, None, None)])[-1]
+    entries, _ = _read(journal)
+    kind, key, _ = entries[-1]
     if kind == _BEGUN:
-        _append(journal, _KNOWN, key, _failure(lost))
-    elif kind == _RETIRED:
-        _append(journal, _ENDED, None, None)
+        # The clock also runs while the machine is suspended or busy, so the step gets a second try.
+        if lost.signal == signal.SIGALRM and (_STALLED, key, None) not in entries:
+            _append(journal, _STALLED, key, None)
+        else:
+            _append(journal, _KNOWN, key, _failure(lost))
     return kind in (_BEGUN, _RETIRED)
 
 
 def _failure(lost: WorkerLost) -> Failure:
-    if any(str(signal.strsignal(timer)) in str(lost) for timer in _TIMERS):
-        return _TIMEOUT
-    return _NO_MEMORY if lost.reason == "memory" else Failure(Outcome.CRASH, f"it {lost}")
+    if lost.signal in _OF_SIGNALS:
+        return _OF_SIGNALS[lost.signal]
+    return NO_MEMORY if lost.reason == "memory" else Failure(Outcome.CRASH, f"it {lost}")
 
 
 class Steps:
     def __init__(self, journal: Path, *, forks: bool) -> None:
         self._journal, self._forks = journal, forks
-        self._known = {key: value for kind, key, value in _entries(journal) if kind == _KNOWN}
+        self._known = {key: value for kind, key, value in _read(journal)[0] if kind == _KNOWN}
+        self.has_doubts = any(map(_is_doubtful, self._known.values()))
+        """Whether a step failed as it would if the device had stopped working."""
 
     def once(self, key: Hashable, work: Callable[[], Result]) -> Result:
         """Work that need not be done again after a loss."""
         if key not in self._known:
-            self._known[key] = work()
+            self._known[key] = self._noted(work())
             _append(self._journal, _KNOWN, key, self._known[key])
         result: Result = self._known[key]
         return result
@@ -74,7 +97,7 @@ class Steps:
         finally:
             limit_time(0)
         _append(self._journal, _ENDED, None, None)
-        return result
+        return self._noted(result)
 
     def isolate(
         self, key: Hashable, seconds: float, work: Callable[[], Result]
@@ -89,8 +112,20 @@ class Steps:
             os._exit(0)
         return result
 
+    def _noted(self, result: Result) -> Result:
+        if _is_doubtful(result):
+            require_room(self._journal.parent)
+            self.has_doubts = True
+        return result
 
-def _forked(seconds: float, work: Callable[[], Result]) -> Result | Failure:
+
+def _is_doubtful(result: object) -> bool:
+    return isinstance(result, Failure) and result.outcome in _DOUBTFUL
+
+
+def _forked(
+    seconds: float, work: Callable[[], Result], *, stalled: bool = False
+) -> Result | Failure:
     reading, writing = os.pipe()
     if not (child := os.fork()):
         try:
@@ -107,31 +142,33 @@ def _forked(seconds: float, work: Callable[[], Result]) -> Result | Failure:
     if status == 0 and answer:
         result: Result = pickle.loads(answer)
         return result
-    if -status in _TIMERS:
-        return _TIMEOUT
-    if -status == signal.SIGFPE:
-        return Failure(Outcome.CRASH, "it divides an integer by zero")
-    how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-    return Failure(Outcome.CRASH, f"it crashed ({how})")
+    lost = WorkerLost.of_status(status)
+    if lost.reason == "killed":
+        raise lost
+    if lost.signal == signal.SIGALRM and not stalled:
+        return _forked(seconds, work, stalled=True)
+    return _failure(lost)
 
 
 def _caught(work: Callable[[], Result]) -> Result | Failure:
     try:
         return work()
     except MemoryError:
-        return _NO_MEMORY
+        return NO_MEMORY
     except Exception as error:  # noqa: BLE001 - a kernel may have damaged anything in the fork
         return Failure(Outcome.UNKNOWN_ERROR, f"{type(error).__name__}: {error}")
 
 
 def _append(journal: Path, kind: int, key: Hashable, value: object) -> None:
-    with journal.open("ab", buffering=0) as file:
+    with journal.open("ab") as file:
         file.write(pickle.dumps((kind, key, value)))
 
 
-def _entries(journal: Path) -> list[tuple[int, Hashable, Any]]:
-    entries = []
-    with journal.open("rb") as file:
-        while file.peek(1):
+def _read(journal: Path) -> tuple[list[tuple[int, Hashable, Any]], int]:
+    """The whole entries, and their length in bytes."""
+    entries, length = [], 0
+    with journal.open("rb") as file, contextlib.suppress(EOFError, pickle.UnpicklingError):
+        while True:
             entries.append(pickle.load(file))
-    return entries
+            length = file.tell()
+    return entries, length

@@ -1,25 +1,34 @@
 """Measures kernels' features and drives them on two devices, for the evaluation to read."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from statistics import fmean
 
 from progsmith.analysis.features.table import measure_files
 from progsmith.analysis.inputs import ProgramFile
 from progsmith.config import Settings
 from progsmith.errors import SettingsError, SourceError
-from progsmith.evaluation.dataset import check_destination, join, summarise, write_dataset
-from progsmith.execution import Driver, read_kernel_files
-from progsmith.execution.results import count_outcomes, drive_to_file
+from progsmith.evaluation.dataset import Key, Timed, check_destination, join, write_dataset
+from progsmith.execution import Outcome, Row, read_kernel_files
+from progsmith.execution.batches import AnyStation, installed_devices, open_station
+from progsmith.execution.comparison import time_on_both
+from progsmith.execution.results import count_outcomes
 from progsmith.progress import Progress, silent
-from progsmith.store import digest_of
-from progsmith.store.tables import read_table
 
 logger = logging.getLogger(__name__)
 
 _RUNS = 5  # as in the paper
-_STAND_INS = ("pocl:basic", "pocl")
+
+
+@dataclass(frozen=True)
+class Remark:
+    file: str
+    kernel: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -30,6 +39,10 @@ class DatasetReport:
     devices: Sequence[str]
     outcomes: Sequence[dict[str, int]]
     """Of all the kernels, on each device."""
+    failures: Sequence[Remark] = ()
+    """The kernels that lack rows."""
+    smaller: Sequence[Remark] = ()
+    """The kernels that could not take a size that was asked for."""
 
 
 def build_dataset(
@@ -46,41 +59,76 @@ def build_dataset(
     check_destination(out)
     if "runs" not in settings.execution.model_fields_set:
         settings = settings.updated({"execution.runs": _RUNS})
-    files = [replace(file, launch=None) for file in read_kernel_files(paths, settings.corpus)]
-    setup = [str(out.resolve()), settings.execution.model_dump(mode="json"), settings.seed]
-    first, second = _devices(cpu, gpu, settings)
-    tables = settings.work_dir / "cache" / "tables"
-    given = {file.name for file in files}  # The tables keep the runs of earlier calls too.
-    timed, outcomes = [], []
-    with Driver(settings, first) as one, Driver(settings, second) as other:
-        names = [one.device_name, other.device_name]
-        if names[0] == names[1]:
-            raise SettingsError(f"{first} and {second} are the same device")
-        for driver in (one, other):
-            table = tables / f"{digest_of(setup, driver.device_name)}.csv"
-            drive_to_file(driver, files, table, settings, progress)
-            runs = [run for run in read_table(table) if run.text("file") in given]
-            outcomes.append(count_outcomes([dict(run.cells) for run in runs]))
-            timed.append(summarise(runs))
+    files = list(read_kernel_files(paths, settings.corpus))
+    with closing(open_station(settings, gpu or _usual_gpu(settings))) as other:
+        # Where all the cores stand in for the GPU, one of them is the CPU.
+        usual = "cpu:basic" if not gpu and other.device.kind == "CPU" else "cpu"
+        with closing(open_station(settings, cpu or usual)) as one:
+            names = _names(one, other)
+            runs = time_on_both((one, other), files, settings, str(out.resolve()), progress)
+    outcomes = [dict(count_outcomes(list(map(asdict, each)))) for each in runs]
+    timed = list(map(_summarise, runs))
     passed = {file for file, _, _ in timed[0]}
     sources = (ProgramFile(file.name, file.text) for file in files if file.name in passed)
-    if not (rows := list(join(measure_files(sources, settings), *timed))):
+    rows = list(join(measure_files(sources, settings), *timed))
+    failures = _failures(runs, {(row["file"], row["kernel"]) for row in rows})
+    if not rows:
         counts = "; ".join(
             f"{name}: " + ", ".join(f"{n} {outcome}" for outcome, n in each.items())
             for name, each in zip(names, outcomes, strict=True)
         )
-        raise SourceError(f"no kernel passed on both devices: {counts}")
+        first = "".join(f". First, {r.file} {r.kernel}: {r.reason}" for r in failures[:1])
+        raise SourceError(f"no kernel passed on both devices: {counts}{first}")
     write_dataset(rows, out)
     kernels = len({(row["file"], row["kernel"]) for row in rows})
-    return DatasetReport(out, len(rows), kernels, names, [dict(each) for each in outcomes])
+    smaller = dict.fromkeys(
+        Remark(run.file, run.kernel, run.detail)
+        for run in runs[0]
+        if run.outcome is Outcome.PASS and run.detail
+    )
+    return DatasetReport(out, len(rows), kernels, names, outcomes, failures, list(smaller))
 
 
-def _devices(cpu: str | None, gpu: str | None, settings: Settings) -> tuple[str, str]:
-    if gpu:
-        return cpu or "pocl", gpu
-    with Driver(settings) as driver:
-        installed = driver.installed_devices()
-    if gpus := [index for index, name in enumerate(installed) if name.startswith("GPU")]:
-        return cpu or "pocl", str(gpus[0])
-    logger.warning("there is no GPU, so PoCL on all cores stands in for one")
-    return cpu or _STAND_INS[0], _STAND_INS[1]
+def _usual_gpu(settings: Settings) -> str:
+    if any(name.startswith("GPU|") for name in installed_devices(settings)):
+        return "GPU|"
+    logger.warning("there is no GPU, so all the processor's cores stand in for one")
+    return "cpu"
+
+
+def _names(*stations: AnyStation) -> list[str]:
+    names = [station.device.name for station in stations]
+    if names[0] == names[1]:
+        raise SettingsError(f"--cpu and --gpu are the same device, {names[0]}")
+    for station in stations:
+        if not station.device.is_timed:
+            raise SettingsError(f"{station.device.name} is a simulator, which cannot be timed")
+    return names
+
+
+def _summarise(runs: Iterable[Row]) -> dict[Key, Timed]:
+    """The launches that were timed."""
+    nanoseconds: dict[Key, list[int]] = defaultdict(list)
+    launches = {}
+    for run in runs:
+        if run.global_size and run.kernel_time_ns is not None:
+            key = run.file, run.kernel, run.global_size
+            nanoseconds[key].append((run.transfer_time_ns or 0) + run.kernel_time_ns)
+            launches[key] = run.device, run.transferred_bytes or 0, run.local_size or 0
+    return {key: Timed(*launches[key], fmean(own) / 1e6) for key, own in nanoseconds.items()}
+
+
+def _failures(runs: Sequence[list[Row]], tabulated: set[tuple[object, object]]) -> list[Remark]:
+    """The first failure of each kernel, which names its device if the other had none."""
+    failed = [
+        {(r.file, r.kernel): r for r in reversed(own) if r.outcome is not Outcome.PASS}
+        for own in runs
+    ]
+    remarks = {}
+    for key in dict.fromkeys((run.file, run.kernel) for own in runs for run in own):
+        if found := [each[key] for each in failed if key in each]:
+            place = f" on {found[0].device}" if len(found) == 1 else ""
+            remarks[key] = ", ".join(filter(None, [found[0].outcome + place, found[0].detail]))
+        elif key not in tabulated and not any((key[0], "") in each for each in failed):
+            remarks[key] = "its features could not be measured"
+    return [Remark(*key, reason) for key, reason in remarks.items()]

@@ -1,0 +1,73 @@
+"""Tries a kernel under one derived launch after another, without excusing a real fault."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from itertools import chain
+
+from progsmith.execution.derivation.planning import Plan, Planner
+from progsmith.execution.launch import Launch
+from progsmith.execution.outcomes import WILD_ACCESS, Failure, Outcome, Verdict
+
+_WILD_BYTES = 1 << 36
+"""No 32-bit index reaches further."""
+_IDLE = (Outcome.NO_OUTPUT, Outcome.INPUT_INSENSITIVE)
+
+
+def verdict_under(plan: Plan, failure: Failure | None, *, find_races: bool) -> Verdict:
+    """Joins the result of the runs with what the source shows."""
+    if not failure and find_races:
+        failure = _lost_update(plan)
+    if not failure:
+        return Verdict(Outcome.PASS, "", plan.launch.kernel, plan.launch)
+    if failure == WILD_ACCESS and plan.strays and plan.farthest < _WILD_BYTES:
+        failure = Failure(Outcome.OUT_OF_BOUNDS, "it indexes far outside any buffer")
+    return Verdict(failure.outcome, failure.detail, plan.launch.kernel, plan.launch)
+
+
+def sized_launches(planner: Planner, plan: Plan, sizes: Sequence[int]) -> dict[Launch, str]:
+    """The different launches for these sizes, each with the reason why it falls short, if any."""
+    notes: dict[Launch, list[str]] = defaultdict(list)
+    for size in sizes:
+        launch, reason = planner.scaled(plan, size)
+        notes[launch] += [f"not {size:,} work-items: {reason}"] if reason else []
+    return {launch: "; ".join(each) for launch, each in notes.items()}
+
+
+def find_launch(
+    planner: Planner, judge: Callable[[Plan], Verdict], attempts: int
+) -> tuple[Verdict, Plan]:
+    tried: list[tuple[Verdict, Plan]] = []
+    plans = planner.plans()
+    while len(tried) < attempts and (plan := next(plans, None)):
+        if not all(_may_clear(plan, *earlier) for earlier in tried):
+            continue
+        tried.append((verdict := judge(plan), plan))
+        if verdict.passed:
+            return verdict, plan
+        if verdict.outcome is Outcome.TIMEOUT:
+            break
+        if len(tried) == 1 and verdict.outcome is Outcome.OUT_OF_BOUNDS and not plan.hazards:
+            plans = chain([planner.roomier(plan)], plans)
+    # The launch that got furthest says most about the kernel.
+    order = (Outcome.NONDETERMINISTIC, Outcome.INPUT_INSENSITIVE, Outcome.OUT_OF_BOUNDS)
+    ranks = {outcome: rank for rank, outcome in enumerate(order)} | {Outcome.NO_OUTPUT: 4}
+    return min(tried, key=lambda pair: ranks.get(pair[0].outcome, 3))
+
+
+def _may_clear(plan: Plan, verdict: Verdict, failed: Plan) -> bool:
+    """After a fault, a launch that merely skips the faulty code must not make the kernel pass."""
+    if verdict.outcome in _IDLE:
+        return plan.stores_input
+    if verdict.outcome is Outcome.OUT_OF_BOUNDS:
+        return plan.coverage(failed) == 1
+    racy = verdict.outcome is Outcome.NONDETERMINISTIC and plan.trace.clashes
+    return plan.coverage(failed) > 0.6 and not racy
+
+
+def _lost_update(plan: Plan) -> Failure | None:
+    """A sum comes out the same in any order, but not when work-items add to it at once."""
+    for clash in plan.trace.clashes.values():
+        if clash.accumulates:
+            detail = f"work-items update one element of {clash.argument} without an atomic"
+            return Failure(Outcome.NONDETERMINISTIC, detail)
+    return None
