@@ -1,4 +1,4 @@
-"""All on one private Ray instance, with two CPUs."""
+"""All on one private Ray instance, with two CPUs and a GPU that torch cannot use."""
 
 import os
 import socket
@@ -9,6 +9,7 @@ from ipaddress import ip_address
 import optuna
 import psutil
 import pytest
+import torch
 import worker_tasks
 from sweep_files import write_sweep
 
@@ -16,6 +17,7 @@ import progsmith
 from progsmith.analysis.inputs import ProgramFile
 from progsmith.errors import SettingsError, ToolchainError
 from progsmith.execution import Driver
+from progsmith.models.gpus import device_type_on_cluster
 from progsmith.sweep import Sweep, run_sweep
 from progsmith.workers import (
     ClusterError,
@@ -31,7 +33,10 @@ ON_RAY = {"cluster": "local", "workers": 2}
 
 @pytest.fixture(scope="module")
 def cluster():
-    joined = join_cluster(progsmith.Settings(**ON_RAY))
+    with pytest.MonkeyPatch.context() as patch:
+        # Only a count, as it is for the GPU of another maker.
+        patch.setenv("RAY_OVERRIDE_RESOURCES", '{"GPU": 1}')
+        joined = join_cluster(progsmith.Settings(**ON_RAY))
     yield joined
     sys.modules["ray"].shutdown()
 
@@ -135,6 +140,17 @@ def test_samples_are_the_same_though_an_actor_is_killed(
     assert report.tokens_generated >= report.tokens_emitted > 0
     assert len(on_ray) == 18
     assert on_ray == sample("local", {})[1]
+
+
+def test_a_gpu_that_torch_cannot_use_is_passed_over(cluster, tiny_model, tmp_path, caplog):
+    if torch.cuda.is_available():
+        pytest.skip("the GPU is a real one")
+    assert cluster.has_gpus
+    assert device_type_on_cluster(progsmith.Settings(**ON_RAY)) == "cpu"
+    assert "the cluster's GPUs cannot be used" in caplog.text
+    settings = progsmith.Settings(device="cuda", work_dir=tmp_path / "work", **ON_RAY)
+    with pytest.raises(ClusterError, match="the device is cuda, but"):
+        progsmith.sample(tiny_model, 1, tmp_path / "out", settings=settings)
 
 
 def test_kernels_are_driven_without_the_work_directory(cluster, tmp_path):

@@ -16,18 +16,21 @@ from pathlib import Path
 import torch
 
 from progsmith.models.bundle import Model
+from progsmith.models.gpus import device_type_on_cluster, why_unusable
 from progsmith.sampling.loop import Loop, Numbers, Tally
 from progsmith.sampling.outcomes import Candidate, Loss
 from progsmith.sampling.recipe import Recipe
 from progsmith.workers import (
     Actor,
     ActorLost,
+    ClusterError,
     await_any,
     for_this_node,
     join_cluster,
     publish,
     sealed,
 )
+from progsmith.workers.host import this_node
 
 _LEAST_PROGRAMS_PER_ACTOR = 16
 Outcomes = dict[int, Candidate | Loss]
@@ -47,7 +50,7 @@ class Spread:
 
     def __init__(self, recipe: Recipe, model: Model) -> None:
         cluster = join_cluster(recipe.settings)
-        device = cluster.device_type(recipe.settings.device)
+        device = device_type_on_cluster(recipe.settings)
         most = math.ceil(recipe.count / _LEAST_PROGRAMS_PER_ACTOR) if recipe.count else math.inf
         self._share = share = cluster.share(on_gpus=device == "cuda", most=most)
         recipe = replace(recipe, count=recipe.count and math.ceil(recipe.count / share.actors))
@@ -125,6 +128,8 @@ def _packed(model: Model) -> dict[str, bytes]:
 def _open_on_node(
     recipe: Recipe, files: dict[str, bytes], device: str, cpus: int
 ) -> Iterator[Loop]:
+    if device == "cuda" and (why := why_unusable()):
+        raise ClusterError(f"{this_node()} cannot use its GPU: {why}; use device cpu")
     with tempfile.TemporaryDirectory() as folder:
         for name, data in files.items():
             Path(folder, name).write_bytes(data)

@@ -86,7 +86,8 @@ class _Site:
         """Each trial is added to `trials` as it ends."""
         missing = deque(sorted({*range(self.sweep.trials)} - {trial.number for trial in trials}))
         running: dict[Future[Trial], optuna.Trial] = {}
-        with open_venue(self.sweep.settings, len(missing), self.source, self.folder) as venue:
+        settings = self.sweep.settings
+        with open_venue(settings, self.device, len(missing), self.source, self.folder) as venue:
             while missing or running:
                 progress("Running trials", len(trials), self.sweep.trials)
                 while missing and len(running) < venue.at_once:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from progsmith.config import Settings
+from progsmith.models.gpus import device_type_on_cluster
 from progsmith.sweep.results import Trial
 from progsmith.sweep.trial import Task, run_trial
 from progsmith.training import pick_device
@@ -22,17 +23,19 @@ class Venue:
 
 def trial_device(settings: Settings) -> str:
     if settings.cluster:
-        return join_cluster(settings).device_type(settings.device)
+        return device_type_on_cluster(settings)
     # Claimed here and kept, so that all trials are timed on one GPU.
     return str(pick_device(settings.device))
 
 
 @contextmanager
-def open_venue(settings: Settings, trials: int, source: Path, folder: Path) -> Iterator[Venue]:
+def open_venue(
+    settings: Settings, device: str, trials: int, source: Path, folder: Path
+) -> Iterator[Venue]:
     if not settings.cluster:
         yield Venue(1, lambda task: ended(run_trial(task, isolate)))
         return
-    on_gpus = trial_device(settings) == "cuda"
+    on_gpus = device == "cuda"
     share = join_cluster(settings).share(on_gpus=on_gpus, most=max(trials, 1), wide=True)
     # A node may have a folder of the same name, but it has this file only if it is the same folder.
     with (

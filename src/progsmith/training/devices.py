@@ -2,6 +2,8 @@
 
 import functools
 import os
+import re
+import subprocess
 import tempfile
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
@@ -11,13 +13,24 @@ from filelock import FileLock
 
 from progsmith.errors import SettingsError
 from progsmith.launch import launched_as
+from progsmith.models.gpus import warn_of_unused_gpu, why_unusable
+
+_ASK_FOR_MEMORY = (
+    *("nvidia-smi", "--query-gpu=uuid,memory.used,memory.total"),
+    "--format=csv,noheader,nounits",
+)
+_MEMORY = re.compile(r"^GPU-(\S+), (\d+), ([1-9]\d*)$", re.MULTILINE)
 
 
 def device_type(name: str) -> str:
     """Whether a device setting means "cpu" or "cuda". Takes no GPU."""
-    if name == "auto":
-        return "cuda" if torch.cuda.is_available() else "cpu"
-    return name.partition(":")[0]
+    if name != "auto":
+        return name.partition(":")[0]
+    if _usable_gpus():
+        return "cuda"
+    if torch.cuda.is_available():
+        warn_of_unused_gpu(why_unusable())
+    return "cpu"
 
 
 def pick_device(name: str) -> torch.device:
@@ -30,9 +43,8 @@ def pick_device(name: str) -> torch.device:
         return torch.device("cpu")
     if kind != "cuda" or not (index.isdecimal() or name in ("auto", "cuda")):
         raise SettingsError(f"unknown device {name!r}: use auto, cpu, cuda or cuda:N")
-    if not torch.cuda.is_available():
-        cause = "it finds no GPU" if torch.version.cuda else "it was built without CUDA"
-        raise SettingsError(f"torch cannot use device {name}: {cause}; use device cpu")
+    if not (usable := _usable_gpus()):
+        raise SettingsError(f"cannot use device {name}: {why_unusable()}; use device cpu")
     count = torch.cuda.device_count()
     if launch := launched_as():
         if index and launch.local_rank:
@@ -40,9 +52,11 @@ def pick_device(name: str) -> torch.device:
         index = index or str(launch.local_rank)
         name = f"cuda:{index} for rank {launch.rank}"
     if not index:
-        return torch.device("cuda", _claim_gpu()[0] if count > 1 else 0)
+        return torch.device("cuda", _claim_gpu()[0] if len(usable) > 1 else usable[0])
     if int(index) >= count:
         raise SettingsError(f"there is no device {name}: the last GPU is cuda:{count - 1}")
+    if why := why_unusable(int(index)):
+        raise SettingsError(f"cannot use device {name}: {why}")
     return torch.device("cuda", int(index))
 
 
@@ -59,16 +73,21 @@ def private_random_state(device: torch.device) -> AbstractContextManager[None]:
     return torch.random.fork_rng(devices=[device.index] if device.type == "cuda" else [])
 
 
+def _usable_gpus() -> list[int]:
+    return [index for index in range(torch.cuda.device_count()) if not why_unusable(index)]
+
+
 @functools.cache
 def _claim_gpu() -> tuple[int, FileLock | None]:
     """The emptiest GPU that no other run holds, and the lock, which the cache keeps alive.
 
     Memory alone would not do: runs that start together all see the same empty GPU.
     """
-    emptiest_first = sorted(range(torch.cuda.device_count()), key=_share_in_use)
+    uuids = {index: str(torch.cuda.get_device_properties(index).uuid) for index in _usable_gpus()}
+    shares = memory_in_use()
+    emptiest_first = sorted(uuids, key=lambda index: shares.get(uuids[index], 0.0))
     for index in emptiest_first:
-        uuid = torch.cuda.get_device_properties(index).uuid
-        path = Path(tempfile.gettempdir(), f"progsmith-{os.getuid()}-gpu-{uuid}.lock")
+        path = Path(tempfile.gettempdir(), f"progsmith-{os.getuid()}-gpu-{uuids[index]}.lock")
         lock = FileLock(path, thread_local=False)
         with suppress(OSError):  # includes filelock's Timeout
             lock.acquire(blocking=False)
@@ -76,9 +95,13 @@ def _claim_gpu() -> tuple[int, FileLock | None]:
     return emptiest_first[0], None
 
 
-def _share_in_use(index: int) -> float:
+def memory_in_use() -> dict[str, float]:
+    """The share of each GPU's memory, by its UUID, as far as the driver's own tool tells.
+
+    `torch.cuda.mem_get_info` would open a context on each GPU, and hold memory there for good.
+    """
     try:
-        free, total = torch.cuda.mem_get_info(index)
-    except RuntimeError:  # full, or held in exclusive mode
-        return 1.0
-    return 1 - free / total
+        said = subprocess.run(_ASK_FOR_MEMORY, capture_output=True, text=True, timeout=30).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return {}
+    return {uuid: int(used) / int(total) for uuid, used, total in _MEMORY.findall(said)}
