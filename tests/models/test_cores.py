@@ -120,6 +120,14 @@ def test_state_keeps_its_type_under_autocast():
     assert outline(state) == outline(core.initial_state(5))
 
 
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def test_autocast_does_not_lower_the_precision_of_the_fused_kernel(device):
+    core, inputs = LSTM(3, 4).to(device), torch.randn(6, 5, 3, device=device)
+    with torch.autocast(device, torch.bfloat16):
+        outputs, _ = unroll(core, inputs)
+    assert torch.equal(outputs, unroll(core, inputs)[0])
+
+
 def filled(value):
     return lambda tensor: tensor.fill_(value)
 

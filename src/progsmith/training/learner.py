@@ -30,9 +30,6 @@ Rows = NDArray[np.integer]
 Tensors = dict[str, Tensor]
 
 GRAPH_WARMUP_STEPS = 3
-# Under autocast cuDNN runs recurrent layers in fp16 even when asked for bf16, and small gradients
-# would underflow. A power of two changes nothing in the other formats.
-LOSS_SCALE = 1024.0
 # Huge weights can overflow a normalisation, which then gives zeros and an innocent-looking loss.
 LARGEST_WEIGHT = 1e3
 
@@ -173,10 +170,8 @@ class Learner:
         self._carried_before.copy_(self._carried)
         summed_loss, tokens = self._summed_loss(rows, self._carried)
         loss = summed_loss / tokens.clamp(min=1)
-        gradients = torch.autograd.grad(
-            loss * LOSS_SCALE, self.optimizer.parameters, materialize_grads=True
-        )
-        loss, gradient = loss.detach(), flatten(gradients).div_(LOSS_SCALE)
+        gradients = torch.autograd.grad(loss, self.optimizer.parameters, materialize_grads=True)
+        loss, gradient = loss.detach(), flatten(gradients)
         if self.ranks.size > 1:
             # Means over the ranks, each weighted by its number of tokens.
             sums = self.ranks.add_up(flatten([gradient, loss, torch.ones_like(loss)]).mul_(tokens))

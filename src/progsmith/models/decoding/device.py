@@ -53,6 +53,8 @@ class StepRunner:
         self._indices = self._host_indices.to(device)
         self._logits = self._host_logits.to(device)
         self._graphs: dict[int, torch.cuda.CUDAGraph] = {}
+        # Graphs reuse one another's memory only if they were captured on the same stream.
+        self._capture_stream = torch.cuda.Stream(device) if self.captures else None
 
     @torch.no_grad()
     def run(self, compute: Callable[[Tensor, int], Tensor], size: int, rows: int) -> Floats:
@@ -76,12 +78,14 @@ class StepRunner:
             self._graphs[size].replay()
             return
         # The warm-up that capture needs is this step's real run: capturing executes nothing.
-        stream = torch.cuda.Stream()
+        stream = self._capture_stream
+        assert stream is not None
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):
             step()
         torch.cuda.current_stream().wait_stream(stream)
-        # No graph leaves a result in its own memory, so all can share one pool.
+        # All can share one pool: none leaves a result there, and no two ever run at once, since
+        # `run` waits for each.
         pool = next((graph.pool() for graph in self._graphs.values()), None)
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph, pool=pool, stream=stream, capture_error_mode="thread_local"):

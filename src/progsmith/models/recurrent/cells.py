@@ -29,6 +29,7 @@ class Cell(Core):
     """A core whose gates each add an input term, a term of the previous hidden state and a bias.
 
     It computes in the type of its weights even under autocast, so its state keeps its type.
+    Autocast would also run cuDNN's kernels in float16, even when asked for bfloat16.
     """
 
     def __init__(
