@@ -147,10 +147,20 @@ def test_a_ref_is_told_from_a_user(url):
     assert split_ref(f"{url}@release/a@1") == (url, "release/a@1")
 
 
-def test_a_repository_with_sha256_names(tmp_path, build_whole):
-    (root := tmp_path / "repo").mkdir()
-    git(root, "init", "-q", "--object-format=sha256")
-    for value in (1, 2):  # The second build finds the mirror there.
-        head = commit(root, {"a.cl": kernel(value)})
-        [program] = build_whole(f"git:{root}").programs()
-        assert (program.text, program.revision, len(head)) == (kernel(value), head, 64)
+@pytest.mark.parametrize(
+    "environment",
+    [{}, {"GIT_DEFAULT_HASH": "sha256"}, {"GIT_CONFIG_PARAMETERS": "'protocol.version=0'"}],
+    ids=["plain", "default", "protocol"],
+)
+def test_a_repository_with_either_kind_of_id(tmp_path, build_whole, monkeypatch, environment):
+    root = tmp_path / "repo"
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    for hash_name, length in (("sha256", 64), ("sha1", 40)):  # Later builds find the mirror there.
+        root.mkdir()
+        git(root, "init", "-q", f"--object-format={hash_name}")
+        first, last = (commit(root, {"a.cl": kernel(value)}) for value in (1, 2))
+        for ref, head, value in ((f"@{first}", first, 1), ("", last, 2)):
+            [program] = build_whole(f"git:{root}{ref}").programs()
+            assert (program.text, program.revision, len(head)) == (kernel(value), head, length)
+        shutil.rmtree(root)

@@ -1,12 +1,19 @@
 import hashlib
 import os
+import ssl
+import subprocess
 import tarfile
+import threading
 import zipfile
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 from corpus_sources import kernel, write_tree
 
+from progsmith.corpus.pypi import fetch_package
 from progsmith.errors import SourceError
+from progsmith.store import HashCache
 
 
 @pytest.fixture
@@ -67,6 +74,46 @@ def test_a_source_distribution_is_taken_only_when_asked_for_and_not_run(links, b
     [program] = build("pypi-source:built==1.0.0", whole_files=True, include=["*.py"]).programs()
     assert (program.file, program.revision, program.licence) == ("built-1.0/setup.py", "1.0", "MIT")
     assert not (tmp_path / "ran").exists()
+
+
+class Proxy(SimpleHTTPRequestHandler):
+    """Serves its own folder, and only to those who take it for their proxy."""
+
+    def translate_path(self, path):
+        _, is_proxied, rest = path.partition(f"http://127.0.0.1:{self.server.server_port}")
+        return super().translate_path(rest if is_proxied else "/nothing")
+
+
+@pytest.mark.parametrize("setting", ["proxy", "cert", "trusted-host"])
+def test_a_source_distribution_is_fetched_with_pips_settings(tmp_path, monkeypatch, setting):
+    write_tree(tmp_path / "index", {"built/built-1.0.tar.gz": "the archive"})
+    handler = Proxy if setting == "proxy" else SimpleHTTPRequestHandler
+    server = HTTPServer(("127.0.0.1", 0), partial(handler, directory=tmp_path / "index"))
+    host, key, certificate = f"127.0.0.1:{server.server_port}", tmp_path / "key", tmp_path / "cert"
+    if setting != "proxy":
+        request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+        names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
+        subprocess.run(["openssl", *request.split(), *names], check=True, capture_output=True)
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(certificate, key)
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+    value = {"proxy": f"http://{host}", "cert": certificate, "trusted-host": host}[setting]
+    (tmp_path / "pip.conf").write_text(f"[global]\nquiet = 2\n{setting} = {value}\n")
+    for name in list(os.environ):
+        if name.startswith("PIP_") or name.upper().endswith(("_PROXY", "_CA_BUNDLE")):
+            monkeypatch.delenv(name)
+    url = f"{'http' if setting == 'proxy' else 'https'}://{host}"
+    pips = {"CONFIG_FILE": tmp_path / "pip.conf", "QUIET": 1, "ONLY_BINARY": ":all:"}
+    for name, value in (pips | {"INDEX_URL": url, "EXTRA_INDEX_URL": url}).items():
+        monkeypatch.setenv(f"PIP_{name}", str(value))
+    threading.Thread(target=server.serve_forever).start()
+    try:
+        with HashCache(tmp_path / "hashes") as hashes:
+            file = fetch_package("pypi-source:built==1.0", tmp_path / "downloads", hashes)
+    finally:
+        server.shutdown()
+        server.server_close()
+    assert file.read_text() == "the archive"
 
 
 @pytest.mark.parametrize("pin", ["a", "a>=1", "a==1.*", "-r==1", "../a==1", "a==1#sha256=abc"])

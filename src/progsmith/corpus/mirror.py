@@ -18,17 +18,18 @@ from typing import IO, Any, NamedTuple, cast
 from progsmith.corpus.secrets import without_password
 from progsmith.corpus.trees import MAX_FILE_BYTES
 from progsmith.errors import SourceError
-from progsmith.store import digest_of
+from progsmith.store import atomic_write, digest_of
 from progsmith.store.archives import MAX_MEMBERS
 from progsmith.store.git import find_commit, git_fields, run_git, start_git
 
 logger = logging.getLogger(__name__)
 
 FETCH_SECONDS = 3600
+_ASK_SECONDS = 60
 _NEEDS_EVERYTHING = re.compile(
     r"find remote ref|not our ref|unadvertised|invalid refspec|dumb http"
 )
-_INIT = ("init", "--quiet", "--bare", "--template=")
+_HASH_NAMES = {40: "sha1", 64: "sha256"}  # by the length of an id
 _SUBMODULE, _LINK, _DELETED = "160000", "120000", "000000"
 
 
@@ -67,7 +68,8 @@ class Mirror:
         with filelock.FileLock(self.path.with_suffix(".lock")):
             for stale in [*self.path.glob("*.lock"), *self.path.glob("refs/**/*.lock")]:
                 stale.unlink()  # Left by a fetch that was killed.
-            run_git(self.path, *_INIT)
+            if not (self.path / "objects").is_dir():
+                self._create("sha1")
             earlier = find_commit(self.path, kept)
             if earlier != ref:
                 self._update(ref, kept, may_stay=bool(earlier) and not self._url.startswith("/"))
@@ -143,12 +145,24 @@ class Mirror:
                 timeout_seconds=FETCH_SECONDS,
             )
         except SourceError as error:
-            if "client sha1; server sha256" in str(error):  # Only a fetch can tell.
-                shutil.rmtree(self.path)
-                run_git(self.path, *_INIT, "--object-format=sha256")
+            if hash_name := self._other_hash():
+                self._create(hash_name)
                 return self._fetch(*refspecs, depth=depth)
             why = without_password(str(error).replace(self._url, self._shown))
             raise SourceError(f"cannot fetch {self._shown}: {why}") from None
+
+    def _create(self, hash_name: str) -> None:
+        with atomic_write(self.path) as draft:
+            run_git(draft, "init", "-q", "--bare", "--template=", f"--object-format={hash_name}")
+
+    def _other_hash(self) -> str | None:
+        """That of the original's ids, if the mirror has another. git fetches only between like."""
+        with contextlib.suppress(SourceError):
+            refs = run_git(self.path, "ls-remote", "--", self._url, timeout_seconds=_ASK_SECONDS)
+            theirs = _HASH_NAMES.get(refs.find("\t"))
+            if theirs != run_git(self.path, "rev-parse", "--show-object-format"):
+                return theirs
+        return None
 
     def _fields(self, *arguments: str, **streams: Any) -> Iterator[str]:
         return map(os.fsdecode, git_fields(self.path, *arguments, **streams))

@@ -1,10 +1,13 @@
 """Fetching pinned wheels and source distributions. They are only read: nothing in them is run."""
 
+import ast
 import hashlib
 import http.client
 import importlib.util
+import os
 import re
 import shutil
+import ssl
 import subprocess
 import sys
 import tempfile
@@ -31,6 +34,8 @@ _PIN = re.compile(
     re.ASCII,
 )
 _FOUND_LINK = re.compile(r"Found link (?P<url>\S+).*, version: (?P<version>\S+)")
+_SETTING = re.compile(r"^(?P<section>[^.\s]+)\.(?P<name>[\w-]+)=(?P<value>['\"].*)$", re.MULTILINE)
+_ANY_PYTHON = "--ignore-requires-python"
 
 
 def fetch_package(source: str, downloads: Path, hashes: HashCache) -> Path:
@@ -63,7 +68,7 @@ def _download_wheel(source: str, name: str, version: str, folder: Path) -> Path:
     # The brackets keep pip from taking the requirement for a local archive, which it would build.
     command = ["download", f"{name} (=={version})", "--no-deps", "--only-binary", ":all:"]
     for platform in ([], _FOREIGN_WHEEL):
-        pip = _pip(source, *command, "--dest", str(folder), *platform)
+        pip = _pip(source, *command, _ANY_PYTHON, "--dest", str(folder), *platform)
         if not pip.returncode and (wheel := next(folder.glob("*.whl"), None)):
             return wheel
     raise SourceError(
@@ -74,14 +79,15 @@ def _download_wheel(source: str, name: str, version: str, folder: Path) -> Path:
 
 def _download_sdist(source: str, name: str, version: str, folder: Path) -> Path:
     """`pip download` would run its setup.py, so pip is only asked where it lies."""
-    pip = _pip(source, "index", "versions", name, "--pre", "-vv")
+    pip = _pip(source, "index", "versions", name, "--pre", "--no-binary=:all:", _ANY_PYTHON, "-vv")
     links = (m["url"] for m in _FOUND_LINK.finditer(pip.stdout) if _same(m["version"], version))
-    if not (link := next((link for link in links if ".whl" not in link), None)):
+    if not (link := next(links, None)):
         raise SourceError(f"{source}: pip finds no such source distribution{_last_words(pip)}")
     url, fragment = urllib.parse.urldefrag(without_password(link))
     path = folder / urllib.parse.urlsplit(url).path.rpartition("/")[2]
     try:
-        with urllib.request.urlopen(url, timeout=120) as reply, path.open("w+b") as file:
+        opener = _opener(url, _pip_settings(source))
+        with opener.open(url, timeout=120) as reply, path.open("w+b") as file:
             shutil.copyfileobj(reply, file)
             file.seek(0)
             found = f"sha256={hashlib.file_digest(file, 'sha256').hexdigest()}"
@@ -90,6 +96,36 @@ def _download_sdist(source: str, name: str, version: str, folder: Path) -> Path:
     if fragment.startswith("sha256=") and fragment != found:
         raise SourceError(f"{source}: {url} does not match the hash that the index gives")
     return path
+
+
+def _pip_settings(source: str) -> dict[str, str]:
+    """From pip's files and variables, as its commands that ask the index and download see them."""
+    found = _SETTING.findall(_pip(source, "config", "list").stdout)
+    return {
+        name: ast.literal_eval(value)
+        for wanted in ("global", "index", "download", ":env:")
+        for section, name, value in found
+        if section == wanted
+    }
+
+
+def _opener(url: str, settings: dict[str, str]) -> urllib.request.OpenerDirector:
+    """It goes through the proxy, and trusts the certificates and hosts, that pip would."""
+    context = ssl.create_default_context()
+    bundles = map(os.environ.get, ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"))
+    for bundle in filter(None, [settings.get("cert"), *bundles]):
+        path = Path(bundle).expanduser()
+        context.load_verify_locations(*((None, path) if path.is_dir() else (path,)))
+    if own := settings.get("client-cert"):
+        context.load_cert_chain(Path(own).expanduser())
+    address = urllib.parse.urlsplit(url)
+    if {address.hostname, address.netloc} & set(settings.get("trusted-host", "").split()):
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    proxy = settings.get("proxy")
+    return urllib.request.build_opener(
+        urllib.request.HTTPSHandler(context=context),
+        urllib.request.ProxyHandler({"http": proxy, "https": proxy} if proxy else None),
+    )
 
 
 def _same(version: str, other: str) -> bool:
@@ -103,11 +139,15 @@ def _pip(source: str, *arguments: str) -> "subprocess.CompletedProcess[str]":
     if importlib.util.find_spec("pip") is None:
         raise ToolchainError(f"{source} needs pip in this environment: run python -m ensurepip")
     # -P keeps the current folder off the import path.
-    command = [sys.executable, "-P", "-m", "pip", *arguments, "--ignore-requires-python"]
+    command = [sys.executable, "-P", "-m", "pip", *arguments]
     command += ["--no-input", "--disable-pip-version-check", "--no-color"]
     try:
         return subprocess.run(
-            command, capture_output=True, text=True, errors="replace", timeout=_DOWNLOAD_SECONDS
+            command,
+            env=os.environ | {"PIP_QUIET": "0"},  # It overrides pip's files too.
+            capture_output=True,
+            errors="replace",
+            timeout=_DOWNLOAD_SECONDS,
         )
     except subprocess.TimeoutExpired:
         raise SourceError(f"{source}: no download after {_DOWNLOAD_SECONDS} seconds") from None
