@@ -122,9 +122,11 @@ def test_a_hopeless_prompt_is_refused(sample, prompt, cause):
 
 
 def test_it_stops_and_says_why_when_acceptance_collapses(sample, tmp_path):
-    whole = "kernel void A(global int* a) { a[get_global_id(0)] = a[0] * 2 + a[1] * 3; }"
-    with pytest.raises(SamplingError, match=r"collapsed.*near copy of an earlier sample.*1 of 5"):
-        sample(5, prompt=whole, min_tokens=0)
+    # The limit leaves room for little but the closing brace.
+    prompt = "kernel void A(global int* a) { a[get_global_id(0)] = a[0] * 2 + a[1] * 3;"
+    reasons = r"collapsed.*reasons: \d+ x near copy of an earlier sample.*1 of 5"
+    with pytest.raises(SamplingError, match=reasons):
+        sample(5, prompt=prompt, min_tokens=0, max_tokens=len(lex(prompt)) + 2, max_rewinds=0)
     assert len(list((tmp_path / "out").glob("*.cl"))) == 1
 
 

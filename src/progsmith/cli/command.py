@@ -34,7 +34,12 @@ class Command(TyperCommand):
         from progsmith.config.unused import given_options, warn_of, warn_unused
 
         given = {long_spelling(option.opts): option for option in ctx.meta[_GIVEN]}
-        with given_options({spelling: spelling for spelling in given}):
+        arguments = {
+            parameter.name: (parameter.metavar or "").strip("[.]")
+            for parameter in self.params
+            if parameter.param_type_name == "argument" and ctx.params.get(parameter.name or "")
+        }
+        with given_options(arguments | {spelling: spelling for spelling in given}):
             warn_unused(NOT_READ, *self._unread)
             for spelling, option in given.items():
                 takes_one = not option.multiple and (not option.is_flag or option.secondary_opts)

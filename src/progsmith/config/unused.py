@@ -25,7 +25,10 @@ def given_options(spellings: Mapping[str, str]) -> Iterator[None]:
 
 
 def warn_unused(reason: str, *names: str, but: tuple[str, ...] = ()) -> None:
-    """Warn, once, of those that were given. A name is a setting, a section or an `--option`."""
+    """Warn, once, of those that were given.
+
+    A name is a setting, a section, an `--option`, or the parameter of a positional argument.
+    """
     unused = [name for name in _given if is_among(name, names) and not is_among(name, but)]
     if spellings := list(dict.fromkeys(_given[name] for name in unused)):
         warn_of(", ".join(spellings), reason, several=len(spellings) > 1)

@@ -8,6 +8,7 @@ from pathlib import Path
 from progsmith.config import Settings
 from progsmith.errors import DivergedError, SettingsError
 from progsmith.languages import get_language
+from progsmith.languages.text.checked import with_check_command
 from progsmith.models import ModelSpec, derive_spec
 from progsmith.models.bundle import Model, check_destination
 from progsmith.observers import Observer
@@ -15,7 +16,14 @@ from progsmith.pipeline.material import Material, Sources, open_material, prepar
 from progsmith.pipeline.previews import Previews
 from progsmith.pipeline.sampling import open_sampler
 from progsmith.progress import Progress, silent
-from progsmith.sampling import Reviewer, SampleReport, check_output, check_prompt
+from progsmith.sampling import (
+    Reviewer,
+    SampleReport,
+    check_output,
+    check_prompt,
+    warn_about_prompt,
+    with_expanded_prompt,
+)
 from progsmith.training import (
     EpochReport,
     TrainingResult,
@@ -90,7 +98,9 @@ def sample(
     """
     settings, folder = settings or Settings(), _check_request(count, out, observers)
     model = model if isinstance(model, Model) else Model.load(model)
-    with open_sampler(get_language(model.language, settings), settings) as sampler:
+    language = get_language(model.language, settings)
+    warn_about_prompt(language, model.vocabulary, settings.sampling)
+    with open_sampler(language, settings) as sampler:
         return sampler.sample(model, count, folder, observers, progress)
 
 
@@ -113,6 +123,7 @@ def run(
         )
     material = _material(sources, settings, progress)
     with open_sampler(material.language, settings) as sampler:
+        warn_about_prompt(material.language, material.store.vocabulary, settings.sampling)
         _check_prompt(material, settings)
         model = _train(material, None, settings, progress, None)
         return join_ranks().lead(lambda: sampler.sample(model, count, folder, observers, progress))
@@ -124,8 +135,10 @@ def check_sampling(sources: Sources | str | Path, settings: Settings) -> None:
 
 
 def _check_prompt(material: Material, settings: Settings) -> None:
-    with Reviewer(material.language, 1, compiles=settings.sampling.compiles) as reviewer:
-        check_prompt(material.store.vocabulary, settings.sampling, reviewer)
+    store, language = material.store, with_check_command(material.language, settings)
+    sampling = with_expanded_prompt(language, store.vocabulary, settings)
+    with Reviewer(language, 1, compiles=sampling.compiles) as reviewer:
+        check_prompt(store.vocabulary, sampling, reviewer, delimited=not store.is_stream)
 
 
 def _check_request(

@@ -1,7 +1,7 @@
 """From a trained model to checked programs on disk."""
 
 from progsmith.sampling.output import check_output
-from progsmith.sampling.prompts import check_prompt
+from progsmith.sampling.prompts import check_prompt, warn_about_prompt, with_expanded_prompt
 from progsmith.sampling.raw import raw_samples
 from progsmith.sampling.report import SampleReport
 from progsmith.sampling.review import Reviewer
@@ -19,4 +19,6 @@ __all__ = [
     "raw_samples",
     "read_targets",
     "sample_programs",
+    "warn_about_prompt",
+    "with_expanded_prompt",
 ]

@@ -1,7 +1,6 @@
 """Accepts samples in the order they were started, and keeps the accounts."""
 
 import math
-import re
 from collections import Counter, deque
 
 from progsmith.config import SamplingSettings
@@ -9,11 +8,11 @@ from progsmith.errors import SamplingError
 from progsmith.models.novelty import Memory
 from progsmith.sampling.delivery import Delivery
 from progsmith.sampling.filters import Filters
+from progsmith.sampling.losses import commonest, kind_of
 from progsmith.sampling.outcomes import Candidate, Loss
 from progsmith.sampling.report import STAGES
 
 _WINDOW, _FIRST_LOOK = 1000, 300  # samples over which acceptance is judged
-_QUOTED = re.compile(r"'[^']*'")
 
 
 class Ledger:
@@ -73,10 +72,15 @@ class Ledger:
         return {stage: (left := left - lost[stage]) for stage in stages}
 
     def losses(self) -> dict[str, int]:
-        reasons = Counter({"not needed": self._unfinished() + self._candidates})
+        reasons = Counter({"not needed": self._unfinished() + self._candidates}) + self.lost()
+        return dict(reasons.most_common())
+
+    def lost(self) -> Counter[str]:
+        """The samples that failed, by reason."""
+        reasons: Counter[str] = Counter()
         for loss, times in self._lost.items():
             reasons[loss.reason] += times
-        return dict((+reasons).most_common())
+        return reasons
 
     def _unfinished(self) -> int:
         return self.started - self.emitted - self._candidates - self._lost.total()
@@ -108,15 +112,14 @@ class Ledger:
         self._recent.append(loss)
         if loss is None:
             return
-        self._lost[Loss(loss.stage, _QUOTED.sub("…", loss.reason))] += 1
+        self._lost[Loss(loss.stage, kind_of(loss.reason))] += 1
         kept = self._recent.count(None) + self._candidates
         judged = len(self._recent) >= (_WINDOW if kept else _FIRST_LOOK)
         if judged and kept < self._settings.min_acceptance * len(self._recent):
             raise SamplingError(self._explain_collapse(kept))
 
     def _explain_collapse(self, kept: int) -> str:
-        reasons = Counter(loss.reason for loss in self._recent if loss).most_common(3)
-        listed = "; ".join(f"{reason} ({times})" for reason, times in reasons)
+        listed = commonest(Counter(loss.reason for loss in self._recent if loss))
         wanted = f" of {self._delivery.wanted}" if self._delivery.wanted < math.inf else ""
         return (
             f"acceptance has collapsed: {kept} of the last {len(self._recent)} samples were kept. "

@@ -11,8 +11,10 @@ from typing import Protocol
 from progsmith.config import Settings
 from progsmith.languages.inspection import Review
 from progsmith.languages.protocol import Problem
+from progsmith.languages.text.checked import Refusal
 from progsmith.sampling.batch import Batch
 from progsmith.sampling.filters import Filters
+from progsmith.sampling.losses import kind_of
 from progsmith.sampling.outcomes import Candidate, Loss
 from progsmith.sampling.review import Reviewer
 from progsmith.sampling.running import Run, RunCheck
@@ -49,13 +51,14 @@ class Numbers(Protocol):
 class Tally:
     tokens_generated: int = 0
     compiled_at_once: int = 0
-    rewinds: int = 0
+    faults: Counter[str] = field(default_factory=Counter)
+    """The rewinds, by reason."""
     run_outcomes: Counter[str] = field(default_factory=Counter)
 
     def add(self, other: "Tally") -> None:
         self.tokens_generated += other.tokens_generated
         self.compiled_at_once += other.compiled_at_once
-        self.rewinds += other.rewinds
+        self.faults += other.faults
         self.run_outcomes += other.run_outcomes
 
 
@@ -107,6 +110,10 @@ class Loop:
     def _has_ended(self, sample: _Sample) -> bool:
         return self.batch.ending(sample.slot) in ("end", "balanced")
 
+    def _written(self, sample: _Sample) -> str:
+        """Its text after the prompt."""
+        return "".join(sample.spelling[self.batch.opening_length :])
+
     def _is_ready_for_review(self, sample: _Sample) -> bool:
         """If the sample stopped without ending, deal with that instead."""
         settings = self.settings.sampling
@@ -135,6 +142,9 @@ class Loop:
         if fault:
             self._rewind(sample, fault)
             return
+        if settings.guided and settings.prompt and not self._written(sample).strip():
+            self._end_attempt(sample, Loss("finished", "adds nothing to the prompt"))
+            return
         if settings.verbatim:
             review = replace(review, text="".join(sample.spelling))
         ids = self.batch.ids(sample.slot)
@@ -151,17 +161,20 @@ class Loop:
     def _rewind(self, sample: _Sample, problem: Problem) -> None:
         """Go back to the faulty statement, and further each time that has been tried twice."""
         sample.is_first_try = False
-        if len(sample.rewound_to) >= self.settings.sampling.max_rewinds:
-            stage = "initialised" if problem.compiles else "compiled"
-            self._end_attempt(sample, Loss(stage, problem.message))
-            return
-        language = self.reviewer.language
+        language, most = self.reviewer.language, self.settings.sampling.max_rewinds
         text, ends = "".join(sample.spelling), list(accumulate(map(len, sample.spelling)))
+        is_in_prompt = 0 < problem.offset < len(text) - len(self._written(sample))
+        reason = "in the prompt: " * is_in_prompt + problem.message
+        if len(sample.rewound_to) >= most or isinstance(problem, Refusal):
+            self._end_attempt(
+                sample, Loss("initialised" if problem.compiles else "compiled", reason)
+            )
+            return
         offset = language.statement_start(text, problem.offset)
         while offset > 0 and sample.rewound_to.count(offset) >= 2:
             offset = language.statement_start(text, len(text[:offset].rstrip()) - 1)
         sample.rewound_to.append(offset)
-        self.tally.rewinds += 1
+        self.tally.faults[kind_of(reason)] += 1
         length = min(bisect_right(ends, offset), len(ends) - self._has_ended(sample))
         self.batch.rewind(sample.slot, max(length, self.batch.opening_length))
 

@@ -9,6 +9,7 @@ import torch
 from progsmith.config import Settings
 from progsmith.languages import get_language
 from progsmith.languages.inspection import Probe
+from progsmith.languages.text.checked import with_check_command
 from progsmith.models.bundle import Model
 from progsmith.sampling.batch import Batch, length_limit
 from progsmith.sampling.filters import Filters
@@ -41,8 +42,9 @@ class Recipe:
             enter = stack.enter_context
             run_check = enter(self.open_run_check(settings)) if self.open_run_check else None
             probes = _probes(targets, run_check)
-            reviewer = enter(Reviewer(language, settings.workers, probes, sampling.compiles))
-            check_prompt(vocabulary, sampling, reviewer)
+            checked = with_check_command(language, settings)
+            reviewer = enter(Reviewer(checked, settings.workers, probes, sampling.compiles))
+            check_prompt(vocabulary, sampling, reviewer, delimited=model.network.spec.delimited)
             batch = enter(
                 Batch(model.network, vocabulary, model.memory.runs, sampling, slots, device, tilt)
             )

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from itertools import chain, repeat
 from typing import Self
 
 from progsmith.languages.inspection import Probe, Review, describe, inspect
 from progsmith.languages.protocol import Language, Problem
-from progsmith.workers import Pool, WorkerLost
+from progsmith.workers import Pool, WorkerLost, surviving_kills
 
 _SECONDS_PER_TASK, _SECONDS_PER_TEXT = 20, 1  # a check command takes the texts one by one
 _LEAST_PER_TASK, _MOST_PER_TASK = 16, 64  # a translation unit costs as much as ten programs
@@ -41,8 +42,9 @@ class Reviewer:
         )
 
     def _collect(self, texts: Sequence[str], task: Future[list[Review]]) -> list[Review]:
+        tries = chain([task], map(self._start, repeat(texts)))
         try:
-            return task.result()
+            return surviving_kills(lambda: next(tries).result())
         except WorkerLost as error:
             if len(texts) == 1:
                 return [describe(self.language, texts[0], Problem(0, f"the compiler: {error}"))]

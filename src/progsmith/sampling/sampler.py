@@ -11,6 +11,7 @@ import torch
 
 from progsmith.config import SamplingSettings, Settings
 from progsmith.languages import get_language
+from progsmith.languages.clike.lexer import lex
 from progsmith.languages.inspection import describe
 from progsmith.models.bundle import Model
 from progsmith.observers import Observer
@@ -19,6 +20,8 @@ from progsmith.sampling.delivery import open_delivery
 from progsmith.sampling.filters import Filters
 from progsmith.sampling.ledger import Ledger
 from progsmith.sampling.loop import Loop
+from progsmith.sampling.losses import LossLog
+from progsmith.sampling.prompts import with_expanded_prompt
 from progsmith.sampling.recipe import Recipe
 from progsmith.sampling.report import SampleReport
 from progsmith.sampling.running import OpenRunCheck
@@ -44,9 +47,10 @@ def sample_programs(
     open_run_check: OpenRunCheck | None = None,
 ) -> SampleReport:
     """Emit programs until `out` holds `count`, or an observer has had enough."""
-    sampling = _suited(settings.sampling, model)
+    language, prompt = get_language(model.language, settings), settings.sampling.prompt
+    sampling = _suited(with_expanded_prompt(language, model.vocabulary, settings), model)
     settings = settings.model_copy(update={"sampling": sampling})
-    language, run = get_language(model.language, settings), _identity(model, settings, targets)
+    run = _identity(model, settings, prompt, targets)
     recipe = Recipe(settings, count, targets, open_run_check)
     progress(_PREPARING, 0, 1)
     opening: AbstractContextManager[Loop | Spread] = (
@@ -63,10 +67,13 @@ def sample_programs(
         if delivery.count > delivery.wanted:
             logger.warning("%s already holds %d programs; all are kept", out, delivery.count)
         ledger = Ledger(delivery, filters, model.memory, sampling)
-        while not delivery.is_done:
-            loop.run_round(ledger)
-            if count:
-                progress("Sampling", delivery.count, count)
+        losses = LossLog(ledger, loop.tally)
+        with losses.when_stopped():
+            while not delivery.is_done:
+                loop.run_round(ledger)
+                if count:
+                    progress("Sampling", delivery.count, count)
+                losses.now_and_again()
         seconds = time.perf_counter() - started
     compile_rate = loop.tally.compiled_at_once / max(ledger.started, 1)
     return SampleReport(
@@ -77,7 +84,7 @@ def sample_programs(
         tokens_emitted=ledger.tokens_emitted,
         first_try_compile_rate=compile_rate if sampling.compiles else math.nan,
         seconds=seconds,
-        rewinds=loop.tally.rewinds,
+        rewinds=loop.tally.faults.total(),
         funnel=ledger.funnel(),
         losses=ledger.losses(),
         example=ledger.example,
@@ -98,10 +105,14 @@ def _suited(sampling: SamplingSettings, model: Model) -> SamplingSettings:
     return sampling.model_copy(update={"stop_pairs": (("{", "}"),) * has_braces})
 
 
-def _identity(model: Model, settings: Settings, targets: Targets | None) -> str:
+def _identity(model: Model, settings: Settings, given_prompt: str, targets: Targets | None) -> str:
     """All that decides which programs a run emits."""
     sampling = settings.sampling
     parts = [sampling.model_dump(mode="json", exclude={"batch_size", "min_acceptance", "like"})]
+    if lex(given_prompt) == lex(sampling.prompt):  # as in folders from before it was expanded
+        parts[0]["prompt"] = given_prompt
+    if settings.text.check and not model.language.startswith("text"):
+        parts.append({"check": settings.text.check})
     if targets:
         parts.append({target.name: target.counts for target in targets.targets})
     if sampling.runnable:

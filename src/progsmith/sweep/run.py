@@ -14,7 +14,7 @@ from progsmith.errors import SettingsError
 from progsmith.models import derive_spec
 from progsmith.pipeline.material import Material, prepare
 from progsmith.progress import Progress, silent
-from progsmith.sampling import Reviewer, check_prompt
+from progsmith.sampling import Reviewer, check_prompt, warn_about_prompt, with_expanded_prompt
 from progsmith.store import digest_of, exclusive, write_json
 from progsmith.sweep.export import check_export, export, write_settings
 from progsmith.sweep.plan import Sweep
@@ -156,8 +156,10 @@ def _check_against_tokens(sweep: Sweep, material: Material, device_type: str) ->
         derive_spec(shape, len(store.vocabulary), store.train_tokens, device_type)
     if sweep.options.objective == "useful_per_second":
         with Reviewer(material.language, workers=1) as reviewer:
-            for sampling in {s.sampling.prompt: s.sampling for s in probes}.values():
-                check_prompt(store.vocabulary, sampling, reviewer)
+            for settings in {probe.sampling.prompt: probe for probe in probes}.values():
+                warn_about_prompt(material.language, store.vocabulary, settings.sampling)
+                sampling = with_expanded_prompt(material.language, store.vocabulary, settings)
+                check_prompt(store.vocabulary, sampling, reviewer, delimited=not store.is_stream)
 
 
 def _identity(sweep: Sweep, material: Material, device_type: str) -> str:

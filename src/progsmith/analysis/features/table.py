@@ -2,14 +2,16 @@
 
 import logging
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
+from functools import partial
+from itertools import chain
 
 from progsmith.analysis.features.measuring import Measured, measure_file
 from progsmith.analysis.features.vectors import FunctionFeatures
 from progsmith.analysis.inputs import ProgramFile
 from progsmith.config import Settings
-from progsmith.workers import Pool, WorkerLost, open_pool
+from progsmith.workers import Pool, WorkerLost, open_pool, surviving_kills
 
 logger = logging.getLogger(__name__)
 
@@ -20,7 +22,7 @@ def measure_files(
     files: Iterable[ProgramFile], settings: Settings, *, llvm_level: int | None = None
 ) -> Iterator[FunctionFeatures]:
     """Each function of each file, in order. A file that does not compile gets a warning."""
-    queued: deque[tuple[str, Future[Measured]]] = deque()
+    queued: deque[tuple[str, Future[Measured], Callable[[], Future[Measured]]]] = deque()
     seconds = settings.corpus.timeout_seconds
     with (
         open_pool(settings, timeout_seconds=seconds) as anywhere,
@@ -29,18 +31,22 @@ def measure_files(
         for file in files:
             # Another node may not have the headers.
             pool = here if settings.cluster and "include" in file.text else anywhere
-            queued.append((file.name, pool.submit(measure_file, file, settings.corpus, llvm_level)))
+            start = partial(pool.submit, measure_file, file, settings.corpus, llvm_level)
+            queued.append((file.name, start(), start))
             if len(queued) > _QUEUED_PER_WORKER * anywhere.workers:
                 yield from _collect(*queued.popleft())
         while queued:
             yield from _collect(*queued.popleft())
 
 
-def _collect(name: str, task: Future[Measured]) -> Iterable[FunctionFeatures]:
+def _collect(
+    name: str, task: Future[Measured], restart: Callable[[], Future[Measured]]
+) -> Iterable[FunctionFeatures]:
+    tries = chain([task], iter(restart, None))
     try:
-        measured = task.result()
+        measured = surviving_kills(lambda: next(tries).result())
     except WorkerLost as error:
-        measured = Measured(error=str(error))
+        measured = Measured(error=f"the compiler {error}")
     if measured.error:
         logger.warning("%s is left out, as it does not compile: %s", name, measured.error)
     elif not any(function.is_kernel for function in measured.functions):
