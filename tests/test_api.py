@@ -1,6 +1,10 @@
+import inspect
 import subprocess
 import sys
+from importlib import import_module
+from operator import attrgetter
 
+import numpy as np
 import pytest
 from small_corpus import PROGRAMS
 
@@ -45,3 +49,60 @@ def test_a_model_and_its_folder_give_the_same_programs(tiny_model, tiny_settings
 def test_bad_input_raises_the_one_base_error(tiny_model, tmp_path):
     with pytest.raises(progsmith.ProgsmithError, match="count must be at least 1"):
         progsmith.sample(tiny_model, 0, tmp_path)
+
+
+def test_what_stands_for_the_right_type_works(tiny_model, tiny_settings, small_corpus, tmp_path):
+    table = tiny_settings.model_dump(exclude_unset=True) | {"sampling.top_k": 5}
+    given = progsmith.sample(tiny_model, np.int64(2), tmp_path / "a", settings=table, progress=None)
+    settings = tiny_settings.updated({"sampling.top_k": 5})
+    assert given.example == progsmith.sample(tiny_model, 2, tmp_path, settings=settings).example
+    assert progsmith.train(iter([small_corpus]), settings=tiny_settings).language == "opencl"
+    assert "top_k" not in table["sampling"]
+    for make in (
+        lambda: progsmith.Settings(sed=1),
+        lambda: progsmith.run("x", settings={"sed": 1}),
+    ):
+        with pytest.raises(progsmith.ProgsmithError, match=r"unknown setting sed \(did you mean"):
+            make()
+
+
+# For each function, arguments of the right types. None gets as far as using them.
+PUBLIC = {
+    "run": ["source", 1, "out"],
+    "train": ["source"],
+    "sample": ["model", 1, "out"],
+    "build_corpus": ["source"],
+    "Settings.load": ["file"],
+    "Settings.updated": [None, {}],
+    "Corpus.open": ["folder"],
+    "Corpus.export": [None, "folder"],
+    "Corpus.copy_to": [None, "folder"],
+    "Model.load": ["folder"],
+    "Model.save": [None, "folder"],
+    "observers:Count": [1],
+    "observers:TextFiles": ["folder"],
+    "observers:Database": ["file"],
+    "clgen:load_settings": ["file"],
+    "evaluation:evaluate_mapping": ["file"],
+    "history:export_history": ["source", "destination", {}],
+    "history:Rules": [],
+    "execution:Driver": [{}],
+    "execution:Driver.check": [None, []],
+    "execution:read_kernel_files": [[], {}],
+    "execution:screen": [""],
+    "dashboard:serving": ["folder"],
+    "dashboard:write_report": ["folder", "file"],
+}
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_an_argument_of_the_wrong_type_is_named(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    module, _, path = name.rpartition(":")
+    function = attrgetter(path)(import_module(f"progsmith.{module}") if module else progsmith)
+    signature = inspect.signature(function)
+    for parameter in signature.parameters.keys() - {"self"}:
+        arguments = signature.bind(*PUBLIC[name]).arguments | {parameter: object()}
+        with pytest.raises(progsmith.ProgsmithError, match=f"{parameter} must be "):
+            function(**arguments)
+    assert not list(tmp_path.iterdir())

@@ -6,6 +6,7 @@ first sample and left after the last.
 """
 
 import hashlib
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -15,6 +16,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, Self, TextIO
 
+from progsmith.arguments import checked
 from progsmith.errors import FormatError, SettingsError
 from progsmith.store import atomic_write
 
@@ -49,6 +51,7 @@ Observer = Callable[[Sample], object]
 class Count:
     """Ends sampling at this many samples."""
 
+    @checked
     def __init__(self, limit: int) -> None:
         if limit < 1:
             raise SettingsError(f"the count must be at least 1, not {limit}")
@@ -66,6 +69,10 @@ class Print:
     heading: str = "=== SAMPLE ==="
     file: TextIO | None = None
 
+    def __post_init__(self) -> None:
+        if self.file is not None and not hasattr(self.file, "write"):
+            raise SettingsError(f"Print: file must be an open file, not {self.file!r}")
+
     def __call__(self, sample: Sample) -> None:
         print(f"{self.heading}\n\n{sample.text}\n", file=self.file or sys.stdout, flush=True)
 
@@ -73,6 +80,7 @@ class Print:
 class TextFiles:
     """Writes each text to a file named by its SHA-256, so that duplicates collapse."""
 
+    @checked
     def __init__(self, folder: str | Path, suffix: str = ".txt") -> None:
         self.folder, self._suffix = Path(folder), suffix
         try:
@@ -102,6 +110,8 @@ class Database:
     VERSION, _ROWS_PER_COMMIT, _SECONDS_PER_COMMIT = 1, 1024, 30
 
     def __init__(self, place: str | Path) -> None:
+        if not isinstance(place, str | os.PathLike) and not hasattr(place, "drivername"):
+            raise SettingsError(f"Database: place must be a path or a URL, not {place!r}")
         self._place = place
         self._rows: list[dict[str, Any]] = []
 

@@ -3,12 +3,15 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from progsmith.arguments import checked
+
 if TYPE_CHECKING:
     from progsmith.config import Settings
 
 __all__ = ["load_settings"]
 
 
+@checked
 def load_settings(path: str | Path) -> "Settings":
     """The settings that do what a CLgen config says, with its corpus in `corpus.sources`.
 

@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from progsmith.arguments import checked
 from progsmith.config.addresses import anchored
 from progsmith.config.corpus import CorpusSettings
 from progsmith.config.execution import ExecutionSettings
@@ -72,6 +73,13 @@ class Settings(Section):
     sampling: SamplingSettings = SamplingSettings()
     execution: ExecutionSettings = ExecutionSettings()
 
+    def __init__(self, /, **table: Any) -> None:
+        """Names may be dotted. Pydantic calls this for a mapping that stands for settings too."""
+        try:
+            super().__init__(**_merged({}, table))
+        except ValidationError as error:
+            raise SettingsError(_explain_all(type(self), error)) from None
+
     @field_validator("language")
     @classmethod
     def _one_name_for_cpp(cls, name: str) -> str:
@@ -95,6 +103,7 @@ class Settings(Section):
         return self
 
     @classmethod
+    @checked
     def load(cls, path: str | Path) -> Self:
         """Read a TOML file. Relative folders in it are relative to the file."""
         return cls.from_table(read_toml(Path(path)), Path(path))
@@ -136,18 +145,22 @@ class Settings(Section):
         )
         return tomli_w.dumps(given)
 
+    @checked
     def updated(self, changes: Mapping[str, Any]) -> Self:
         """A copy with other values under dotted names, such as `{"training.epochs": 3}`."""
-        table = self.model_dump(exclude_unset=True)
-        for name, value in changes.items():
-            *sections, key = name.split(".")
-            target = table
-            for section in sections:
-                target = target.setdefault(section, {})
-                if not isinstance(target, dict):
-                    raise SettingsError(f"unknown setting {name}: {section} is not a section")
-            target[key] = value
-        return validated(type(self), table)
+        return validated(type(self), _merged(self.model_dump(exclude_unset=True), changes))
+
+
+def _merged(table: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    for name, value in changes.items():
+        *sections, key = name.split(".")
+        target = table
+        for section in sections:
+            if not isinstance(inner := target.get(section, {}), dict):
+                raise SettingsError(f"unknown setting {name}: {section} is not a section")
+            target[section] = target = dict(inner)  # It may be the caller's.
+        target[key] = value
+    return table
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -169,8 +182,13 @@ def validated(model: type[Model], table: Mapping[str, Any], where: str = "") -> 
     try:
         return model.model_validate(table)
     except ValidationError as error:
-        problems = (_explain(model, problem) for problem in error.errors())
-        raise SettingsError(where + "; ".join(problems)) from None
+        raise SettingsError(where + _explain_all(model, error)) from None
+    except SettingsError as error:
+        raise SettingsError(f"{where}{error}") from None
+
+
+def _explain_all(model: type[BaseModel], error: ValidationError) -> str:
+    return "; ".join(_explain(model, problem) for problem in error.errors())
 
 
 def _explain(model: type[BaseModel], problem: Mapping[str, Any]) -> str:

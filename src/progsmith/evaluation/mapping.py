@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, geometric_mean
 
+from progsmith.arguments import checked
 from progsmith.errors import SettingsError, SourceError
 from progsmith.evaluation.timings import DEVICES, Timing, read_timings
 from progsmith.extras import needing
@@ -40,6 +41,7 @@ class MappingReport:
     with_synthetic: Sequence[Score]
 
 
+@checked
 def evaluate_mapping(
     benchmarks: str | Path,
     synthetic: str | Path | None = None,

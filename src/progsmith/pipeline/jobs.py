@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from progsmith.arguments import checked
 from progsmith.config import Settings
 from progsmith.errors import DivergedError, SettingsError
 from progsmith.languages import get_language
@@ -47,6 +48,7 @@ class Locations:
     """Checkpoints, metrics and `run.json`; it exists once training has begun."""
 
 
+@checked
 def train(
     sources: Sources | str | Path,
     out: str | Path | None = None,
@@ -82,6 +84,7 @@ def locate(
     return Locations(material.address.source, material.address.folder, run_folder)
 
 
+@checked
 def sample(
     model: Model | str | Path,
     count: int | None = None,
@@ -104,6 +107,7 @@ def sample(
         return sampler.sample(model, count, folder, observers, progress)
 
 
+@checked
 def run(
     sources: Sources | str | Path,
     count: int | None = None,
