@@ -14,6 +14,7 @@ import numpy as np
 from progsmith.config.tokens import TokenSettings
 from progsmith.errors import SourceError
 from progsmith.progress import Progress, silent
+from progsmith.store.failures import naming
 from progsmith.tokens.store import SPLITS, Stretch, TokenStore, write_store, write_stream
 from progsmith.tokens.vocabulary import Ids, Vocabulary
 
@@ -67,7 +68,7 @@ def build_store(
     is_stream = settings.layout == "stream"
     program_cap = settings.max_program_tokens or (NO_CAP if is_stream else PROGRAM_TOKENS * scale)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryFile(dir=path.parent) as spool:
+    with naming(path.parent), tempfile.TemporaryFile(dir=path.parent) as spool:
         encoded = _encoded(programs, vocabulary, progress)
         if is_stream:
             encoded = ((program, ids[1:-1]) for program, ids in encoded)

@@ -13,7 +13,7 @@ import h5py
 import numpy as np
 
 from progsmith.errors import FormatError
-from progsmith.store import atomic_write
+from progsmith.tokens.drafts import Draft, drafting
 from progsmith.tokens.kinds import load_vocabulary
 from progsmith.tokens.packing import Rows, pack, unpack
 from progsmith.tokens.vocabulary import PAD, Ids, Vocabulary
@@ -142,11 +142,11 @@ def write_rows(
     left_out: Mapping[str, int],
 ) -> TokenStore:
     """Write blocks of finished rows, each named by its split. The file appears whole or not."""
-    with atomic_write(path) as temporary, h5py.File(temporary, "w") as file:
-        writers = {name: _Writer(file, name, id_type(vocabulary), context + 1) for name in SPLITS}
+    with drafting(path) as draft:
+        writers = {name: _Writer(draft, name, id_type(vocabulary), context + 1) for name in SPLITS}
         for split, rows in blocks:
             writers[split].append(rows, targets=int(np.count_nonzero(rows[:, 1:] != PAD)))
-        _seal(file, vocabulary, context, writers.values(), left_out)
+        draft.run(_seal, draft.file, vocabulary, context, writers.values(), left_out)
     return TokenStore.open(path)
 
 
@@ -158,36 +158,35 @@ def write_stream(
     left_out: Mapping[str, int],
 ) -> TokenStore:
     """Write each split as one stream, to be read in windows of `context` ids."""
-    with atomic_write(path) as temporary, h5py.File(temporary, "w") as file:
-        writers = {name: _Writer(file, name, id_type(vocabulary)) for name in SPLITS}
+    with drafting(path) as draft:
+        writers = {name: _Writer(draft, name, id_type(vocabulary)) for name in SPLITS}
         ends: dict[str, list[int]] = {name: [] for name in SPLITS}
         for split, ids, ends_within in stretches:
             before = writers[split].length
             ends[split] += [before + end for end in ends_within]
             writers[split].append(ids, targets=len(ids) if before else max(len(ids) - 1, 0))
         for split in SPLITS:
-            index = writers[ends_of(split)] = _Writer(file, ends_of(split), np.int64)
+            index = writers[ends_of(split)] = _Writer(draft, ends_of(split), np.int64)
             index.append(np.setdiff1d([*ends[split], writers[split].length], [0]))
-        _seal(file, vocabulary, context, writers.values(), left_out)
+        draft.run(_seal, draft.file, vocabulary, context, writers.values(), left_out)
     return TokenStore.open(path)
 
 
 class _Writer:
     """A growing dataset of rows of some width, or else of single numbers."""
 
-    def __init__(self, file: h5py.File, name: str, dtype: type[Any], *width: int) -> None:
+    def __init__(self, draft: Draft, name: str, dtype: type[Any], *width: int) -> None:
         chunk_rows = max(1, CHUNK_BYTES // (max(width, default=1) * np.dtype(dtype).itemsize))
-        self._dataset = file.create_dataset(
-            name, (0, *width), dtype, maxshape=(None, *width), chunks=(chunk_rows, *width)
-        )
+        shapes = {"maxshape": (None, *width), "chunks": (chunk_rows, *width)}
+        self._dataset = draft.run(draft.file.create_dataset, name, (0, *width), dtype, **shapes)
+        self._draft = draft
         self._hash = hashlib.sha256()
         self._tokens = 0
         self.length = 0
 
     def append(self, rows: Rows, targets: int = 0) -> None:
         rows = np.ascontiguousarray(rows, self._dataset.dtype)
-        self._dataset.resize(self.length + len(rows), axis=0)
-        self._dataset[self.length :] = rows
+        self._draft.run(self._extend, rows)
         self._hash.update(rows.data)
         self._tokens += targets
         self.length += len(rows)
@@ -196,6 +195,10 @@ class _Writer:
         """Record the number of targets, and return the digest of the rows."""
         self._dataset.attrs["tokens"] = self._tokens
         return self._hash.hexdigest()
+
+    def _extend(self, rows: Rows) -> None:
+        self._dataset.resize(self.length + len(rows), axis=0)
+        self._dataset[self.length :] = rows
 
 
 def _seal(
