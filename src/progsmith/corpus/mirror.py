@@ -190,11 +190,13 @@ class Blobs:
         size = replies.readline().rpartition(b" ")[2].strip()
         if not size.isdigit():
             raise SourceError(f"the mirror {self._repository} is damaged; delete it")
+        wanted = min(int(size), MAX_FILE_BYTES) + 1  # A newline follows the content.
+        if len(data := replies.read(wanted)) < wanted:
+            raise SourceError(f"git stopped while reading the mirror {self._repository}")
         if int(size) <= MAX_FILE_BYTES:
-            return replies.read(int(size) + 1)[:-1]
-        start = replies.read(MAX_FILE_BYTES + 1)
+            return data[:-1]
         self.close()  # Quicker than reading the rest.
-        return start
+        return data
 
     def close(self) -> None:
         if self._git:

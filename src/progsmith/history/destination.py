@@ -1,14 +1,19 @@
 """The destination repository. It gains objects first, and its branch moves last."""
 
 import os
+import shutil
 import tempfile
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 from progsmith.errors import SettingsError, SourceError
 from progsmith.history.commits import FINAL_MESSAGE
 from progsmith.history.packs import Objects
 from progsmith.history.rules import with_parents
 from progsmith.history.source import Source, git_dir_of
+from progsmith.store.failures import naming
 from progsmith.store.git import find_commit, run_git
 
 # Files are checked out as they are stored, and the source's attributes start no filter.
@@ -64,14 +69,26 @@ class Destination:
         with tempfile.TemporaryFile() as wanted, tempfile.TemporaryFile() as blobs:
             wanted.writelines(id_ + b"\n" for id_ in sorted(objects.source_blobs))
             wanted.seek(0)
-            run_git(
-                self._source.git_dir, "pack-objects", "-q", "--stdout", stdin=wanted, stdout=blobs
-            )
+            try:
+                packing = ("pack-objects", "-q", "--stdout")
+                run_git(self._source.git_dir, *packing, stdin=wanted, stdout=blobs)
+            except SourceError as error:
+                raise SourceError(
+                    f"cannot pack files in {tempfile.gettempdir()}: {error}"
+                ) from None
             blobs.seek(0)
-            if not self._exists:
-                self._create()
-            for pack in (blobs, objects.finish()):
-                run_git(self._git_dir, "index-pack", "--stdin", stdin=pack)
+            packs = blobs, objects.finish()
+            try:
+                with naming(self.path):
+                    self._store(packs, new_tip)
+            except SourceError as error:
+                raise SettingsError(f"cannot write the export to {self.path}: {error}") from None
+
+    def _store(self, packs: Iterable[IO[bytes]], new_tip: str) -> None:
+        if not self._exists:
+            self._create()
+        for pack in packs:
+            run_git(self._git_dir, "index-pack", "--stdin", stdin=pack)
         if self._checks_out:
             self._check_out(new_tip)
         self._git("update-ref", "-m", "progsmith history", self._ref, new_tip, self.tip or "")
@@ -104,11 +121,15 @@ class Destination:
         return self._git("branch", "--show-current") if self._exists else ""
 
     def _create(self) -> None:
-        self.path.mkdir(parents=True, exist_ok=True)
         options = [f"--object-format={self._source.hash_name}", f"--initial-branch={self.branch}"]
-        self._git("init", "--quiet", "--template=", *options, cwd=self.path)
-        (self._git_dir / "info").mkdir(exist_ok=True)
-        (self._git_dir / "info" / "attributes").write_text(_ATTRIBUTES, encoding="ascii")
+        self._git_dir.mkdir(parents=True)
+        try:
+            self._git("init", "--quiet", "--template=", *options, cwd=self.path)
+            (self._git_dir / "info").mkdir(exist_ok=True)
+            (self._git_dir / "info" / "attributes").write_text(_ATTRIBUTES, encoding="ascii")
+        except BaseException:
+            shutil.rmtree(self._git_dir)  # Half a repository would stop the next run.
+            raise
 
     def _staged(self, commit: str | None) -> str:
         """The names that differ between the index and a commit, which may not be here yet."""
@@ -117,17 +138,24 @@ class Destination:
         return self._in_work_tree("ls-files")
 
     def _check_out(self, new_tip: str) -> None:
-        self._check_nothing_is_in_the_way(new_tip)
-        try:
-            self._in_work_tree("update-index", "-q", "--refresh")
-            current = [self._git("write-tree")] if self._staged(None) else []
-            self._in_work_tree("read-tree", "-m", "-u", *current, new_tip)
-        except SourceError as error:
-            raise SettingsError(f"cannot check the export out in {self.path}: {error}") from None
-
-    def _check_nothing_is_in_the_way(self, new_tip: str) -> None:
-        """git would overwrite an untracked file that is ignored."""
         added = self._paths("diff-index", "--cached", "--name-only", "--diff-filter=D", new_tip)
+        self._check_nothing_is_in_the_way(added)
+        self._in_work_tree("update-index", "-q", "--refresh")
+        current = [self._git("write-tree")] if self._staged(None) else []
+        merge = ("read-tree", "-m", "-u", *current, new_tip)
+        self._in_work_tree(*merge, "--dry-run")  # so that undoing it cannot lose a user's edit
+        try:
+            self._in_work_tree(*merge)
+        except BaseException:
+            # The next run would take half-written files for the user's.
+            with suppress(SourceError, OSError):
+                for path in added & self._paths("ls-files", "--others"):
+                    (self.path / os.fsdecode(path)).unlink()
+                self._in_work_tree("checkout-index", "--all", "--force")
+            raise
+
+    def _check_nothing_is_in_the_way(self, added: set[bytes]) -> None:
+        """git would overwrite an untracked file that is ignored."""
         needed = {place for path in added for place in with_parents(path)}
         for path in sorted(self._paths("ls-files", "--others")):
             if path in needed or not added.isdisjoint(with_parents(path)):

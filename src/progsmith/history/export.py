@@ -8,7 +8,6 @@ is not among the results, then the source, the rules or the destination have cha
 import logging
 import tempfile
 from collections.abc import Mapping
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,11 +15,14 @@ from progsmith.errors import SettingsError, SourceError
 from progsmith.history.commits import CommitWriter, Exported
 from progsmith.history.destination import Destination
 from progsmith.history.filtering import TreeFilter
+from progsmith.history.holes import Holes
 from progsmith.history.packs import Objects
 from progsmith.history.rules import Rules, Selector, clean_path
 from progsmith.history.source import Entry, Source
 from progsmith.history.trees import EMPTY, File, Tree
 from progsmith.progress import Progress, silent
+from progsmith.store.failures import naming
+from progsmith.store.git import MissingObject
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +38,8 @@ class HistoryReport:
     files: int
     branch: str
     tip: str
+    incomplete: tuple[str, ...] = ()
+    """Exported submodules, pointers and links whose content cannot be had from the export."""
 
 
 def export_history(
@@ -50,7 +54,11 @@ def export_history(
 ) -> HistoryReport:
     """Bring a branch of `destination` up to date with the chosen files of `source` at `ref`."""
     selector, extras = Selector(rules), _read_extras(rules.extra_files)
-    with closing(Source(Path(source), ref)) as repository, tempfile.TemporaryFile() as pack:
+    with (
+        naming(Path(tempfile.gettempdir())),
+        Source(Path(source), ref) as repository,
+        tempfile.TemporaryFile() as pack,
+    ):
         for path in rules.always:
             if not repository.find(repository.root_of(repository.tip), clean_path(path)):
                 raise SourceError(f"{source} has no {path} at {ref}")
@@ -65,16 +73,21 @@ def export_history(
                 "Export to another --branch"
             )
         target.check_clean(tip)
+        incomplete = export.check_content()
         if tip != target.tip and not dry_run:
             target.receive(export.objects, tip)
     files = sum(1 for _ in export.tree.files())
-    return HistoryReport(export.added, len(export.made), export.seen, files, target.branch, tip)
+    return HistoryReport(
+        export.added, len(export.made), export.seen, files, target.branch, tip, incomplete
+    )
 
 
 class _Export:
     def __init__(self, source: Source, objects: Objects, present: set[bytes]) -> None:
         self._source, self._present, self.objects = source, present, objects
         self._writer = CommitWriter(source, objects)
+        self._holes = Holes(source)
+        self._extras: dict[bytes, bytes] = {}  # by id
         self._last_exported = b""
         self.made: set[bytes] = set()
         self.added = self.seen = 0
@@ -82,7 +95,8 @@ class _Export:
 
     def filter(self, rules: Rules, selector: Selector, progress: Progress) -> None:
         graph = self._source.graph()
-        for commit, tree in TreeFilter(self._source, rules, selector, self.objects).trees(graph):
+        filtering = TreeFilter(self._source, rules, selector, self.objects, self._holes)
+        for commit, tree in filtering.trees(graph):
             if exported := self._writer.export(commit, graph[commit], tree):
                 self._last_exported = commit
             self._settle(exported, tree)
@@ -100,10 +114,18 @@ class _Export:
             path: File(path, Entry(mode, self.objects.add(b"blob", data)))
             for path, (mode, data) in extras.items()
         }
+        self._extras = {file.entry.id: extras[path][1] for path, file in files.items()}
         if files and (tree := self.tree.edited(files, self.objects)).id != tip.tree:
             tip = self._writer.final(tip, tree, self._last_exported)
             self._settle(tip, tree)
         return tip
+
+    def check_content(self) -> tuple[str, ...]:
+        """Fail if the source lacks a file that is to be copied, and warn of mere pointers."""
+        sizes = self._source.sizes(self._holes.blobs)
+        if lacking := self.objects.source_blobs - sizes.keys():
+            raise MissingObject(f"{self._source.git_dir} lacks {len(lacking):,} versions of files")
+        return self._holes.report(self.tree, sizes, self._extras)
 
     def _settle(self, exported: Exported | None, tree: Tree) -> None:
         self.tree = tree

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from progsmith.errors import SettingsError
 from progsmith.history.companions import Companions
+from progsmith.history.holes import Holes
 from progsmith.history.packs import Objects
 from progsmith.history.renames import earlier_names
 from progsmith.history.rules import Rules, Selector
@@ -27,7 +28,10 @@ class _State:
 
 
 class TreeFilter:
-    def __init__(self, source: Source, rules: Rules, selector: Selector, objects: Objects) -> None:
+    def __init__(
+        self, source: Source, rules: Rules, selector: Selector, objects: Objects, holes: Holes
+    ) -> None:
+        self._holes = holes
         self._source, self._rules, self._selector, self._objects = source, rules, selector, objects
         has_companions = rules.includes or rules.notices
         self._companions = Companions(rules, selector, source) if has_companions else None
@@ -66,7 +70,7 @@ class TreeFilter:
         if self._companions and (
             followed != before.followed or self._companions.may_change(changes, exported)
         ):
-            files = {file.origin: file.entry for file in before.tree.files()} | updates
+            files = {file.origin: file.entry for _, file in before.tree.files()} | updates
             chosen = {p: e for p, e in files.items() if e and (takes(p) or p in followed)}
             companions = self._companions.of(chosen, self._source.root_of(commit))
             updates |= self._switched(
@@ -95,4 +99,6 @@ class TreeFilter:
                 raise SettingsError(
                     f"in {commit.decode():.12}, both {first} and {second} would be {both}"
                 )
-        return tree.edited(edits, self._objects) if edits else tree
+        tree = tree.edited(edits, self._objects) if edits else tree
+        self._holes.note(commit, edits, tree)
+        return tree

@@ -2,15 +2,17 @@
 
 import logging
 import os
+import shlex
 import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import IO, NamedTuple, cast
+from typing import IO, NamedTuple, Self, cast
 
 from progsmith.errors import SourceError
-from progsmith.store.git import find_commit, git_fields, run_git, start_git
+from progsmith.store.git import MissingObject, find_commit, git_fields, run_git, start_git
 
 logger = logging.getLogger(__name__)
 
@@ -47,6 +49,8 @@ def git_dir_of(path: Path) -> Path | None:
 
 
 class Source:
+    """A context manager, which explains an object that is missing from a partial clone."""
+
     def __init__(self, path: Path, ref: str) -> None:
         if not (git_dir := git_dir_of(path)):
             state = "is not the root of a git repository" if path.exists() else "does not exist"
@@ -54,11 +58,31 @@ class Source:
         if not (tip := find_commit(git_dir, ref)):
             raise SourceError(f"{path} has no commit" + ("" if ref == "HEAD" else f" named {ref}"))
         if run_git(git_dir, "rev-parse", "--is-shallow-repository") == "true":
-            logger.warning("%s is a shallow clone, so the export starts where it is cut off", path)
+            logger.warning(
+                "%s is a shallow clone, so the export starts where it is cut off; "
+                "`git fetch --unshallow` there brings the rest",
+                path,
+            )
         self.git_dir, self.tip = git_dir, tip.encode()
+        self._path, self._promisor = path, _promisor_of(git_dir)
         self.hash_name = run_git(git_dir, "rev-parse", "--show-object-format")
-        self._reader = start_git(git_dir, "cat-file", "--batch", stdin=subprocess.PIPE)
+        self._reader = start_git(
+            git_dir, "cat-file", "--batch", stdin=subprocess.PIPE, stderr=subprocess.DEVNULL
+        )
         self._tree = lru_cache(maxsize=4096)(self._read_tree)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._reader.kill()
+        self._reader.communicate()
+        if self._promisor and isinstance(error, MissingObject):
+            command = ["git", "-C", str(self._path), "fetch", "--refetch", "--no-filter"]
+            raise SourceError(
+                f"{self._path} is a partial clone, and lacks part of what the export needs. Run "
+                f"`{shlex.join([*command, self._promisor])}`, or clone it again without --filter"
+            ) from error
 
     def graph(self) -> Graph:
         options = ("--topo-order", "--reverse", "--parents")
@@ -100,9 +124,21 @@ class Source:
         requests.write(id_ + b"\n")
         requests.flush()
         size = replies.readline().rpartition(b" ")[2].strip()
-        if not size.isdigit():
-            raise SourceError(f"{self.git_dir} lacks the object {os.fsdecode(id_)}")
-        return replies.read(int(size) + 1)[:-1]
+        if not size.isdigit() or len(data := replies.read(int(size) + 1)) <= int(size):
+            raise MissingObject(f"{self.git_dir} lacks the object {os.fsdecode(id_)}")
+        return data[:-1]
+
+    def sizes(self, ids: Collection[bytes]) -> dict[bytes, int]:
+        """Of those objects that are here."""
+        # Asked for one that a partial clone lacks, git gives up.
+        listing = ["--batch-all-objects", "--unordered"] if self._promisor else []
+        with tempfile.TemporaryFile() as requests:
+            requests.writelines(id_ + b"\n" for id_ in ids)
+            requests.seek(0)
+            options = ("--batch-check=%(objectname) %(objectsize)", "--buffer", *listing)
+            said = run_git(self.git_dir, "cat-file", *options, stdin=requests)
+        pairs = map(bytes.split, said.encode().splitlines())
+        return {id_: int(size) for id_, size in pairs if size.isdigit() and id_ in ids}
 
     def root_of(self, commit: bytes) -> Entry:
         return Entry(FOLDER, self.read(commit).split(maxsplit=2)[1])
@@ -116,10 +152,6 @@ class Source:
             entry = self.children(entry).get(name)
         return entry
 
-    def close(self) -> None:
-        self._reader.kill()
-        self._reader.communicate()
-
     def _read_tree(self, id_: bytes) -> dict[bytes, Entry]:
         data, entries, at = self.read(id_), {}, 0
         while at < len(data):
@@ -128,6 +160,16 @@ class Source:
             at = end + 1 + len(id_) // 2
             entries[name] = Entry(_canonical(mode), data[end + 1 : at].hex().encode())
         return entries
+
+
+def _promisor_of(git_dir: Path) -> str | None:
+    """The remote that holds what a partial clone has left out."""
+    with suppress(SourceError):
+        return run_git(git_dir, "config", "--local", "extensions.partialClone")
+    with suppress(SourceError):
+        keys = run_git(git_dir, "config", "--local", "--get-regexp", r"^remote\..*\.promisor$")
+        return keys.removeprefix("remote.").partition(".promisor")[0]
+    return None
 
 
 def _canonical(mode: bytes) -> bytes:

@@ -38,9 +38,11 @@ class Tree:
         child = self.children.get(name + slash)
         return child.get(rest) if isinstance(child, Tree) else child
 
-    def files(self) -> Iterator[File]:
-        for child in self.children.values():
-            yield from child.files() if isinstance(child, Tree) else [child]
+    def files(self, folder: bytes = b"") -> Iterator[tuple[bytes, File]]:
+        """Each with its path in the destination."""
+        for key, child in self.children.items():
+            path = folder + key
+            yield from child.files(path) if isinstance(child, Tree) else [(path, child)]
 
     def edited(self, edits: Edits, objects: Objects, folder: bytes = b"") -> "Tree":
         if folder.count(b"/") > MAX_DEPTH:

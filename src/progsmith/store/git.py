@@ -30,6 +30,10 @@ _ENVIRONMENT = {
 _ABOUT_ANOTHER_REPOSITORY = re.compile(r"GIT_(\w*DIR|WORK_TREE|INDEX_FILE|\w*OBJECT_\w+|NAMESPACE)")
 
 
+class MissingObject(SourceError):
+    """A repository lacks an object, or it is damaged."""
+
+
 def start_git(git_dir: Path, *arguments: str, **streams: Any) -> "subprocess.Popen[bytes]":
     """In a session of its own, git and ssh have no terminal to ask for a password on."""
     options = [word for setting in _CONFIGURATION for word in ("-c", setting)]
@@ -40,6 +44,7 @@ def start_git(git_dir: Path, *arguments: str, **streams: Any) -> "subprocess.Pop
             ["git", *options, f"--git-dir={git_dir}", *arguments],
             env=inherited | _ENVIRONMENT,
             start_new_session=True,
+            restore_signals=False,  # At a limit of file size git then says so, and drops its locks.
             **streams,
         )
     except FileNotFoundError:
@@ -59,7 +64,8 @@ def run_git(
             if git.poll() is None:
                 os.killpg(git.pid, signal.SIGTERM)
     if git.returncode:
-        raise SourceError(" ".join(errors.decode(errors="replace").split())[:1000])
+        said = " ".join(errors.decode(errors="replace").split())[:1000]
+        raise SourceError(said or f"git {arguments[0]} ended with status {git.returncode}")
     return os.fsdecode(output or b"").removesuffix("\n")
 
 
@@ -71,7 +77,7 @@ def git_fields(git_dir: Path, *arguments: str, **streams: Any) -> Iterator[bytes
             *fields, rest = (rest + chunk).split(b"\0")
             yield from fields
     if git.returncode:
-        raise SourceError(f"git cannot read {git_dir}: an object is missing or damaged")
+        raise MissingObject(f"git cannot read {git_dir}: an object is missing or damaged")
 
 
 def find_commit(git_dir: Path, ref: str) -> str | None:
