@@ -14,6 +14,7 @@ REAL = {
     "{ int i = get_global_id(0); b[i] = a[i]; }",
     "root.cl": "kernel void root(global float* a) "
     "{ int i = get_global_id(0); a[i] = sqrt(a[i] * a[i] + 1); }",
+    "one.cl": "kernel void one(global int* a) { a[0] *= 2; }",
     "idle.cl": "kernel void idle(global int* a) {}",
 }
 
@@ -37,18 +38,24 @@ def test_from_generated_kernels_through_a_dataset_to_the_evaluation(
     (tmp_path / "real").mkdir()
     for name, text in REAL.items():
         (tmp_path / "real" / name).write_text(text)
-    devices = {"cpu": "pocl:basic", "gpu": "pocl:2", "settings": settings}
+    devices = {"cpu": "cpu:basic", "gpu": "cpu:2", "settings": settings}
     real, made = (
         build_dataset([tmp_path / n], tmp_path / f"{n}.csv", **devices) for n in ("real", "made")
     )
-    assert (real.kernels, real.outcomes[1]) == (2, {"PASS": 2, "NO_OUTPUT": 1})
-    copy, root = read_table(real.out)
+    assert (real.kernels, real.outcomes[1]) == (3, {"PASS": 3, "NO_OUTPUT": 1})
+    ((failure,), (small,)) = real.failures, real.smaller
+    assert (failure.kernel, failure.reason.partition(",")[0]) == ("idle", "NO_OUTPUT")
+    assert (small.kernel, small.reason.partition(":")[0]) == ("one", "not 256 work-items")
+    copy, _, root = read_table(real.out)
     assert (copy.text("benchmark"), copy.number("transfer")) == ("copy.cl-copy", 3 * 4 * 256)
     assert (root.number("comp"), copy.number("F1:transfer/(comp+mem)")) == (17, 3 * 4 * 256 / 2)
     assert copy.number("runtime_" + copy.text("oracle")) == copy.number("runtime") > 0
 
     evaluation = evaluate_mapping(real.out, made.out, seeds=[1])
-    assert (evaluation.programs, evaluation.synthetic_rows) == (["copy.cl", "root.cl"], made.rows)
+    assert (evaluation.programs, evaluation.synthetic_rows) == (
+        ["copy.cl", "one.cl", "root.cl"],
+        made.rows,
+    )
     assert made.rows > 0
     assert evaluation.with_synthetic[0].speedup <= evaluation.best_speedup
 

@@ -65,7 +65,7 @@ CASES = {
 def settings(tmp_path_factory):
     changes = {"sizes": [1024, 4096], "runs": 2, "timeout_seconds": 0.3, "attempts": 3}
     work_dir = tmp_path_factory.mktemp("work")
-    return Settings(work_dir=work_dir, workers=1, execution=changes | {"device": "pocl:2"})
+    return Settings(work_dir=work_dir, workers=1, execution=changes | {"device": "cpu:2"})
 
 
 @pytest.fixture(scope="module")

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _VALID = "kernel void fill(global int* out) { out[get_global_id(0)] = 1; }"
 _USEFUL = "kernel void twice(global int* data) { data[get_global_id(0)] *= 2; }"
 _INVALID = "kernel void fill(global int* out) { out[0] = undeclared; }"
+_GETTING_TORCH = "pip install torch; without a GPU, pytorch.org/get-started has a far smaller build"
 _OF_EXTRAS = {
     "tokenizers": ("subword", "C++, Java and text"),
     "pyarrow": ("parquet", "Parquet sources"),
@@ -63,7 +64,7 @@ def doctor(*, as_json: AsJson = False, settings: "Settings") -> None:
 
 def _examine(settings: "Settings") -> Iterator[Finding]:
     yield _try("python", platform.python_version, "everything", "install Python 3.11 or later")
-    yield _package("torch", "training and sampling")
+    yield _package("torch", "training and sampling", _GETTING_TORCH)
     yield _try("gpu", _gpus, "faster runs", "use an NVIDIA GPU and torch for CUDA", required=False)
     yield _package("numba", "typed tokens and sampling")
     yield _package("h5py", "training")
@@ -109,10 +110,16 @@ def _package(name: str, needed_for: str, remedy: str = "", *, required: bool = T
 def _gpus() -> str:
     import torch
 
-    if not torch.cuda.is_available():
-        raise ToolchainError("none found" if torch.version.cuda else "torch is built without CUDA")
-    gpus = map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))
-    return ", ".join(f"{gpu.name} ({gpu.total_memory / 2**30:.0f} GiB)" for gpu in gpus)
+    from progsmith.training.devices import why_unusable
+
+    reasons = list(map(why_unusable, range(max(torch.cuda.device_count(), 1))))
+    if all(reasons):
+        raise ToolchainError("; ".join(map(str, reasons)))
+    gpus = map(torch.cuda.get_device_properties, range(len(reasons)))
+    return "; ".join(
+        reason or f"{gpu.name} ({gpu.total_memory / 2**30:.0f} GiB)"
+        for gpu, reason in zip(gpus, reasons, strict=True)
+    )
 
 
 def _compile() -> str:

@@ -12,7 +12,6 @@ import typer
 from progsmith.cli.bars import showing_progress
 from progsmith.cli.options import PREPROCESSOR, TIMING, AsJson, Flag, with_settings
 from progsmith.cli.terminal import conclude, console, plain
-from progsmith.config.unused import warn_unused
 from progsmith.errors import FormatError, SettingsError
 
 if TYPE_CHECKING:
@@ -50,6 +49,7 @@ def drive(
     settings: "Settings",
 ) -> None:
     """Run OpenCL kernels, check that they do useful work, and print their times as CSV."""
+    from progsmith.config.unused import warn_unused
     from progsmith.execution import Driver
 
     if oclgrind:

@@ -14,13 +14,18 @@ from progsmith.execution.steps import Steps
 
 # With a global offset, the work-groups swap places, and so run in the opposite order.
 REVERSIBLE = """\
-size_t progsmith_group_id(uint d) {
+#if __OPENCL_C_VERSION__ >= 120
+#define PROGSMITH_STATIC static
+#else
+#define PROGSMITH_STATIC
+#endif
+PROGSMITH_STATIC size_t progsmith_group_id(uint d) {
   return get_global_offset(0) ? get_num_groups(d) - 1 - get_group_id(d) : get_group_id(d);
 }
-size_t progsmith_global_id(uint d) {
+PROGSMITH_STATIC size_t progsmith_global_id(uint d) {
   return progsmith_group_id(d) * get_local_size(d) + get_local_id(d);
 }
-size_t progsmith_global_linear_id(void) {
+PROGSMITH_STATIC size_t progsmith_global_linear_id(void) {
   size_t row = progsmith_global_id(2) * get_global_size(1) + progsmith_global_id(1);
   return row * get_global_size(0) + progsmith_global_id(0);
 }

@@ -49,9 +49,10 @@ _OPTIONAL: list[Feature] = [
 _OF_THE_LANGUAGE = re.compile(r"-[DUI]|-cl-(std=|fast-relaxed-math|single-precision-constant)")
 _STRICT = [word for word in CLANG_ARGUMENTS if not word.startswith("-Wno-")]
 """Older compilers only warn of what newer ones refuse."""
-# Some runtimes enable halves unasked. Only clang's slow header declares the vendors' functions.
+# Some runtimes enable halves unasked. Only clang's slow header declares Intel's functions.
 _HALVES = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
-_VENDORS_CALL = re.compile(r"\b(?:intel|amd|arm)_\w+\s*\(")
+_LINE = re.compile(r"^#line (\d{1,9})\b.*\n", re.MULTILINE)
+_INTELS_CALL = re.compile(r"\bintel_\w+\s*\(")
 
 
 def read_for(device: Device, text: str, options: str) -> tuple[Program, str]:
@@ -73,8 +74,10 @@ def explain(device: Device, text: str, options: str, *, said: str) -> Verdict:
     if error := clang.first_error(standard, []):
         # The device may have stumbled earlier, over something that it lacks.
         is_first = clang.first_error(standard, _lacking(device)) == error
-        has_standard = standard == _USUAL or _has_newer(device)
-        detail = said if is_first and has_standard else error.message
+        is_first &= standard == _USUAL or _has_newer(device)
+        # Not every runtime's lines follow `#line`.
+        own = f"line {clang.line_at(error.offset)}: {error.message}"
+        detail = said if is_first and error.message not in said else own
         return Verdict(Outcome.PROGRAM_COMPILATION_FAILURE, detail)
     if standard != _USUAL and not _has_newer(device):
         return Verdict(Outcome.UNSUPPORTED_BY_DEVICE, "the device lacks OpenCL C 2.0")
@@ -111,8 +114,9 @@ def unlinkable(device: Device, text: str, options: str, *, kernel: str = "") -> 
 
 class _Clang:
     def __init__(self, text: str, device: Device, options: str) -> None:
-        header = "#include <opencl-c.h>\n" if _VENDORS_CALL.search(text) else ""
+        header = "#include <opencl-c.h>\n" if _INTELS_CALL.search(text) else ""
         self.text = f"{header}{_HALVES}#line 1\n{text}"
+        self._start = len(self.text) - len(text)
         words = shlex.split(re.sub(r"(?<!\S)(-[DUI])\s+", r"\1", options))
         self._options = list(filter(_OF_THE_LANGUAGE.match, words))
         self._version = max(device.standards).replace(".", "") + "0"
@@ -137,6 +141,10 @@ class _Clang:
             return next(self.parse(standard, without, base).diagnostics(), None)
         except CompilerCrashed:  # as it does for features that contradict each other
             return Diagnostic(0, "libclang crashed", is_error=True, is_fatal=True)
+
+    def line_at(self, offset: int) -> int:
+        *_, last = _LINE.finditer(self.text, 0, max(offset, self._start))
+        return int(last[1]) + self.text.count("\n", last.end(), offset)
 
     def best_standard(self, standards: Sequence[str], without: Sequence[Feature]) -> str:
         offsets = {}
@@ -166,11 +174,15 @@ def _needed(clang: _Clang, device: Device) -> list[str]:
     standard = clang.best_standard([_NEWER[0], _USUAL], [])
     needed: list[str] = []
     spare: list[Feature] = []
-    for feature in _lacking(device):
-        if not clang.first_error(standard, [*spare, feature]):
-            spare.append(feature)
+    pending = [_lacking(device)]
+    while pending:
+        some = pending.pop()
+        if not clang.first_error(standard, [*spare, *some]):
+            spare += some
+        elif len(some) > 1:
+            pending += [some[len(some) // 2 :], some[: len(some) // 2]]
         else:
-            needed.append(feature[0] + " of OpenCL C 2.0" * feature[0].startswith("__"))
+            needed += [name + " of OpenCL C 2.0" * name.startswith("__") for name, *_ in some]
     return needed
 
 

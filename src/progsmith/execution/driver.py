@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Self
 
+from progsmith.arguments import checked
 from progsmith.config import Settings
 from progsmith.execution.batches import BATCH, open_station, start_checks, timed_files
 from progsmith.execution.launch import Launch
@@ -25,6 +26,7 @@ class Driver:
     A device that does not work, or a failure of the machine, raises a `ProgsmithError`.
     """
 
+    @checked
     def __init__(self, settings: Settings, device: str | None = None) -> None:
         self._settings = settings
         self._station = open_station(settings, device or settings.execution.device)
@@ -46,6 +48,7 @@ class Driver:
         """The names of the installed devices, in the order of their indices."""
         return self._station.installed_devices()
 
+    @checked
     def check(
         self, texts: Sequence[str], launches: Sequence[Launch | None] | None = None
     ) -> Callable[[], list[Verdict]]:
@@ -86,8 +89,8 @@ class Driver:
         progress("Driving kernels", 0, total)
         while wave := dict(islice(wanted, BATCH * station.workers)):
             jobs = [_job(file.text, file.launch, execution.sizes) for file in wave.values()]
-            checked = start_checks(station, jobs)()
-            for rows in timed_files(station, wave, checked, execution.build_options):
+            results = start_checks(station, jobs)()
+            for rows in timed_files(station, wave, results, execution.build_options):
                 yield rows
                 progress("Driving kernels", rows[0].instance + 1, total)
 

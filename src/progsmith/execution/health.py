@@ -14,32 +14,35 @@ from progsmith.workers import MachineError
 
 _ROOM_BYTES = 16 << 20
 _KNOWN_GOOD = """\
+#line 1
 kernel void progsmith_trial(global int* progsmith_data) {
   progsmith_data[get_global_id(0)] += get_global_id(0);
 }
 """
 
 
-def try_device(address: Address, options: str, folder: Path) -> Device:
+def try_device(address: Address, prelude: str, options: str, folder: Path) -> Device:
     """Build and run a kernel that is known to be good, with the user's build options."""
     require_room(folder)
     try:
         session = open_session(address, folder)
     except opencl().Error as error:
         raise BrokenDevice(f"it cannot be opened: {error}") from None
-    if fault := _fault(session, options):
-        if options and not _fault(session, ""):
-            raise SettingsError(f"{session.device.name} refuses the build options: {fault}")
-        raise BrokenDevice(fault)
+    if fault := _fault(session, prelude, options):
+        if options and not _fault(session, prelude, ""):
+            raise SettingsError(
+                f"with the build options {options!r}, {session.device.name} {fault}"
+            )
+        raise BrokenDevice(f"it {fault}")
     empty_cache()
     return session.device
 
 
-def require_health(session: Session) -> None:
+def require_health(session: Session, prelude: str) -> None:
     """Before kernels are blamed for failures that a device which has stopped working would give."""
     empty_cache()
-    if fault := _fault(session, ""):
-        raise BrokenDevice(f"{session.device.name} has stopped working: {fault}")
+    if fault := _fault(session, prelude, ""):
+        raise BrokenDevice(f"{session.device.name} has stopped working: it {fault}")
 
 
 def require_room(folder: Path) -> None:
@@ -58,12 +61,12 @@ def require_room(folder: Path) -> None:
             ) from None
 
 
-def _fault(session: Session, options: str) -> str:
+def _fault(session: Session, prelude: str, options: str) -> str:
     cl, data = opencl(), np.arange(64, dtype=np.int32)
     try:
-        program = cl.Program(session.context, _KNOWN_GOOD).build(options)
+        program = cl.Program(session.context, prelude + _KNOWN_GOOD).build(options)
     except cl.Error as error:
-        return f"it cannot build a kernel that is known to be good: {first_error(build_log(error))}"
+        return f"cannot build a kernel that is known to be good: {first_error(build_log(error))}"
     try:
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
         buffer, result = cl.Buffer(session.context, flags, hostbuf=data), np.zeros_like(data)
@@ -72,6 +75,6 @@ def _fault(session: Session, options: str) -> str:
         cl.enqueue_nd_range_kernel(session.queue, kernel, data.shape, None)
         cl.enqueue_copy(session.queue, result, buffer)
     except cl.Error as error:
-        return f"it cannot run a kernel that is known to be good: {error}"
+        return f"cannot run a kernel that is known to be good: {error}"
     right = np.array_equal(result, 2 * data)
-    return "" if right else "it gives a wrong result for a kernel that is known to be good"
+    return "" if right else "gives a wrong result for a kernel that is known to be good"

@@ -1,13 +1,18 @@
 """Chooses a device that works. Runtimes are loaded in workers, since a broken one may crash."""
 
 import logging
+import math
+import os
 import re
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
+from progsmith.config import ExecutionSettings
 from progsmith.errors import BrokenDevice, SettingsError, ToolchainError
+from progsmith.execution.building import REVERSIBLE
 from progsmith.execution.devices import Device, list_devices
 from progsmith.execution.health import require_room, try_device
 from progsmith.execution.runtimes import (
@@ -23,6 +28,7 @@ logger = logging.getLogger(__name__)
 AUTO = "auto"
 _CHOICE = re.compile(r"(?P<part>.*?)(?::(?:(?P<threads>basic|[1-9]\d{0,3})|pthread)?)?", re.DOTALL)
 _SECONDS = 120
+_BYTES_FOR_A_THREAD = 128 << 20  # its stack, and its arena for malloc
 
 
 def names_a_cpu(choice: str) -> bool:
@@ -30,10 +36,10 @@ def names_a_cpu(choice: str) -> bool:
 
 
 class Inventory:
-    """The devices of this machine. `options` are the user's for every build."""
+    """The devices of this machine. Their compilers write in `folder`."""
 
-    def __init__(self, folder: Path, options: str) -> None:
-        self.folder, self._options = folder, options
+    def __init__(self, folder: Path, settings: ExecutionSettings) -> None:
+        self.folder, self._settings = folder, settings
         self._listed: dict[Path | None, list[Device]] = {}
         self._unloadable: list[str] = []
 
@@ -42,18 +48,18 @@ class Inventory:
         """In the order of their indices. Those that the loader knows of come first."""
         return list(self._each())
 
-    def choose(self, choice: str) -> Device:
-        """The first device that fits the choice and runs a kernel that is known to be good."""
+    def choose(self, choice: str) -> tuple[Device, Pool]:
+        """The first device that fits and runs a good kernel, and the worker that has it open."""
         faults: dict[str, ToolchainError] = {}
         for device in self._candidates(choice):
             try:
-                working = self._tried(device)
+                opened = self._open(device)
             except ToolchainError as fault:
                 faults[device.name] = fault
                 continue
             for name, reason in faults.items():
                 logger.warning("%s is passed over, because %s", name, reason)
-            return working
+            return opened
         raise self._refusal(choice, faults)
 
     def faults(self) -> dict[str, str]:
@@ -63,25 +69,39 @@ class Inventory:
         faults = {}
         for device in self.devices:
             try:
-                self._tried(device)
+                self._open(device)[1].close()
             except ToolchainError as fault:
                 faults[device.name] = str(fault)
         return faults
+
+    def pool(self, device: Device, workers: int, *, more_bytes: int = 0) -> Pool:
+        """Its tasks limit each step's time themselves."""
+        if not device.address.runtime:
+            # Other drivers reserve more address space than any limit would allow.
+            return Pool(1, timeout_seconds=math.inf, memory_bytes=None)
+        memory = (self._settings.memory_mib << 20) + more_bytes
+        return Pool(workers, timeout_seconds=math.inf, memory_bytes=memory)
 
     def oclgrind(self) -> Device:
         if not (devices := self._list(library := oclgrind_library())):
             raise ToolchainError(f"Oclgrind's {library} does not load")
         return devices[0]
 
-    def _tried(self, device: Device) -> Device:
-        """The device as it is once opened. Raises ToolchainError if it does not work."""
-        arguments = (device.address, self._options, self.folder)
-        with Pool(1, timeout_seconds=_SECONDS, memory_bytes=None) as pool:
+    def _open(self, device: Device) -> tuple[Device, Pool]:
+        """Raises ToolchainError if it does not work."""
+        options = self._settings.build_options
+        arguments = (device.address, REVERSIBLE, options, self.folder)
+        threads = (os.cpu_count() or 1) * _BYTES_FOR_A_THREAD
+        with ExitStack() as stack:
+            pool = stack.enter_context(self.pool(device, 1, more_bytes=threads))
+            trial = partial(pool.submit, try_device, *arguments, timeout_seconds=_SECONDS)
             try:
-                return surviving_kills(lambda: pool.submit(try_device, *arguments).result())
+                opened = surviving_kills(lambda: trial().result())
             except WorkerLost as lost:
                 require_room(self.folder)
                 raise BrokenDevice(f"it {lost}, on a kernel that is known to be good") from None
+            stack.pop_all()
+        return opened, pool
 
     def _each(self) -> Iterator[Device]:
         seen = set()

@@ -10,6 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from progsmith.arguments import checked
 from progsmith.config import CorpusSettings
 from progsmith.errors import FormatError
 from progsmith.execution.launch import Launch
@@ -34,6 +35,7 @@ class KernelFile:
     launch: Launch | None = None
 
 
+@checked
 def read_kernel_files(
     paths: Sequence[str | Path], settings: CorpusSettings
 ) -> Iterator[KernelFile]:

@@ -1,7 +1,5 @@
 """The worker processes that check and time batches of kernels on this machine."""
 
-import math
-import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -24,7 +22,6 @@ from progsmith.workers import MachineError, Pool, WorkerLost, surviving_kills
 Result = TypeVar("Result")
 Timed = tuple[str, list[list[Timing] | Failure]]
 """The name of a device, and its result for each launch of a batch."""
-_BYTES_FOR_A_THREAD = 128 << 20  # its stack, and its arena for malloc
 
 
 @contextmanager
@@ -32,19 +29,22 @@ def open_inventory(settings: Settings) -> Iterator[Inventory]:
     """This machine's devices, with a folder for their compilers that is removed afterwards."""
     (parent := settings.work_dir / "cache" / "opencl").mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
-        yield Inventory(Path(folder).resolve(), settings.execution.build_options)
+        yield Inventory(Path(folder).resolve(), settings.execution)
 
 
 class Station:
     def __init__(self, settings: Settings, choice: str) -> None:
         self._settings, self.workers = settings, settings.workers
         with ExitStack() as stack:
-            self._inventory = stack.enter_context(open_inventory(settings))
-            self._oclgrind = self._inventory.oclgrind() if settings.execution.oclgrind else None
-            self.device = self._inventory.choose(choice)
-            self._threads = ThreadPoolExecutor(settings.workers, "progsmith-driver")
+            self._inventory = inventory = stack.enter_context(open_inventory(settings))
+            self._threads = ThreadPoolExecutor(self.workers, "progsmith-driver")
             stack.callback(self._threads.shutdown, cancel_futures=True)
-            self._start_pools(stack)
+            self._oclgrind = inventory.oclgrind() if settings.execution.oclgrind else None
+            if self._oclgrind:
+                self._inspectors = stack.enter_context(inventory.pool(self._oclgrind, self.workers))
+            self.device, self._timers = inventory.choose(choice)
+            stack.enter_context(self._timers)
+            self._checkers = stack.enter_context(inventory.pool(self.device, self.workers))
             self._stack = stack.pop_all()
 
     def close(self) -> None:
@@ -61,20 +61,6 @@ class Station:
         device = self.device
         for orders in batches:
             yield device.name, self._finish(self._timers, device.address, tasks.time_batch, orders)
-
-    def _start_pools(self, stack: ExitStack) -> None:
-        def pool(workers: int, memory_bytes: int | None) -> Pool:
-            # The workers limit each step's time themselves.
-            made = Pool(workers, timeout_seconds=math.inf, memory_bytes=memory_bytes)
-            return stack.enter_context(made)
-
-        workers, memory = self._settings.workers, self._settings.execution.memory_mib << 20
-        # Other drivers reserve more address space than any limit would allow.
-        is_limited = self.device.address.runtime is not None
-        threads = (os.cpu_count() or 1) * _BYTES_FOR_A_THREAD
-        self._timers = pool(1, memory + threads if is_limited else None)
-        self._checkers = pool(workers, memory) if is_limited else pool(1, None)
-        self._inspectors = pool(workers, memory)
 
     def _check(self, jobs: Sequence[Job]) -> list[list[Checked]]:
         # On one thread no race is left to chance, so a verdict is the same each time.

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain, count
+from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,6 +25,7 @@ from progsmith.workers import MachineError, WorkerLost
 Result = TypeVar("Result")
 _MOST_ID_CALLS = 40
 """Unoptimised builds are quicker, but not with more calls than this for PoCL to inline."""
+_OF_THE_RUNTIME = (Outcome.CL_ERROR, Outcome.UNSUPPORTED_BY_DEVICE)
 
 
 @dataclass(frozen=True)
@@ -82,15 +83,24 @@ def check_batch(setup: Setup, jobs: Sequence[Job], journal: Path) -> list[list[C
         program, standard = (Program(error=read.detail), "") if isinstance(read, Failure) else read
         programs.append(program)
         sources.append(Source(index, job.text, program.names, standard))
-    results = {}
+
+    def check(builder: Builder, some: Sequence[Source]) -> Iterator[tuple[int, list[Checked]]]:
+        for source, built in builder.build(some):
+            n = source.index % len(jobs)
+            work = partial(_check_program, bench, source, jobs[n], programs[n], built)
+            yield n, bench.steps.once(("program", source.index), work)
+
     is_pocl = setup.device.runtime is Runtime.POCL
-    heavy = [s for s in sources if is_pocl and _id_calls(programs[s.index]) > _MOST_ID_CALLS]
-    optimising = replace(bench.builder, options=setup.settings.build_options)
-    light = bench.builder.build([source for source in sources if source not in heavy])
-    for source, built in chain(light, optimising.build(heavy)):
-        n = source.index
-        work = partial(_check_program, bench, source, jobs[n], programs[n], built)
-        results[n] = bench.steps.once(("program", n), work)
+    light = [s for s in sources if not is_pocl or _id_calls(programs[s.index]) <= _MOST_ID_CALLS]
+    results = dict(check(bench.builder, light))
+    # Runtimes are little tested without optimisation, and their faults are not the kernels'.
+    settled = {
+        n
+        for n, kernels in results.items()
+        if programs[n].error or all(k.verdict.outcome not in _OF_THE_RUNTIME for k in kernels)
+    }
+    again = [replace(s, index=s.index + len(jobs)) for s in sources if s.index not in settled]
+    results |= check(replace(bench.builder, options=setup.settings.build_options), again)
     bench.finish()
     return [results[n] for n in range(len(jobs))]
 
@@ -157,7 +167,7 @@ class _Bench:
 
     def finish(self) -> None:
         if self.steps.has_doubts:
-            require_health(self.session)
+            require_health(self.session, self.builder.prelude)
         empty_cache()
 
 
@@ -208,8 +218,8 @@ def _check_program(
         except Exception as error:  # noqa: BLE001 - one odd kernel must not end the others' run
             detail = f"{type(error).__name__}: {error}"
             checked = Checked(Verdict(Outcome.UNKNOWN_ERROR, detail, kernel.name))
-        # PoCL looks for an undefined variable only when the kernel runs, and anywhere.
-        if checked.verdict.outcome is Outcome.CRASH or "extern" in source.text:
+        # Some runtimes link only when a kernel runs, and PoCL takes a variable from anywhere.
+        if checked.verdict.outcome in (Outcome.CRASH, Outcome.CL_ERROR) or "extern" in source.text:
             question = partial(unlinkable, kernel=kernel.name)
             if isinstance(cause := bench.ask_clang(next(keys), question, source.text), Verdict):
                 checked = Checked(cause)
