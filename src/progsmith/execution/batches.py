@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from progsmith.config import Settings
+from progsmith.errors import SettingsError
 from progsmith.execution.launch import Launch
 from progsmith.execution.outcomes import Failure, Row
 from progsmith.execution.remote import RemoteStations
@@ -54,6 +55,14 @@ def timed_files(
     for batch, (device, results) in zip(batches, timed, strict=True):
         rows = _rows(device, build_options, batch, iter(results))
         yield from (list(own) for _, own in groupby(rows, lambda row: row.instance))
+
+
+def require_device(row: Row, device: str) -> None:
+    if row.device != device:
+        raise SettingsError(
+            f"the cluster's nodes differ: one has {device}, another {row.device}; "
+            "times of several devices can only go to stdout"
+        )
 
 
 def _orders(batch: Batch) -> list[Order]:

@@ -6,7 +6,7 @@ from itertools import islice
 
 from progsmith import __version__
 from progsmith.config import Settings
-from progsmith.execution.batches import BATCH, AnyStation, start_checks, timed_files
+from progsmith.execution.batches import BATCH, AnyStation, require_device, start_checks, timed_files
 from progsmith.execution.outcomes import Outcome, Row
 from progsmith.execution.sources import KernelFile
 from progsmith.execution.tasks import Checked, Job
@@ -32,6 +32,8 @@ def time_on_both(
         progress("Driving kernels", len(known), len(files))
         while wave := dict(islice(wanted, BATCH * stations[0].workers)):
             for n, *both in zip(wave, *_time_wave(stations, wave, settings), strict=True):
+                for rows, station in zip(both, stations, strict=True):
+                    require_device(rows[0], station.device.name)
                 known[n] = [list(map(asdict, rows)) for rows in both]
                 cache.put(keys[n], known[n])
                 progress("Driving kernels", len(known), len(files))

@@ -12,6 +12,7 @@ from pathlib import Path
 from progsmith.config import Settings
 from progsmith.encoding import decode
 from progsmith.errors import FormatError, SettingsError
+from progsmith.execution.batches import require_device
 from progsmith.execution.driver import Driver
 from progsmith.execution.outcomes import Row
 from progsmith.execution.sources import KernelFile
@@ -60,11 +61,7 @@ def drive_to_file(
         with path.open("a", encoding="utf-8") as file:
             table = TableWriter(file, _SAVED_COLUMNS, header=False)
             for rows in driver.time_by_file(files, skip=is_done, progress=progress):
-                if rows[0].device != device:
-                    raise SettingsError(
-                        f"the cluster's nodes differ: one has {device}, another {rows[0].device}; "
-                        "times of several devices can only go to stdout"
-                    )
+                require_device(rows[0], device)
                 mark = f"{VERSION}:{sources[rows[0].instance]}:{setup}:{len(rows)}"
                 for row in rows:
                     table.write(asdict(row) | {"resume": mark})

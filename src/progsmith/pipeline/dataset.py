@@ -11,6 +11,7 @@ from statistics import fmean
 from progsmith.analysis.features.table import measure_files
 from progsmith.analysis.inputs import ProgramFile
 from progsmith.config import Settings
+from progsmith.config.unused import warn_unused
 from progsmith.errors import SettingsError, SourceError
 from progsmith.evaluation.dataset import Key, Timed, check_destination, join, write_dataset
 from progsmith.execution import Outcome, Row, read_kernel_files
@@ -57,6 +58,7 @@ def build_dataset(
     """The runs are kept in the work directory, so an interrupted call resumes."""
     settings, out = settings or Settings(), Path(out)
     check_destination(out)
+    warn_unused("--cpu and --gpu name the devices", "execution.device")
     if "runs" not in settings.execution.model_fields_set:
         settings = settings.updated({"execution.runs": _RUNS})
     files = list(read_kernel_files(paths, settings.corpus))
