@@ -51,7 +51,16 @@ def find_launch(
     # The launch that got furthest says most about the kernel.
     order = (Outcome.NONDETERMINISTIC, Outcome.INPUT_INSENSITIVE, Outcome.OUT_OF_BOUNDS)
     ranks = {outcome: rank for rank, outcome in enumerate(order)} | {Outcome.NO_OUTPUT: 4}
-    return min(tried, key=lambda pair: ranks.get(pair[0].outcome, 3))
+    verdict, plan = min(tried, key=lambda pair: ranks.get(pair[0].outcome, 3))
+    return _beyond_device(planner, plan) or verdict, plan
+
+
+def _beyond_device(planner: Planner, plan: Plan) -> Verdict | None:
+    """A kernel is not to blame for failing in a smaller work-group than it was written for."""
+    if not (group := planner.wanted_group(plan)):
+        return None
+    detail = f"it needs work-groups of {' x '.join(map(str, group))}, more than the device allows"
+    return Verdict(Outcome.UNSUPPORTED_BY_DEVICE, detail, plan.launch.kernel)
 
 
 def _may_clear(plan: Plan, verdict: Verdict, failed: Plan) -> bool:
@@ -60,7 +69,7 @@ def _may_clear(plan: Plan, verdict: Verdict, failed: Plan) -> bool:
         return plan.stores_input
     if verdict.outcome is Outcome.OUT_OF_BOUNDS:
         return plan.coverage(failed) == 1
-    racy = verdict.outcome is Outcome.NONDETERMINISTIC and plan.trace.clashes
+    racy = verdict.outcome is Outcome.NONDETERMINISTIC and plan.collides
     return plan.coverage(failed) > 0.6 and not racy
 
 

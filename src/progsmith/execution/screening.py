@@ -4,8 +4,7 @@ from dataclasses import replace
 from itertools import islice
 
 from progsmith.execution.derivation.planning import Limits, Plan, Planner
-from progsmith.execution.derivation.races import first_race
-from progsmith.execution.derivation.tree import Kernel
+from progsmith.execution.derivation.tree import Slot
 from progsmith.languages.inspection import Review
 from progsmith.languages.protocol import Problem
 
@@ -25,7 +24,7 @@ def screen(text: str) -> Problem | None:
             plans = Planner(kernel, Limits(), seed=0).plans()
             problems = []
             for plan in islice(plans, _LAUNCHES):
-                if not (problem := _problem(kernel, plan)):
+                if not (problem := _problem(plan)):
                     break
                 problems.append(problem)
             else:
@@ -38,8 +37,9 @@ def screened(text: str, review: Review) -> Review:
     return replace(review, problem=screen(text))
 
 
-def _problem(kernel: Kernel, plan: Plan) -> Problem | None:
-    trace = plan.trace
+def _problem(plan: Plan) -> Problem | None:
+    if not (trace := plan.trace).complete:
+        return None
     found = [(offset, "the loop never ends") for offset in trace.endless]
     found += [(at, "the index may leave its array") for at in trace.overruns]
     found += [(at, "the divisor may be zero") for at in trace.zero_divisors]
@@ -47,8 +47,10 @@ def _problem(kernel: Kernel, plan: Plan) -> Problem | None:
     found += [(c.offset, f"work-items race to write {c.argument}") for c in trace.clashes.values()]
     if plan.excess:
         found.append((max(trace.reaches, key=lambda r: r.end).offset, "the index is too large"))
-    if not found and (race := first_race(kernel, plan.launch)):
-        found.append((race[0], f"work-items race to write {race[1]}"))
+    for collision in () if found else plan.conflicts.collisions:
+        if isinstance(collision.region, Slot) and not collision.is_local:
+            name = plan.launch.arguments[collision.region.index].name
+            found.append((collision.offset, f"work-items race to write {name}"))
     if not found and plan.steps > _MOST_STEPS:
         found.append((trace.last_store, "it would run for too long"))
     if not found and not (plan.stores_input and max(trace.shares.values()) >= _LEAST_SHARE):

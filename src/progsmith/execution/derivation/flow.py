@@ -1,47 +1,21 @@
 """Runs statements on intervals. A test narrows its variables, and a loop is crossed in one leap."""
 
 import math
-from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from progsmith.execution.derivation import spans
+from progsmith.execution.derivation.narrowing import OPPOSITES, State, assume, comparison, merged
 from progsmith.execution.derivation.spans import ANY_ID, ANYTHING, INFINITY, MEMORY, Span, join
 from progsmith.execution.derivation.tree import Node, number
 
-_OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 _ZERO, _ONE = number(0), number(1)
 _GUESSED_TRIPS = 64
 _MOST_UNROLLED = 32
-_MOST_EFFORT = 400_000
+_VARIABLES_PER_EFFORT = 32  # A test copies them all.
 
 
 class TooComplex(Exception):
     """Following the kernel any further would take too long."""
-
-
-@dataclass(slots=True)
-class State:
-    values: dict[Hashable, Span]
-    share: float = 1.0
-    """The part of the work-items that gets here."""
-    control: int = 0
-    """What getting here depends on."""
-
-    def copy(self) -> "State":
-        return State(dict(self.values), self.share, self.control)
-
-
-def merged(*states: State | None) -> State | None:
-    """Joins them into the first. None stands for a place that is never reached."""
-    if not (reached := [state for state in states if state]):
-        return None
-    first, *rest = reached
-    for other in rest:
-        for key, value in other.values.items():
-            if (known := first.values.get(key)) is not value:
-                first.values[key] = join(known, value) if known else value
-        first.share, first.control = max(first.share, other.share), first.control | other.control
-    return first
 
 
 @dataclass
@@ -55,19 +29,22 @@ class Exits:
 class Flow:
     """Control flow and arithmetic. An operation `name` is the method `_name`."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_effort: int) -> None:
         self.state: State | None = State({})
-        self.effort = 0
+        self.effort, self._most_effort = 0, most_effort
         self.steps = 0.0
         """The operations that one work-item carries out."""
         self.steering = 0
         """What tests and addresses depend on."""
         self.zero_divisors: list[int] = []
         self.endless: list[int] = []
+        self.trips: set[tuple[Node, int]] = set()
+        """Each loop with 1 if it can run once, and also with 2 if it can run again."""
+        self.tests: set[Node] = set()
         self._repeats = 1.0
         self._departed = 0
         self._exits = Exits()
-        self._switched: State | None = None
+        self._switched: tuple[State, Span] | None = None
 
     def run(self, node: Node) -> Span:
         if self.state is None and node.op not in ("sequence", "case"):
@@ -77,15 +54,15 @@ class Flow:
         op = node.op
         if op == "number":
             return Span(node.value, node.value)
+        if self.effort > self._most_effort:
+            raise TooComplex
         if op in spans.ARITHMETIC:
             left, right = self.run(node.args[0]), self.run(node.args[1])
             if op in "/%" and node.integer and right.low <= 0 <= right.high:
                 self.zero_divisors.append(node.offset)
             return spans.calculate(op, left, right, node.integer, node.unsigned)
-        if op in _OPPOSITES or op in ("&&", "||", "!"):
+        if op in OPPOSITES or op in ("&&", "||", "!"):
             return self._if(Node("if", (node, _ONE, _ZERO))) or ANYTHING
-        if self.effort > _MOST_EFFORT:
-            raise TooComplex
         result: Span | None = getattr(self, f"_{op}")(node)
         return result or ANYTHING
 
@@ -112,7 +89,7 @@ class Flow:
         return spans.wrapped(self.run(node.args[0]), node.value, node.unsigned)
 
     def _any(self, node: Node) -> Span:
-        result, *rest = map(self.run, node.args)
+        result, *rest = [self.run(part) for part in node.args]
         for value in rest:
             result = join(result, value)
         return result
@@ -149,16 +126,18 @@ class Flow:
             through, stopped = self._split(test.args[1])[::order]
             stopped = merged(decided, stopped)
             return (through, stopped) if test.op == "&&" else (stopped, through)
-        op, sides = _comparison(test)
+        op, sides = comparison(test)
         left, right = self.run(sides[0]), self.run(sides[1])
         if not (state := self.state):
             return None, None
+        self.effort += len(state.values) // _VARIABLES_PER_EFFORT
+        self.tests.add(test)
         state.control |= left.sources | right.sources
         self.steering |= left.sources | right.sources
         if left.region is not None and right.region is None:  # An argument is never null.
             return {"==": (None, state), "!=": (state, None)}.get(op, (state.copy(), state))
-        holds = _assume(state.copy(), op, sides, left, right, test.integer)
-        return holds, _assume(state, _OPPOSITES[op], sides, left, right, test.integer)
+        holds = assume(state.copy(), op, sides, left, right, test.integer)
+        return holds, assume(state, OPPOSITES[op], sides, left, right, test.integer)
 
     def _leave(self, node: Node) -> None:
         self._exits.results += [self.run(part).on(self.control) for part in node.args]
@@ -177,31 +156,39 @@ class Flow:
         return jumped
 
     def _switch(self, node: Node) -> None:
-        sources = self.run(node.args[0]).sources
+        value = self.run(node.args[0])
         if not (entry := self.state):
             return
-        self.steering |= sources
-        outer, self._switched, self.state = self._switched, entry.copy(), None
-        self._switched.control |= sources
+        self.steering |= value.sources
+        inside = entry.copy()
+        inside.control |= value.sources
+        outer, self._switched, self.state = self._switched, (inside, value), None
         broken = self._until("break", node.args[1])
-        skipped = None if node.args[1].op == "case" else entry
-        self.state, self._switched = merged(self.state, *broken, skipped), outer
+        self.state, self._switched = merged(self.state, *broken, entry), outer
         if self.state:
             self.state.control = entry.control
 
     def _case(self, node: Node) -> None:
-        self.state = merged(self.state, self._switched and self._switched.copy())
+        if self._switched:
+            entry, value = self._switched
+            if node.value is None or value.low <= node.value <= value.high:
+                self.state = merged(self.state, entry.copy())
         self.run(node.args[0])
 
     def _loop(self, node: Node) -> None:
         assert self.state
-        entry, ends = self.state.copy(), []
-        returns = len(self._exits.states.get("return", ()))
-        unrolled = _MOST_UNROLLED if node.value[1] else 1
-        for _ in range(unrolled):
+        entry, returns = self.state.copy(), len(self._exits.states.get("return", ()))
+        ends: list[State | None] = []
+        done = int(not node.value.tests_first)
+        if done:
+            self.trips.add((node, 1))
+            ends += self._iterate(node)
+        for trip in range(_MOST_UNROLLED if node.value.geometric else 1):
             gap = self._gap(node.args[0])
             inside, outside = self._split(node.args[0])
             ends.append(outside)
+            if inside:
+                self.trips.add((node, min(done + trip + 1, 2)))
             self.state = inside and inside.copy()
             ends += self._iterate(node)
             if not (inside and self.state):
@@ -235,13 +222,14 @@ class Flow:
         """Run all trips after the first as one, supposing that they go on as that one went."""
         assert self.state
         values = self.state.values
-        for key in loop.value[0] & values.keys() & first.values.keys():
+        for key in loop.value.counters & values.keys() & first.values.keys():
             old, new, more = first.values[key], values[key], max(trips - 2, 0)
             change = Span(min(0, new.low - old.low), max(0, new.high - old.high))
             values[key] = spans.calculate("+", new, spans.calculate("*", change, Span(0, more)))
         self.state, early = self._split(loop.args[0])
         if self.state:
             self.state.share = first.share
+            self.trips |= {(loop, 2)} if trips > 1 else set()
         repeats, self._repeats = self._repeats, self._repeats * max(trips - 1, 1)
         broken = self._iterate(loop)
         self._repeats = repeats
@@ -251,69 +239,23 @@ class Flow:
     def _gap(self, test: Node) -> float:
         """How far the test is, at most, from failing."""
         if test.op in ("&&", "||"):
-            return (min if test.op == "&&" else max)(map(self._gap, test.args))
-        op, sides = _comparison(test)
+            return (min if test.op == "&&" else max)([self._gap(part) for part in test.args])
+        op, sides = comparison(test)
         state, self.state = self.state, self.state and self.state.copy()
-        left, right = map(self.run, sides)
+        left, right = self.run(sides[0]), self.run(sides[1])
         self.state = state
         up, down = right.high - left.low, left.high - right.low
+        if _run_together(left, right):
+            up, down = right.low - left.low, left.high - right.high
         gap = {"<": up, "<=": up + 1, ">": down, ">=": down + 1}.get(op, max(up, down))
         return max(gap, 0) if math.isfinite(gap) else INFINITY
 
 
-def _comparison(test: Node) -> tuple[str, tuple[Node, ...]]:
-    return (test.op, test.args) if test.op in _OPPOSITES else ("!=", (test, _ZERO))
+def _run_together(a: Span, b: Span) -> bool:
+    """Whether they seem to be the same function of the ids, but for an offset.
 
-
-def _assume(
-    state: State, op: str, sides: tuple[Node, ...], left: Span, right: Span, integer: bool
-) -> State | None:
-    if op in (">", ">="):
-        op, sides, left, right = op.replace(">", "<"), sides[::-1], right, left
-    if op == "!=":
-        if right.low != right.high:
-            return state
-        low = left.low + (integer and left.low == right.low)
-        high = left.high - (integer and left.high == right.low)
-        possible = left.low != left.high or left.low != right.low
-        return state if possible and _narrow(state, sides[0], left, low, high) else None
-    if op == "==":
-        bounds = (right.low, right.high), (left.low, left.high)
-    else:
-        step = op == "<" and integer
-        bounds = (-INFINITY, right.high - step), (left.low + step, INFINITY)
-    possible = _narrow(state, sides[0], left, *bounds[0])
-    return state if possible and _narrow(state, sides[1], right, *bounds[1]) else None
-
-
-def _narrow(state: State, node: Node, span: Span, low: float, high: float) -> bool:
-    """Suppose that the node, whose values are `span`, is within the bounds. Can it be?"""
-    low, high = max(low, span.low), min(high, span.high)
-    if low > high:
-        return False
-    if (low, high) == (span.low, span.high):
-        return True
-    if span.sources & ANY_ID and not span.sources & MEMORY and span.high - span.low < INFINITY:
-        state.share *= (high - low + 1) / (span.high - span.low + 1)
-    _bound(state, node, low, high)
-    return True
-
-
-def _bound(state: State, node: Node, low: float, high: float) -> None:
-    if node.op == "variable" and (known := state.values.get(node.value)):
-        if (low := max(low, known.low)) <= (high := min(high, known.high)):
-            state.values[node.value] = Span(low, high, known.sources, known.region)
-    elif node.op in ("+", "-"):
-        left, right = (_simple(state, side) for side in node.args)
-        if node.op == "+":
-            _bound(state, node.args[0], low - right.high, high - right.low)
-            _bound(state, node.args[1], low - left.high, high - left.low)
-        else:
-            _bound(state, node.args[0], low + right.low, high + right.high)
-            _bound(state, node.args[1], left.low - high, left.high - low)
-
-
-def _simple(state: State, node: Node) -> Span:
-    if node.op == "number":
-        return Span(node.value, node.value)
-    return state.values.get(node.value, ANYTHING) if node.op == "variable" else ANYTHING
+    So are the counter and the bound of `for (j = start; j < start + n; j++)`.
+    """
+    ids = a.sources & ANY_ID
+    alike = ids == b.sources & ANY_ID and a.high - a.low == b.high - b.low
+    return bool(ids) and alike and not (a.sources | b.sources) & MEMORY

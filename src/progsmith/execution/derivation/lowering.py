@@ -1,49 +1,32 @@
 """Lowers clang's statements and expressions to `tree`. A vector is one value for all its lanes."""
 
-import ctypes
+import re
 from collections.abc import Hashable
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
-from clang import cindex
 from clang.cindex import Cursor, Type, TypeKind
 
-from progsmith.execution.derivation.signature import VECTORS, number_family
-from progsmith.execution.derivation.tree import ID_FUNCTIONS, NOTHING, UNKNOWN, Node, number
+from progsmith.execution.derivation import library, spans
+from progsmith.execution.derivation.calls import lowered_call
+from progsmith.execution.derivation.signature import SPACES, VECTORS, number_family
+from progsmith.execution.derivation.tree import (
+    MAX_DEPTH,
+    NOTHING,
+    UNKNOWN,
+    Function,
+    Loop,
+    Node,
+    TooDeep,
+    number,
+)
 from progsmith.toolchain.libclang import ParsedText
 
-# By their numbers in CXBinaryOperatorKind and CXUnaryOperatorKind.
-_BINARY = "? .* ->* * / % + - << >> <=> < > <= >= == != & ^ | && || =".split()
-_BINARY += "*= /= %= += -= <<= >>= &= ^= |= ,".split()
-_UNARY = "? x++ x-- ++x --x & * + - ~ !".split()
 _ARRAYS = (TypeKind.CONSTANTARRAY, TypeKind.INCOMPLETEARRAY)
-_INTEGER_RESULT, _FLOAT_RESULT = 1, 2  # CXEvalResultKind
 _JUMPS = {"BREAK_STMT": "break", "CONTINUE_STMT": "continue", "RETURN_STMT": "return"}
 _CONSTANTS = {"INTEGER_LITERAL", "FLOATING_LITERAL", "CHARACTER_LITERAL", "CXX_UNARY_EXPR"}
 _CONSTANTS |= {"CXX_BOOL_LITERAL_EXPR"}
-
-
-@cache
-def _native(name: str, result: Any, parameter: Any) -> Any:
-    """A function of libclang that its bindings leave out."""
-    return ctypes.CFUNCTYPE(result, parameter)((name, cindex.conf.lib))
-
-
-def _constant(cursor: Cursor) -> Node:
-    if not (found := _native("clang_Cursor_Evaluate", ctypes.c_void_p, Cursor)(cursor)):
-        return UNKNOWN
-
-    def ask(name: str, result: Any) -> Any:
-        return _native(f"clang_EvalResult_{name}", result, ctypes.c_void_p)(found)
-
-    kind, node = ask("getKind", ctypes.c_int), UNKNOWN
-    if kind == _INTEGER_RESULT:
-        node = number(ask("getAsLongLong", ctypes.c_longlong))
-    elif kind == _FLOAT_RESULT:
-        node = number(ask("getAsDouble", ctypes.c_double))
-    ask("dispose", None)
-    return node
+_LANE = re.compile(r"\.(?:([xyzw])|[sS]([0-9a-fA-F]))$")
 
 
 def _type(cursor: Cursor) -> Type:
@@ -59,24 +42,76 @@ def _element_bytes(of: Type) -> int:
     return max(int(element.get_size()), 1)
 
 
+def _shape(of: Type) -> tuple[int, ...]:
+    lengths = []
+    while of.kind == TypeKind.CONSTANTARRAY:
+        lengths.append(of.element_count)
+        of = of.element_type
+    return tuple(lengths)
+
+
+def _row_length(base: Cursor) -> int:
+    """Of a subscripted array, if it is a row of a larger one."""
+    while base.kind.name in ("UNEXPOSED_EXPR", "PAREN_EXPR") and (inner := [*base.get_children()]):
+        base = inner[-1]
+    of = _type(base)
+    is_row = base.kind.name == "ARRAY_SUBSCRIPT_EXPR" and of.kind == TypeKind.CONSTANTARRAY
+    return int(of.element_count) if is_row else 0
+
+
 def _typed(op: str, args: tuple[Node, ...], of: Type, value: Any = None) -> Node:
     family = number_family(of)
     return Node(op, args, value, family != "float", family == "uint")
 
 
+def _folded(node: Node) -> Node:
+    """Macros leave much arithmetic on constants, which is better done once."""
+    if node.op not in spans.ARITHMETIC or any(arg.op != "number" for arg in node.args):
+        return node
+    left, right = (spans.Span(arg.value, arg.value) for arg in node.args)
+    low, high, *_ = spans.calculate(node.op, left, right, node.integer, node.unsigned)
+    return number(low) if low == high and right.low else node
+
+
 def _moved(address: Node, op: str, index: Node, of: Type) -> Node:
-    return Node(op, (address, Node("*", (index, number(_element_bytes(of))))))
+    return Node(op, (address, _folded(Node("*", (index, number(_element_bytes(of)))))))
 
 
 class Lowering:
-    def __init__(self, parsed: ParsedText) -> None:
-        self._parsed = parsed
+    """It recurses: use it within `deep_recursion`."""
+
+    def __init__(self, parsed: ParsedText, text: str) -> None:
+        self._parsed, self._text = parsed, text
         self.array_bytes: dict[Hashable, int] = {}
+        self.local_shapes: dict[Hashable, tuple[int, ...]] = {}
+        self._keys: dict[Cursor, int] = {}
+        self._numbers: list[int] = []
+        self._updates: list[Node] = []
+        self._labels: list[float] = []
+        self._depth = self._deepest = 0
+
+    def function(self, parameters: list[Cursor], statements: list[Cursor]) -> Function:
+        self._numbers, self._deepest = [], 0
+        body = Node("sequence", self._all(statements))
+        return Function(tuple(map(self.key, parameters)), body, self._deepest, tuple(self._numbers))
+
+    def key(self, variable: Cursor) -> int:
+        return self._keys.setdefault(variable, len(self._keys))
 
     def lower(self, cursor: Cursor) -> Node:
+        self._depth += 1
+        self._deepest = max(self._deepest, self._depth)
+        if self._depth > MAX_DEPTH:
+            raise TooDeep
+        node = self._by_kind(cursor)
+        self._depth -= 1
+        return node
+
+    def _by_kind(self, cursor: Cursor) -> Node:
         kind = cursor.kind.name
         if kind in _CONSTANTS:
-            return _constant(cursor)
+            value = library.evaluated(cursor)
+            return UNKNOWN if value is None else self._stated(number(value))
         children = list(cursor.get_children())
         if kind in _JUMPS:
             return Node(_JUMPS[kind], self._all(children))
@@ -91,17 +126,27 @@ class Lowering:
         return NOTHING
 
     def _all(self, cursors: list[Cursor]) -> tuple[Node, ...]:
-        return tuple(map(self.lower, cursors))
+        return tuple([self.lower(cursor) for cursor in cursors])
+
+    def _stated(self, node: Node) -> Node:
+        if node.op == "number" and isinstance(node.value, int):
+            self._numbers.append(node.value)
+        return node
+
+    def _assigned(self, place: Node, value: Node) -> Node:
+        if _steps(node := _assigned(place, value)):
+            self._updates.append(node)
+        return node
 
     def _var_decl(self, cursor: Cursor, children: list[Cursor]) -> Node:
-        of = _type(cursor)
+        of, key = _type(cursor), self.key(cursor)
         if of.kind == TypeKind.CONSTANTARRAY:
-            self.array_bytes[cursor.hash] = of.get_size()
-        initialiser = cindex.conf.lib.clang_Cursor_getVarDeclInitializer
-        initialiser.argtypes, initialiser.restype = [Cursor], Cursor
-        if not children or initialiser(cursor) != children[-1]:
+            self.array_bytes[key] = of.get_size()
+        if SPACES.get(of.get_address_space()) == "local":
+            self.local_shapes[key] = _shape(of)
+        if not children or not library.is_initialiser(children[-1], cursor):
             return NOTHING
-        return Node("set", (self.lower(children[-1]),), cursor.hash)
+        return Node("set", (self.lower(children[-1]),), key)
 
     def _if_stmt(self, cursor: Cursor, children: list[Cursor]) -> Node:
         return Node("if", (*self._all(children), NOTHING)[:3])
@@ -109,23 +154,30 @@ class Lowering:
     _conditional_operator = _if_stmt
 
     def _switch_stmt(self, cursor: Cursor, children: list[Cursor]) -> Node:
-        return Node("switch", self._all(children))
+        """Its value is its labels, and that of a case is its own, or None for the default."""
+        outer, self._labels = self._labels, []
+        args = self._all(children)
+        labels, self._labels = tuple(self._labels), outer
+        return Node("switch", args, labels)
 
     def _case_stmt(self, cursor: Cursor, children: list[Cursor]) -> Node:
-        return Node("case", self._all(children[-1:]))
+        label = library.evaluated(children[0]) if len(children) == 2 else None
+        if label is not None:
+            self._labels.append(self._stated(number(label)).value)
+        return Node("case", self._all(children[-1:]), label)
 
     _default_stmt = _case_stmt
 
     def _while_stmt(self, cursor: Cursor, children: list[Cursor]) -> Node:
-        test, body = self._all(children)
-        return self._loop(cursor, test, body, NOTHING)
+        first = len(self._updates)
+        parts = self._all(children)
+        test, body = parts if cursor.kind.name == "WHILE_STMT" else parts[::-1]
+        return self._loop(cursor, (test, body, NOTHING), self._updates[first:])
 
-    def _do_stmt(self, cursor: Cursor, children: list[Cursor]) -> Node:
-        body, test = self._all(children)
-        first = Node("switch", (number(0), Node("case", (body,))))
-        return Node("sequence", (first, self._loop(cursor, test, body, NOTHING)))
+    _do_stmt = _while_stmt
 
     def _for_stmt(self, cursor: Cursor, children: list[Cursor]) -> Node:
+        first = len(self._updates)
         *head, body = self._all(children)
         if len(head) < 3:  # libclang does not say which parts are missing.
             tests = [n for n, part in enumerate(head) if not _assigns(part)]
@@ -134,26 +186,27 @@ class Lowering:
                 head.insert(tests[0], number(1))
             head = [NOTHING, *head, NOTHING][tests[0] : tests[0] + 3]
         start, test, step = head
-        return Node("sequence", (start, self._loop(cursor, test, body, step)))
+        return Node(
+            "sequence", (start, self._loop(cursor, (test, body, step), self._updates[first:]))
+        )
 
-    def _loop(self, cursor: Cursor, test: Node, body: Node, step: Node) -> Node:
-        """Its value: the variables that build on themselves, and whether its counter is scaled."""
-        updates = [node for part in (body, step) for node in part.walk() if _steps(node)]
-        tested = {node.value for node in test.walk() if node.op == "variable"}
+    def _loop(self, cursor: Cursor, parts: tuple[Node, ...], updates: list[Node]) -> Node:
+        tested = {node.value for node in parts[0].walk() if node.op == "variable"}
         geometric = any(
             update.value in tested and _uncast(update.args[0]).op in ("*", "/", "<<", ">>")
             for update in updates
         )
-        value = (frozenset(update.value for update in updates), geometric)
-        return Node("loop", (test, body, step), value, offset=self._parsed.position(cursor))
+        counters = frozenset(update.value for update in updates)
+        value = Loop(counters, geometric, cursor.kind.name != "DO_STMT")
+        return Node("loop", parts, value, offset=self._parsed.position(cursor))
 
     def _decl_ref_expr(self, cursor: Cursor, children: list[Cursor]) -> Node:
         target = cursor.referenced
         if target.kind.name == "ENUM_CONSTANT_DECL":
-            return number(target.enum_value)
+            return self._stated(number(target.enum_value))
         if target.kind.name == "VAR_DECL" and _type(cursor).kind in _ARRAYS:
-            return Node("address", value=target.hash)
-        return _typed("variable", (), _type(cursor), target.hash)
+            return Node("address", value=self.key(target))
+        return _typed("variable", (), _type(cursor), self.key(target))
 
     def _unexposed_expr(self, cursor: Cursor, children: list[Cursor]) -> Node:
         """An implicit conversion, a choice of lanes, or `as_type`."""
@@ -164,7 +217,7 @@ class Lowering:
         if source.kind == TypeKind.POINTER and family and source.get_pointee().kind in VECTORS:
             return self._at(inner, cursor, source.get_pointee())
         if source.kind in VECTORS and target.get_size() < source.get_size():
-            return Node("lanes", (inner,), integer=inner.integer)
+            return Node("lanes", (inner,), self._lane(cursor), inner.integer)
         narrow = target.kind not in VECTORS and target.get_size() < min(source.get_size(), 4)
         if family.endswith("int") and (narrow or number_family(source) == "float"):
             return _typed("cast", (inner,), target, target.get_size())
@@ -172,11 +225,23 @@ class Lowering:
 
     _cstyle_cast_expr = _unexposed_expr
 
+    def _lane(self, cursor: Cursor) -> int | None:
+        """Which one is chosen, if it is one. Only the text tells."""
+        end = self._parsed.offset(cursor.extent.end)
+        if not (found := _LANE.search(self._text, max(end - 3, 0), end)):
+            return None
+        return "xyzw".index(found[1]) if found[1] else int(found[2], 16)
+
     def _array_subscript_expr(self, cursor: Cursor, children: list[Cursor]) -> Node:
         base, index = children[::-1] if _is_address(_type(children[1])) else children
         if not _is_address(of := _type(base)):
             return Node("lanes", (self.lower(base),))
-        return self._at(_moved(self.lower(base), "+", self.lower(index), of), cursor)
+        start, stated, place = self.lower(base), len(self._numbers), self.lower(index)
+        if place.op == "number":
+            del self._numbers[stated:]  # A fixed subscript is neither a tile nor a stride.
+        elif length := _row_length(base):
+            place = Node("column", (place,), length)
+        return self._at(_moved(start, "+", place, of), cursor)
 
     def _member_ref_expr(self, cursor: Cursor, children: list[Cursor]) -> Node:
         if not children:
@@ -195,40 +260,39 @@ class Lowering:
         return replace(node, offset=self._parsed.offset(cursor.extent.start))
 
     def _unary_operator(self, cursor: Cursor, children: list[Cursor]) -> Node:
-        code = _native("clang_getCursorUnaryOperatorKind", ctypes.c_int, Cursor)(cursor)
-        op, inner, of = "".join(_UNARY[code : code + 1]), self.lower(children[0]), _type(cursor)
+        op, inner, of = library.unary_operator(cursor), self.lower(children[0]), _type(cursor)
         if op == "*":
             return self._at(inner, cursor)
         if op == "&":
             return inner if _type(children[0]).kind in _ARRAYS else _address_of(inner)
         if op in ("-", "~"):
-            return _typed("-", (number(-(op == "~")), inner), of)
+            return _folded(_typed("-", (number(-(op == "~")), inner), of))
         if "x" not in op:
             return Node("!", (inner,)) if op == "!" else inner
         step = (1 if "+" in op else -1) * (_element_bytes(of) if _is_address(of) else 1)
-        changed = _assigned(inner, _typed("+", (inner, number(step)), of))
+        changed = self._assigned(inner, _typed("+", (inner, number(step)), of))
         return Node("-", (changed, number(step))) if op[0] == "x" else changed
 
     def _binary_operator(self, cursor: Cursor, children: list[Cursor]) -> Node:
-        op = _BINARY[_native("clang_getCursorBinaryOperatorKind", ctypes.c_int, Cursor)(cursor)]
+        op = library.binary_operator(cursor)
         left, right = self._all(children)
         if op == ",":
             return Node("sequence", (left, right))
         if op == "=":
-            return _assigned(left, right)
+            return self._assigned(left, right)
         if cursor.kind.name == "COMPOUND_ASSIGNMENT_OPERATOR":
-            return _assigned(left, _combined(op[:-1], left, right, children))
-        return _combined(op, left, right, children)
+            return self._assigned(left, _combined(op[:-1], left, right, children))
+        return self._stated(_folded(_combined(op, left, right, children)))
 
     _compound_assignment_operator = _binary_operator
 
     def _call_expr(self, cursor: Cursor, children: list[Cursor]) -> Node:
         name, args = cursor.spelling, self._all(children[1:])
-        if name in ID_FUNCTIONS and len(args) == 1 and args[0].op == "number":
-            return Node("variable", value=(name, args[0].value))
         pointees = [_element_bytes(of) for of in map(_type, children[1:]) if _is_address(of)]
         node = _typed("call", args, _type(cursor), (name, max(pointees, default=1)))
-        return replace(node, offset=self._parsed.position(cursor))
+        node = replace(node, offset=self._parsed.position(cursor))
+        is_own = cursor.referenced is not None and cursor.referenced.get_definition() is not None
+        return node if is_own else lowered_call(node)
 
 
 def _combined(op: str, left: Node, right: Node, operands: list[Cursor]) -> Node:

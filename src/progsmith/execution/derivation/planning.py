@@ -1,114 +1,46 @@
-"""Searches for launches under which a kernel does its work, soon and within bounds."""
+"""Searches for launches under which a kernel does its work soon, in bounds and without races."""
 
-import math
-import random
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from itertools import chain
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 
-import numpy as np
+from progsmith.execution.derivation import costs
+from progsmith.execution.derivation.choices import LARGE, Choices, Edit, with_scalars
+from progsmith.execution.derivation.costs import NEGLIGIBLE, Change, Costs
+from progsmith.execution.derivation.plans import Plan, make_plan
+from progsmith.execution.derivation.recipes import CHECKED_ITEMS, Limits, Outline, Recipe
+from progsmith.execution.derivation.scaling import Scaling
+from progsmith.execution.derivation.spans import FIRST_ARGUMENT
+from progsmith.execution.derivation.tracing import Trace
+from progsmith.execution.derivation.tree import Kernel
+from progsmith.execution.launch import Launch
 
-from progsmith.execution.derivation.spans import FIRST_ARGUMENT, MEMORY
-from progsmith.execution.derivation.tracing import Reach, Trace
-from progsmith.execution.derivation.tree import ID_FUNCTIONS, Kernel, is_id
-from progsmith.execution.launch import GUARD_BYTES, MAX_GUARD_BYTES, Argument, Launch
+__all__ = ["Limits", "Plan", "Planner"]
 
-CHECKED_ITEMS = 256
-_CHECKED_STEPS, _TIMED_STEPS = 3e7, 1e9
-_CHECKED_BYTES = 1 << 23
-_SEARCH_EFFORT = 30_000
-_MOST_STARTS = 40
-
-Recipe = dict[str | int, Any]
-"""A choice for each integer scalar, by its index, and for each of `_CHOICES`. It suits any size."""
-
-# `side` is the width of the range, `all` its work-items, and `group` the width of a work-group.
-_SCALARS = ("side", "all", 4, 1, 0, 2, 16, "group", "twice")
-_CHOICES: dict[str, tuple[Any, ...]] = {
-    "integers": ("all", 16, 4, 2, "bytes"),
-    "floats": ((0.25, 1.0), (-2.0, 2.0), (1.0, 16.0), (0.0, 256.0)),
-    "group": (64, 256, 16, 4, 1),
-    "shrink": (1, 4, 16),
-    "only axis": (None,),
-    "slack": (1, 8),
-}
-_IMAGE_SIDES = {"1d": 1, "1d_array": 2, "2d": 2, "2d_array": 3, "3d": 3}
-_MOST_IMAGE_SIDE = 2048  # which every device with images allows
-
-
-@dataclass(frozen=True)
-class Limits:
-    buffer_bytes: int = 1 << 28
-    local_bytes: int = 1 << 15
-    constant_bytes: int = 1 << 16
-    group_items: int = 1024
-    group_sides: tuple[int, ...] = (1024, 1024, 64)
-    """The most work-items along each of the three dimensions of a work-group."""
-
-
-@dataclass(frozen=True)
-class Plan:
-    recipe: Recipe
-    launch: Launch
-    trace: Trace
-    excess: float
-    """By how many powers of two it wants more memory than there is. Its buffers are cut short."""
-
-    @property
-    def hazards(self) -> int:
-        """The arrays and buffers that it may leave."""
-        early = sum(reach.first_written < 0 for reach in self.trace.reaches)
-        return len(self.trace.overruns) + early
-
-    @property
-    def steps(self) -> float:
-        return self.trace.steps * self.launch.work_items
-
-    @property
-    def stores_input(self) -> bool:
-        """Whether a store may depend on something that differs between the check's two inputs."""
-        arguments = enumerate(self.launch.arguments)
-        varying = sum(FIRST_ARGUMENT << n for n, a in arguments if a.floats[0] < a.floats[1])
-        return bool(self.trace.stored & (MEMORY | varying))
-
-    @property
-    def strays(self) -> bool:
-        return bool(self.excess) or any(r.first_written < 0 for r in self.trace.reaches)
-
-    @property
-    def farthest(self) -> float:
-        """How many bytes from the start of a buffer it may stray."""
-        reaches = self.trace.reaches
-        return max(max(r.end, -r.first_read, -r.first_written) for r in reaches)
-
-    def coverage(self, other: "Plan") -> float:
-        """The part of the other plan's stores that about as many work-items make under this."""
-        scale = self.launch.work_items / other.launch.work_items
-        mine, theirs = self.trace.shares, other.trace.shares
-        kept = sum(mine.get(store, 0) * scale >= 0.75 * theirs[store] for store in theirs)
-        return kept / len(theirs) if theirs else 1
+# A search may take so many operations, or so many passes over a long kernel, up to the last.
+_EFFORT, _PASSES, _MOST_EFFORT = 200_000, 60, 1_000_000
+_OVERHEAD = 100
+_MOST_ROUNDS, _SLACK = 4, 8
+_LARGEST_GROUP = 4096
 
 
 class Planner:
+    """Its plans depend on nothing but the kernel, the limits and the seed."""
+
     def __init__(self, kernel: Kernel, limits: Limits, seed: int) -> None:
         self._kernel, self._limits, self._seed = kernel, limits, seed
-        self._ids = _ids_used(kernel)
-        axes = sorted({axis for _, axis in self._ids})
-        self._spare_axes = axes if len(axes) > 1 else []
-        self._scalars = [
-            index
-            for index, argument in enumerate(kernel.arguments)
-            if argument.kind == "value" and _holds(argument, floats=False)
-        ]
-        self._plans: dict[tuple[Any, ...], Plan] = {}
-        self._stores: set[int] = set()
+        self._outline = Outline(kernel)
+        self._choices, self._costs = Choices(self._outline, limits), Costs(self._outline)
+        self._make = partial(make_plan, self._outline, limits=limits, seed=seed)
+        self._plans: dict[Recipe, Plan] = {}
+        self._simulated: set[Recipe] = set()
         self._steering = self._effort = 0
+        self._budget = min(max(_EFFORT, _PASSES * len(kernel.nodes)), _MOST_EFFORT)
 
     def plans(self) -> Iterator[Plan]:
         """Different launches for the check, the likeliest first. There is at least one."""
         seen, oversized = set(), []
-        for start in self._starts():
+        for start in self._choices.starts():
             plan = self._improved(self._plan(start))
             if plan.launch not in seen:
                 seen.add(plan.launch)
@@ -116,206 +48,120 @@ class Planner:
                     oversized.append(plan)
                 else:
                     yield plan
-            if self._effort > 3 * _SEARCH_EFFORT:
+            if self._effort > 3 * self._budget:
                 break
         if len(oversized) == len(seen):
-            yield min(oversized, key=self._cost)
+            yield min(oversized, key=self._costs.traced)
 
     def scaled(self, checked: Plan, items: int) -> tuple[Launch, str]:
         """The same recipe with up to `items` work-items, and why it has far fewer, if so."""
-        reason = ""
-        while True:
-            plan = self._evaluate(checked.recipe | {"shrink": 1}, items)
-            stores = plan.trace.shares.keys() >= checked.trace.shares.keys()
-            sound = stores and not plan.excess and plan.hazards <= checked.hazards
-            sound &= plan.trace.clashes.keys() <= checked.trace.clashes.keys()
-            if sound and plan.steps <= _TIMED_STEPS:
-                return plan.launch, reason
-            reason = "its buffers would not fit" if plan.excess else "it would run for too long"
-            if (items := items // 4) < checked.launch.work_items:
-                return checked.launch, reason
+        return Scaling(self._outline, self._make, checked, self._budget).to(items)
 
     def roomier(self, plan: Plan) -> Plan:
-        return self._plan(plan.recipe | {"slack": _CHOICES["slack"][-1]})
+        return self._plan(replace(plan.recipe, slack=_SLACK))
 
     def adopted(self, launch: Launch) -> Plan:
-        return Plan({}, launch, Trace(self._kernel, launch), 0)
+        return Plan(self._kernel, Recipe(), launch, Trace(self._kernel, launch), 0)
 
-    def _starts(self) -> Iterator[Recipe]:
-        usual: Recipe = {name: choices[0] for name, choices in _CHOICES.items()}
-        usual |= dict.fromkeys(self._scalars, "side")
-        yield usual
-        yield usual | {"floats": _CHOICES["floats"][1], "integers": "bytes", "group": 256}
-        yield usual | dict.fromkeys(self._scalars, "all") | {"floats": _CHOICES["floats"][2]}
-        yield usual | {"floats": _CHOICES["floats"][3], "integers": 4}
-        yield from (usual | {"only axis": axis} for axis in self._spare_axes)
-        chance = random.Random(0)
-        for _ in range(_MOST_STARTS):
-            drawn: Recipe = {index: chance.choice(_SCALARS) for index in self._scalars}
-            drawn["only axis"] = chance.choice([None, *self._spare_axes])
-            yield usual | drawn | {n: chance.choice(_CHOICES[n]) for n in ("integers", "floats")}
+    def wanted_group(self, plan: Plan) -> tuple[int, ...]:
+        """A work-group beyond the limits that would cure the plan's conflicts, if there is one."""
+        sides = (_LARGEST_GROUP,) * 3
+        if self._limits.allow(sides[:1]) or not costs.doubts_group(plan):
+            return ()
+        limits = replace(self._limits, group_items=_LARGEST_GROUP, group_sides=sides)
+        free = next(Planner(self._kernel, limits, self._seed).plans())
+        group = free.launch.local_size
+        return () if costs.simulated(free) or self._limits.allow(group) else group
 
-    def _improved(self, best: Plan) -> Plan:
+    def _improved(self, start: Plan) -> Plan:
+        """A narrower range, and then one with a single axis, are the last resorts."""
+        limit = min(self._effort + self._budget, 3 * self._budget // 2)
+        has_time = self._effort < limit
+        best = self._climbed(start, limit)
+        if has_time:
+            best = self._narrowed(best, start)
+            for axis in self._choices.spare_axes if best.excess or best.collides else ():
+                best = self._better(best, replace(best.recipe, only_axis=axis), Change.AXES)
+        return self._with_input(best)
+
+    def _climbed(self, best: Plan, limit: int) -> Plan:
         """Change one choice at a time, for as long as that helps."""
-        limit = min(self._effort + _SEARCH_EFFORT // 2, _SEARCH_EFFORT)
-        while True:
+
+        def attempt(
+            change: Change, edits: Iterable[Edit], wanted: Callable[[Plan], object] = bool
+        ) -> None:
+            nonlocal best
+            for edit in edits:
+                if self._effort > limit * (2 if best.excess else 1) or not wanted(best):
+                    break
+                best = self._better(best, edit(best.recipe), change)
+
+        choices = self._choices
+        for turn in range(_MOST_ROUNDS):
             before = best
-            steering = [n for n in self._scalars if self._steering & FIRST_ARGUMENT << n]
-            changes: Iterator[Recipe] = chain(
-                ({name: c} for name in ("group", "integers") for c in _CHOICES[name]),
-                ({index: choice} for index in steering for choice in _SCALARS),
-                (dict.fromkeys(steering, choice) for choice in _SCALARS),
-                (
-                    {"only axis": axis}
-                    for axis in self._spare_axes
-                    if best.excess or best.trace.clashes
-                ),
-                ({"shrink": choice} for choice in _CHOICES["shrink"]),
-            )
-            for change in changes:
-                spent = self._effort > limit and (not best.excess or self._effort > 5 * limit)
-                if spent or (best.trace.shares and self._cost(best) < 1):
-                    return best
-                plan = self._plan(best.recipe | change)
-                if self._cost(plan, change) < self._cost(best, change) - 0.5:
-                    best = plan
-            if best is before:
-                return best
+            # No work-group can be judged before the values let it reach a store.
+            waits = not (turn or best.trace.shares)
+            if not waits:
+                attempt(Change.GROUP, choices.groups(), costs.doubts_group)
+            attempt(Change.VALUES, choices.scalars(LARGE, self._steering))
+            if not waits:
+                attempt(Change.GROUP, choices.groups())
+            attempt(Change.VALUES, choices.integers())
+            attempt(Change.VALUES, choices.scalars(choices.small, self._steering))
+            attempt(Change.SIZE, choices.shrinks())
+            if best is before and not waits:
+                break
+        return best
 
-    def _cost(self, plan: Plan, changed: Collection[str | int] = ()) -> float:
-        """Idle stores weigh most: a fault must not be cured by skipping the code that has it.
+    def _better(self, best: Plan, recipe: Recipe, change: Change) -> Plan:
+        """Each step is dearer than the last, and is taken only if a gain is still possible."""
+        curable = self._costs.curable(self._simulate(best), recipe, change)
+        if recipe == best.recipe or self._costs.traced(best, change) + curable <= NEGLIGIBLE:
+            return best
+        if change is Change.GROUP and not self._choices.has_fit_group(recipe):
+            return best
+        plan = self._plan(recipe)
+        gain = self._costs.traced_gain(best, plan, change)
+        if plan.launch == best.launch or gain + curable <= NEGLIGIBLE:
+            return best
+        gain += self._costs.simulated_gain(best, self._simulate(plan), change)
+        return plan if gain > NEGLIGIBLE else best
 
-        A smaller range always has fewer races and fewer idle work-items, which earns it nothing.
-        """
-        shares = plan.trace.shares
-        reshaped = any(name in changed for name in ("group", "shrink", "only axis"))
-        done = sum(1 + (1 if reshaped else min(2 * share, 1)) for share in shares.values()) / 2
-        idle = 1 - done / len(self._stores) if shares else 1
-        races = 0 if "shrink" in changed else min(len(plan.trace.clashes), 3)
-        slow = math.log2(max(plan.steps / _CHECKED_STEPS, 1))
-        large = math.log2(max(plan.launch.bytes / _CHECKED_BYTES, 1))
-        early = sum(reach.first_read < 0 for reach in plan.trace.reaches)
-        faults = races + min(plan.hazards, 3) + bool(plan.trace.zero_divisors)
-        oversized = 20 + min(plan.excess, 40) if plan.excess else 0
-        return 200 * idle + 10 * faults + oversized + min(5 * slow, 60) + large + early
+    def _narrowed(self, wide: Plan, start: Plan) -> Plan:
+        """The widest range in which no rows overlap: `a[y * 12 + x]` allows 12 columns."""
+        if not costs.is_too_wide(self._simulate(wide)):
+            return wide
+        found = []
+        for base in dict.fromkeys((wide.recipe, start.recipe)):
+            for rising in self._choices.widths(max(wide.launch.global_size)):
+                for recipe in (replace(base, widths=widths) for widths in rising):
+                    if self._effort > 3 * self._budget:
+                        break
+                    if costs.is_too_wide(plan := self._simulate(self._plan(recipe))):
+                        break
+                    if self._better(wide, recipe, Change.WIDTHS) is plan:
+                        found.append(plan)
+        return min(reversed(found), key=self._costs.total, default=wide)
+
+    def _with_input(self, plan: Plan) -> Plan:
+        """A scalar that is only stored, as by a `memset`, is the kernel's input."""
+        stored = plan.trace.stored & ~plan.trace.steering
+        data = [n for n in self._outline.scalars if stored & FIRST_ARGUMENT << n]
+        if plan.stores_input or not data:
+            return plan
+        varied = self._plan(with_scalars(dict.fromkeys(data, "data"), plan.recipe))
+        return plan if varied.trace.zero_divisors else varied
 
     def _plan(self, recipe: Recipe) -> Plan:
-        if (key := tuple(recipe.values())) not in self._plans:
-            plan = self._plans[key] = self._evaluate(recipe, CHECKED_ITEMS)
-            self._effort += plan.trace.effort + 100
-            self._stores |= plan.trace.shares.keys()
+        if recipe not in self._plans:
+            plan = self._plans[recipe] = self._make(recipe, CHECKED_ITEMS)
+            self._effort += plan.trace.effort + _OVERHEAD
             self._steering |= plan.trace.steering
-        return self._plans[key]
+            self._costs.note(plan)
+        return self._plans[recipe]
 
-    def _evaluate(self, recipe: Recipe, items: int) -> Plan:
-        items = max(items // recipe["shrink"], 1)
-        global_size, local_size = self._range(items, recipe["group"], recipe["only axis"])
-        side = max(global_size) if math.prod(global_size) > 1 else items
-        named = {"side": side, "twice": 2 * side, "all": max(math.prod(global_size), side)}
-        named["group"] = max(local_size)
-        unsized = Launch.model_construct(
-            kernel=self._kernel.name,
-            global_size=global_size,
-            local_size=local_size,
-            seed=self._seed,
-            arguments=tuple(
-                _valued(argument, recipe.get(index), recipe, named)
-                for index, argument in enumerate(self._kernel.arguments)
-            ),
-        )
-        trace = Trace(self._kernel, unsized)
-        sized = [
-            self._sized(*pair, unsized, recipe["slack"])
-            for pair in zip(unsized.arguments, trace.reaches, strict=True)
-        ]
-        launch = unsized.model_copy(update={"arguments": tuple(a for a, _ in sized)})
-        return Plan(recipe, launch, trace, max((excess for _, excess in sized), default=0))
-
-    def _range(
-        self, items: int, group_items: int, only_axis: int | None
-    ) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        """A dimension is only as wide as the kernel can tell its work-items apart."""
-        required = self._kernel.required_local_size
-        ids = {(name, axis) for name, axis in self._ids if only_axis in (None, axis)}
-        axes = sorted({axis for _, axis in ids})
-        count = max([*axes, *(n for n, size in enumerate(required) if size > 1)], default=0) + 1
-        global_size, local_size = [], []
-        group_items = min(group_items, self._limits.group_items)
-        for axis in range(count):
-            left = max(sum(other >= axis for other in axes), 1)
-            side = items if left == 1 else 2 ** math.ceil(math.log2(max(items, 1)) / left)
-            local = 2 ** int(math.log2(max(group_items, 1)) / left)
-            local = min(local, self._limits.group_sides[axis])
-            by_item, by_local, by_group = ((name, axis) in ids for name in ID_FUNCTIONS)
-            if required:
-                local = required[axis]
-            elif not (by_item or by_local):
-                local = 1
-            elif not any(name != ID_FUNCTIONS[0] for name, _ in self._ids):
-                local = min(local, max(side // 2, 1))
-            groups = max(side // local, 2) if by_item or by_group else 1
-            global_size.append(groups * local)
-            local_size.append(local)
-            if axis in axes:
-                items, group_items = max(items // side, 1), max(group_items // local, 1)
-        return tuple(global_size), tuple(local_size)
-
-    def _sized(
-        self, argument: Argument, reach: Reach, launch: Launch, slack: int
-    ) -> tuple[Argument, float]:
-        if argument.kind in ("value", "sampler"):
-            return argument, 0
-        if argument.image:
-            sides = _IMAGE_SIDES[argument.image]
-            side = max(reach.end, *launch.global_size)
-            pixels = self._limits.buffer_bytes // len(launch.arguments) // argument.stride
-            most = min(int(pixels ** (1 / sides)), _MOST_IMAGE_SIDE)
-            shape = (math.ceil(min(side, most)),) * sides
-            return argument.model_copy(update={"shape": shape}), math.log2(max(side / most, 1))
-        alike = sum(other.kind == argument.kind for other in launch.arguments)
-        room = {"local": self._limits.local_bytes, "constant": self._limits.constant_bytes}
-        most = max(
-            room.get(argument.kind, self._limits.buffer_bytes) // alike // argument.stride, 1
-        )
-        before = -reach.first_read / argument.stride if argument.kind != "local" else 0
-        wanted = max(reach.end / argument.stride, 1)
-        excess = math.log2(max((wanted + before) / most, 1))
-        if excess:
-            wanted, before = min(_CHECKED_BYTES // 8 // argument.stride + 1, most), 0
-        elif reach.vague or slack > 1:
-            wanted = min(slack * max(wanted, 16 * max(launch.work_items, CHECKED_ITEMS)), most)
-        sizes = {"shape": (math.ceil(wanted),), "margin": math.ceil(before)}
-        guard = math.ceil(min(max(-reach.first_written, GUARD_BYTES), MAX_GUARD_BYTES))
-        return argument.model_copy(update=sizes | {"guard": guard}), excess
-
-
-def _ids_used(kernel: Kernel) -> set[tuple[str, int]]:
-    used = set()
-    for node in kernel.walk():
-        if is_id(node) and 0 <= node.value[1] < 3:
-            used.add(node.value)
-        elif node.op == "call" and node.value[0] in ID_FUNCTIONS:
-            used.add((node.value[0], 0))
-    return used
-
-
-def _holds(argument: Argument, *, floats: bool) -> bool:
-    return any(of.startswith("float") == floats for _, of, _ in argument.fields)
-
-
-def _valued(argument: Argument, scalar: Any, recipe: Recipe, named: dict[str, int]) -> Argument:
-    if argument.kind == "local":
-        return argument
-    values = {"floats": recipe["floats"]} if _holds(argument, floats=True) else {}
-    if types := [of for _, of, _ in argument.fields if "int" in of]:
-        if scalar is not None:
-            low = high = named.get(scalar, scalar)
-        elif recipe["integers"] == "bytes":
-            low, high = (-128, 127) if types[0][0] == "i" else (0, 255)
-        elif recipe["integers"] == "all":
-            low, high = 1, named["all"]  # Without zero, any of them may be a divisor.
-        else:
-            low, high = 0, recipe["integers"] - 1
-        most = max(int(np.iinfo(of).max) for of in types)
-        values["integers"] = (min(low, most), min(high, most))
-    return argument.model_copy(update=values)
+    def _simulate(self, plan: Plan) -> Plan:
+        if plan.recipe not in self._simulated:
+            self._simulated.add(plan.recipe)
+            self._effort += plan.conflicts.effort + _OVERHEAD
+        return plan

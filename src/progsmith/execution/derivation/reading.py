@@ -2,12 +2,20 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
 
 from clang.cindex import Cursor, CursorKind, PrintingPolicy, PrintingPolicyProperty
 
 from progsmith.execution.derivation.lowering import Lowering
 from progsmith.execution.derivation.signature import Unsupported, argument_for
-from progsmith.execution.derivation.tree import Function, Kernel, Node, Program
+from progsmith.execution.derivation.tree import (
+    MAX_DEPTH,
+    Function,
+    Kernel,
+    Program,
+    TooDeep,
+    deep_recursion,
+)
 from progsmith.toolchain.libclang import SKIP_CHILDREN, CompilerCrashed, ParsedText
 
 CLANG_ARGUMENTS = (
@@ -29,27 +37,25 @@ def read_program(text: str, options: Sequence[str] = ()) -> Program:
         for version in [()] if fixed else _VERSIONS:
             parsed = ParsedText(text, (*CLANG_ARGUMENTS, *version, *options))
             if not (error := next(parsed.diagnostics(), None)):
-                return _lowered(parsed)
+                return _lowered(parsed, text)
             errors.append(error.message)
         return Program(error=errors[0])
     except CompilerCrashed:
         return Program(error="libclang crashed")
-    except RecursionError:
-        return Program(error="it is nested too deeply")
-    except ValueError as error:  # The bindings raise it for a kind of node that they do not know.
+    except (TooDeep, ValueError) as error:  # The latter is for a node unknown to the bindings.
         return Program(error=str(error))
 
 
-def _lowered(parsed: ParsedText) -> Program:
+@deep_recursion()
+def _lowered(parsed: ParsedText, text: str) -> Program:
     declarations = _declarations(parsed)
-    lowering = Lowering(parsed)
-    variables = [c for c in declarations if c.kind == CursorKind.VAR_DECL]
-    constants = Node("sequence", tuple(map(lowering.lower, variables)))
+    lowering = Lowering(parsed, text)
+    constants = lowering.function([], [c for c in declarations if c.kind == CursorKind.VAR_DECL])
     defined = [c for c in declarations if c.kind == CursorKind.FUNCTION_DECL and c.is_definition()]
     functions = {
-        cursor.spelling: Function(
-            tuple(parameter.hash for parameter in cursor.get_arguments()),
-            lowering.lower(next(c for c in cursor.get_children() if c.kind.is_statement())),
+        cursor.spelling: lowering.function(
+            list(cursor.get_arguments()),
+            [child for child in cursor.get_children() if child.kind.is_statement()],
         )
         for cursor in defined
     }
@@ -58,8 +64,7 @@ def _lowered(parsed: ParsedText) -> Program:
         for cursor in defined
         if _IS_KERNEL.search(_heading(cursor))
     ]
-    names = {name for cursor in declarations for name in _names(cursor) if name.isidentifier()}
-    return Program(tuple(kernels), tuple(sorted(names)))
+    return Program(tuple(kernels), tuple(sorted(filter(str.isidentifier, _names(declarations)))))
 
 
 def _declarations(parsed: ParsedText) -> list[Cursor]:
@@ -73,10 +78,13 @@ def _declarations(parsed: ParsedText) -> list[Cursor]:
     return found
 
 
-def _names(cursor: Cursor) -> list[str]:
-    inner = cursor.get_children() if cursor.kind in _TAGS else ()
-    nested = [c for c in inner if c.kind in (*_TAGS, CursorKind.ENUM_CONSTANT_DECL)]
-    return [cursor.spelling, *(name for child in nested for name in _names(child))]
+def _names(declarations: list[Cursor]) -> set[str]:
+    names, pending = set(), list(declarations)
+    while pending:
+        names.add((cursor := pending.pop()).spelling)
+        inner = cursor.get_children() if cursor.kind in _TAGS else ()
+        pending += [c for c in inner if c.kind in (*_TAGS, CursorKind.ENUM_CONSTANT_DECL)]
+    return names
 
 
 def _heading(function: Cursor) -> str:
@@ -87,20 +95,38 @@ def _heading(function: Cursor) -> str:
 
 
 def _reachable(name: str, functions: Mapping[str, Function]) -> dict[str, Function]:
-    reached, pending = {}, [name]
+    callees: dict[str, list[str]] = {}
+    pending = [name]
     while pending:
-        if (name := pending.pop()) in functions and name not in reached:
-            reached[name] = functions[name]
-            pending += [node.value[0] for node in reached[name].body.walk() if node.op == "call"]
-    return reached
+        if (name := pending.pop()) not in callees:
+            calls = [node.value[0] for node in functions[name].body.walk() if node.op == "call"]
+            callees[name] = [callee for callee in calls if callee in functions]
+            pending += callees[name]
+    if _depth(callees, functions) > MAX_DEPTH:
+        raise TooDeep
+    return {name: functions[name] for name in callees}
+
+
+def _depth(callees: Mapping[str, list[str]], functions: Mapping[str, Function]) -> int:
+    """Of the deepest chain of calls. No walk enters a function that it is already in."""
+    depths: dict[str, int] = {}
+    try:
+        for name in TopologicalSorter(callees).static_order():
+            below = max((depths[callee] for callee in callees[name]), default=0)
+            depths[name] = functions[name].depth + below
+    except CycleError:
+        return sum(functions[name].depth for name in callees)
+    return max(depths.values())
 
 
 def _kernel(
-    cursor: Cursor, functions: Mapping[str, Function], constants: Node, lowering: Lowering
+    cursor: Cursor, functions: Mapping[str, Function], constants: Function, lowering: Lowering
 ) -> Kernel:
     required = _REQUIRED_SIZE.search(_heading(cursor))
     try:
-        arguments = tuple(argument_for(p, _pixel(p, functions)) for p in cursor.get_arguments())
+        arguments = tuple(
+            argument_for(p, _pixel(p, lowering.key(p), functions)) for p in cursor.get_arguments()
+        )
         unsupported = ""
     except Unsupported as reason:
         arguments, unsupported = (), str(reason)
@@ -113,10 +139,11 @@ def _kernel(
         functions,
         constants,
         lowering.array_bytes,
+        lowering.local_shapes,
     )
 
 
-def _pixel(parameter: Cursor, functions: Mapping[str, Function]) -> str:
+def _pixel(parameter: Cursor, key: int, functions: Mapping[str, Function]) -> str:
     """The type of channel that suits the calls on this image, or else those on any image."""
     if "image" not in parameter.type.get_canonical().spelling:
         return ""
@@ -126,6 +153,6 @@ def _pixel(parameter: Cursor, functions: Mapping[str, Function]) -> str:
         for node in function.body.walk()
         if node.op == "call" and node.value[0].startswith(("read_image", "write_image"))
     ]
-    own = [call for call in calls if call.args and call.args[0].value == parameter.hash]
+    own = [call for call in calls if call.args and call.args[0].value == key]
     suffixes = (call.value[0].partition("_")[2] for call in own or calls)
     return _PIXELS.get(next(suffixes, ""), "float32")

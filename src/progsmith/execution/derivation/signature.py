@@ -1,11 +1,12 @@
 """A kernel's parameters, as arguments that can be made."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from clang.cindex import Cursor, CursorKind, Type, TypeKind
 
+from progsmith.execution.derivation.library import atomic_value
+from progsmith.execution.derivation.tree import MAX_DEPTH, TooDeep
 from progsmith.execution.launch import Argument, Kind
 
 MAX_FIELDS = 4096
@@ -16,7 +17,7 @@ _NUMBERS = {
 }
 VECTORS = (TypeKind.EXTVECTOR, TypeKind.VECTOR)
 _IMAGE = re.compile(r"\bimage(1d|1d_array|2d|2d_array|3d)_t\b")
-_SPACES: dict[int, Kind] = {1: "global", 2: "local", 3: "constant"}  # clang's LangAS
+SPACES: dict[int, Kind] = {1: "global", 2: "local", 3: "constant"}  # clang's LangAS
 
 Field = tuple[int, str, int]
 
@@ -28,9 +29,11 @@ class Unsupported(Exception):
 def number_family(of: Type) -> str:
     """`int`, `uint` or `float` for a canonical number or vector, and otherwise nothing."""
     kind = of.kind
-    return _NUMBERS.get(
-        (of.element_type.get_canonical().kind if kind in VECTORS else kind).name, ""
-    )
+    if kind in VECTORS:
+        kind = of.element_type.get_canonical().kind
+    elif kind == TypeKind.ATOMIC:
+        kind = atomic_value(of).get_canonical().kind
+    return _NUMBERS.get(kind.name, "")
 
 
 def argument_for(parameter: Cursor, pixel: str) -> Argument:
@@ -51,7 +54,7 @@ def argument_for(parameter: Cursor, pixel: str) -> Argument:
     if of.kind != TypeKind.POINTER:
         return Argument(name=name, kind="value", stride=of.get_size(), fields=_all_fields(of))
     element = of.get_pointee()
-    if not (kind := _SPACES.get(element.get_address_space())):
+    if not (kind := SPACES.get(element.get_address_space())):
         raise Unsupported(f"{of.spelling} points to no memory that a host can fill")
     opaque = element.kind == TypeKind.VOID or element.get_size() <= 0
     return Argument(
@@ -69,35 +72,48 @@ def _all_fields(of: Type) -> tuple[Field, ...]:
     return tuple(_fields(of, 0))
 
 
-def _fields(of: Type, offset: int) -> Iterator[Field]:
+def _fields(of: Type, depth: int) -> list[Field]:
     """Padding is left out, and so are pointers, which stay null."""
+    if depth > MAX_DEPTH:
+        raise TooDeep
     of = of.get_canonical()
     if of.kind in VECTORS or of.kind == TypeKind.CONSTANTARRAY:
-        yield from _repeated(of.element_type, of.element_count, offset)
-    elif family := number_family(of):
-        yield offset, f"{family}{8 * of.get_size()}", 1
-    elif of.kind == TypeKind.BOOL:
-        yield offset, "bool", 1
-    elif of.kind == TypeKind.RECORD:
-        members = list(of.get_fields())
-        if of.get_declaration().kind == CursorKind.UNION_DECL:
-            members = sorted(members, key=lambda member: -member.type.get_size())[:1]
-        for member in members:
-            yield from _fields(member.type, offset + member.get_field_offsetof() // 8)
-    elif of.kind not in (TypeKind.POINTER, TypeKind.INCOMPLETEARRAY):
+        return _repeated(_fields(of.element_type, depth + 1), of)
+    if family := number_family(of):
+        return [(0, f"{family}{8 * of.get_size()}", 1)]
+    if of.kind == TypeKind.BOOL:
+        return [(0, "bool", 1)]
+    if of.kind in (TypeKind.POINTER, TypeKind.INCOMPLETEARRAY):
+        return []
+    if of.kind != TypeKind.RECORD:
         raise Unsupported(f"no value can be made for {of.spelling}")
+    members = list(of.get_fields())
+    if of.get_declaration().kind == CursorKind.UNION_DECL:
+        members = sorted(members, key=lambda member: -member.type.get_size())[:1]
+    fields = []
+    for member in members:
+        fields += _shifted(_fields(member.type, depth + 1), member.get_field_offsetof() // 8)
+        _require_few(len(fields), of)
+    return fields
 
 
-def _repeated(element: Type, count: int, offset: int) -> Iterator[Field]:
-    inner, stride = list(_fields(element, 0)), element.get_size()
+def _repeated(inner: list[Field], array: Type) -> list[Field]:
+    count, stride = array.element_count, array.element_type.get_size()
+    if not inner or not count:
+        return []
     if len(inner) == 1 and _bytes(inner[0]) == stride:
-        if count:
-            yield offset, inner[0][1], inner[0][2] * count
-    elif len(inner) * count > MAX_FIELDS:
-        raise Unsupported(f"an array of {element.spelling} has over {MAX_FIELDS:,} fields")
-    else:
-        for start in range(offset, offset + count * stride, stride or 1):
-            yield from ((start + at, of, length) for at, of, length in inner)
+        return [(0, inner[0][1], inner[0][2] * count)]
+    _require_few(len(inner) * count, array)
+    return [field for n in range(count) for field in _shifted(inner, n * stride)]
+
+
+def _shifted(fields: list[Field], offset: int) -> list[Field]:
+    return [(offset + at, of, length) for at, of, length in fields]
+
+
+def _require_few(count: int, of: Type) -> None:
+    if count > MAX_FIELDS:
+        raise Unsupported(f"{of.spelling} has over {MAX_FIELDS:,} fields")
 
 
 def _bytes(field: Field) -> int:

@@ -1,13 +1,12 @@
 """Follows a kernel under one launch, and notes what memory it touches."""
 
 import math
-import re
 from collections.abc import Hashable
-from contextlib import suppress
 from dataclasses import dataclass
 
 from progsmith.execution.derivation import spans
-from progsmith.execution.derivation.flow import Exits, Flow, TooComplex, merged
+from progsmith.execution.derivation.flow import Exits, Flow, TooComplex
+from progsmith.execution.derivation.narrowing import merged
 from progsmith.execution.derivation.spans import (
     ANY_ID,
     ANYTHING,
@@ -19,18 +18,17 @@ from progsmith.execution.derivation.spans import (
     calculate,
     join,
 )
-from progsmith.execution.derivation.tree import ID_FUNCTIONS, SIZE_FUNCTIONS, Kernel, Node
+from progsmith.execution.derivation.tree import (
+    ID_FUNCTIONS,
+    SIZE_FUNCTIONS,
+    Kernel,
+    Node,
+    Slot,
+    deep_recursion,
+)
 from progsmith.execution.launch import Launch
 
-_VECTOR_ACCESS = re.compile(r"v(load|store)a?(?:_half)?(\d*)(?:_rt.)?")
-_MOST_CALLS = 32
-
-
-@dataclass(frozen=True)
-class Slot:
-    """The region of memory that an argument points to."""
-
-    index: int
+_MOST_EFFORT, _MOST_PASSES = 400_000, 4
 
 
 @dataclass
@@ -58,27 +56,37 @@ class Clash:
 class Trace(Flow):
     """Of the launch, it uses the sizes of the range and the values of the arguments."""
 
+    @deep_recursion()
     def __init__(self, kernel: Kernel, launch: Launch) -> None:
-        super().__init__()
-        self._kernel, self._launch, self._depth = kernel, launch, 0
+        super().__init__(_MOST_EFFORT + _MOST_PASSES * len(kernel.nodes))
+        self._kernel, self._launch = kernel, launch
         self.reaches = [Reach() for _ in launch.arguments]
-        self.shares: dict[int, float] = {}
+        self.shares: dict[Node, float] = {}
         """For each store to global memory that is reached, the part of the work-items that do."""
+        self.accesses: dict[Node, int] = {}
+        """For each access that is reached, what its address and its being reached depend on."""
+        self.written: dict[Node, Span] = {}
         self.overruns: dict[int, bool] = {}
         """Where an array of fixed size may be left, and whether it surely is."""
-        self.clashes: dict[int, Clash] = {}
+        self.leaves_rows = False
+        """Whether an index may run past its row in an array of several dimensions."""
+        self.clashes: dict[Node, Clash] = {}
         self.stored = 0
         """What the stores to global memory depend on."""
         self.last_store = 0
         self.early_stores: list[int] = []
+        self.complete = True
+        """Whether it was followed to its end, and into every call."""
         self._varying = self._parallel = 0
+        self._calls: set[str] = set()
         self._set_ids()
-        with suppress(TooComplex, RecursionError):
-            self.run(kernel.constants)
+        try:
+            self.run(kernel.constants.body)
             self._enter(kernel.name, list(map(self._argument, range(len(launch.arguments)))))
-            return
+        except TooComplex:
+            self.complete = False
         for reach in self.reaches:
-            reach.vague = True
+            reach.vague |= not self.complete
 
     def _set_ids(self) -> None:
         """An id that is always zero depends on nothing."""
@@ -108,7 +116,8 @@ class Trace(Flow):
         return Span(low, high, FIRST_ARGUMENT << index)
 
     def _enter(self, name: str, args: list[Span]) -> Span:
-        if self._depth > _MOST_CALLS or not self.state:
+        self.complete &= name not in self._calls
+        if name in self._calls or not self.state:
             return ANYTHING
         function, share, control = (
             self._kernel.functions[name],
@@ -117,9 +126,9 @@ class Trace(Flow):
         )
         self.state.values.update(zip(function.parameters, args, strict=False))
         outer, self._exits, departed = self._exits, Exits(), self._departed
-        self._depth += 1
+        self._calls.add(name)
         self.run(function.body)
-        self._depth -= 1
+        self._calls.remove(name)
         exits, self._exits, self._departed = self._exits, outer, departed
         self.state = merged(self.state, *exits.states.get("return", ()))
         if self.state:
@@ -132,6 +141,11 @@ class Trace(Flow):
     def _address(self, node: Node) -> Span:
         return Span(0, 0, 0, node.value)
 
+    def _column(self, node: Node) -> Span:
+        index = self.run(node.args[0])
+        self.leaves_rows |= index.high >= node.value and not index.sources & MEMORY
+        return index
+
     def _load(self, node: Node) -> Span:
         return self._read(node, self.run(node.args[0]), node.value)
 
@@ -141,12 +155,22 @@ class Trace(Flow):
         self._note_clash(node, address, value)
         return value
 
+    def _atomic(self, node: Node) -> Span:
+        (size, effect), address, new = node.value, self.run(node.args[0]), self.run(node.args[1])
+        old = self._read(node, address, size)
+        if effect in ("+", "-"):
+            total = calculate("*", new, Span(0, self._launch.work_items * self._repeats))
+            new = calculate(effect, old, total)
+        if effect:
+            self._write(node, address, size, new)
+        return join(old, new).on(ANY_ID | MEMORY)
+
     def _note_clash(self, store: Node, address: Span, value: Span) -> None:
         if not isinstance(address.region, Slot):
             return
         argument, new = self._launch.arguments[address.region.index], store.args[1]
         accumulates = new.op in ("+", "-", "*") and any(
-            part.op == "load" and part.args[0] == store.args[0] for part in new.args
+            part.op == "load" and part.args[0].spelled_like(store.args[0]) for part in new.args
         )
         # Either the address ignores a dimension, or there are more work-items than places.
         alike = self._parallel & ~(address.sources | self.control)
@@ -154,11 +178,13 @@ class Trace(Flow):
         if not self.control & ANY_ID and places < self._launch.work_items:
             alike = self._varying
         if argument.kind == "global" and alike and (accumulates or value.sources & alike):
-            self.clashes[id(store)] = Clash(store.offset, argument.name, accumulates)
+            self.clashes[store] = Clash(store.offset, argument.name, accumulates)
 
     def _read(self, node: Node, address: Span, size: float) -> Span:
         self._touch(node, address, size, writes=False)
         value = self.state.values.get(address.region) if self.state else None
+        if value and self._is_local(address.region):  # One place is the same to a whole group.
+            value = value._replace(sources=value.sources & ~sum(LOCAL_BITS))
         if not isinstance(address.region, Slot):
             return (value or ANYTHING).on(address.sources)
         argument = self._launch.arguments[address.region.index]
@@ -170,15 +196,20 @@ class Trace(Flow):
         sources = address.sources | MEMORY | FIRST_ARGUMENT << address.region.index
         return (value or ANYTHING).on(sources)
 
+    def _is_local(self, region: Hashable) -> bool:
+        if isinstance(region, Slot):
+            return self._launch.arguments[region.index].kind == "local"
+        return region in self._kernel.local_shapes
+
     def _write(self, node: Node, address: Span, size: float, value: Span) -> None:
         self._touch(node, address, size, writes=True)
-        region = address.region
+        region, self.written[node] = address.region, join(self.written.get(node, value), value)
         if (
             self.state
             and isinstance(region, Slot)
             and self._launch.arguments[region.index].writable
         ):
-            self.shares[id(node)] = max(self.shares.get(id(node), 0), self.state.share)
+            self.shares[node] = max(self.shares.get(node, 0), self.state.share)
             self.stored |= value.sources | address.sources | self.control
             self.last_store = node.offset
         if self.state and region is not None:
@@ -191,6 +222,7 @@ class Trace(Flow):
         low, end = address.low, address.high + size
         if not self.state:
             return
+        self.accesses[node] = self.accesses.get(node, 0) | address.sources | self.control
         if isinstance(region, Slot):
             reach = self.reaches[region.index]
             reach.vague |= not math.isfinite(end - low)
@@ -205,7 +237,7 @@ class Trace(Flow):
             self.overruns[node.offset] = address.high < 0 or low + size > length
 
     def _call(self, node: Node) -> Span | None:
-        (name, size), args = node.value, list(map(self.run, node.args))
+        (name, size), args = node.value, [self.run(arg) for arg in node.args]
         if name in self._kernel.functions:
             return self._enter(name, args)
         if not self.state:
@@ -238,21 +270,7 @@ class Trace(Flow):
         return self._read(node, address, 1).on(args[-1].sources)
 
     def _through_pointers(self, node: Node, name: str, size: int, args: list[Span]) -> Span | None:
-        if access := _VECTOR_ACCESS.fullmatch(name):
-            lanes = int(access[2] or 1)
-            size *= 4 if lanes == 3 and "a_half" in name else lanes
-            address = calculate("+", args[-1], calculate("*", args[-2], Span(size, size)))
-            if access[1] == "load":
-                return self._read(node, address, size)
-            self._write(node, address, size, args[0])
-        elif name.startswith("atom"):
-            old, change = self._read(node, args[0], size), args[-1] if args[1:] else Span(1, 1)
-            if name.endswith(("add", "inc", "sub", "dec")):
-                total = calculate("*", change, Span(0, self._launch.work_items * self._repeats))
-                change = calculate("+" if name.endswith(("add", "inc")) else "-", old, total)
-            self._write(node, args[0], size, change)
-            return join(old, change).on(ANY_ID | MEMORY)
-        elif name.startswith("async_work_group"):
+        if name.startswith("async_work_group"):
             length = size * args[2].high * (max(args[3].high, 1) if "strided" in name else 1)
             self._write(node, args[0], length, self._read(node, args[1], length))
         elif args[-1].region is not None and name not in ("printf", "wait_group_events"):
