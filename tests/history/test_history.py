@@ -263,5 +263,5 @@ def test_an_ignored_file_is_in_the_way_of_a_folder_and_a_tracked_link_is_not(tmp
 
 
 def test_a_string_is_not_taken_for_a_list_of_rules():
-    with pytest.raises(ProgsmithError, match="must be a list"):
+    with pytest.raises(ProgsmithError, match="paths must be Sequence"):
         Rules(paths="*.cl")

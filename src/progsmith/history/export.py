@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from progsmith.arguments import checked
 from progsmith.errors import SettingsError, SourceError
 from progsmith.history.commits import CommitWriter, Exported
 from progsmith.history.destination import Destination
@@ -42,6 +43,7 @@ class HistoryReport:
     """Exported submodules, pointers and links whose content cannot be had from the export."""
 
 
+@checked
 def export_history(
     source: str | Path,
     destination: str | Path,

@@ -10,6 +10,7 @@ from functools import lru_cache
 from itertools import product
 from pathlib import Path
 
+from progsmith.arguments import checked
 from progsmith.errors import SettingsError
 
 _MOST_DOUBLE_STARS = 8
@@ -38,11 +39,9 @@ class Rules:
     extra_files: Mapping[str, Path | bytes] = field(default_factory=dict)
     """For the final commit: from a path in the destination to a file, or to its content."""
 
-    def __post_init__(self) -> None:
-        # Each letter would be a rule, and the `*` of "*.cl" would publish every file.
-        for name in ("paths", "regexes", "exclude", "always"):
-            if isinstance(getattr(self, name), str):
-                raise SettingsError(f"{name} must be a list of strings, not a string")
+
+# This also refuses a lone string, of which each letter would be a rule: `*` publishes every file.
+Rules.__init__ = checked(Rules.__init__)  # type: ignore[method-assign]
 
 
 def clean_path(text: str) -> bytes:

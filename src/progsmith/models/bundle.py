@@ -11,6 +11,7 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError
 
+from progsmith.arguments import checked
 from progsmith.errors import FormatError, ProgsmithError, SettingsError
 from progsmith.models.build import build_network
 from progsmith.models.network import Network
@@ -42,6 +43,7 @@ class Model:
             self.vocabulary.labels, self.network.spec.to_json(), _sha256(self._weights())
         )
 
+    @checked
     def save(self, folder: str | Path) -> None:
         """Write the model, in place of an earlier one. Other files in the folder stay."""
         folder = Path(folder)
@@ -68,6 +70,7 @@ class Model:
             raise SettingsError(f"cannot save the model in {folder}: {error.strerror}") from None
 
     @classmethod
+    @checked
     def load(cls, folder: str | Path) -> Self:
         """Read a saved model, and check each of its files against its hash."""
         folder = Path(folder)
