@@ -13,6 +13,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from full_disk import file_size_limit
 from sweep_files import write_sweep
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from time_limits import scaled
@@ -21,6 +22,8 @@ import progsmith
 from progsmith.errors import BusyError
 from progsmith.metrics import MetricsReader
 from progsmith.sweep import Sweep, run_sweep
+from progsmith.sweep.study import open_study
+from progsmith.workers import MachineError
 
 FILTERS = ("compile", "initialised", "store", "novel", "distinct")
 
@@ -73,6 +76,8 @@ def test_of_diverging_crashing_and_healthy_trials_the_healthy_one_wins(tmp_path,
     assert (crashed["status"], crashed["score"]) == ("crashed", None)
     assert "killed" in json.loads((folder / "trials/0001/trial.json").read_text())["reason"]
     assert re.search(r"^1 +2 +complete .*\n- +0 +diverged at step \d+ +nan ", stderr, re.M)
+    with open_study(Sweep.load(path), folder) as study:  # A rerun would try the killed one again.
+        assert [trial.number for trial in study.finished()] == [0, 2]
     shutil.rmtree(folder)
     assert progsmith.Model.load(out).training["validation_loss"] == healthy["score"]
     exported = progsmith.Settings.load(out / "settings.toml")
@@ -133,6 +138,18 @@ def test_an_exception_in_a_trial_is_recorded(tmp_path, small_corpus):
     assert report.trials[0].status == "crashed"
     assert "FileExistsError" in report.trials[0].reason
     assert "Traceback" in (report.folder / "trials/0000/trial.log").read_text()
+
+
+def test_a_full_disk_stops_the_sweep_and_is_no_trials_result(tmp_path, small_corpus):
+    path = write_sweep(tmp_path, small_corpus, {"model.width": [256]})
+    sweep = Sweep.load(path, {"work_dir": tmp_path / "work"})
+    # The tokens and the study fit, and a checkpoint does not.
+    with file_size_limit(1 << 20), pytest.raises(MachineError, match="cannot save a checkpoint"):
+        run_sweep(sweep)
+    (folder,) = (tmp_path / "work/sweeps").iterdir()
+    with open_study(sweep, folder) as study:
+        assert study.finished() == []
+        assert study.begin(0)[0].number == 0
 
 
 def test_a_killed_sweep_resumes_and_can_be_extended(tmp_path, small_corpus):

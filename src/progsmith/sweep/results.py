@@ -49,6 +49,10 @@ class Trial:
         return trial if trial.score is None else replace(trial, score=float(trial.score))
 
 
+class KilledTrial(Trial):
+    """Killed from outside. That need not be the fault of its settings, so a rerun tries again."""
+
+
 @dataclass(frozen=True)
 class SweepReport:
     objective: Objective

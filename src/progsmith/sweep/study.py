@@ -12,7 +12,7 @@ from optuna.trial import TrialState
 from progsmith.errors import FormatError
 from progsmith.store import digest_of
 from progsmith.sweep.plan import Sweep
-from progsmith.sweep.results import Trial
+from progsmith.sweep.results import KilledTrial, Trial
 from progsmith.sweep.space import Point, Range, grid_point
 
 _NAME, _RESULT = "sweep", "result"
@@ -53,6 +53,8 @@ class Study:
         return handle, {name: _suggest(handle, name, axis) for name, axis in space.items()}
 
     def finish(self, handle: optuna.Trial, trial: Trial) -> None:
+        if isinstance(trial, KilledTrial):
+            return  # It stays running, as an interrupted trial does.
         handle.set_user_attr(_RESULT, trial.to_json())
         if trial.competes:
             self._study.tell(handle, trial.cost(self._sweep.options.objective))

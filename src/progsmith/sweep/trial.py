@@ -18,12 +18,13 @@ from progsmith import pipeline
 from progsmith.config import Settings
 from progsmith.errors import DivergedError, ProgsmithError, SamplingError
 from progsmith.models.bundle import Model
+from progsmith.store.failures import is_disk_failure
 from progsmith.sweep.plan import SweepOptions
 from progsmith.sweep.pruning import DetachedPruner
-from progsmith.sweep.results import Status, Trial
+from progsmith.sweep.results import KilledTrial, Status, Trial
 from progsmith.sweep.space import Point
 from progsmith.training import EpochReport
-from progsmith.workers import ClusterError, Isolate, WorkerLost
+from progsmith.workers import ClusterError, Isolate, MachineError, WorkerLost
 
 logger = logging.getLogger(__name__)
 
@@ -67,8 +68,10 @@ def run_trial(task: Task, isolate: Isolate) -> Trial:
     try:
         trial = isolate(partial(_in_process, task), seconds, memory_bytes)
     except WorkerLost as lost:
-        trial = task.ended(_LOST.get(lost.reason, "crashed"), f"its process {lost}")
-    except ClusterError:
+        kind = KilledTrial if lost.reason == "killed" else Trial
+        status = _LOST.get(lost.reason, "crashed")
+        trial = kind(task.number, task.values, status, f"its process {lost}")
+    except (ClusterError, MachineError):
         raise
     except Exception as error:  # noqa: BLE001 - say, torch did not load within the limit
         trial = _failed(task, error)
@@ -131,6 +134,8 @@ def _scored(task: Task, model: Model) -> Trial:
 
 def _failed(task: Task, error: Exception) -> Trial:
     message = str(error)
+    if isinstance(error, MachineError) or is_disk_failure(error):
+        raise MachineError(f"trial {task.number} cannot go on: {message}") from error
     if isinstance(error, DivergedError):
         step = re.search(r"step (\d+)", message)
         return task.ended("diverged", message, score=math.nan, step=int(step[1]) if step else None)
