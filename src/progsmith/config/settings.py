@@ -38,7 +38,12 @@ Model = TypeVar("Model", bound=BaseModel)
 def _default_work_dir() -> Path:
     if chosen := os.environ.get("PROGSMITH_WORK_DIR"):
         return Path(chosen)
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "progsmith"
+    try:
+        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "progsmith"
+    except RuntimeError:  # as in a container, for a user who has no entry in /etc/passwd
+        raise SettingsError(
+            "there is no home folder to keep work in; name one with PROGSMITH_WORK_DIR"
+        ) from None
 
 
 def _usable_cores() -> int:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from progsmith.errors import BusyError
+from progsmith.store.failures import naming
 
 LOCK_NAME = ".lock"
 
@@ -23,9 +24,10 @@ def atomic_write(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = _unused_sibling(path)
     try:
-        yield temporary
-        for written in [*temporary.rglob("*"), temporary]:
-            _sync(written)
+        with naming(path):
+            yield temporary
+            for written in [*temporary.rglob("*"), temporary]:
+                _sync(written)
         if temporary.is_dir() and path.is_dir():
             _replace_folder(temporary, path)
         else:
