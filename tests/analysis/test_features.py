@@ -1,15 +1,18 @@
 import csv
 import io
+import os
+import subprocess
 import tarfile
 
 import pytest
-from cli_process import progsmith
+from cli_process import command, progsmith
 
 from progsmith import Settings
 from progsmith.analysis.features.measuring import measure_file
 from progsmith.analysis.features.vectors import GreweCounts, relative_proximity
 from progsmith.analysis.inputs import ProgramFile, read_programs
 from progsmith.errors import SourceError
+from progsmith.store.tables import read_table
 
 PARAMETERS = "global float* x, global float* y, local int* t, constant int* c, int i, int n, uint u"
 EXAMPLE = f"kernel void A({PARAMETERS}) {{ if (i < n) y[i] += 2.0f * x[i + 1]; }}"
@@ -74,6 +77,17 @@ def test_the_command_goes_on_past_a_bad_file(tmp_path):
     [row] = csv.DictReader(io.StringIO(ended.stdout))
     assert (row["file"], row["kernel"], row["comp"], row["llvm:store"]) == ("'=a.CL", "A", "2", "1")
     assert "bad.cl is left out" in ended.stderr
+
+
+def test_odd_names_and_long_chains_cost_no_row(tmp_path):
+    branches = " else ".join(f"if (i == {n}) y[0] = 1;" for n in range(1200))
+    for name in (b"a\rb.cl", b"c\nd.cl", b"e\xff\xc3\xa9.cl"):
+        (tmp_path / os.fsdecode(name)).write_text(f"kernel void A({PARAMETERS}) {{ {branches} }}")
+    features = command("features", ".", "--no-llvm", "--workers", 1)
+    env = os.environ | {"PYTHONIOENCODING": "ascii"}
+    (tmp_path / "t").write_bytes(subprocess.check_output(features, cwd=tmp_path, env=env))
+    rows = [(row.text("file"), row.number("rational")) for row in read_table(tmp_path / "t")]
+    assert rows == [("a\rb.cl", 1200), ("c\nd.cl", 1200), (r"e\xff\xe9.cl", 1200)]
 
 
 def test_inputs(tmp_path):

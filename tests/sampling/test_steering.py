@@ -55,6 +55,17 @@ def test_the_first_targets_span_them_all(tmp_path):
         read_targets(write_targets(tmp_path / "t.csv", {"k": (-1,) * 6}), OPENCL, Settings())
 
 
+@pytest.mark.parametrize("label", ["Total", ""])
+def test_a_title_and_a_row_of_totals_are_no_targets(tmp_path, label):
+    path = write_targets(tmp_path / "t.csv", TARGETS)
+    clean = read_targets(path, OPENCL, Settings())
+    path.write_text(f"My kernels\n\n{path.read_text()}")
+    assert read_targets(path, OPENCL, Settings()) == clean
+    path.write_text(f"{path.read_text()}{label},35,9,16,0,15,0\n")
+    with pytest.raises(SourceError, match=r"line 7: .*no kernel.*; remove that row"):
+        read_targets(path, OPENCL, Settings())
+
+
 def test_a_near_copy_of_a_target_is_refused(model, tiny_settings, small_corpus):
     targets = read_targets(small_corpus / "algebra.cl", OPENCL, tiny_settings)
     review = describe(OPENCL, (small_corpus / "algebra.cl").read_text(), None)

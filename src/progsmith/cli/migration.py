@@ -32,9 +32,14 @@ _AS_THEY_ARE = {
 @config_app.command()
 def convert(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A CLgen config.")],
+    as_json: AsJson = False,
 ) -> None:
     """Print a CLgen config as the TOML settings that do the same."""
-    print(load_settings(file).to_toml(), end="")
+    settings = load_settings(file)
+    if as_json:
+        conclude((), settings.model_dump(mode="json", exclude_unset=True), as_json)
+    else:
+        print(settings.to_toml(), end="")
 
 
 @with_settings()

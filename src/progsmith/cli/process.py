@@ -1,8 +1,10 @@
 """Settings of the whole process, which a library may not choose but the command line may."""
 
 import ctypes
+import io
 import os
 import platform
+import sys
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # of glibc's mallopt
 
@@ -12,6 +14,8 @@ def tune() -> None:
     # By default torch's threads spin so long for one another that one other busy process on a
     # small machine makes training several times slower.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # The locale may lack a letter of a file's name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     if platform.libc_ver()[0] == "glibc":
         # Otherwise each training step gives its tensors back to the system and faults them in anew.
         libc = ctypes.CDLL(None)

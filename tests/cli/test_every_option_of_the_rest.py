@@ -1,0 +1,340 @@
+"""Each option of the commands around the main job has an effect, or gets a warning."""
+
+import csv
+import io
+import json
+import os
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+from urllib.request import urlopen
+
+import git_histories
+import pytest
+from clgen_configs import write_config
+from corpus_sources import kernel, write_tree
+from option_effects import (  # noqa: F401 - fixtures
+    COMMANDS,
+    MAIN_JOB,
+    call,
+    closed_address,
+    options_of,
+    pool_sizes,
+    shown_in,
+    shows,
+    warned_of,
+)
+from sweep_files import write_sweep
+
+import progsmith
+from progsmith.cli import dashboard
+from progsmith.cli.command import GENERAL_OPTIONS
+from progsmith.execution.tasks import Setup
+
+# ruff: noqa: F811
+
+SOURCES = "--work-dir --config --set"
+SCALING = '#include "gain.h"\nkernel void f(global int* a) { a[get_global_id(0)] *= GAIN + BIAS; }'
+PREPROCESSOR = ("--include-dir", "headers", "--define", "BIAS=1")
+
+
+def test_no_option_lacks_a_test():
+    wanted = {command: options_of(command) for command in COMMANDS.keys() - set(MAIN_JOB)}
+    assert shown_in(globals()) == {command: own for command, own in wanted.items() if own}
+
+
+# What each command needs in order to start. With these it ends at once.
+LEAST = dict.fromkeys(["drive", "features", "sweep", "config convert"], "absent") | {
+    **dict.fromkeys(["train", "dataset", "corpus export"], "absent -o out"),
+    **dict.fromkeys(["run", "sample"], "absent -n 1 -o out"),
+    **dict.fromkeys(["corpus build", "dashboard", "report", "list", "remove"], "absent"),
+    "corpus preprocess": "absent -o out --preprocessors x",
+    "evaluate mapping": "--benchmarks absent",
+    "history": "absent out",
+}
+VALUES = {"--language": "c", "--cluster": "auto", "--device": "cpu", "--set": "seed=1"}
+
+
+def idle_options(command):
+    idle = options_of(command, hidden=True)
+    assert idle | options_of(command) >= {*GENERAL_OPTIONS}
+    return idle, [word for option in idle for word in (option, VALUES.get(option, 1))]
+
+
+@pytest.mark.parametrize("command", sorted(COMMANDS.keys() - {"", "doctor"}))
+def test_a_general_option_that_a_command_does_not_need_gets_a_warning(call, command):
+    idle, arguments = idle_options(command)
+    assert warned_of(call(*LEAST[command].split(), *arguments, fails=True).stderr) == idle
+
+
+def ways_to_name(work_dir):
+    Path("where.toml").write_text(f'work_dir = "{work_dir}"')
+    return [("--work-dir", work_dir), ("--config", "where.toml"), ("--set", f"work_dir={work_dir}")]
+
+
+@pytest.fixture
+def work_dir(call, tiny_model, tiny_settings):
+    """It holds the note of one folder of samples."""
+    raw = {"sampling.guided": False, "sampling.require_compile": False, "sampling.stop_length": 9}
+    settings = tiny_settings.updated({"work_dir": "work", **raw})
+    progsmith.sample(tiny_model, 1, "my-samples", settings=settings)
+    return Path("work").absolute()
+
+
+@shows("", "--version --show-completion --install-completion")
+def test_the_program_itself(call):
+    assert call("--version").stdout == f"progsmith {progsmith.__version__}\n"
+    options = ["--show-completion", "--install-completion"]
+    script = "; ".join(f"{Path(sys.executable).with_name('progsmith')} {each}" for each in options)
+    env = os.environ | {"HOME": str(Path.cwd())}
+    # The shell is found among the parent processes, so it must not be replaced by the last command.
+    shown = subprocess.check_output(["bash", "-c", f"{script}; true"], env=env, text=True)
+    assert Path(".bash_completions/progsmith.sh").read_text().strip() in shown
+    call.effective |= {*options}
+
+
+@shows("list", f"{SOURCES} --json")
+def test_list(call, work_dir):
+    for way in ways_to_name(work_dir):
+        assert call(*way, "--json").json["work_dir"] == str(work_dir)
+
+
+@shows("remove", f"{SOURCES} --json --older-than --caches --all --dry-run --yes")
+def test_remove(call, tiny_settings):
+    source = write_tree(Path("source"), {"a.txt": "text"})
+    changes = {"work_dir": "work", "language": "text", "corpus.whole_files": True}
+    corpus = progsmith.build_corpus(source, tiny_settings.updated(changes))
+
+    def kinds(*options):
+        return {row["kind"] for row in call(*options, "--json").json["removed"]}
+
+    first, second, third = ways_to_name(Path("work").absolute())
+    assert kinds(*first, "--dry-run", "--all") == {"corpora", "caches"}
+    assert kinds(*second, "--dry-run", "--caches") == {"caches"}
+    assert kinds(*third, "--dry-run", "--older-than", 1) == set()
+    assert warned_of(call(*first, "--dry-run", "--yes", "--all").stderr) == {"--yes"}
+    assert "corpora" in kinds(*third, "--yes", "--older-than", 0)
+    assert not corpus.path.exists()
+
+
+@shows("report", f"{SOURCES} --out --json")
+def test_report(call, work_dir):
+    summary = call("my-samples", "--work-dir", work_dir, "--out", "mine.html", "--json").json
+    assert Path(summary["path"]).samefile("mine.html")
+    for way in ways_to_name(Path("empty").absolute()):
+        assert "empty" in call.refusal(*way)
+
+
+@shows("dashboard", f"{SOURCES} --port --json")
+def test_dashboard(call, work_dir, closed_address, monkeypatch):
+    pages, conclude = [], dashboard.conclude
+
+    def visit_and_interrupt(report, summary, as_json):
+        conclude(report, summary, as_json)
+        pages.append(urlopen(summary["url"]).read().decode())
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(dashboard, "conclude", visit_and_interrupt)
+    monkeypatch.setattr(
+        sys, "setswitchinterval", lambda seconds: None
+    )  # It would outlast the test.
+    for way in ways_to_name(work_dir):
+        assert call(*way, "--port", 0, "--json").json["work_dir"] == str(work_dir)
+        assert "my-samples" in pages.pop()
+    taken = closed_address.partition(":")[2]
+    assert taken in call.refusal("--port", taken)
+
+
+@shows("doctor", f"{SOURCES} --cluster --json")
+def test_doctor(call, command, closed_address):
+    Path("clang.toml").write_text('corpus.clang = "my-clang"')
+    idle, arguments = idle_options(command)
+    options = ["--config", "clang.toml", "--work-dir", "mine", "--set", f"cluster={closed_address}"]
+    first = call(*options, *arguments, "--json")
+    assert warned_of(first.stderr) == idle
+    details = {check["name"]: check["detail"] for check in first.json["checks"]}
+    assert "my-clang" in details["preprocessor"]
+    assert "mine" in details["work dir"]
+    assert closed_address in details["opencl"]
+    assert closed_address in call("--cluster", closed_address).stdout
+
+
+@pytest.fixture
+def scaling(call):
+    """A kernel that compiles only with both options of the preprocessor."""
+    write_tree(Path(), {"k.cl": SCALING, "headers/gain.h": "#define GAIN 3"})
+    return ["k.cl", *PREPROCESSOR]
+
+
+def table(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+@shows(
+    "features", "--include-dir --define --llvm --optimise --helpers --json --workers --config --set"
+)
+def test_features(call, scaling, pool_sizes):
+    write_tree(Path(), {"h.cl": "int one() { return 1; }" + kernel("one()")})
+    [row] = table(call(*scaling, "--llvm", "--workers", 1).stdout)
+    Path("headers.toml").write_text('corpus.include_dirs = ["headers"]')
+    options = ["--config", "headers.toml", "--set", "corpus.defines=['BIAS=1']", "--json"]
+    [plain] = call("k.cl", *options, "--optimise", 0, "--workers", 2).json["kernels"]
+    assert plain["llvm:instructions"] > int(row["llvm:instructions"])
+    assert pool_sizes == [1, 1, 2, 2]
+    ended = call("h.cl", "--helpers", "--no-llvm", "-O", 2, "--workers", 1)
+    assert [(row["kernel"], "llvm:instructions" in row) for row in table(ended.stdout)] == [
+        ("one", False),
+        ("fill", False),
+    ]
+    assert warned_of(ended.stderr) == {"--optimise"}
+
+
+@pytest.fixture
+def setups(monkeypatch):
+    """What each task of the driver's workers is given."""
+    made, making = [], Setup.__init__
+    monkeypatch.setattr(Setup, "__init__", lambda *its: making(*its) or made.append(its[0]))
+    return made
+
+
+@pytest.fixture
+def timing(scaling, setups, pool_sizes):
+    """The options that `drive` and `dataset` share. Those that no table shows reach the workers."""
+    Path("c.toml").write_text("workers = 1\nexecution.attempts = 5")
+    options = """--size 256 --runs 2 --timeout 77 --seed 9 --workers 2 --work-dir work --json
+        --out out.csv --config c.toml --set execution.tolerance=0.5"""
+    yield [*scaling, *options.split()]
+    _, execution, seed, folder, *_ = vars(setups[0]).values()
+    assert (execution.runs, execution.timeout_seconds, seed) == (2, 77, 9)
+    assert (execution.attempts, execution.tolerance) == (5, 0.5)
+    assert folder.is_relative_to(Path("work").resolve())
+    assert max(pool_sizes) == 2
+
+
+TIMING = f"{SOURCES} --include-dir --define --size --runs --timeout --seed --workers --out --json"
+
+
+@shows("drive", f"{TIMING} --device")
+def test_drive(call, timing, setups):
+    assert call(*timing, "--device", "cpu:basic").json["outcomes"] == {"PASS": 1}
+    assert [row["global_size"] for row in table(Path("out.csv").read_text())] == ["256"] * 2
+    assert {setup.device.threads for setup in setups} == {"basic"}
+
+
+@shows("drive", "--describe --launch --list-devices --oclgrind")
+def test_the_other_ways_to_drive(call, scaling, monkeypatch):
+    buffer = {"name": "a", "kind": "global", "writable": True, "stride": 4, "shape": [6]}
+    launch = {"format": "progsmith-launch", "version": 1, "kernel": "f", "seed": 0}
+    launch |= {"global_size": [6], "local_size": [3]}
+    launch["arguments"] = [buffer | {"fields": [[0, "int32", 1]], "integers": [1, 9]}]
+    Path("launch.json").write_text(json.dumps(launch))
+    described = call(*scaling, "--describe", "--launch", "launch.json", "--runs", 2)
+    assert (described.json["launch"], warned_of(described.stderr)) == (launch, {"--runs"})
+    listed = call("k.cl", "--list-devices")
+    assert (listed.stdout[:3], warned_of(listed.stderr)) == ("0  ", {"PATH"})
+    monkeypatch.setenv("PATH", "")
+    assert "oclgrind" in call.refusal(*scaling, "--oclgrind").lower()
+
+
+@shows("dataset", f"{TIMING} --cpu --gpu")
+def test_dataset(call, timing, setups):
+    first, second = call(*timing, "--cpu", "cpu:2", "--gpu", "cpu:basic").json["devices"]
+    [row] = table(Path("out.csv").read_text())
+    assert (row["dataset"], row["device_cpu"], row["device_gpu"]) == ("256", first, second)
+    assert [setup.device.threads for setup in setups[-2:]] == ["2", "basic"]
+
+
+@shows("features, drive, dataset, sweep, corpus preprocess", "--cluster")
+def test_a_cluster_is_joined(call, command, scaling, closed_address):
+    arguments = {
+        "dataset": ["k.cl", "-o", "out"],
+        "sweep": [write_sweep(Path(), "k.cl", {"model.width": [16]})],
+        "corpus preprocess": [".", "-o", "out", "--preprocessors", STRIP],
+    }.get(command, ["k.cl"])
+    assert closed_address in call.refusal(*arguments, "--cluster", closed_address)
+
+
+STRIP = "deeplearning.clgen.preprocessors.common:StripTrailingWhitespace"
+
+
+@shows("corpus preprocess", f"{SOURCES} --out --preprocessors --workers --json")
+def test_preprocess(call, pool_sizes):
+    write_tree(Path("source"), dict.fromkeys(["a.cl", "b.cl", "c.h"], "one  \ntwo"))
+    Path("c.toml").write_text('workers = 1\ncorpus.exclude = ["b.cl"]')
+    options = ["--config", "c.toml", "--set", "corpus.include=['*.cl']", "--work-dir", "work"]
+    ended = call(
+        "source", "--out", "out", "--preprocessors", STRIP, *options, "--workers", 2, "--json"
+    )
+    assert (ended.json, Path("out/a.cl").read_text()) == ({"files": 1}, "one\ntwo")
+    assert (pool_sizes, Path("work/corpora").is_dir()) == ([2], True)
+
+
+@shows("corpus export", f"{SOURCES} --out --suffix --archive --language --json")
+def test_export(call):
+    write_tree(Path("source"), {name: name for name in ("a.cl", "b.cl", "c.h")})
+    Path("c.toml").write_text('corpus.exclude = ["b.cl"]')
+    options = ["--config", "c.toml", "--set", "corpus.include=['*.cl']", "--work-dir", "work"]
+    assert call("source", "--out", "out", "--suffix", ".x", *options, "--json").json["files"] == 1
+    assert [path.read_text() for path in Path("out").glob("*.x")] == ["a.cl"]
+    call("source", "--out", "packs", "--archive", 2)
+    assert len(list(Path("packs").glob("*.tar.bz2"))) == 2
+    [built] = Path("work").glob("corpora/*/")
+    assert "is a corpus of opencl, not c" in call.refusal(built, "-o", "out", "--language", "c")
+
+
+@shows("config convert", "--json")
+def test_convert(call, tmp_path):
+    config = write_config(tmp_path)
+    assert call(config, "--json").json["training"] == tomllib.loads(call(config).stdout)["training"]
+
+
+@shows("evaluate mapping", "--benchmarks --synthetic --suite --seed --seeds --json")
+def test_evaluate(call):
+    header = "benchmark,comp,rational,mem,localmem,coalesced,atomic,transfer,wgsize,"
+    for name, programs in [("real.csv", ["a1", "a2", "b1"]), ("made.csv", ["c1"])]:
+        rows = [f"{program}-k,1,0,1,0,0,0,0,1,1,2" for program in programs]
+        Path(name).write_text("\n".join([f"{header}runtime_cpu,runtime_gpu", *rows]))
+    tables = ["--benchmarks", "real.csv", "--synthetic", "made.csv"]
+    summary = call(*tables, "--suite", "a", "--seed", 7, "--seeds", 2, "--json").json
+    assert (summary["programs"], summary["synthetic_rows"]) == (["a1", "a2"], 1)
+    assert [score["seed"] for score in summary["with_synthetic"]] == [7, 8]
+
+
+@shows(
+    "history",
+    """--path --regex --paths-from --exclude --always --with-includes --with-notices --move --extra
+    --follow-renames --ref --branch --dry-run --json""",
+)
+def test_history(call):
+    names = "by-regex listed always header.h README other lib/unwanted".split()
+    files = {name: name.encode() for name in names}
+    code = b'#include "../header.h"\n'
+    snapshots = [{"former.c": code}, files | {"lib/a.c": code}, {"lib/later.c": b"later"}]
+    git_histories.create(Path("source"), git_histories.line(*snapshots))
+    write_tree(Path(), {"list": "listed", "added": "added"})
+    options = """source out --path lib --regex ^by- --paths-from list --exclude lib/unwanted --json
+        --always always --with-includes --with-notices --follow-renames --move lib=src
+        --extra added --ref main~ --branch mine""".split()
+    assert call(*options, "--dry-run").json["commits"] == 3
+    assert not Path("out").exists()
+    call(*options)
+    assert git_histories.listing("out", "mine~2").keys() == {"former.c"}
+    assert git_histories.listing("out", "mine").keys() == {*names[:5], "src/a.c", "added"}
+
+
+@shows("sweep", "--out --json --seed --device --work-dir --language --workers --set")
+def test_sweep(call, pool_sizes):
+    source = write_tree(Path("source").absolute(), {"a.txt": "to be or not to be " * 20})
+    file = write_sweep(Path(), source, {"model.width": [16]})
+    options = ["--language", "text", "--seed", 5, "--workers", 2, "--work-dir", "work", "--json"]
+    changes = ["--set", "model.architecture=gru", "--set", "model.width=32"]
+    ended = call(file, "--out", "best", *options, *changes)
+    assert ended.json
+    assert warned_of(ended.stderr) == {"--set model.width"}
+    call.effective.add("--set")
+    model = progsmith.Model.load("best")
+    assert (model.language, model.network.spec.architecture) == ("text", "gru")
+    assert tomllib.loads(Path("best/settings.toml").read_text())["seed"] == 5
+    assert (pool_sizes[0], Path("work/sweeps").is_dir()) == (2, True)
+    assert "cuda:99" in call.refusal(file, "--language", "text", "--device", "cuda:99")
