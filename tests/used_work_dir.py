@@ -84,6 +84,7 @@ def _make_samples_of_the_corpus(used):
         (used.samples / entry["file"]).write_text(program.text)
         nearest = {"origin": program.origin, "name": program.name, "sha256": program.sha256}
         entry |= {"nearest": nearest | {"similarity": number / 100}, "tokens": len(program.text)}
+        entry["sha256"] = program.sha256
         lines.append(json.dumps(entry | ({"outcome": "PASS"} if number < 2 else {})) + "\n")
     manifest.write_text("".join(lines))
 

@@ -18,11 +18,13 @@ from used_work_dir import HOSTILE, NAN_STEP, SAMPLES, SWEEP, copy_of_used, snaps
 import progsmith
 from progsmith.dashboard import app, serving, write_report
 from progsmith.dashboard.background import Background, Patience
-from progsmith.dashboard.charts import MOST_POINTS, thinned
+from progsmith.dashboard.charts import MOST_POINTS, loss_chart, thinned
 from progsmith.dashboard.highlighting import highlight
+from progsmith.dashboard.history import History
 from progsmith.dashboard.library import Library
 from progsmith.errors import SettingsError
 from progsmith.store import exclusive
+from progsmith.workers import MachineError
 
 
 @pytest.fixture
@@ -112,6 +114,28 @@ def test_the_search_follows_a_folder_that_grows_or_is_written_afresh(client, use
     for kept, numbers in [(lines[:2], [1, 2]), (lines[:3], [1, 2, 3]), (lines[4:8], [5, 6, 7, 8])]:
         manifest.write_text("".join(kept) + '{"file": "half')
         assert listed(client, used, "q=kernel") == numbers
+
+
+def test_the_search_follows_edits_and_shows_a_match_far_into_a_file(client, used):
+    address = f"/samples/{used.only('samples').stem}"
+    assert listed(client, used, "q=+zebra+") == []
+    assert "edited" not in shown(client, address)
+    with (used.samples / "000007.cl").open("a") as file:
+        file.write("// padding\n" * 1000 + "int zebra;\n")
+    assert listed(client, used, "q=+zebra+") == [7]
+    page = client.get(f"{address}?q=zebra").text
+    assert "<mark>zebra</mark>" in page and "edited" in page
+    (used.samples / "000007.cl").unlink()
+    assert listed(client, used, "q=zebra") == []
+
+
+def test_a_run_outcome_leads_to_its_line_and_is_counted_among_the_matches(client, used):
+    rows = ["file,outcome,detail", "000003.cl,CL_ERROR,line 2: no good", "gone.cl,CL_ERROR,"]
+    (used.samples / "drive.csv").write_text("\n".join(rows) + "\n")
+    address = f"/samples/{used.only('samples').stem}"
+    assert 'data-line="2" data-error="line 2: no good"' in client.get(f"{address}/3").text
+    for query, tallies in [("", ["PASS 2", "CL_ERROR 1"]), ("000002", ["PASS 1"])]:
+        assert re.findall(r"(?:PASS|CL_ERROR) \d", shown(client, f"{address}?q={query}")) == tallies
 
 
 def test_outcomes_come_from_the_manifest_and_from_drive(client, used):
@@ -238,6 +262,25 @@ def test_slow_work_is_pending_and_keeps_the_earlier_value():
     gate.set()
     assert (slow.value, slow.is_pending) == ("old", True)
     assert background.answer("key", 2, lambda: "again", Patience(None)).value == "new"
+
+
+def test_a_failure_of_the_machine_is_not_kept_as_the_answer():
+    def fail():
+        raise MachineError("a worker was killed")
+
+    background = Background()
+    assert background.answer("key", 1, fail, Patience(None)).problem == "a worker was killed"
+    assert background.answer("key", 1, lambda: "done", Patience(None)).value == "done"
+
+
+@pytest.mark.parametrize("spike", [1.0, 1e30, math.nan])
+def test_neither_the_first_steps_nor_a_spike_flatten_the_loss(spike):
+    loss = {step: 1 + 7 / step for step in range(1, 1001)} | {500: spike}
+    overfit = {250: 1.15, 500: 1.1, 1000: 1.3}
+    chart = loss_chart(History(loss, overfit, {}, [], []))
+    limits = chart.layout["yaxis"]["autorangeoptions"]
+    assert 0.9 < limits["minallowed"] < 1.007 and 1.3 < limits["maxallowed"] < 1.5
+    assert "autorangeoptions" not in chart.whole_range
 
 
 def test_a_long_curve_keeps_its_spike_and_its_gap():

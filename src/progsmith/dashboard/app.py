@@ -10,9 +10,10 @@ from flask import Blueprint, Flask, abort, current_app, g, redirect, request
 from werkzeug import Response
 from werkzeug.exceptions import HTTPException
 
-from progsmith.dashboard import sample_views, views
+from progsmith.dashboard import corpus_views, sample_views, views
 from progsmith.dashboard.background import Patience
 from progsmith.dashboard.library import Folder, Library
+from progsmith.dashboard.outcomes import OUTCOMES
 from progsmith.dashboard.rendering import ASSETS, policy, render, warm_up
 from progsmith.dashboard.search import ORDERS
 from progsmith.dashboard.visit import Visit
@@ -90,10 +91,11 @@ def overview() -> Response:
 
 @pages.get("/corpora/<name>")
 def corpus(name: str) -> Response:
-    view = views.corpus_view(g.visit, _found(g.visit.library.corpora(), name))
-    index = view["index"].value
-    rows = index.search(_text("q").strip(), _text("outcome"), _text("cause")) if index else []
-    return _page("corpus.html", view | {"files": views.page_of(rows, _at(), views.FILES_PER_PAGE)})
+    view = corpus_views.corpus_view(g.visit, _found(g.visit.library.corpora(), name))
+    index, outcome = view["index"].value, _text("outcome") if _text("outcome") in OUTCOMES else ""
+    rows = index.search(_query(), outcome, _text("cause")) if index else []
+    files = views.page_of(rows, _at(), corpus_views.FILES_PER_PAGE)
+    return _page("corpus.html", view | {"files": files})
 
 
 @pages.get("/corpora/<name>/files/<int:number>")
@@ -107,7 +109,8 @@ def file(name: str, number: int | None = None) -> Response:
         return redirect(str(row.number + 1))
     if not 1 <= number <= len(index.rows):
         abort(404, "The corpus has no such file.")
-    return _page("file.html", views.file_view(g.visit, index, number - 1, _at(), _text("tokens")))
+    view = corpus_views.file_view(g.visit, index, number - 1, _at(), _text("tokens"))
+    return _page("file.html", view)
 
 
 @pages.get("/models/<name>")
@@ -129,7 +132,7 @@ def sweep(name: str) -> Response:
 @pages.get("/samples/<name>")
 def samples(name: str) -> Response:
     folder, order = _folder(name), _text("order") if _text("order") in ORDERS else "first"
-    view = sample_views.search_view(g.visit, folder, _text("q"), order, _text("outcome"), _at())
+    view = sample_views.search_view(g.visit, folder, _query(), order, _text("outcome"), _at())
     return _page("samples.html", view | {"orders": ORDERS}, is_live=folder.note.is_being_written)
 
 
@@ -138,13 +141,14 @@ def sample(name: str, number: int) -> Response:
     folder = _folder(name)
     if not 1 <= number <= len(folder.manifest):
         abort(404, "The folder has no such sample.")
-    return _page("sample.html", sample_views.cards_view(g.visit, folder, [number - 1]))
+    view = sample_views.cards_view(g.visit, folder, [number - 1])
+    return _page("sample.html", view | {"query": _query()})
 
 
 @pages.get("/samples/<name>/features")
 def features(name: str) -> Response:
     folder = _folder(name)
-    view = sample_views.features_view(g.visit, folder, f"/samples/{folder.id}/")
+    view = sample_views.features_view(g.visit, folder, offline=False)
     return _page("features.html", view, is_live=folder.note.is_being_written)
 
 
@@ -170,6 +174,10 @@ def _folder(name: str) -> Folder:
 
 def _text(argument: str) -> str:
     return request.args.get(argument, "")
+
+
+def _query() -> str:
+    return _text("q").strip()
 
 
 def _at() -> int:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from progsmith.errors import ProgsmithError
-from progsmith.workers import WorkerLost
+from progsmith.workers import MachineError, WorkerLost
 
 logger = logging.getLogger(__name__)
 
@@ -45,12 +45,14 @@ class _Job(threading.Thread):
         super().__init__(name="progsmith-dashboard", daemon=True)
         self.version, self._work = version, work
         self.answer: Answer[Any] = Answer(earlier)
+        self.may_pass_next_time = False
 
     def run(self) -> None:
         try:
             self.answer = Answer(self._work())
         except (ProgsmithError, OSError, WorkerLost) as error:
             self.answer = Answer(problem=str(error))
+            self.may_pass_next_time = isinstance(error, MachineError | OSError | WorkerLost)
         except Exception as error:  # Nothing else would tell the page that the job is over.
             logger.debug("the dashboard's background work failed", exc_info=True)
             self.answer = Answer(problem=f"{type(error).__name__}: {error}")
@@ -75,7 +77,12 @@ class Background:
                 self._jobs.popitem(last=False)
         if not patience.wait_for(job):
             return replace(job.answer, is_pending=True)
-        return job.answer if job.version == version else self.answer(key, version, work, patience)
+        if job.version != version:
+            return self.answer(key, version, work, patience)
+        if job.may_pass_next_time:
+            with self._lock:
+                self._jobs.pop(key, None)
+        return job.answer
 
 
 def version_of(path: Path) -> Hashable:

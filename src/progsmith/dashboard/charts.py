@@ -2,30 +2,20 @@
 
 import html
 import math
-import random
 import textwrap
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from progsmith.dashboard.features import Cloud
+import numpy as np
+
 from progsmith.dashboard.history import History, Series
 from progsmith.inventory import Trial
 
 MOST_POINTS = 2000
 BLUE, ORANGE, RED, GREY = "#4f7fe0", "#e58e26", "#e0564f", "#98a1b0"
-_JITTER = 0.3
-_FEATURES = {
-    "lines": "Lines",
-    "characters": "Characters",
-    "comp": "Operations",
-    "mem": "Global memory accesses",
-    "rational": "Comparisons",
-    "coalesced": "Coalesced accesses",
-    "localmem": "Local memory accesses",
-}
-_COUNT_TICKS = (0, 1, 3, 10, 30, 100, 300, 1000, 3000, 10_000, 30_000, 100_000)
+_MARGIN = 0.06
+_LOG_SCALE = {"type": "log", "minorloglabels": "complete", "nticks": 4}
 
 Json = dict[str, Any]
 
@@ -35,84 +25,60 @@ class Chart:
     title: str
     data: list[Json]
     layout: Json
+    whole_range: Json | None = None
+    """Another y axis, if the layout's leaves out the highest values."""
+    caption: str = ""
 
 
 def loss_chart(history: History) -> Chart:
+    rollbacks = [step for step, _ in history.divergences]
+    validation = _line("Validation", history.validation_loss, rollbacks, ORANGE, width=2.5)
     traces = [
-        _line("Training", history.loss, line={"color": BLUE, "width": 1.5}),
-        _line("Validation", history.validation_loss, line={"color": ORANGE}, mode="lines+markers"),
+        _line("Training", history.loss, rollbacks, BLUE),
+        validation | {"mode": "lines+markers"},
     ]
-    steps = [step for step, _ in history.divergences]
-    marks = {
-        "name": "Divergence",
-        "x": steps,
-        "y": [1] * len(steps),
-        "yaxis": "y2",
-        "mode": "markers",
-        "marker": {"color": RED, "symbol": "triangle-down", "size": 11},
-        "cliponaxis": False,
-        "text": [_text(symptom) for _, symptom in history.divergences],
-        "hoverinfo": "text",
-    }
-    rule = {"type": "line", "yref": "paper", "y0": 0, "y1": 1}
-    stroke = {"color": RED, "width": 1, "dash": "dot"}
-    layout = _axes("Step", "Nats per token", y=_scale_for(list(history.loss.values()))) | {
-        "yaxis2": {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True},
-        "shapes": [rule | {"x0": step, "x1": step, "line": stroke} for step in steps],
-    }
-    return Chart("Loss", [trace for trace in (*traces, marks) if trace["x"]], layout)
+    curves = [history.loss, history.validation_loss]
+    return _with_trouble(_curve_chart("Loss", "Nats per token", traces, curves), history)
 
 
 def gradient_chart(history: History) -> Chart:
-    trace = _line("Norm", history.gradient_norm, line={"color": GREY, "width": 1.5})
-    scale = _scale_for(list(history.gradient_norm.values()))
-    return Chart("Gradient norm", [trace], _axes("Step", "", y=scale))
+    norms, rollbacks = history.gradient_norm, [step for step, _ in history.divergences]
+    chart = _curve_chart("Gradient norm", "", [_line("Norm", norms, rollbacks, GREY)], [norms])
+    return replace(chart, layout=chart.layout | {"shapes": _rules(rollbacks)})
 
 
 def trial_curves(histories: Mapping[int, History]) -> Chart:
-    curves = {number: own.validation_loss or own.loss for number, own in histories.items()}
-    traces = [_line(f"Trial {n}", curve, mode="lines+markers") for n, curve in curves.items()]
-    return Chart("Loss of the leading trials", traces, _axes("Step", "Nats per token"))
+    is_held_out = any(own.validation_loss for own in histories.values())
+    curves = {n: own.validation_loss if is_held_out else own.loss for n, own in histories.items()}
+    traces = [_line(f"Trial {n}", own) | {"mode": "lines+markers"} for n, own in curves.items()]
+    title = f"{'Validation' if is_held_out else 'Training'} loss of the leading trials"
+    chart = _curve_chart(title, "Nats per token", traces, list(curves.values()))
+    return replace(chart, layout=chart.layout | {"showlegend": True})
 
 
 def trial_charts(trials: Sequence[Trial], objective: str) -> Iterator[Chart]:
     """The scores in the order of the trials, and against each setting that was searched."""
     scored = sorted((trial for trial in trials if trial.competes), key=lambda trial: trial.number)
-    axes: dict[str, list[Any]] = {"trial": [trial.number for trial in scored]}
+    columns: dict[str, list[Any]] = {"trial": [trial.number for trial in scored]}
     for name in dict.fromkeys(name for trial in scored for name in trial.values):
-        axes[name] = [trial.values.get(name) for trial in scored]
-    for name, values in axes.items() if scored else ():
+        columns[name] = [trial.values.get(name) for trial in scored]
+    for name, values in columns.items() if scored else ():
         are_numbers = all(type(value) in (int, float) and math.isfinite(value) for value in values)
         trace = {
-            "x": values if are_numbers else [_text(value) for value in values],
+            "x": values if are_numbers else [label(value) for value in values],
             "y": [trial.score for trial in scored],
             "text": [f"Trial {trial.number}" for trial in scored],
             "mode": "markers",
             "marker": {"size": 10, "color": GREY},
-            "hoverinfo": "text+x+y",
+            "hovertemplate": f"%{{text}}<br>{label(name)}: %{{x}}<br>{objective}: %{{y:.4~g}}"
+            "<extra></extra>",
         }
-        scale = _scale_for(values) if are_numbers else {"type": "category"}
+        scale: Json = _scale_for(values) if are_numbers else {"type": "category"}
         if name == "trial":
             scale = {"dtick": math.ceil((values[-1] + 1) / 10)}
-        yield Chart(f"Score by {name}", [trace], _axes(_text(name), objective, x=scale))
-
-
-def feature_charts(samples: Cloud, corpus: Cloud | None, sample_url: str) -> list[Chart]:
-    """A scatter plot, and each feature's histogram. A click on a sample leads to its page."""
-    clouds = [("Corpus", ORANGE, corpus)] if corpus else []
-    clouds.append(("Samples", BLUE, samples))
-    has_counts = any("comp" in point.features for point in samples.points)
-    x, y = ("mem", "comp") if has_counts else ("lines", "characters")
-    dots = [
-        _dots(name, colour, cloud, x, y, sample_url if cloud is samples else "")
-        for name, colour, cloud in clouds
-    ]
-    # Not a log axis, which has no place for a count of 0.
-    scale = {"tickvals": list(map(math.log1p, _COUNT_TICKS)), "ticktext": _COUNT_TICKS}
-    layout = _axes(_FEATURES[x], _FEATURES[y], x=scale, y=scale)
-    scatter = Chart(f"{_FEATURES[y]} against {_FEATURES[x].lower()}", dots, layout)
-    shown = [feature for feature in _FEATURES if feature != "characters"] if has_counts else [x, y]
-    return [scatter, *(_histogram(feature, clouds) for feature in shown)]
+        # Zooming in between fixed ticks would leave the axis without any.
+        scale["fixedrange"] = name == "trial" or not are_numbers
+        yield Chart(f"Score by {name}", [trace], axes(label(name), objective, x=scale))
 
 
 def thinned(series: Series) -> tuple[list[int], list[float | None]]:
@@ -128,70 +94,107 @@ def thinned(series: Series) -> tuple[list[int], list[float | None]]:
     return sorted(kept), [kept[step] for step in sorted(kept)]
 
 
-def _line(name: str, series: Series, **style: Any) -> Json:
-    steps, values = thinned(series)
+def _curve_chart(title: str, unit: str, traces: list[Json], curves: Sequence[Series]) -> Chart:
+    """The first steps and any explosion are far above the rest, and would flatten it."""
+    finite = [own for curve in curves if (own := list(filter(math.isfinite, curve.values())))]
+    values = [value for own in finite for value in own]
+    layout = axes("Step", unit, y=_scale_for(values))
+    traces = [trace for trace in traces if trace["x"]]
+    low, top = min(values, default=0), max(map(_ceiling, finite), default=0)
+    if top == low or _is_wide([low, top]) or max(values) - low < 1.5 * (top - low):
+        return Chart(title, traces, layout)
+    # Unlike a range, these can change on a live page without undoing the reader's zoom.
+    margin = (top - low) * _MARGIN
+    limits = {"minallowed": low - margin, "maxallowed": top + margin}
+    scale = _scale_for([low, top]) | {"autorangeoptions": limits}
+    caption = f"Values up to {max(values):.4g} lie above the chart."
+    return Chart(title, traces, layout | axes("Step", unit, y=scale), layout["yaxis"], caption)
+
+
+def _ceiling(values: Sequence[float]) -> float:
+    """The newest value, or the highest after the first tenth that Tukey would not call far out."""
+    later = values[len(values) // 10 :]
+    lower, upper = np.quantile(later, [0.25, 0.75], method="lower")
+    return max(values[-1], *(value for value in later if value <= upper + 3 * (upper - lower)))
+
+
+def _with_trouble(chart: Chart, history: History) -> Chart:
+    """Marks along the top edge, for what has no place on the curves."""
+    gaps = {step for step, loss in zip(*thinned(history.loss), strict=True) if loss is None}
+    broken = sorted(gaps - {step for step, _ in history.divergences})
+    kinds = [
+        ("Divergence", "triangle-down", 11, history.divergences),
+        ("Loss not finite", "x-thin-open", 7, [(s, f"Step {s:,}: not finite") for s in broken]),
+    ]
+    marks = [
+        {
+            "name": name,
+            "x": [step for step, _ in events],
+            "y": [1] * len(events),
+            "yaxis": "y2",
+            "mode": "markers",
+            "marker": {"color": RED, "symbol": symbol, "size": size},
+            "cliponaxis": False,
+            "text": [label(symptom) for _, symptom in events],
+            "hoverinfo": "text",
+        }
+        for name, symbol, size, events in kinds
+        if events
+    ]
+    layout = chart.layout | {
+        "yaxis2": {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True},
+        "shapes": _rules([step for step, _ in history.divergences]),
+        "showlegend": True,
+    }
+    return replace(chart, data=chart.data + marks, layout=layout)
+
+
+def _rules(steps: Sequence[int]) -> list[Json]:
+    rule = {"type": "line", "yref": "paper", "y0": 0, "y1": 1}
+    stroke = {"color": RED, "width": 1, "dash": "dot"}
+    return [rule | {"x0": step, "x1": step, "line": stroke} for step in steps]
+
+
+def _line(
+    name: str, series: Series, rollbacks: Sequence[int] = (), colour: str = "", width: float = 1.25
+) -> Json:
+    points: dict[float, float | None] = dict(zip(*thinned(series), strict=True))
+    # After a rollback, training goes on from earlier weights, so the line must not join the two.
+    for step in rollbacks:
+        later = min((other for other in points if other > step), default=None)
+        earlier = max((other for other in points if other <= step), default=None)
+        if earlier is not None and later and None not in (points[earlier], points[later]):
+            points[step + 0.5] = None
+    steps = sorted(points)
+    values = [points[step] for step in steps]
     # A line has nothing to show of a value between two gaps.
     padded = [None, *values, None]
     has_loner = any(
         value is not None and before is None and after is None
         for before, value, after in zip(padded, values, padded[2:], strict=False)
     )
-    mode = "lines+markers" if has_loner else "lines"
-    trace = {"name": name, "x": steps, "y": values, "connectgaps": False, "marker": {"size": 5}}
-    return trace | {"mode": mode} | style
-
-
-def _dots(name: str, colour: str, cloud: Cloud, x: str, y: str, url: str) -> Json:
-    points, draws = [point for point in cloud.points if x in point.features], random.Random(name)
-
-    def place(count: float) -> float:
-        """Many programs have the same counts, and would hide one another."""
-        return round(math.log1p(count + draws.uniform(-_JITTER, _JITTER) * min(count + 0.3, 1)), 3)
-
     return {
-        "name": f"{name} ({len(points):,} of {cloud.total:,})",
-        "x": [place(point.features[x]) for point in points],
-        "y": [place(point.features[y]) for point in points],
-        "text": [f"{_text(p.name)}<br>{p.features[x]}, {p.features[y]}" for p in points],
-        "customdata": [f"{url}{point.number + 1}" for point in points] if url else [],
-        "mode": "markers",
-        "marker": {"color": colour, "size": 7, "opacity": 0.65},
-        "hoverinfo": "text",
+        "name": name,
+        "x": steps,
+        "y": values,
+        "mode": "lines+markers" if has_loner else "lines",
+        "line": {"width": width} | ({"color": colour} if colour else {}),
+        "marker": {"size": 5},
+        "hovertemplate": f"{name}: %{{y:.4~g}}<br>Step: %{{x:,}}<extra></extra>",
     }
 
 
-def _histogram(feature: str, clouds: Sequence[tuple[str, str, Cloud]]) -> Chart:
-    """Each bin is twice as wide as the one before."""
-    counts = [
-        Counter(
-            int(p.features[feature]).bit_length() for p in cloud.points if feature in p.features
-        )
-        for _, _, cloud in clouds
-    ]
-    used = set().union(*counts) or {0}
-    bins = range(min(used), max(used) + 1)
-    labels = [str(n) if n < 2 else f"{2 ** (n - 1)}-{2**n - 1}" for n in bins]
-    bars = [
-        {
-            "type": "bar",
-            "name": name,
-            "x": labels,
-            "y": [count[n] / (count.total() or 1) for n in bins],
-            "marker": {"color": colour},
-        }
-        for (name, colour, _), count in zip(clouds, counts, strict=True)
-    ]
-    layout = _axes("", "", x={"type": "category", "showgrid": False}, y={"tickformat": ".0%"})
-    return Chart(_FEATURES[feature], bars, layout)
+def _is_wide(values: Sequence[float]) -> bool:
+    return bool(values) and 0 < 20 * min(values) < max(values)
 
 
 def _scale_for(values: Sequence[float]) -> Json:
-    finite = [value for value in values if math.isfinite(value)]
-    is_wide = finite and 0 < 20 * min(finite) < max(finite)
-    return {"type": "log", "minorloglabels": "complete"} if is_wide else {}
+    # Plotly sets a power of ten with an inline style, which the pages' policy forbids.
+    scale: Json = {"exponentformat": "e"}
+    return scale | _LOG_SCALE if _is_wide(values) else scale
 
 
-def _axes(x_title: str, y_title: str, x: Json | None = None, y: Json | None = None) -> Json:
+def axes(x_title: str, y_title: str, x: Json | None = None, y: Json | None = None) -> Json:
     return {"xaxis": _axis(x_title) | (x or {}), "yaxis": _axis(y_title) | (y or {})}
 
 
@@ -199,6 +202,6 @@ def _axis(title: str) -> Json:
     return {"title": {"text": title, "standoff": 8, "font": {"size": 12}}} if title else {}
 
 
-def _text(value: object) -> str:
+def label(value: object) -> str:
     """Plotly reads a subset of HTML in its labels, links among it."""
     return "<br>".join(html.escape(line, quote=False) for line in textwrap.wrap(str(value), 60))

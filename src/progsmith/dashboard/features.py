@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from progsmith.workers import Pool, WorkerLost
+from progsmith.workers import Pool, WorkerLost, surviving_kills
 
 PLOTTED = 400
 _PER_TASK = 20
@@ -23,12 +23,15 @@ class Cloud:
     total: int
 
 
+def plotted(total: int) -> list[int]:
+    return sorted(random.Random(0).sample(range(total), min(total, PLOTTED)))
+
+
 def measure_some(
     total: int, read: Callable[[int], tuple[str, str]], language: str, pool: Pool
 ) -> Cloud:
     """`read` gives a program's name and text. Any has a size; a sound OpenCL kernel has more."""
-    numbers = sorted(random.Random(0).sample(range(total), min(total, PLOTTED)))
-    programs = [(number, *read(number)) for number in numbers]
+    programs = [(number, *read(number)) for number in plotted(total)]
     programs = [program for program in programs if program[2]]
     points = [
         Point(number, name, {"lines": len(text.splitlines()), "characters": len(text)})
@@ -36,13 +39,18 @@ def measure_some(
     ]
     for start in range(0, len(points), _PER_TASK) if language == "opencl" else ():
         texts = [text for _, _, text in programs[start : start + _PER_TASK]]
-        try:
-            counted = pool.submit(_count, texts).result()
-        except WorkerLost:
-            continue  # The plot says how many programs it shows.
-        for point, counts in zip(points[start:], counted, strict=False):
+        for point, counts in zip(points[start:], _counted(texts, pool), strict=False):
             point.features.update(counts)
     return Cloud(points, total)
+
+
+def _counted(texts: Sequence[str], pool: Pool) -> list[dict[str, float]]:
+    try:
+        return surviving_kills(lambda: pool.submit(_count, texts).result())
+    except WorkerLost:
+        if len(texts) == 1:
+            return [{}]  # The plot says how many programs it shows.
+        return [counts for text in texts for counts in _counted([text], pool)]
 
 
 def _count(texts: Sequence[str]) -> list[dict[str, float]]:

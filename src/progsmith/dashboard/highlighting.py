@@ -32,16 +32,21 @@ _SECONDS_PER_CHARACTER, _LEAST_SECONDS = 2e-5, 0.02
 
 
 def highlight(text: str, language: str, coloured: int, query: str = "") -> Markup:
-    """Escaped, with its first `coloured` characters in colour, and each `query` marked."""
+    """Escaped, with its first `coloured` characters in colour, and each `query` marked.
+
+    No element runs past the end of a line.
+    """
     if long_line := _LONG_LINE.search(text, 0, coloured):
         coloured = long_line.start()
     matches = re.finditer(re.escape(query), text, re.IGNORECASE) if query else ()
     marked = {at for match in matches for at in range(*match.span())}
     html, at = [], 0
     for name, piece in [*_pieces(text[:coloured], language), ("", text[coloured:])]:
-        inner = _marked(piece, at, marked) if marked else escape(piece)
-        html.append(f'<span class="{name}">{inner}</span>' if name else inner)
-        at += len(piece)
+        for part in re.findall(r"[^\n]+|\n", piece):
+            inner = _marked(part, at, marked) if marked else escape(part)
+            coloured_part = f'<span class="{name}">{inner}</span>' if name else inner
+            html.append(part if part == "\n" else coloured_part)
+            at += len(part)
     return Markup("".join(html))
 
 

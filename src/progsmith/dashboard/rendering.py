@@ -13,10 +13,12 @@ from typing import Any
 import jinja2
 
 from progsmith.dashboard.highlighting import highlight
+from progsmith.dashboard.listings import excerpts, listing
 
 _OWN = resources.files(__package__) / "static"
 ASSETS = {
     "style.css": _OWN / "style.css",
+    "charts.js": _OWN / "charts.js",
     "page.js": _OWN / "page.js",
     "plotly.js": resources.files("plotly") / "package_data" / "plotly.min.js",
 }
@@ -59,7 +61,9 @@ def _environment(offline: bool) -> jinja2.Environment:
     )
     environment.globals.update(offline=offline, unwanted_styles=_styles_for_maps())
     environment.filters.update(
-        highlight=highlight,
+        listing=listing,
+        excerpts=excerpts,
+        marked=lambda text, query: highlight(text, "text", 0, query),
         number=_number,
         duration=_duration,
         figure=lambda chart: json.dumps(asdict(chart), allow_nan=False),

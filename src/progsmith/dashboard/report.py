@@ -1,13 +1,16 @@
 """One run as one HTML file, which needs no server and no network."""
 
+from collections import ChainMap
 from dataclasses import dataclass
 from pathlib import Path
 
 from markupsafe import Markup
 
+from progsmith.arguments import checked
 from progsmith.corpus.folder import is_corpus
-from progsmith.dashboard import sample_views, views
+from progsmith.dashboard import corpus_views, sample_views, views
 from progsmith.dashboard.background import Patience
+from progsmith.dashboard.corpora import CorpusIndex, FileRow
 from progsmith.dashboard.library import Folder, Library
 from progsmith.dashboard.rendering import ASSETS, hash_source, policy, render
 from progsmith.dashboard.visit import Visit
@@ -18,6 +21,8 @@ from progsmith.store import atomic_write
 
 SAMPLES, FOLDERS, FILES, EPOCHS, PREVIEWS = 200, 3, 8, 10, 4
 """The most that a report holds. The samples are shared among the folders."""
+FILES_WITH_ERRORS = 300
+"""For each outcome."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class Report:
     """How many it shows."""
 
 
+@checked
 def write_report(
     work_dir: str | Path, out: str | Path, subject: str | Path | None = None
 ) -> Report:
@@ -52,6 +58,7 @@ def write_report(
             "model": model and _with_previews(visit, model),
             "corpus": corpus,
             "samples": samples,
+            "programs": dict(ChainMap(*(own["programs"] for own in samples))),
         }
         html = render("report.html", view | _assets(), offline=True)
     try:
@@ -90,7 +97,7 @@ def _with_previews(visit: Visit, model: views.View) -> views.View:
 def _samples(visit: Visit, folder: Folder, most: int) -> views.View:
     return (
         sample_views.search_view(visit, folder, "", "first", "", 1)
-        | sample_views.features_view(visit, folder, "")
+        | sample_views.features_view(visit, folder, offline=True)
         | sample_views.cards_view(visit, folder, _spread(len(folder.manifest), most))
     )
 
@@ -104,18 +111,35 @@ def _corpus(visit: Visit, run: Run | None, samples: list[views.View]) -> views.V
     if not (path := next((path for path in paths if path and is_corpus(path)), None)):
         return None
     try:
-        view = views.corpus_view(visit, path)
+        view = corpus_views.corpus_view(visit, path)
     except (FormatError, OSError) as error:
         return {"problem": str(error)}
     index, store = view["index"].value, run.tokens_folder.name if run and run.tokens_folder else ""
-    rows = index.search("", "", "") if index else []
+    if not index:
+        return view | {"accepted": [], "with_errors": {}}
+    rows = [row for row in index.rows if row.programs and not row.causes]
     chosen = (rows[at].number for at in _spread(len(rows), FILES))
-    return view | {"files": [views.file_view(visit, index, number, 1, store) for number in chosen]}
+    return view | {
+        "accepted": [corpus_views.file_view(visit, index, number, 1, store) for number in chosen],
+        "with_errors": {name: _with_errors(index, name) for _, _, name in view["outcomes"]},
+    }
+
+
+def _with_errors(index: CorpusIndex, outcome: str) -> tuple[list[views.View], int]:
+    """Some of the files with this outcome and an error, and how many there are."""
+    rows = [row for row in index.rows if row.outcome == outcome and row.causes]
+    examples = [cause.example for cause in index.causes[: corpus_views.CAUSES_SHOWN]]
+    chosen: set[FileRow] = {row for row in examples if row.outcome == outcome}
+    rest = [row for row in rows if row not in chosen]
+    chosen.update(rest[at] for at in _spread(len(rest), FILES_WITH_ERRORS - len(chosen)))
+    return [corpus_views.findings_view(index, row.number) for row in sorted(chosen)], len(rows)
 
 
 def _spread(count: int, most: int) -> list[int]:
     """At most so many positions, evenly from the first to the last."""
-    return sorted({round(at * (count - 1) / (most - 1)) for at in range(most)} if count else ())
+    return sorted(
+        {round(at * (count - 1) / max(most - 1, 1)) for at in range(most)} if count else ()
+    )
 
 
 def _assets() -> views.View:
@@ -123,7 +147,7 @@ def _assets() -> views.View:
     # Either would change where the script element ends. In a script, both are inside literals.
     scripts = [
         texts[name].replace("</script", r"\x3c/script").replace("<!--", r"\x3c!--")
-        for name in ("plotly.js", "page.js")
+        for name in ("plotly.js", "charts.js", "page.js")
     ]
     return {
         "policy": policy(" ".join(map(hash_source, scripts)), hash_source(texts["style.css"])),

@@ -1,13 +1,15 @@
 """A folder of samples: its manifest, its programs, and what became of them when they were run."""
 
+import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import Any
 
 from pydantic import BaseModel
 
+from progsmith.dashboard.background import version_of
 from progsmith.dashboard.lines import Lines
 from progsmith.errors import FormatError, SourceError
 from progsmith.store import decode_text
@@ -28,6 +30,7 @@ class Nearest(BaseModel):
 class ManifestLine(BaseModel):
     file: str
     version: int = MANIFEST_VERSION
+    sha256: str | None = None
     tokens: int | None = None
     compiles: bool | None = None
     rewinds: int | None = None
@@ -45,6 +48,10 @@ class Sample:
     facts: ManifestLine
     text: str = ""
     problem: str = ""
+    is_edited: bool = False
+    """Then the manifest's facts are about another text."""
+    version: Hashable = None
+    """Of its file, from before it was read."""
 
 
 @dataclass
@@ -59,18 +66,26 @@ class Driven:
 def read_samples(manifest: Lines, numbers: range) -> Iterator[Sample]:
     """One that cannot be read has a `problem`, and does not keep the others from being shown."""
     for number, line in zip(numbers, manifest.raw(numbers), strict=False):
-        facts = ManifestLine(file=f"line {number + 1}")
+        facts, version = ManifestLine(file=f"line {number + 1}"), None
         try:
             facts = manifest.parse(number, line, ManifestLine)
             if facts.version > MANIFEST_VERSION:
                 raise FormatError(f"{manifest.path} is of a newer format; upgrade progsmith")
-            yield Sample(number, facts, _text_of(manifest.path.parent, facts.file))
+            version = sample_version(manifest.path.parent, facts.file)
+            data = _content(manifest.path.parent, facts.file)
+            is_known = facts.sha256 and len(data) < MAX_SAMPLE_BYTES
+            is_edited = bool(is_known) and facts.sha256 != hashlib.sha256(data).hexdigest()
+            yield Sample(number, facts, decode_text(data), "", is_edited, version)
         except FormatError as error:
-            yield Sample(number, facts, problem=str(error))
+            yield Sample(number, facts, problem=str(error), version=version)
 
 
 def read_sample(manifest: Lines, number: int) -> Sample:
     return next(read_samples(manifest, range(number, number + 1)))
+
+
+def sample_version(folder: Path, name: str) -> Hashable:
+    return None if _leads_out(name) else version_of(folder / name)
 
 
 def read_driven(folder: Path) -> Driven:
@@ -88,15 +103,19 @@ def read_driven(folder: Path) -> Driven:
     return driven
 
 
-def _text_of(folder: Path, name: str) -> str:
-    # The folder may have come from anyone, and must not make a page show other files.
-    if "/" in name or "\0" in name:
+def _leads_out(name: str) -> bool:
+    """The folder may have come from anyone, and must not make a page show other files."""
+    return "/" in name or "\0" in name
+
+
+def _content(folder: Path, name: str) -> bytes:
+    if _leads_out(name):
         raise FormatError(f"the manifest names {name!r}, which is outside its folder")
     try:
         descriptor = os.open(f"{folder}/{name}", os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
         try:
             size = min(os.fstat(descriptor).st_size, MAX_SAMPLE_BYTES)
-            return decode_text(os.read(descriptor, size))
+            return os.read(descriptor, size)
         finally:
             os.close(descriptor)
     except OSError as error:

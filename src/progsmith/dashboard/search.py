@@ -4,13 +4,16 @@ The texts are copied into a temporary SQLite database, which the system removes 
 A scan of that is fast enough for any substring, so there is no word index.
 """
 
+import math
 import sqlite3
 import threading
-from collections.abc import Sequence
+import time
+import zlib
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 
 from progsmith.dashboard.lines import Lines
-from progsmith.dashboard.samples import Nearest, Sample, read_samples
+from progsmith.dashboard.samples import Nearest, Sample, read_sample, read_samples, sample_version
 
 ORDERS = {
     "first": "First written",
@@ -21,6 +24,7 @@ ORDERS = {
     "small": "Smallest",
 }
 _BATCH = 500
+_QUICK_CHECK_SECONDS, _REST_PER_SECOND_OF_CHECKING = 0.15, 10
 
 
 class SampleIndex:
@@ -31,7 +35,10 @@ class SampleIndex:
         self._lock, self._is_closed = threading.Lock(), False
         self._database = sqlite3.connect("", check_same_thread=False)
         self._database.execute("CREATE TABLE samples (number INTEGER PRIMARY KEY, text BLOB)")
-        self._last_line = b""
+        self._checksum = 0
+        """Of the manifest's lines that are indexed."""
+        self._checks, self._checks_done, self._check_is_due_at = 0, 0, 0.0
+        self._versions: list[Hashable] = []
         self._last_search: tuple[bytes | None, int, list[int]] = None, 0, []
         self._sizes: list[int] = []
         self._similarities: list[float] = []
@@ -39,16 +46,28 @@ class SampleIndex:
         self.outcomes: dict[str, str] = {}
         """Those in the manifest, by file."""
 
+    def checks_wanted(self, *, one_more: bool) -> int:
+        """Counts the requests to look for edited files. `update` serves them.
+
+        A slow check is not repeated at once, or a page that waits for it would never be complete.
+        """
+        with self._lock:
+            if one_more and time.monotonic() >= self._check_is_due_at:
+                self._checks, self._check_is_due_at = self._checks + 1, math.inf
+            return self._checks
+
     def update(self) -> None:
         """Add the samples that are new. If the folder was written afresh, so is the index."""
         lines, known = Lines.of(self._manifest), len(self.files)
-        if known and (
-            known > len(lines) or lines.raw(range(known - 1, known)) != [self._last_line]
-        ):
+        if known > len(lines) or _checksum(lines, range(known)) != self._checksum:
             with self._lock, self._database:
                 self._database.execute("DELETE FROM samples")
                 self._sizes, self._similarities, self.files, self.outcomes = [], [], [], {}
-                self._last_search = None, 0, []
+                self._versions, self._checksum, self._last_search = [], 0, (None, 0, [])
+        checks, started = self._checks, time.monotonic()
+        if checks > self._checks_done:
+            self._read_edited(lines)
+        seconds = time.monotonic() - started
         for start in range(len(self.files), len(lines), _BATCH):
             numbers = range(start, min(start + _BATCH, len(lines)))
             samples = list(read_samples(lines, numbers))
@@ -56,7 +75,10 @@ class SampleIndex:
                 if self._is_closed:
                     return
                 self._add(samples)
-                [self._last_line] = lines.raw(numbers[-1:])
+                self._checksum = _checksum(lines, numbers, self._checksum)
+        if checks > self._checks_done:
+            rest = _REST_PER_SECOND_OF_CHECKING * seconds if seconds > _QUICK_CHECK_SECONDS else 0
+            self._checks_done, self._check_is_due_at = checks, time.monotonic() + rest
 
     def search(self, query: str, order: str) -> list[int]:
         """The numbers of the samples whose text or file name holds the query, in any case."""
@@ -85,14 +107,33 @@ class SampleIndex:
         self._last_search = query, len(self.files), numbers
         return numbers
 
-    def _add(self, samples: Sequence[Sample]) -> None:
+    def _read_edited(self, lines: Lines) -> None:
+        folder = self._manifest.parent
+        for number, name in enumerate(self.files):
+            if sample_version(folder, name) != self._versions[number]:
+                sample = read_sample(lines, number)
+                with self._lock:
+                    if self._is_closed:
+                        return
+                    self._store([sample])
+                    self._versions[number], self._last_search = sample.version, (None, 0, [])
+
+    def _store(self, samples: Sequence[Sample]) -> None:
         rows = [(s.number, _folded(f"{s.facts.file}\n{s.text}")) for s in samples]
         with self._database:
-            self._database.executemany("INSERT INTO samples VALUES (?, ?)", rows)
+            self._database.executemany("REPLACE INTO samples VALUES (?, ?)", rows)
+
+    def _add(self, samples: Sequence[Sample]) -> None:
+        self._store(samples)
+        self._versions += [sample.version for sample in samples]
         self._sizes += [sample.facts.tokens or 0 for sample in samples]
         self._similarities += [(s.facts.nearest or Nearest()).similarity for s in samples]
         self.files += [sample.facts.file for sample in samples]
         self.outcomes |= {s.facts.file: s.facts.outcome for s in samples if s.facts.outcome}
+
+
+def _checksum(lines: Lines, numbers: range, before: int = 0) -> int:
+    return zlib.crc32(b"".join(lines.raw(numbers)), before)
 
 
 def _folded(text: str) -> bytes:

@@ -10,6 +10,7 @@ from typing import Any
 
 from werkzeug.serving import WSGIRequestHandler, make_server
 
+from progsmith.arguments import checked
 from progsmith.dashboard.app import create_app
 from progsmith.dashboard.library import Library
 from progsmith.errors import SettingsError
@@ -24,6 +25,7 @@ class _QuietHandler(WSGIRequestHandler):
         logger.debug(message, *args)
 
 
+@checked
 @contextmanager
 def serving(
     work_dir: str | Path, port: int = 0, sample_folders: Sequence[str | Path] = ()

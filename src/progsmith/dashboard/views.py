@@ -1,4 +1,4 @@
-"""What the templates are given about corpora, models and sweeps."""
+"""What the templates are given about the work directory, models and sweeps."""
 
 import json
 import math
@@ -9,23 +9,20 @@ from typing import Any, Generic, TypeVar
 
 from progsmith.dashboard import charts
 from progsmith.dashboard.background import Answer, version_of
-from progsmith.dashboard.corpora import CorpusIndex
 from progsmith.dashboard.library import Folder
 from progsmith.dashboard.visit import Visit
-from progsmith.errors import FormatError
 from progsmith.inventory import (
     Run,
     count_lines,
     describe,
     objective_of,
-    read_corpus,
     read_trials,
     scan,
 )
 from progsmith.inventory.entries import Entry
-from progsmith.inventory.readers import MANIFEST, corpus_sources
+from progsmith.inventory.readers import MANIFEST
 
-FILES_PER_PAGE, TRIALS_PER_PAGE, CURVES_COMPARED = 50, 100, 8
+TRIALS_PER_PAGE, CURVES_COMPARED = 100, 8
 Item = TypeVar("Item")
 View = dict[str, Any]
 
@@ -62,47 +59,14 @@ def overview(visit: Visit) -> View:
     }
 
 
-def corpus_view(visit: Visit, path: Path) -> View:
-    corpus = read_corpus(path)
-    summary = corpus.summary
-    return {
-        "corpus": corpus,
-        "sources": corpus_sources(path),
-        "funnel": [
-            ("Files", summary.files),
-            ("Candidates", summary.candidates),
-            ("Compiled as a whole", summary.files_accepted),
-            ("Gave a program", summary.files_with_programs),
-        ],
-        "runs": [run for run in visit.library.runs() if run.corpus_digest == corpus.digest],
-        "index": visit.corpus_index(path),
-    }
-
-
-def file_view(visit: Visit, index: CorpusIndex, number: int, program: int, store: str) -> View:
-    """`program` counts the file's own, from 1. `store` chooses among the corpus's token stores."""
-    row, record, corpus = index.rows[number], index.file(number), index.corpus
-    stores = visit.library.token_stores(corpus.digest)
-    store = store if store in stores else next(iter(stores), "")
-    own = page_of(range(row.first_program, row.first_program + row.programs), program, 1)
-    view = {"corpus": corpus, "row": row, "record": record, "stores": stores, "store": store}
-    try:
-        view |= {"source": corpus.source_text(record), "source_problem": ""}
-    except FormatError as error:
-        view |= {"source": None, "source_problem": str(error)}
-    return view | {
-        "programs": own,
-        "program": index.program(own.items[0]) if own.items else None,
-        "tokens": visit.tokens(index, stores.get(store), own.items[0]) if own.items else None,
-    }
-
-
 def model_view(visit: Visit, run: Run) -> View:
     answer = visit.history(run.path)
     history = answer.value
     return {
         "run": run,
         "history": answer,
+        # The run's own file is only as new as its last checkpoint.
+        "steps": max(run.steps, *history.loss, 0) if history else run.steps,
         "charts": [charts.loss_chart(history), charts.gradient_chart(history)] if history else [],
         "previewed": [epoch for epoch in history.epochs if epoch["previews"]] if history else [],
         "network": list(flattened(run.network)),

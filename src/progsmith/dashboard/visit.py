@@ -8,7 +8,7 @@ from pathlib import Path
 from progsmith.corpus.folder import MANIFEST
 from progsmith.dashboard.background import Answer, Patience, Value, version_of
 from progsmith.dashboard.corpora import CorpusIndex
-from progsmith.dashboard.features import Cloud, measure_some
+from progsmith.dashboard.features import Cloud, measure_some, plotted
 from progsmith.dashboard.history import History, read_history, read_previews
 from progsmith.dashboard.library import Folder, Library
 from progsmith.dashboard.samples import DRIVE_TABLE, Driven, read_driven, read_sample, read_samples
@@ -52,9 +52,10 @@ class Visit:
         version = version_of(folder.path / DRIVE_TABLE)
         return self.ask(("driven", folder.path), version, lambda: read_driven(folder.path))
 
-    def indexed(self, folder: Folder) -> Answer[None]:
+    def indexed(self, folder: Folder, *, with_edits: bool) -> Answer[None]:
         index = self.library.index_of(folder)
-        return self.ask(("index", folder.path), version_of(folder.manifest.path), index.update)
+        version = version_of(folder.manifest.path), index.checks_wanted(one_more=with_edits)
+        return self.ask(("index", folder.path), version, index.update)
 
     def corpus_of(self, folder: Folder) -> Answer[CorpusIndex]:
         """The corpus that the note names, or else one that holds the samples' neighbours."""
@@ -78,7 +79,10 @@ class Visit:
 
         size = int(math.log(len(manifest) + 1, _GROWTH_BEFORE_MEASURING_AGAIN))
         first_line = tuple(manifest.raw(range(min(len(manifest), 1))))
-        version = (first_line, size if folder.note.is_being_written else -len(manifest))
+        version: Hashable = (first_line, size)
+        if not folder.note.is_being_written:
+            files = tuple(read_sample(manifest, n).version for n in plotted(len(manifest)))
+            version = (version_of(manifest.path), files)
         return self.ask(
             ("features", folder.path),
             version,

@@ -1,61 +1,22 @@
-// Draws the charts, keeps a live page up to date, and pages the samples of a report.
+// Keeps a live page up to date, brings errors and matches into sight, and pages a report's samples.
 "use strict";
 
 const SAMPLES_PER_PAGE = 10;
 const RETRY_MS = 5000;
 
-let plotly;
-
-// The library is large, so only a page with charts loads it. A report has it inline.
-function loadPlotly() {
-  plotly ??= new Promise((resolve) => {
-    if (window.Plotly) return resolve();
-    const script = Object.assign(document.createElement("script"), { src: "/assets/plotly.js" });
-    script.addEventListener("load", resolve);
-    document.head.append(script);
-  });
-  return plotly;
-}
-
-function themed(layout, traces) {
-  const style = getComputedStyle(document.body);
-  const colour = (name) => style.getPropertyValue(`--${name}`).trim();
-  const axis = (own) => ({ gridcolor: colour("line"), zeroline: false, automargin: true, ...own });
-  return {
-    ...layout,
-    xaxis: axis(layout.xaxis),
-    yaxis: axis(layout.yaxis),
-    font: { family: style.fontFamily, size: 12, color: colour("muted") },
-    colorway: ["#4f7fe0", "#e58e26", "#35a37c", "#a575d9", "#d9679f", "#2fa7c0", "#a3982f", "#98a1b0"],
-    paper_bgcolor: "transparent",
-    plot_bgcolor: "transparent",
-    margin: { l: 8, r: 8, t: 8, b: 8 },
-    showlegend: traces > 1,
-    legend: { orientation: "h", x: 0, y: 1.04, yanchor: "bottom" },
-    uirevision: "keep the zoom",
-  };
-}
-
-async function drawCharts() {
-  const charts = document.querySelectorAll(".chart");
-  if (charts.length) await loadPlotly();
-  for (const chart of charts) {
-    const { data, layout } = JSON.parse(chart.dataset.figure);
-    const isNew = !chart.data;
-    const options = { displayModeBar: false, responsive: true };
-    await Plotly.react(chart, data, themed(layout, data.length), options);
-    if (isNew) {
-      chart.on("plotly_click", ({ points }) => {
-        if (points[0].customdata) location.assign(points[0].customdata);
-      });
-    }
+// Scrolls each box of code, but not the page, to its first error or match.
+function reveal(root) {
+  for (const box of root.querySelectorAll(".code")) {
+    const found = [":target", "mark", "[data-first]"].map((s) => box.querySelector(s)).find(Boolean);
+    const top = found && found.getBoundingClientRect().top - box.getBoundingClientRect().top;
+    box.scrollTop = found ? box.scrollTop + top - Math.min(box.clientHeight / 4, 80) : 0;
   }
 }
 
 // What the server last sent for each live part. The page's own copy changes as it is used.
 const sent = new Map([...document.querySelectorAll("[data-live]")].map((p) => [p.id, p.innerHTML]));
 
-// Returns whether the part had changed. Zooms, open details and scroll positions stay.
+// Returns whether the part had changed. Zooms, open details, ticked boxes and scrolling stay.
 function updatePart(fresh) {
   if (sent.get(fresh.id) === fresh.innerHTML) return false;
   sent.set(fresh.id, fresh.innerHTML);
@@ -66,11 +27,12 @@ function updatePart(fresh) {
       old.dataset.figure = element.dataset.figure;
       element.replaceWith(old);
     } else if (old) {
-      element.open = old.open;
+      Object.assign(element, { open: old.open, checked: old.checked });
       scrolled.push([element, old.scrollLeft, old.scrollTop]);
     }
   }
   document.getElementById(fresh.id).replaceWith(fresh);
+  reveal(fresh);
   for (const [element, left, top] of scrolled) element.scrollTo(left, top);
   return true;
 }
@@ -99,19 +61,48 @@ async function keepFresh() {
   }
 }
 
+// Marks the query in an element's text, in place of any earlier one. Colours may split a match.
+function mark(element, pattern) {
+  for (const old of element.querySelectorAll("mark")) old.replaceWith(...old.childNodes);
+  element.normalize();
+  if (!pattern) return;
+  const matches = [...element.textContent.matchAll(pattern)].reverse();
+  const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
+  const nodes = [];
+  for (let at = 0; walker.nextNode(); at += walker.currentNode.length) {
+    nodes.push([walker.currentNode, at, at + walker.currentNode.length]);
+  }
+  for (const [node, start, end] of nodes) {
+    for (const match of matches.filter((m) => m.index < end && m.index + m[0].length > start)) {
+      const range = new Range();
+      range.setStart(node, Math.max(match.index - start, 0));
+      range.setEnd(node, Math.min(match.index + match[0].length, end) - start);
+      range.surroundContents(document.createElement("mark"));
+    }
+  }
+}
+
 function paginate(list) {
   const cards = [...list.querySelectorAll(".sample")];
   const search = list.querySelector("input");
   const [previous, next] = list.querySelectorAll("[data-turn]");
   let page = 0;
   function show() {
-    const query = search.value.toLowerCase();
-    const found = cards.filter((card) =>
-      card.querySelector(".pair > div").textContent.toLowerCase().includes(query),
+    const query = search.value.trim().replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+    const pattern = new RegExp(query, "gi");
+    const searched = (card) => [...card.querySelectorAll(".own .name, .own code")];
+    const found = cards.filter(
+      (card) => !query || searched(card).some((part) => part.textContent.search(pattern) >= 0),
     );
     const shown = found.slice(page * SAMPLES_PER_PAGE, (page + 1) * SAMPLES_PER_PAGE);
     const pages = Math.ceil(found.length / SAMPLES_PER_PAGE);
     for (const card of cards) card.hidden = !shown.includes(card);
+    for (const card of shown) {
+      for (const part of searched(card)) mark(part, query && pattern);
+      reveal(card);
+    }
+    const tally = `${found.length} match${found.length === 1 ? "" : "es"}`;
+    list.querySelector("output").textContent = query && tally;
     previous.disabled = page === 0;
     next.disabled = page + 1 >= pages;
     previous.nextSibling.textContent = pages ? `Page ${page + 1} of ${pages}` : "No match";
@@ -130,9 +121,23 @@ function paginate(list) {
   show();
 }
 
-for (const select of document.querySelectorAll("form select")) {
-  select.addEventListener("change", () => select.form.submit());
+function openTarget() {
+  const target = document.querySelector(":target");
+  if (!target?.closest("details")) return;
+  target.closest("details").open = true;
+  target.scrollIntoView();
 }
+
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("form select")) target.form.submit();
+  if (target.matches(".range input")) drawChart(target.closest(".card").querySelector(".chart"));
+});
+document.addEventListener("toggle", ({ target }) => reveal(target), true);
+// Going back restores the controls as they were left, which is not what the page lists.
+addEventListener("pageshow", () => [...document.forms].forEach((form) => form.reset()));
+addEventListener("hashchange", openTarget);
+addEventListener("load", () => reveal(document));
+openTarget();
 document.querySelectorAll("[data-paged]").forEach(paginate);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawCharts);
 drawCharts();
