@@ -44,6 +44,8 @@ def launch(text, **limits):
         ("global float* p = a + i; for (int j = 0; j < 4; j++) { *p = 1; p += 256; }", 1024),
         ("for (int j = 0; ; j++) { if (j >= 30) break; a[j] = i; }", 30),
         ("switch (i) { case 0: a[3] = 1; break; default: a[11] = 2; }", 12),
+        ("switch (i % 4) { case 1: a[3] = 1; break; case 9: a[11] = 2; }", 4),
+        ("a[get_global_linear_id()] = 1;", 256),
         ("vstore4((float4)1, i, a);", 1024),
         ("((global float8*)a)[i].s3 = 1;", 2048),
         ("((global float(*)[5])a)[i][4] = 1;", 1280),
@@ -110,6 +112,45 @@ def test_a_struct_is_laid_out_as_the_compiler_does():
     (argument,) = launch(kernel("a[i].c = 1;", "global T* a", struct)).arguments
     assert argument.stride == 64
     assert argument.fields == ((0, "int8", 1), (16, "float32", 3), (40, "int16", 6))
+
+
+@pytest.mark.parametrize(
+    ("element", "number", "update"),
+    [
+        ("atomic_int", "int32", "atomic_fetch_add(a + i, 2);"),
+        ("atomic_uint", "uint32", "atomic_fetch_max_explicit(a + i, 2, memory_order_relaxed);"),
+        ("atomic_float", "float32", "atomic_store(a + i, 2);"),
+        ("atomic_flag", "int32", "atomic_flag_test_and_set(a + i);"),
+        ("atomic_int", "int32", "int old = 1; atomic_compare_exchange_strong(a + i, &old, 2);"),
+        ("Pair", "uint32", "atomic_exchange(&a[i].counts[1], 2);"),
+    ],
+)
+def test_an_atomic_type_is_its_number_and_its_updates_are_stores(element, number, update):
+    pair = "typedef struct { atomic_uint counts[2]; } Pair;"
+    plan = next(planner(kernel(update, f"global {element}* a", pair)).plans())
+    (argument,) = plan.launch.arguments
+    assert (argument.fields[0][1], argument.shape) == (number, (256,))
+    assert list(plan.trace.shares.values()) == [1]
+
+
+def test_an_atomic_load_is_no_store_and_a_counter_bounds_its_index():
+    parameters = "global atomic_int* count, global float* a"
+    reads = next(planner(kernel("a[i] = atomic_load(count);", parameters)).plans())
+    assert len(reads.trace.shares) == 1
+    update = "a[atomic_fetch_add_explicit(count, 3, memory_order_relaxed)] = 1;"
+    count, a = launch(kernel(update, parameters)).arguments
+    assert a.shape[0] > count.integers[1] + 3 * 255
+
+
+def test_a_scalar_that_is_only_stored_is_input():
+    _, value, n = launch(kernel("if (i < n) a[i] = v;", "global int* a, int v, int n")).arguments
+    assert (value.integers, n.integers) == ((1, 256), (256, 256))
+
+
+def test_halves_are_made():
+    pragma = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable"
+    a, h = launch(kernel("a[i] *= h;", "global half4* a, half h", pragma)).arguments
+    assert (a.fields, a.shape, h.fields) == (((0, "float16", 4),), (256,), ((0, "float16", 1),))
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from itertools import islice
 
+from progsmith.arguments import checked
 from progsmith.execution.derivation.planning import Limits, Plan, Planner
 from progsmith.execution.derivation.tree import Slot
 from progsmith.languages.inspection import Review
@@ -12,6 +13,7 @@ _LAUNCHES = 3
 _MOST_STEPS, _LEAST_SHARE = 1e7, 1 / 256  # the share of work-items that reach a store
 
 
+@checked
 def screen(text: str) -> Problem | None:
     """A fault that each of the likeliest launches has. It uses libclang: call it in a worker.
 

@@ -41,12 +41,15 @@ class Choices:
         self.spare_axes = outline.axes if len(outline.axes) > 1 else []
         self.small = tuple(dict.fromkeys((*_SMALL, *outline.stated)))
 
-    def starts(self) -> Iterator[Recipe]:
-        count = len(self._outline.kernel.arguments)
-        usual = Recipe(LARGE[:1] * count)
+    def first(self) -> Recipe:
+        usual = Recipe(LARGE[:1] * len(self._outline.kernel.arguments))
         # A local array of one dimension often just has room for the largest work-group.
         tiled = (replace(usual, group=tile) for tile in self._tiles() if len(self._inner) > 1)
-        yield (usual := next(filter(self.has_fit_group, tiled), usual))
+        return next(filter(self.has_fit_group, tiled), usual)
+
+    def others(self, usual: Recipe) -> Iterator[Recipe]:
+        """For when the best recipe fails: other data first, and then other scalars too."""
+        count = len(usual.scalars)
         yield replace(usual, floats=_FLOATS[1], integers="bytes")
         yield replace(usual, floats=_FLOATS[2], scalars=((1, "all"),) * count)
         yield replace(usual, floats=_FLOATS[3], integers=4)

@@ -51,7 +51,7 @@ class Conflicts:
     unfilled: int = 0
     """How many local arrays have more than some padding that is never written."""
     gaps: dict[Hashable, float] = field(default_factory=dict)
-    """For each buffer, by how many powers of two its extent exceeds what is written."""
+    """For each buffer, the powers of two by which its stores fall short of filling it."""
     effort: int = 0
 
 
@@ -75,7 +75,7 @@ def find_conflicts(kernel: Kernel, launch: Launch, trace: Trace) -> Conflicts:
             found.unwritten |= table.unwritten()
             found.unfilled += table.gaps(kernel.array_bytes.get(region, 0)) > _PADDING
         elif ids.shape[1] == launch.work_items:
-            found.gaps[region] = table.gaps(0)
+            found.gaps[region] = table.gaps(0) + (not table.groups_meet(run.groups))
     return found
 
 
@@ -129,6 +129,11 @@ class _Table:
 
     def unwritten(self) -> set[Node]:
         return self.nodes(~self.writes & (self.before < 0) & (self.access < self.blind_from))
+
+    def groups_meet(self, groups: Integers) -> bool:
+        """Whether two work-groups write neighbouring cells."""
+        cells, owners = self.cell[self.writes], groups[self.item[self.writes]]
+        return bool(((np.diff(cells) == 1) & (np.diff(owners) != 0)).any())
 
     def gaps(self, length: int) -> float:
         if not (written := np.count_nonzero(self.writes & (self.before < 0))):

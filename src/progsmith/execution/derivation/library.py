@@ -1,8 +1,12 @@
 """What libclang offers and its Python bindings leave out."""
 
 import ctypes
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from clang import cindex
 from clang.cindex import Cursor, Type
@@ -12,6 +16,21 @@ _BINARY = "? .* ->* * / % + - << >> <=> < > <= >= == != & ^ | && || =".split()
 _BINARY += "*= /= %= += -= <<= >>= &= ^= |= ,".split()
 _UNARY = "? x++ x-- ++x --x & * + - ~ !".split()
 _INTEGER_RESULT, _FLOAT_RESULT = 1, 2  # CXEvalResultKind
+_STACK_BYTES = 1 << 28
+
+Result = TypeVar("Result")
+
+
+def on_large_stack(work: Callable[[], Result]) -> Result:
+    """Clang recurses, and in the 8 MiB of its own thread some 1,500 casts end the process."""
+    os.environ["LIBCLANG_NOTHREADS"] = "1"
+    with ThreadPoolExecutor(1) as pool:
+        usual = threading.stack_size(_STACK_BYTES)
+        try:
+            future = pool.submit(work)
+        finally:
+            threading.stack_size(usual)
+        return future.result()
 
 
 @cache

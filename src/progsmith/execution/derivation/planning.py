@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 from progsmith.execution.derivation import costs
 from progsmith.execution.derivation.choices import LARGE, Choices, Edit, with_scalars
@@ -35,13 +36,17 @@ class Planner:
         self._plans: dict[Recipe, Plan] = {}
         self._simulated: set[Recipe] = set()
         self._steering = self._effort = 0
+        self._seeks_conflicts = True
         self._budget = min(max(_EFFORT, _PASSES * len(kernel.nodes)), _MOST_EFFORT)
 
     def plans(self) -> Iterator[Plan]:
         """Different launches for the check, the likeliest first. There is at least one."""
         seen, oversized = set(), []
-        for start in self._choices.starts():
-            plan = self._improved(self._plan(start))
+        first = self._improved(self._plan(self._choices.first()))
+        self._seeks_conflicts = False  # Other data cures none that the first search could not.
+        others = map(self._plan, self._choices.others(first.recipe))
+        for plan in chain([first], (self._climbed(other, self._budget // 2) for other in others)):
+            plan = self._with_input(plan)
             if plan.launch not in seen:
                 seen.add(plan.launch)
                 if plan.excess:
@@ -75,14 +80,10 @@ class Planner:
 
     def _improved(self, start: Plan) -> Plan:
         """A narrower range, and then one with a single axis, are the last resorts."""
-        limit = min(self._effort + self._budget, 3 * self._budget // 2)
-        has_time = self._effort < limit
-        best = self._climbed(start, limit)
-        if has_time:
-            best = self._narrowed(best, start)
-            for axis in self._choices.spare_axes if best.excess or best.collides else ():
-                best = self._better(best, replace(best.recipe, only_axis=axis), Change.AXES)
-        return self._with_input(best)
+        best = self._narrowed(self._climbed(start, self._budget), start)
+        for axis in self._choices.spare_axes if best.excess or best.collides else ():
+            best = self._better(best, replace(best.recipe, only_axis=axis), Change.AXES)
+        return best
 
     def _climbed(self, best: Plan, limit: int) -> Plan:
         """Change one choice at a time, for as long as that helps."""
@@ -101,7 +102,7 @@ class Planner:
             before = best
             # No work-group can be judged before the values let it reach a store.
             waits = not (turn or best.trace.shares)
-            if not waits:
+            if self._seeks_conflicts and not waits:
                 attempt(Change.GROUP, choices.groups(), costs.doubts_group)
             attempt(Change.VALUES, choices.scalars(LARGE, self._steering))
             if not waits:
@@ -115,7 +116,9 @@ class Planner:
 
     def _better(self, best: Plan, recipe: Recipe, change: Change) -> Plan:
         """Each step is dearer than the last, and is taken only if a gain is still possible."""
-        curable = self._costs.curable(self._simulate(best), recipe, change)
+        curable = 0.0
+        if self._seeks_conflicts:
+            curable = self._costs.curable(self._simulate(best), recipe, change)
         if recipe == best.recipe or self._costs.traced(best, change) + curable <= NEGLIGIBLE:
             return best
         if change is Change.GROUP and not self._choices.has_fit_group(recipe):
@@ -124,7 +127,7 @@ class Planner:
         gain = self._costs.traced_gain(best, plan, change)
         if plan.launch == best.launch or gain + curable <= NEGLIGIBLE:
             return best
-        gain += self._costs.simulated_gain(best, self._simulate(plan), change)
+        gain += self._costs.simulated_gain(self._simulate(best), self._simulate(plan), change)
         return plan if gain > NEGLIGIBLE else best
 
     def _narrowed(self, wide: Plan, start: Plan) -> Plan:

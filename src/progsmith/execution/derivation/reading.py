@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
 from clang.cindex import Cursor, CursorKind, PrintingPolicy, PrintingPolicyProperty
 
+from progsmith.execution.derivation.library import on_large_stack
 from progsmith.execution.derivation.lowering import Lowering
 from progsmith.execution.derivation.signature import Unsupported, argument_for
 from progsmith.execution.derivation.tree import (
@@ -31,6 +33,10 @@ _TAGS = (CursorKind.STRUCT_DECL, CursorKind.UNION_DECL, CursorKind.ENUM_DECL)
 
 def read_program(text: str, options: Sequence[str] = ()) -> Program:
     """`options` are further arguments for clang. Without a `-cl-std=`, each version is tried."""
+    return on_large_stack(partial(_read, text, options))
+
+
+def _read(text: str, options: Sequence[str]) -> Program:
     fixed = any(option.startswith("-cl-std=") for option in options)
     try:
         errors = []

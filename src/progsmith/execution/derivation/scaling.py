@@ -22,7 +22,9 @@ class Scaling:
         size, reason = items, ""
         while fault := self._fault(plan := self._mended(size)):
             reason, size = reason or fault, size // 4
-            if size < self._checked.launch.work_items:
+            if size < self._checked.launch.work_items or not (
+                plan.trace.complete or self._budget > 0
+            ):
                 plan = self._checked
                 break
         if 2 * plan.launch.work_items > items:

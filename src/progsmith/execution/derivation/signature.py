@@ -69,11 +69,11 @@ def argument_for(parameter: Cursor, pixel: str) -> Argument:
 def _all_fields(of: Type) -> tuple[Field, ...]:
     if of.get_size() <= 0:
         raise Unsupported(f"{of.spelling} has no size")
-    return tuple(_fields(of, 0))
+    return tuple(field for field in _fields(of, 0) if field[1])
 
 
 def _fields(of: Type, depth: int) -> list[Field]:
-    """Padding is left out, and so are pointers, which stay null."""
+    """Padding is left out. A pointer, which stays null, has no type."""
     if depth > MAX_DEPTH:
         raise TooDeep
     of = of.get_canonical()
@@ -84,7 +84,7 @@ def _fields(of: Type, depth: int) -> list[Field]:
     if of.kind == TypeKind.BOOL:
         return [(0, "bool", 1)]
     if of.kind in (TypeKind.POINTER, TypeKind.INCOMPLETEARRAY):
-        return []
+        return [(0, "", 1)]
     if of.kind != TypeKind.RECORD:
         raise Unsupported(f"no value can be made for {of.spelling}")
     members = list(of.get_fields())
@@ -101,7 +101,7 @@ def _repeated(inner: list[Field], array: Type) -> list[Field]:
     count, stride = array.element_count, array.element_type.get_size()
     if not inner or not count:
         return []
-    if len(inner) == 1 and _bytes(inner[0]) == stride:
+    if len(inner) == 1 and (not inner[0][1] or _bytes(inner[0]) == stride):
         return [(0, inner[0][1], inner[0][2] * count)]
     _require_few(len(inner) * count, array)
     return [field for n in range(count) for field in _shifted(inner, n * stride)]
