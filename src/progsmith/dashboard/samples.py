@@ -65,14 +65,15 @@ class Driven:
 
 def read_samples(manifest: Lines, numbers: range) -> Iterator[Sample]:
     """One that cannot be read has a `problem`, and does not keep the others from being shown."""
+    folder = manifest.path.parent
     for number, line in zip(numbers, manifest.raw(numbers), strict=False):
         facts, version = ManifestLine(file=f"line {number + 1}"), None
         try:
             facts = manifest.parse(number, line, ManifestLine)
             if facts.version > MANIFEST_VERSION:
                 raise FormatError(f"{manifest.path} is of a newer format; upgrade progsmith")
-            version = sample_version(manifest.path.parent, facts.file)
-            data = _content(manifest.path.parent, facts.file)
+            version = sample_version(folder, facts.file)
+            data = _content(folder, facts.file)
             is_known = facts.sha256 and len(data) < MAX_SAMPLE_BYTES
             is_edited = bool(is_known) and facts.sha256 != hashlib.sha256(data).hexdigest()
             yield Sample(number, facts, decode_text(data), "", is_edited, version)
