@@ -114,15 +114,16 @@ def test_methods_become_programs_with_what_they_need():
 
 
 @needs_javac
-def test_extreme_methods_are_rejected_alone():
+def test_a_method_may_be_deep_but_not_need_too_much():
     chain = "".join(f"int c{n}() {{ return c{n + 1}(); }}" for n in range(16))
-    deep = f"int deep() {{ return {'(' * 2000}1{')' * 2000}; }}"
+    branches = " else ".join(f"if (n == {n}) n++;" for n in range(400))
+    deep = f"int deep(int n) {{ {branches} return {'(' * 2000}n{' + n' * 500}{')' * 2000}; }}"
     found = JAVA.extract(
         Unit("B.java", f"class B {{ {chain} int c16() {{ return 0; }} {deep} }}"), None
     )
-    assert len(found.programs) == 16
+    assert len(found.programs) == 17
     causes = [rejection.cause for rejection in found.rejections]
-    assert causes == ["needs more than 16 members of its class", "nested too deeply"]
+    assert causes == ["needs more than 16 members of its class"]
 
 
 @needs_javac

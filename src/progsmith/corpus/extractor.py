@@ -18,7 +18,7 @@ from progsmith.errors import ProgsmithError
 from progsmith.languages import get_language
 from progsmith.languages.protocol import Extraction, Language, Program, Rejection, Unit
 from progsmith.store import DiskCache, digest_of
-from progsmith.workers import WorkerLost, open_pool
+from progsmith.workers import MachineError, WorkerLost, open_pool, surviving_kills
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +29,6 @@ _LOSSES = {
     "timeout": "ran out of time",
     "crash": "crashed",
     "memory": "ran out of memory",
-    "killed": "was killed",
 }
 # These choose the units, or what is kept of them, and change no unit's result.
 _NOT_FOR_THE_FRONT_END = {
@@ -150,21 +149,25 @@ class Extractor:
         return problem.message if problem and not problem.compiles else None
 
     def _call(self, who: str, function: Callable[..., Result], *args: Any) -> Result:
-        future = self._pool.submit(function, *args)
-        if _may_be_innocent(future.exception()):
-            future = self._pool.submit(function, *args)
-        error = future.exception()
-        if isinstance(error, WorkerLost):
-            raise _Lost(f"{who} {_LOSSES[error.reason]}")
-        if error and not isinstance(error, ProgsmithError):  # Those are no file's fault.
+        def call() -> Result:
+            return surviving_kills(lambda: self._pool.submit(function, *args).result())
+
+        try:
+            try:
+                return call()
+            except WorkerLost as lost:
+                if lost.reason != "crash":
+                    raise
+                return call()  # An earlier file may have left the worker unsound.
+        except WorkerLost as lost:
+            raise _Lost(f"{who} {_LOSSES[lost.reason]}") from None
+        except ProgsmithError:  # Those are no file's fault.
+            raise
+        except OSError as error:
+            raise MachineError(f"{who} cannot use its temporary files: {error}") from error
+        except Exception as error:
             logger.debug("the front end failed", exc_info=error)
-            raise _Lost("progsmith's front end failed", type(error).__name__)
-        return future.result()
-
-
-def _may_be_innocent(error: BaseException | None) -> bool:
-    """An earlier file may have left the worker unsound, or something else may have killed it."""
-    return isinstance(error, WorkerLost) and error.reason in ("crash", "killed")
+            raise _Lost("progsmith's front end failed", type(error).__name__) from error
 
 
 def _extract(language: Language, unit: Unit, settings: CorpusSettings) -> Extraction:

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from progsmith.errors import ToolchainError
+from progsmith.toolchain.kills import raise_if_killed
 
 _TIMEOUT_SECONDS = 10
 _STYLE = {
@@ -38,7 +39,10 @@ def formatted(text: str) -> str:
             timeout=_TIMEOUT_SECONDS,
             check=True,
         ).stdout
-    except subprocess.SubprocessError:
+    except subprocess.CalledProcessError as error:
+        raise_if_killed("clang-format", error.returncode)
+        return text + "\n"
+    except subprocess.TimeoutExpired:
         return text + "\n"
     except OSError as error:
         raise ToolchainError(f"clang-format does not run: {error}") from error

@@ -8,11 +8,13 @@ import sys
 import tempfile
 import threading
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from progsmith.errors import ToolchainError
+from progsmith.toolchain.kills import raise_if_killed
 from progsmith.toolchain.probes import clang_command
 
 MAX_GROWTH_BYTES = 4 << 20
@@ -50,7 +52,7 @@ def preprocess(
             *arguments,
         ]
         size = sum(len(text.encode(errors="replace")) for text in files.values())
-        return _run(command, folder / "messages", size, timeout_seconds)
+        return _run(command, size, timeout_seconds)
 
 
 def _write_overlay(files: Mapping[str, str], folder: Path) -> Path:
@@ -74,34 +76,49 @@ def _write_overlay(files: Mapping[str, str], folder: Path) -> Path:
     return description
 
 
-def _run(
-    command: Sequence[str], log: Path, input_bytes: int, timeout_seconds: float
-) -> Preprocessed:
-    with log.open("wb") as messages:
-        try:
-            process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=messages
-            )
-        except OSError as error:
-            raise ToolchainError(f"{command[0]} does not run: {error}") from error
-    with process:
-        _limit(process.pid, MAX_CPU_SECONDS + (input_bytes >> 20))
+def _run(command: Sequence[str], input_bytes: int, timeout_seconds: float) -> Preprocessed:
+    """Its output comes through pipes, so that a full disk cannot cut it short."""
+    cpu_seconds, cpu_before = MAX_CPU_SECONDS + (input_bytes >> 20), _cpu_of_children()
+    try:
+        process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        )
+    except OSError as error:
+        raise ToolchainError(f"{command[0]} does not run: {error}") from error
+    with process, ThreadPoolExecutor(1) as thread:
+        _limit(process.pid, cpu_seconds)
+        messages = thread.submit(_read_messages, process)
         output = _read_output(process, input_bytes + MAX_GROWTH_BYTES, timeout_seconds)
-    said = log.read_text(encoding="utf-8", errors="replace")
+        said = messages.result()
     if "out of memory" in said and process.returncode < 0:
         raise PreprocessorStopped("the preprocessor ran out of memory")
-    if process.returncode == -signal.SIGKILL:
+    # The limit on processor time kills with the same signal as a system that lacks memory.
+    if process.returncode == -signal.SIGKILL and _cpu_of_children() - cpu_before > cpu_seconds / 2:
         raise PreprocessorStopped("macros take too long to expand")
+    raise_if_killed("the preprocessor", process.returncode)
     if process.returncode not in (0, 1):
         raise PreprocessorStopped("the preprocessor crashed")
     return Preprocessed(process.returncode == 0, output.decode(errors="replace"), said)
+
+
+def _cpu_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def _read_messages(process: subprocess.Popen[bytes]) -> str:
+    assert process.stderr is not None
+    messages = process.stderr.read(_MAX_MESSAGE_BYTES + 1)
+    if len(messages) > _MAX_MESSAGE_BYTES:
+        process.kill()
+        raise PreprocessorStopped("the preprocessor gives too many warnings")
+    return messages.decode(errors="replace")
 
 
 def _limit(pid: int, cpu_seconds: int) -> None:
     if sys.platform == "linux":
         limits = {
             resource.RLIMIT_DATA: MAX_MEMORY_BYTES,
-            resource.RLIMIT_FSIZE: _MAX_MESSAGE_BYTES,
             resource.RLIMIT_CORE: 0,
             resource.RLIMIT_CPU: cpu_seconds,
         }

@@ -58,10 +58,7 @@ class _File:
 
     def program(self, method: Member) -> Program | Rejection:
         place = f"{self._path}:{method.node.start_point.row + 1}: {method.name}"
-        try:
-            needed = self._needed_by(method)
-        except RecursionError:
-            return Rejection("nested too deeply", place)
+        needed = self._needed_by(method)
         if len(needed) > MOST_MEMBERS:
             return Rejection(f"needs more than {MOST_MEMBERS} members of its class", place)
         if any(member.node.has_error for member in needed):

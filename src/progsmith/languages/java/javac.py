@@ -7,11 +7,13 @@ import struct
 import subprocess
 import tempfile
 import threading
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from progsmith.errors import ToolchainError
 from progsmith.languages.protocol import Problem
+from progsmith.toolchain.kills import raise_if_killed
 
 _REMEDY = "install a JDK, 17 or later, such as Debian's default-jdk-headless"
 ANY_NAME = "any-name.java"
@@ -23,6 +25,7 @@ _JVM_OPTIONS = (
     # By default a JVM reserves more address space than a worker may have.
     "-Xmx768m",
     "-XX:CompressedClassSpaceSize=128m",
+    "-Xss64m",  # javac recurses once for each `else if` and each term of a sum.
     "-XX:+UseSerialGC",
     "-XX:TieredStopAtLevel=1",
     "-XX:-UsePerfData",
@@ -96,12 +99,14 @@ class _Compiler:
         assert self._process.stdin
         line = ""
         try:
-            for part in (name.encode(errors="replace"), text.encode(errors="replace")):
-                self._process.stdin.write(struct.pack(">i", len(part)) + part)
-            self._process.stdin.flush()
-            line = self._read_line()
-        except BrokenPipeError:
-            pass
+            with suppress(BrokenPipeError):
+                for part in (name.encode(errors="replace"), text.encode(errors="replace")):
+                    self._process.stdin.write(struct.pack(">i", len(part)) + part)
+                self._process.stdin.flush()
+            if not (line := self._read_line()):
+                status = self._process.wait()
+                # The JVM answers a signal that it can catch with 128 plus its number.
+                raise_if_killed("javac", 128 - status if 128 < status < 160 else status)
         finally:
             if not line:  # Dead, or interrupted with an answer still to come.
                 _compiler.cache_clear()

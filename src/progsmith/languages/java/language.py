@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 # Raise this with every change to what `extract` returns.
-_NORMALISER_VERSION = 2
+_NORMALISER_VERSION = 3
 
 _TYPE = re.compile(r"\b(?:class|interface|enum|record)\s")
 _LONG_TABLE = re.compile(r"(\{(?:-?\d\w*, ){8})(?:-?\d\w*, )+")

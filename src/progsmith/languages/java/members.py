@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 TYPES = frozenset(f"{kind}_declaration" for kind in ("class", "interface", "enum", "record"))
 FIELDS = frozenset({"field_declaration", "constant_declaration"})
 PRIMITIVES = frozenset("boolean byte char short int long float double".split())
+MOST_NESTED_CLASSES = 50
 Kind = Literal["type", "field", "constructor", "method"]
 
 
@@ -51,17 +52,19 @@ class Class:
         return self.members.get((kind, name)) or (self.outer.find(kind, name) if self.outer else [])
 
 
-def methods_of(nodes: Sequence["Node"], outer: Class | None = None) -> Iterator[Member]:
+def methods_of(
+    nodes: Sequence["Node"], outer: Class | None = None, depth: int = 0
+) -> Iterator[Member]:
     """The methods that have a body, in the named classes among and inside these nodes."""
     for node in nodes:
-        if node.type in TYPES:
+        if node.type in TYPES and depth < MOST_NESTED_CLASSES:
             owner = Class(node, outer)
             declarations = declarations_in(node.child_by_field_name("body"))
             found = [Member(*entry, owner) for child in declarations for entry in declared(child)]
             for member in found:
                 owner.members.setdefault((member.kind, member.name), []).append(member)
             yield from (member for member in found if member.kind == "method" and has_body(member))
-            yield from methods_of(declarations, owner)
+            yield from methods_of(declarations, owner, depth + 1)
 
 
 def has_body(method: Member) -> bool:

@@ -4,6 +4,7 @@ Its uses of other members stay open, as their names depend on the program that i
 """
 
 from collections import ChainMap
+from collections.abc import Iterator
 from string import ascii_lowercase
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -67,14 +68,19 @@ class _Rewriter:
                 )
             self._walk_all([*node.parent.children_by_field_name("type"), node])
             return [*self._out, ";"]
-        self._walk(node)
+        self._walk_all([node])
         return self._out
 
     def _walk_all(self, nodes: list["Node"]) -> None:
-        for node in nodes:
-            self._walk(node)
+        """Each step yields the nodes to walk before it goes on, so no depth overflows the stack."""
+        steps: list[Iterator[Node]] = [iter(nodes)]
+        while steps:
+            if node := next(steps[-1], None):
+                steps.append(self._walk(node))
+            else:
+                steps.pop()
 
-    def _walk(self, node: "Node") -> None:
+    def _walk(self, node: "Node") -> Iterator["Node"]:
         kind = node.type
         if kind in _DROPPED:
             return
@@ -85,33 +91,33 @@ class _Rewriter:
         elif kind in QUOTED or not node.child_count:
             self._out.append(text_of(node))
         elif kind in _SCOPES:
-            self._walk_scope(node)
+            yield from self._walk_scope(node)
         else:
-            self._walk_children(node)
+            yield from self._walk_children(node)
             self._out += self._constructor_used_by(node)
 
-    def _walk_scope(self, node: "Node") -> None:
+    def _walk_scope(self, node: "Node") -> Iterator["Node"]:
         is_class = node.type in _BODIES
         self._scope = self._scope.new_child()
         self._inner_classes += is_class
         for declaration in members.declarations_in(node if is_class else None):
             for kind, name, _ in members.declared(declaration):
                 self._scope[name if kind == "field" else f"{name}()"] = _Variable(name, "")
-        self._walk_children(node)
+        yield from self._walk_children(node)
         self._inner_classes -= is_class
         self._scope = self._scope.parents
 
-    def _walk_children(self, node: "Node") -> None:
+    def _walk_children(self, node: "Node") -> Iterator["Node"]:
         for index, child in enumerate(node.children):
             role = node.field_name_for_child(index)
             if child.type == "identifier":
                 self._out.append(self._identifier(child, node, role))
             elif _lacks_braces(child, node, role):
                 self._out.append("{")
-                self._walk(child)
+                yield child
                 self._out.append("}")
             else:
-                self._walk(child)
+                yield child
 
     def _keeps(self, modifier: str, modifiers: "Node") -> bool:
         """An inner class's methods may override others, and a constant may be a `case`."""
@@ -185,17 +191,20 @@ class _Rewriter:
 
     def _type_of(self, node: "Node") -> str:
         """Empty unless it is plain to see."""
+        subscripts = 0
+        while node.type in ("parenthesized_expression", "array_access"):
+            subscripts += node.type == "array_access"
+            node = node.named_children[0]
+        return self._type_of_operand(node).replace("[]", "", subscripts)
+
+    def _type_of_operand(self, node: "Node") -> str:
         if node.type == "identifier":
             if variable := self._scope.get(text_of(node)):
                 return variable.type
             member = self._find("field", text_of(node))
             return declared_type(member.node) if member else ""
-        if node.type == "parenthesized_expression":
-            return self._type_of(node.named_children[0])
         if node.type in ("cast_expression", "object_creation_expression"):
             return declared_type(node)
-        if node.type == "array_access":
-            return self._type_of(node.children[0]).removesuffix("[]")
         return _LITERAL_TYPES.get(node.type, "")
 
 

@@ -19,6 +19,7 @@ from progsmith.errors import ToolchainError
 from progsmith.languages.protocol import Problem
 from progsmith.languages.text.lines import offset_of_line
 from progsmith.languages.text.messages import STEM, first_error
+from progsmith.toolchain.kills import raise_if_killed
 
 PLACEHOLDER = "{file}"
 MOST_OUTPUT_BYTES = 1 << 16
@@ -98,7 +99,10 @@ def _wait_for(command: list[str], cwd: str, stdin: int, output: int, seconds: fl
         except (OSError, ValueError) as error:
             reason = "it is not installed" if isinstance(error, FileNotFoundError) else error
             raise ToolchainError(f"cannot run the check command {command[0]}: {reason}") from None
-        return None if timed_out.is_set() else status
+        if timed_out.is_set():
+            return None
+        raise_if_killed("the check command", status)
+        return status
 
 
 @contextlib.contextmanager
