@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import cast
 
 from progsmith import __version__
+from progsmith.arguments import checked
 from progsmith.config import Settings
 from progsmith.corpus.extractor import Extractor, front_end_digest
 from progsmith.corpus.finder import Finder
@@ -28,6 +29,7 @@ from progsmith.store import DiskCache, HashCache, digest_of
 logger = logging.getLogger(__name__)
 
 
+@checked
 def build_corpus(
     sources: Sequence[str | Path] | str | Path,
     settings: Settings | None = None,

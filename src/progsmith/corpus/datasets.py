@@ -36,7 +36,7 @@ _LICENCE = (
 
 
 @dataclass(frozen=True)
-class _Dataset(RowSource):
+class Dataset(RowSource):
     text_column: str | None
 
     @abstractmethod
@@ -97,7 +97,7 @@ def _first_string(fields: Mapping[str, Any], names: Iterable[str]) -> str | None
     return next((v for name in names if isinstance(v := fields.get(name), str) and v), None)
 
 
-class JsonLines(_Dataset):
+class JsonLines(Dataset):
     def _records(self) -> Iterator[tuple[int, Mapping[str, Any] | Rejection]]:
         for number, line in enumerate(self._lines(), 1):
             if line is None:
@@ -132,7 +132,7 @@ def _parse(line: str, number: int) -> Mapping[str, Any] | Rejection:
     return Rejection("not a JSON object", f"line {number} holds a {type(record).__name__}")
 
 
-class Parquet(_Dataset):
+class Parquet(Dataset):
     def _records(self) -> Iterator[tuple[int, Mapping[str, Any] | Rejection]]:
         with needing("parquet", "reading Parquet"):
             import pyarrow

@@ -11,6 +11,7 @@ from typing import Any, Self, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
+from progsmith.arguments import checked
 from progsmith.corpus.export import export_programs
 from progsmith.corpus.records import CorpusProgram, FileRecord, Summary
 from progsmith.corpus.trees import MAX_FILE_BYTES
@@ -41,6 +42,7 @@ class Corpus:
     digest: str
 
     @classmethod
+    @checked
     def open(cls, path: str | Path) -> Self:
         """Check a corpus against its digest. This writes nothing and needs no compiler."""
         path = Path(path)
@@ -75,6 +77,7 @@ class Corpus:
         except (OSError, ValueError, zlib.error) as error:
             raise FormatError(f"cannot read {record.origin} from {self.path}: {error}") from None
 
+    @checked
     def export(self, folder: str | Path) -> None:
         """Write one file for each program, and remove those of earlier exports that are not."""
         try:
@@ -82,6 +85,7 @@ class Corpus:
         except OSError as error:
             raise SettingsError(f"cannot export to {folder}: {error.strerror}") from None
 
+    @checked
     def copy_to(self, folder: str | Path) -> Self:
         """Copy the corpus into a folder. It may replace another corpus there, but nothing else."""
         targets = [Path(folder, name) for name in (PROGRAMS, FILES, TEXTS, MANIFEST)]

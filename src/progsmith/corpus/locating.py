@@ -11,6 +11,7 @@ from typing import cast
 
 from progsmith.config import Settings
 from progsmith.config.addresses import GIT_URL, OTHER_URL, anchored
+from progsmith.config.unused import warn_unused
 from progsmith.corpus import databases, datasets, git, lists, pypi
 from progsmith.corpus.folder import Corpus, is_corpus
 from progsmith.corpus.licences import may_state_licence
@@ -40,6 +41,11 @@ def locate_all(
             distinct.setdefault(key, found)
     if not distinct:
         raise SourceError("no source was given")
+    kinds = [s.source if isinstance(s, lists.Entry) else s for s in distinct.values()]
+    if not any(isinstance(source, git.GitSource) for source in kinds):
+        warn_unused("no source is a git repository", "corpus.git_history")
+    if not any(isinstance(source, datasets.Dataset) for source in kinds):
+        warn_unused("no source is JSON Lines or Parquet", "corpus.text_column")
     return list(_joined(distinct.values()))
 
 
