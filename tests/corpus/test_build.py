@@ -73,7 +73,7 @@ def test_links_and_fifos_neither_hang_the_build_nor_leak(tmp_path, build):
     os.mkfifo(root / "fifo.cl")
     corpus = build(root)
     assert list(text_by_file(corpus)) == ["good.cl"]
-    assert {r.file: r.rejections[0].cause for r in corpus.files() if r.rejections} == {
+    assert {r.file: r.rejections[0].cause for r in corpus.files() if r.outcome == "rejected"} == {
         "fifo.cl": "not a regular file",
         "loop.cl": "unreadable file",
         "out.cl": "link that leads out of the source",

@@ -88,3 +88,9 @@ def test_hosts_and_documents_are_no_candidates_but_their_strings_are(tmp_path, b
 
 def test_a_string_far_larger_than_any_kernel_is_not_mined():
     assert not python_strings.kernels("a = 'kernel void k() {}'\n" + "a = a + a\n" * 18)
+
+
+def test_long_python_chains_cost_no_kernel():
+    branches = "if n: pass\n" + "elif n: pass\n" * 400 + f"m = {' * '.join(['n'] * 500)}\n"
+    _, found = kernels_in("a.py", f'{branches}s = "{HEAD} {{ *a = %d; }}" % 7')
+    assert list(found.values()) == [f"{HEAD} {{ *a = 7; }}"]

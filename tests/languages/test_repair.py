@@ -147,6 +147,19 @@ FAULTY = {
     + "float f(float x) { return x; }",
     "uninitialised": kernel("float sum[[| = 0]]; sum += a[i]; a[0] = sum;"),
     "pointer type": kernel("global float4* v = [[a + 4|(global float4*)(a + 4)]]; v[i] = 1;"),
+    "table": kernel("a[i] = TAPS[i] * 2.0f;", "global float* a[[|, global const float* TAPS]]"),
+    "counter": "[[int count = 0;|]] int take([[void|global int* count]]) {"
+    "return atomic_inc([[&count|count]]); }"
+    + kernel(
+        "a[take([[|count]])] = [[count|(*count)]];", "global float* a[[|, global int* count]]"
+    ),
+    "shared tile": "[[local float t[8];|]] kernel void k(global float* a) {"
+    "[[|local float t[8];]] t[1] = *a; *a = *t; }",
+    "atomic types": kernel(
+        "[[atomic_store(n, atomic_load_explicit(n, memory_order_relaxed))"
+        "|atomic_xchg(n, atomic_or(n, 0))]];",
+        "global [[atomic_uint|volatile uint]]* n",
+    ),
     "tag": "struct S { int n; };\n" + kernel("[[|struct]] S s = {i}; a[i] = s.n;"),
 }
 
@@ -182,7 +195,7 @@ def test_faults_are_mended(marked):
         "a[i] = blur(a, i);",
         "swap(a[i], a[0]);",
         "STEP(a[i], a[0]);",
-        "a[i] = WEIGHTS[i];",
+        "SCRATCH[i] = a[i];",
         "const float w[] = {WEIGHTS}; a[i] = w[i];",
         "total = a[i]; a[0] = total;",
         "BODY;",
@@ -286,3 +299,71 @@ def test_damage_does_not_cost_the_next_kernel():
     damaged = "kernel void d(global int* a) {\nint i[2] = {(((1) * (N) + ((1) * (M};\na[0] = 1;\n"
     good = kernel("a[i] = 1;")
     assert texts(extract(damaged + good)) == texts(extract(good))
+
+
+CHOICE = (
+    "int f(int n) {\n#if defined _WIN32 || defined OS_WINDOWS\nreturn n + 1;\n"
+    "#elif HAVE_POLL\nreturn n + 2;\n#else\nreturn n + 3;\n#endif\n}"
+)
+
+
+@pytest.mark.parametrize(
+    "guard",
+    [
+        "#if !defined(_WIN32) && !defined(HAVE_POLL) && !defined(HAVE_SELECT)\n#error",
+        "#if !(defined(OS_WINDOWS) || defined HAVE_POLL)\n#error",
+        "#ifdef __APPLE__\n#elif defined(_WIN32) || HAVE_POLL\n#else\n#error",
+    ],
+)
+def test_a_guard_is_met_by_one_portable_switch(guard):
+    extraction = extract(f"{guard}\n#endif\n{CHOICE}", "c")
+    assert texts(extraction) == ["int A ( int a ) { return a + 2 ; }"]
+    assert extraction.repairs == (Repair("set a switch", "#define HAVE_POLL 1"),)
+
+
+@pytest.mark.parametrize("test", ["ndef _WIN32", " !defined(WIN64) && !__ARM_NEON", "ndef MSDOS"])
+def test_a_guard_for_another_platform_is_refused_in_its_words(test):
+    (rejection,) = extract(f"#if{test}\n#error port me\n#endif\n{CHOICE}", "c").rejections
+    assert rejection.detail == "source/a:2: port me"
+
+
+def test_a_repair_changes_no_function_that_was_valid():
+    valid = (
+        "int f(int n) {\n#ifdef FAST\nn += fast();\n#elif defined SLOW\nn--;\n#endif\nreturn n; }\n"
+        "#include <stddef.h>\nvoid g(int **to) { int *t[1][1] = {{NULL}}; *to = **t; }\n"
+    )
+    repaired = extract(valid + "int h(void) { return LIMIT; }", "c")
+    assert texts(repaired)[:2] == texts(extract(valid, "c", repair=False))
+    assert len(repaired.programs) == 3
+
+
+def test_a_function_that_a_switch_breaks_is_kept_without_it():
+    good = kernel("#ifdef EXTRA\nlost();\n#endif\na[i] = 1;")
+    needy = "#ifdef EXTRA\n#define N 3\n#endif\nkernel void n(global int* a) { *a = N; }"
+    assert sorted(program.name for program in extract(good + needy).programs) == ["k", "n"]
+
+
+def test_old_style_c_is_pruned_by_the_function():
+    extraction = extract(
+        """long size(fd, end) int fd, end; { return lseek(fd, 0, end); }
+        int bad(p, n) char *p; int n; { return lost(p, n); }
+        int user(p) char *p; { return bad(p, 1); }""",
+        "c",
+    )
+    assert [program.name for program in extraction.programs] == ["size", "user"]
+
+
+def test_unsound_code_is_reported_in_the_source_s_words():
+    (rejection,) = extract(kernel("float sum;\na[i] = sum;"), repair=False).rejections
+    assert rejection.detail == "source/a:4: variable 'sum' is uninitialized when used here"
+
+
+@pytest.mark.parametrize("language", ["opencl", "c"])
+def test_long_chains_are_mended(language):
+    branches = " else ".join(f"if (n == {n}) *a = {n};" for n in range(400))
+    aliases = "typedef Lost t0;" + "".join(f"typedef t{n} t{n + 1};" for n in range(1100))
+    head = (
+        "kernel void k(global int* a, int n)" if language == "opencl" else "void f(int* a, int n)"
+    )
+    text = f"{aliases} {head} {{ {branches} *a += {' + '.join(['n'] * 500)} + N; }}"
+    assert len(extract(text, language).programs) == 1

@@ -1,14 +1,17 @@
 """Going through a source's files: which are candidates, under what licence, and in what unit."""
 
 import logging
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from progsmith.config import CorpusSettings
-from progsmith.corpus.hosts import kernels_in
+from progsmith.corpus.hosts import kernels_in, why_no_kernel
 from progsmith.corpus.licences import FolderLicences, stated_licence
+from progsmith.corpus.neighbours import Place
 from progsmith.corpus.records import FileRecord
 from progsmith.corpus.screen import Screen
 from progsmith.corpus.sources import Snapshot, Source
@@ -18,6 +21,8 @@ from progsmith.errors import SourceError
 from progsmith.languages.protocol import Language, Rejection, Unit
 
 logger = logging.getLogger(__name__)
+
+_NO_TEXT = "binary, too large or unreadable"
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,7 @@ class Finder:
                 files += 1
                 advance = f"Mining {source.label}", files, len(names) if is_whole else None
                 for finding in reader.findings(name):
-                    has_candidate |= bool(finding.unit or finding.record.rejections)
+                    has_candidate |= bool(finding.unit) or finding.record.outcome != "skipped"
                     yield replace(finding, advance=advance)
         if not files and not source.is_optional:
             globs = self.settings.exclude or self.settings.include
@@ -85,17 +90,24 @@ class _Reader:
 
     def findings(self, name: str) -> list[Finding]:
         record = FileRecord(self._snapshot.label, name, "skipped", revision=self._snapshot.revision)
+        if not self._has_suffix(name):
+            return [_skipped(record, f"not a suffix of {self._language.name} files")]
         try:
-            text = self._snapshot.tree.read(name) if self._has_suffix(name) else None
+            text = self._snapshot.tree.read(name)
         except Unreadable as error:
             # Without its content, only a file's name can tell that it was meant to be mined.
             suffixes = self._language.suffixes or self._language.suffix
             is_meant = (
                 self._whole_files or not self._snapshot.named or name.lower().endswith(suffixes)
             )
-            return [_rejected(record, error.rejection) if is_meant else Finding(record)]
-        if text is None or not (candidates := self._candidates(name, text)):
-            return [Finding(record)]
+            return [_rejected(record, error.rejection) if is_meant else _skipped(record, _NO_TEXT)]
+        if text is None:
+            return [_skipped(record, _NO_TEXT)]
+        if not (candidates := self._candidates(name, text)):
+            is_opencl = self._language.name == "opencl"
+            return [
+                _skipped(record, why_no_kernel(name, text) if is_opencl else "holds no program")
+            ]
         record = replace(record, licence=self._licence(name, text))
         if objection := self._finder.screen.objection(text, record.licence):
             return [_rejected(record, objection)]
@@ -115,21 +127,26 @@ class _Reader:
         )
 
     def _finding(self, record: FileRecord, line: int, text: str) -> Finding:
-        name = record.file
-        if line:
-            record = replace(record, file=f"{name}:{line}")
-            name = f"{name}.{line}{self._language.suffix}"
+        candidate = Place(record.file, line)
+        record = replace(record, file=candidate.name)
         try:
-            unit = self._builder.unit(name, text)
+            unit = self._builder.unit(candidate, text)
         except Unreadable as error:
             return replace(_rejected(record, error.rejection), text=text)
         return Finding(
-            record, text, self._finder.screen.without_dropped_headers(unit, self._licence)
+            record, text, self._finder.screen.without_dropped_headers(unit, self._licence_of_header)
         )
 
     def _licence(self, name: str, text: str) -> str | None:
         declared = self._snapshot.licences.get(name)
         return stated_licence(text) or declared or self._licences.covering(name)
+
+    def _licence_of_header(self, name: str, text: str) -> str | None:
+        """A string is under the licence of the file that holds it."""
+        if string := re.fullmatch(r"(.+):\d+", name):
+            with suppress(Unreadable):
+                return self._licence(string[1], self._snapshot.tree.read(string[1]) or text)
+        return self._licence(name, text)
 
     @cached_property
     def _listing(self) -> Sequence[str]:
@@ -146,6 +163,10 @@ class _Reader:
         return UnitBuilder(
             self._language, self._snapshot.tree, self._finder.include_dirs, neighbours
         )
+
+
+def _skipped(record: FileRecord, cause: str) -> Finding:
+    return Finding(replace(record, rejections=(Rejection(cause),)))
 
 
 def _rejected(record: FileRecord, rejection: Rejection) -> Finding:

@@ -63,7 +63,7 @@ def _settled(finding: Finding, found: Extraction) -> Mined:
 
     record = replace(
         finding.record,
-        outcome="accepted" if found.accepted else "rejected",
+        outcome="accepted" if found.accepted and found.programs else "rejected",
         rejections=tuple(Rejection(r.cause, as_in_source(r.detail)) for r in found.rejections),
         repairs=found.repairs,
     )

@@ -1,74 +1,132 @@
 """Finding what a file lacks elsewhere in its source. Each index is built on first use."""
 
 import posixpath
+import re
 from array import array
 from bisect import bisect_left
 from collections.abc import Sequence
-from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 
+from progsmith.corpus.hosts import opencl_in
 from progsmith.corpus.trees import Tree, Unreadable
+from progsmith.languages.protocol import Language
 from progsmith.languages.repair.names import defined_names
+from progsmith.languages.repair.platforms import names_platform
 
 MAX_SIBLING_CHARACTERS = 512 << 10
-_HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".clh", ".inc", ".inl")
+_HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".inc", ".inl")
+# What projects add to the name of a ready-made copy of a header that their build would write.
+_STAND_IN = re.compile(r"(?<=\.h)\.(?:prebuilt|generic|default|dist)$")
 _SUFFIX_PARTS = 4
-_SHORTEST_NAME = 3  # Two files that share a shorter name rarely mean the same by it.
+_SHORTEST_NAME = 3
+_COMPARED = 32  # On either side of a file.
+_MAX_RIVALS = 8
+
+
+class Place(NamedTuple):
+    """A file, or with a line the string that starts there."""
+
+    file: str
+    line: int = 0
+
+    @property
+    def name(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
 
 
 class Neighbours:
     """Files are in the order of their paths, so the nearest to one is next to it in any list."""
 
-    def __init__(self, source: Tree, names: Sequence[str], suffix: str) -> None:
+    def __init__(self, source: Tree, names: Sequence[str], language: Language) -> None:
         self._source = source
         self._names = sorted(names)
-        self._suffixes = (suffix, *_HEADER_SUFFIXES)
+        self._language = language
+        self._code_in = lru_cache(maxsize=16)(self._read_code)
+        self._texts: list[Place] = []
+        self._is_program = bytearray()
 
     def header(self, included: str, includer: str) -> str | None:
-        """The nearest of the files whose paths end most like the included name, in any case."""
+        """The nearest of the files whose paths end most like the included name, in any case.
+
+        One in a folder for another platform will not do.
+        """
+        number = bisect_left(self._names, includer)
         for ending in reversed(_endings(included)):
-            if found := self._nearest(self._by_ending, ending, includer):
-                return found
+            found = [self._names[n] for n in _around(self._by_ending, ending, number)]
+            found = [n for n in found if n != includer and not _is_port(n, included, includer)]
+            if found:
+                return min(found, key=lambda name: _distance(name, includer))
         return None
 
-    def definer(self, name: str, user: str) -> str | None:
-        """The nearest other file that seems to define the name."""
-        if len(name) < _SHORTEST_NAME:
+    def definer(self, name: str, user: Place, is_called: bool) -> Place | None:
+        """The nearest other text that seems to define the name; a library before a program.
+
+        Where many define a function, or two a short name, none says what is meant by it.
+        """
+        index = self._by_definition
+        own = bisect_left(self._texts, user)
+        ranks = {
+            number: (text.file != user.file, _distance(text.file, user.file))
+            for number in _around(index, name, own)
+            if (text := self._texts[number]) != user
+        }
+        closest = min(ranks.values(), default=None)
+        nearest = [number for number, rank in ranks.items() if rank == closest]
+        if len(name) < _SHORTEST_NAME and len(nearest) > 1:
             return None
-        return self._nearest(self._by_definition, name, user)
+        nearest = [number for number in nearest if not self._is_program[number]] or nearest
+        if not nearest or (is_called and len(nearest) > _MAX_RIVALS):
+            return None
+        # A host puts what is shared first.
+        return self._texts[min(nearest, key=lambda number: (number >= own, abs(number - own)))]
+
+    def read(self, text: Place) -> str:
+        return self._code_in(text.file).get(text.line, "")
 
     @cached_property
     def _by_ending(self) -> NDArray[np.uint64]:
         entries = array("Q")
         for number, name in enumerate(self._names):
-            entries.extend(_entry(ending, number) for ending in _endings(name))
+            entries.extend(_entry(end, number) for end in _endings(_STAND_IN.sub("", name)))
         return np.sort(np.asarray(entries, np.uint64))
 
     @cached_property
     def _by_definition(self) -> NDArray[np.uint64]:
         entries = array("Q")
-        for number, name in enumerate(self._names):
-            if name.lower().endswith(self._suffixes):
-                with suppress(Unreadable):
-                    text = self._source.read(name) or ""
-                    if len(text) <= MAX_SIBLING_CHARACTERS:
-                        entries.extend(_entry(found, number) for found in defined_names(text))
+        for name in self._names:
+            for line, code in sorted(self._read_code(name).items()):
+                if defined := defined_names(code):
+                    entries.extend(_entry(found, len(self._texts)) for found in defined)
+                    self._texts.append(Place(name, line))
+                    self._is_program.append(self._language.may_hold_programs(code))
         return np.sort(np.asarray(entries, np.uint64))
 
-    def _nearest(self, index: NDArray[np.uint64], key: str, user: str) -> str | None:
-        own = _entry(key, bisect_left(self._names, user))
-        at = int(index.searchsorted(np.uint64(own)))
-        found = [
-            self._names[entry & 0xFFFFFF]
-            for entry in index[max(at - 1, 0) : at + 2].tolist()
-            if entry >> 24 == own >> 24
-        ]
-        found = [name for name in found if name != user]
-        return min(found, key=lambda name: _distance(name, user), default=None)
+    def _read_code(self, name: str) -> dict[int, str]:
+        """The file's own under 0, and that in its strings by line."""
+        suffixes = self._language.suffixes
+        is_header = name.lower().endswith(_HEADER_SUFFIXES)
+        if suffixes and not (is_header or name.lower().endswith(suffixes)):
+            return {}
+        try:
+            text = self._source.read(name)
+        except Unreadable:
+            return {}
+        if not text or len(text) > MAX_SIBLING_CHARACTERS:
+            return {}
+        return {0: text} if suffixes else opencl_in(name, text, is_header)
+
+
+def _around(index: NDArray[np.uint64], key: str, number: int) -> list[int]:
+    """The numbers under a key that are closest to this one."""
+    own = _entry(key, number)
+    at = int(index.searchsorted(np.uint64(own)))
+    near = index[max(at - _COMPARED, 0) : at + _COMPARED].tolist()
+    return [entry & 0xFFFFFF for entry in near if entry >> 24 == own >> 24]
 
 
 def _entry(key: str, number: int) -> int:
@@ -82,8 +140,13 @@ def _endings(path: str) -> list[str]:
     return ["/".join(parts[-count:]) for count in range(1, len(parts) + 1)]
 
 
+def _is_port(path: str, included: str, includer: str) -> bool:
+    folders = {*path.lower().split("/")[:-1]} - {*f"{included}/{includer}".lower().split("/")}
+    return any(map(names_platform, folders))
+
+
 def _distance(path: str, other: str) -> tuple[int, int]:
     """How far up from `other` the common folder is, and how far down from there `path` is."""
-    ours, theirs = (posixpath.dirname(name).split("/") for name in (path, other))
+    ours, theirs = (name.split("/")[:-1] for name in (path, other))
     shared = len(posixpath.commonprefix([ours, theirs]))
     return len(theirs) - shared, len(ours) - shared

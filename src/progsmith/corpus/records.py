@@ -39,7 +39,9 @@ class CorpusProgram(_FromFile):
 
 @dataclass(frozen=True)
 class FileRecord(_FromFile):
-    """What became of a file: it compiled as a whole, it did not, or it was no candidate."""
+    """What became of a file: it compiled as a whole and gave a program, it did not, or it was no
+    candidate. `rejections` says why, and a rejected file's good parts may still give programs.
+    """
 
     outcome: Outcome
     rejections: tuple[Rejection, ...] = ()
@@ -70,7 +72,7 @@ class Summary:
     files_with_programs: int
     """Files that gave a program, even if only a duplicate."""
     files_accepted: int
-    """Candidates that compiled as a whole."""
+    """Candidates that compiled as a whole, and gave a program."""
     programs: int
     duplicates: int
     rejections: tuple[RejectionGroup, ...]

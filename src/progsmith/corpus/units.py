@@ -6,14 +6,21 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
-from progsmith.corpus.neighbours import Neighbours
+from progsmith.corpus.neighbours import Neighbours, Place
 from progsmith.corpus.trees import Tree, Unreadable
+from progsmith.languages.c.words import HEADER_OF
+from progsmith.languages.opencl.words import RESERVED
 from progsmith.languages.protocol import Language, Unit
-from progsmith.languages.repair.names import bodiless_functions, used_and_declared
+from progsmith.languages.repair.names import (
+    bodiless_functions,
+    called_names,
+    declared_names,
+    lacked_names,
+)
 
 MAX_HEADERS = 2000
 MAX_UNIT_CHARACTERS = 32 << 20
-MAX_SIBLINGS = 8
+MAX_SIBLINGS = 16
 SOURCE_ROOT = "source"
 _REPAIRED_SUFFIXES = (".cl", ".c", ".cc", ".cpp")
 
@@ -24,8 +31,16 @@ class _File:
     included: Sequence[str]
 
     @cached_property
-    def names(self) -> tuple[set[str], set[str]]:
-        return used_and_declared(self.text)
+    def lacked(self) -> set[str]:
+        return lacked_names(self.text)
+
+    @cached_property
+    def declared(self) -> set[str]:
+        return declared_names(self.text)
+
+    @cached_property
+    def called(self) -> set[str]:
+        return called_names(self.text)
 
     @cached_property
     def bodiless(self) -> set[str]:
@@ -62,20 +77,22 @@ class UnitBuilder:
         self._trees = {SOURCE_ROOT: source}
         self._trees |= {f"include{n}": tree for n, tree in enumerate(include_dirs, 1)}
         self._header = lru_cache(maxsize=128)(self._read_header)
-        self._has_neighbours = len(names) > 1 and language.suffix in _REPAIRED_SUFFIXES
-        self._neighbours = Neighbours(source, names, language.suffix)
+        self._has_neighbours = bool(names) and language.suffix in _REPAIRED_SUFFIXES
+        self._neighbours = Neighbours(source, names, language)
+        self._sibling = lru_cache(maxsize=128)(self._read_sibling)
 
-    def unit(self, name: str, text: str) -> Unit:
+    def unit(self, user: Place, text: str) -> Unit:
         """Raises Unreadable past the limits. A missing header is for the compiler to report."""
-        path = f"{SOURCE_ROOT}/{name}"
+        string = f".{user.line}{self._language.suffix}" if user.line else ""
+        path = f"{SOURCE_ROOT}/{user.file}{string}"
         gathered = _Gathered(tuple(dict.fromkeys([*self._trees, posixpath.dirname(path)])))
         lost = self._gather(path, _File(*self._scan(text)), gathered)
         siblings: dict[str, str] = {}
         if self._has_neighbours:
             # A file is not rejected for the size of what it may never need.
             with suppress(Unreadable):
-                self._gather_lost(lost, name, gathered)
-                self._gather_siblings(name, gathered, siblings)
+                self._gather_lost(lost, user.file, gathered)
+                self._gather_siblings(user, gathered, siblings)
         text = gathered.files.pop(path).text
         return Unit(
             _as_utf8(path),
@@ -115,24 +132,28 @@ class UnitBuilder:
                     lost += self._gather(place, header, gathered)
                 gathered.elsewhere[included] = place
 
-    def _gather_siblings(self, user: str, gathered: _Gathered, siblings: dict[str, str]) -> None:
-        """Those that define what the file lacks, and then what they lack in turn."""
-        declared = set().union(*(file.names[1] for file in gathered.files.values()))
+    def _gather_siblings(self, user: Place, gathered: _Gathered, siblings: dict[str, str]) -> None:
+        """Those that define what the file and its headers lack, and then what they lack in turn."""
+        needy = list(gathered.files.values())
+        most = len(needy) + MAX_SIBLINGS
         # A C program may call what it only declares, but a kernel cannot.
         is_opencl = self._language.suffix == ".cl"
-        bodiless = {name for file in gathered.files.values() if is_opencl for name in file.bodiless}
-        needy = [gathered.files[f"{SOURCE_ROOT}/{user}"]]
+        bodiless = {name for file in needy if is_opencl for name in file.bodiless}
+        known = set(RESERVED if is_opencl else HEADER_OF).union(*(f.declared for f in needy))
         for file in needy:
-            used, own = file.names
-            for lacked in sorted((used - own - declared | used & bodiless) - siblings.keys()):
-                definer = self._neighbours.definer(lacked, user)
-                place = f"{SOURCE_ROOT}/{definer}"
-                is_wanted = definer and place not in gathered.files and len(needy) <= MAX_SIBLINGS
-                if is_wanted and (sibling := self._header(place)):
-                    self._gather_lost(self._gather(place, sibling, gathered), user, gathered)
-                    needy.append(sibling)
-                if definer and place in gathered.files:
+            wanted = file.lacked - known | file.called & bodiless
+            for lacked in sorted(wanted - siblings.keys()):
+                if not (definer := self._neighbours.definer(lacked, user, lacked in file.called)):
+                    continue
+                place = f"{SOURCE_ROOT}/{definer.name}"
+                if place not in gathered.files and len(needy) < most:
+                    needy.append(sibling := self._sibling(definer))
+                    self._gather_lost(self._gather(place, sibling, gathered), user.file, gathered)
+                if place in gathered.files:
                     siblings[lacked] = place
+
+    def _read_sibling(self, text: Place) -> _File:
+        return _File(*self._scan(self._neighbours.read(text)))
 
     def _read_header(self, place: str) -> _File | None:
         root, _, name = place.partition("/")

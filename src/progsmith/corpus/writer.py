@@ -116,7 +116,7 @@ def _summarise(records: Iterable[FileRecord]) -> Summary:
         )
         repairs.update(repair.kind for repair in record.repairs)
         licences[record.licence or UNKNOWN_LICENCE] += record.programs
-        for rejection in record.rejections:
+        for rejection in record.rejections if record.outcome != "skipped" else ():
             causes[rejection.cause] += 1
             examples.setdefault(rejection.cause, _example(record, rejection.detail))
     groups = (RejectionGroup(cause, n, examples[cause]) for cause, n in causes.most_common())

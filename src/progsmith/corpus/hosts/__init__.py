@@ -1,5 +1,5 @@
 """OpenCL kernels in the string literals of host programs, which are read but never run."""
 
-from progsmith.corpus.hosts.kinds import kernels_in
+from progsmith.corpus.hosts.kinds import kernels_in, opencl_in, why_no_kernel
 
-__all__ = ["kernels_in"]
+__all__ = ["kernels_in", "opencl_in", "why_no_kernel"]

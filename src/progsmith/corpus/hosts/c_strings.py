@@ -1,7 +1,7 @@
 """Kernels in the strings of C and C++: adjacent and raw literals, arrays of lines, STRINGIFY."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from progsmith.corpus.hosts.holes import close_holes, defines_kernel, hole
@@ -32,8 +32,10 @@ class _Literal(NamedTuple):
     """The code since the last literal, without comments."""
 
 
-def split(text: str) -> tuple[str, dict[int, str]]:
-    """The code without its strings, and the strings that define kernels, by line."""
+def split(
+    text: str, is_wanted: Callable[[str], bool] = defines_kernel
+) -> tuple[str, dict[int, str]]:
+    """The code without its strings, and the wanted strings by line."""
     macros = _stringifiers(text)
     if not macros and '"' not in text:
         return text, {}
@@ -41,7 +43,7 @@ def split(text: str) -> tuple[str, dict[int, str]]:
     kernels: dict[int, str] = {}
     line, counted = 1, 0
     for offset, parts in _joined(literals):
-        if defines_kernel(string := close_holes("".join(parts))):
+        if is_wanted(string := close_holes("".join(parts))):
             line, counted = line + text.count("\n", counted, offset), offset
             kernels[line] = kernels.get(line, "") + string
     return " ".join(literal.gap for literal in literals), kernels

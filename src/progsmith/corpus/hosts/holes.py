@@ -12,6 +12,15 @@ _KERNEL = re.compile(
     r"(?:\b(?:__)?(?:kernel|KERNEL)\b[^;{}.\"]{0,200}?\bvoid\b|\bvoid\s+(?:__)?kernel\s+\w)"
     r"[^;{}]{0,200}?\([^{}]{0,8000}+\{"
 )
+_DEFINITION = re.compile(
+    r"#[ \t]*define[ \t]+\w|\btypedef\s|\b(?:struct|enum)[\w\s]{0,80}\{|constant\s[^;=]{1,200}="
+    r"|\w[\s*]++\w++\s*+\([^(){};]{0,2000}+\)\s*+\{"
+)
+
+
+def defines_something(text: str) -> bool:
+    """A macro, a type, a constant or a function, which a kernel elsewhere may need."""
+    return _DEFINITION.search(text) is not None
 
 
 def defines_kernel(text: str) -> bool:

@@ -8,13 +8,15 @@ import re
 import tokenize
 import warnings
 from collections import ChainMap
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from typing import NamedTuple
 
-from progsmith.corpus.hosts.holes import close_holes, defines_kernel, hole
+from progsmith.corpus.hosts.holes import close_holes, defines_kernel, defines_something, hole
 
 _MAX_BUILT_CHARACTERS = 64 << 20
 _MAX_KERNEL_CHARACTERS = 2 << 20
+_MAX_DEPTH = 100
+_MAX_NAMED_NODES = 100
 _MAX_TOKENISED_LINE = 10_000  # On a line of open quotes, tokenize takes quadratic time.
 _PERCENT = re.compile(r"%%|%(?:\((?P<key>\w+)\))?[-+#0]*\d*(?:\.\d+)?[sdifgeEGruxX]")
 _BRACES = re.compile(r"\{\{|\}\}|\{(?P<key>[\w.\[\]]*)(?:[!:][^{}\n]*)?\}")
@@ -27,21 +29,32 @@ _FILLS = {"format": _BRACES, "substitute": _DOLLAR, "safe_substitute": _DOLLAR, 
 class _Text(NamedTuple):
     text: str
     line: int = 0
-    """That of the literal in it that opens a kernel, if one does."""
+    """That of the literal in it that opens what is looked for, if one does."""
 
 
 def kernels(source: str) -> dict[int, str]:
     """The strings that define kernels, by line."""
-    reader = _Reader()
+    return _strings(source, _opens_kernel, defines_kernel)
+
+
+def definitions(source: str) -> dict[int, str]:
+    """The strings that define anything, by line."""
+    return _strings(source, defines_something, defines_something)
+
+
+def _strings(
+    source: str, opens: Callable[[str], bool], is_wanted: Callable[[str], bool]
+) -> dict[int, str]:
+    reader = _Reader(opens)
     with warnings.catch_warnings(action="ignore"), contextlib.suppress(OverflowError):
         try:
-            reader.visit(ast.parse(source))
+            reader.read(ast.parse(source))
         except (SyntaxError, ValueError, RecursionError, MemoryError):  # Python 2, perhaps.
             for literal in _literals_alone(source):
-                reader.visit(literal)
+                reader.read(literal)
     found = sorted(reader.found.items())
     finished = ((n, _finish(text)) for n, text in found if len(text) <= _MAX_KERNEL_CHARACTERS)
-    return {line: text for line, text in finished if defines_kernel(text)}
+    return {line: text for line, text in finished if is_wanted(text)}
 
 
 def _finish(text: str) -> str:
@@ -87,48 +100,67 @@ def _literals_alone(source: str) -> Iterator[ast.expr]:
                     yield ast.increment_lineno(literal, run[0].start[0] - 1)
 
 
-class _Reader(ast.NodeVisitor):
+class _Reader:
     """Follows assignments from top to bottom. Of the texts made from a literal, the last counts."""
 
-    def __init__(self) -> None:
+    def __init__(self, opens: Callable[[str], bool]) -> None:
+        self._opens = opens
         self.found: dict[int, str] = {}
         self._names: ChainMap[str, _Text | None] = ChainMap()
-        self._built = 0
+        self._built = self._depth = 0
 
-    def visit(self, node: ast.AST) -> None:
+    def read(self, root: ast.AST) -> None:
+        """Each step yields the nodes to read before it goes on, so no depth overflows the stack."""
+        steps = [iter([root])]
+        while steps:
+            if node := next(steps[-1], None):
+                steps.append(self._step(node))
+            else:
+                steps.pop()
+
+    def _step(self, node: ast.AST) -> Iterator[ast.AST]:
         match node:
             case ast.FunctionDef() | ast.AsyncFunctionDef():
                 parameters = (n.arg for n in ast.walk(node.args) if isinstance(n, ast.arg))
                 self._names = self._names.new_child(dict.fromkeys(parameters))
-                self.generic_visit(node)
+                yield from ast.iter_child_nodes(node)
                 self._names = self._names.parents
             case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
-                self._names[name] = self._note(value) if value else None
+                self._names[name] = (yield from self._note(value)) if value else None
             case ast.AugAssign(ast.Name(name) as target, operator, value):
-                self._names[name] = self._note(ast.BinOp(target, operator, value))
+                self._names[name] = yield from self._note(ast.BinOp(target, operator, value))
             case ast.Name(name, ast.Store()):
                 self._names[name] = None
             case ast.Name() | ast.Expr(ast.Constant()):  # Nothing new, or a docstring.
                 pass
             case ast.expr():
-                self._note(node)
+                yield from self._note(node)
             case _:
-                self.generic_visit(node)
+                yield from ast.iter_child_nodes(node)
 
-    def _note(self, node: ast.expr) -> _Text | None:
+    def _note(self, node: ast.expr) -> Generator[ast.AST, None, _Text | None]:
         value = self._value(node)
         if value is None or isinstance(node, ast.IfExp):
-            self.generic_visit(node)
+            yield from ast.iter_child_nodes(node)
         elif value.line:
             self.found[value.line] = value.text
         return value
 
     def _value(self, node: ast.expr) -> _Text | None:
-        """None unless it is a string or a number."""
+        """None unless it is a string or a number, and not nested too deeply."""
+        if self._depth >= _MAX_DEPTH:
+            return None
+        self._depth += 1
+        try:
+            return self._evaluated(node)
+        finally:
+            self._depth -= 1
+
+    def _evaluated(self, node: ast.expr) -> _Text | None:
         match node:
             case ast.Constant(str() | bytes() as literal):
                 text = literal if isinstance(literal, str) else literal.decode("latin-1")
-                return _Text(text, node.lineno if _opens_kernel(text) else 0)
+                return _Text(text, node.lineno if self._opens(text) else 0)
             case ast.Constant(int() | float() as number) if abs(number) < 1e100:
                 return _Text(f"{number + 0}")
             case ast.Name(name):
@@ -137,7 +169,7 @@ class _Reader(ast.NodeVisitor):
                 return self._value(body)
             case ast.JoinedStr(parts):
                 text = self._join("", parts).text
-                return _Text(text, node.lineno if _opens_kernel(text) else 0)
+                return _Text(text, node.lineno if self._opens(text) else 0)
             case ast.BinOp(_, ast.Add(), _):
                 terms = _terms(node)
                 has_string = any(isinstance(t, ast.JoinedStr) or self._is_string(t) for t in terms)
@@ -174,7 +206,8 @@ class _Reader(ast.NodeVisitor):
         value = self._value(node)
         if value is None:
             inner = node.value if isinstance(node, ast.FormattedValue) else node
-            value = _Text(hole(ast.unparse(inner)))
+            is_small = not any(itertools.islice(ast.walk(inner), _MAX_NAMED_NODES, None))
+            value = _Text(hole(ast.unparse(inner) if is_small else "value"))
         self._built = _within_limit(self._built + len(value.text))
         return value
 

@@ -15,7 +15,7 @@ from progsmith.languages.protocol import Extraction, Fingerprint, Problem, Unit
 from progsmith.toolchain import headers_version
 
 # Raise this with every change to what `extract` returns.
-_NORMALISER_VERSION = 1
+_NORMALISER_VERSION = 2
 
 # A head or K&R's last parameter before a brace, or a file that is made of other source files.
 _DEFINITION = re.compile(r"""[);/]\s*\{|^\{|\.(?:c|inc)[">]""", re.MULTILINE)

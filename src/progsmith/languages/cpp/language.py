@@ -15,7 +15,7 @@ from progsmith.toolchain import headers_version
 from progsmith.toolchain.formatter import formatted, formatter_version
 
 # Raise this with every change to what `extract` returns.
-_NORMALISER_VERSION = 1
+_NORMALISER_VERSION = 2
 
 _DEFINITION = re.compile(r"\)[^;(){}]{0,200}\{")
 _MUTATORS = frozenset(

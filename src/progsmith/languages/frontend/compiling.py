@@ -1,7 +1,7 @@
 """Turns a unit into preprocessed text and the items of it that compile, by repair if need be."""
 
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
 from progsmith.config import CorpusSettings
 from progsmith.languages.frontend.binding import Item
@@ -9,51 +9,59 @@ from progsmith.languages.frontend.dialect import Dialect
 from progsmith.languages.frontend.preprocessing import Expanded, expand
 from progsmith.languages.frontend.rejecting import Hopeless, Rejected
 from progsmith.languages.protocol import Rejection, Repair, Unit
-from progsmith.languages.repair.mending import mend
+from progsmith.languages.repair.mending import Mended, mend
+from progsmith.languages.repair.pruning import Fault
 from progsmith.languages.repair.trials import Trial
 from progsmith.toolchain.symbols import Kind, Symbol
 
 
 @dataclass(frozen=True)
 class Compiled:
-    expanded: Expanded
-    items: list[Item]
+    expanded: Expanded = field(default_factory=lambda: Expanded("", ()))
+    items: list[Item] = field(default_factory=list)
     """Free of errors. Their offsets count the dialect's prelude."""
-    accepted: bool = True
-    """Whether the file compiled as a whole, repaired or not."""
     repairs: tuple[Repair, ...] = ()
-    rejections: tuple[Rejection, ...] = ()
-    """Of the parts that were left out."""
+    faults: tuple[Fault, ...] = ()
+    """Of the parts that were left out. With none, the file compiled as a whole."""
+    warnings: Mapping[int, Rejection] = field(default_factory=dict)
+    """Of unsound code in the file's own text, by offset."""
 
 
-def compile_unit(unit: Unit, settings: CorpusSettings, dialect: Dialect) -> Compiled:
-    """Raises Rejected if nothing of the unit can be used."""
+def compile_unit(unit: Unit, settings: CorpusSettings, dialect: Dialect) -> Iterator[Compiled]:
+    """The best reading of a unit, and then on demand those that need less repair."""
     try:
         trial = Trial(expand(unit, settings, dialect), dialect)
     except Rejected as rejected:
         if isinstance(rejected, Hopeless) or not settings.repair:
-            raise
-        return _repaired(unit, settings, dialect, None)
+            yield Compiled(faults=(Fault(rejected.rejection),))
+        else:
+            yield from map(_compiled, mend(unit, settings, dialect, None))
+        return
     if trial.errors:
         if settings.repair:
-            return _repaired(unit, settings, dialect, trial)
-        fault = trial.rejection(trial.errors[0])
-        raise Rejected(fault.cause, fault.detail)
-    compiled = Compiled(trial.expanded, _items(trial))
+            yield from map(_compiled, mend(unit, settings, dialect, trial))
+        else:
+            yield Compiled(faults=(Fault(trial.rejection(trial.errors[0])),))
+        return
+    compiled = _compiled(Mended(trial, (), ()))
     has_entry_point = any(item.function and dialect.is_entry_point(item) for item in compiled.items)
-    may_gain = not has_entry_point or trial.has_mendable_warning or _calls_sibling(compiled, unit)
-    if may_gain and settings.repair:
-        with suppress(Rejected):
-            if (repaired := _repaired(unit, settings, dialect, trial)).repairs:
-                return repaired
-    return compiled
+    lacks_body = dialect.needs_bodies and _calls_sibling(compiled, unit)
+    if settings.repair and (not has_entry_point or trial.has_mendable_warning or lacks_body):
+        mended = next(mend(unit, settings, dialect, trial))
+        if mended.repairs and not (mended.faults and has_entry_point):
+            yield _compiled(mended)
+    yield compiled
 
 
-def _repaired(
-    unit: Unit, settings: CorpusSettings, dialect: Dialect, plain: Trial | None
-) -> Compiled:
-    trial, repairs, rejections = mend(unit, settings, dialect, plain)
-    return Compiled(trial.expanded, _items(trial), not rejections, repairs, rejections)
+def _compiled(mended: Mended) -> Compiled:
+    trial, repairs, faults = mended
+    if not trial:
+        return Compiled(faults=faults)
+    prelude = trial.dialect.prelude
+    items = trial.dialect.find_items(prelude + trial.expanded.text, trial.parsed)
+    own = (warning for warning in trial.faults if trial.is_own(warning.offset))
+    warnings = {len(prelude) + warning.offset: trial.rejection(warning) for warning in own}
+    return Compiled(trial.expanded, items, repairs, faults, warnings)
 
 
 def _calls_sibling(compiled: Compiled, unit: Unit) -> bool:
@@ -65,7 +73,3 @@ def _calls_sibling(compiled: Compiled, unit: Unit) -> bool:
         for item in compiled.items
         for token in item.tokens
     )
-
-
-def _items(trial: Trial) -> list[Item]:
-    return trial.dialect.find_items(trial.dialect.prelude + trial.expanded.text, trial.parsed)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from posixpath import normpath
 
 from progsmith.config import CorpusSettings
@@ -32,30 +32,47 @@ class Expanded:
 
     text: str
     origins: Sequence[tuple[str, int]]
+    borrowed: Mapping[int, frozenset[str]] = field(default_factory=dict)
+    """By index, the lines that repair took from another file, and the names that needed each."""
 
     def where(self, offset: int) -> str:
-        path, line = self.origins[self.text.count("\n", 0, max(offset, 0))]
+        path, line = self.origins[self._line(offset)]
         return f"{path}:{line}"
+
+    def borrowed_for(self, offset: int) -> frozenset[str]:
+        return self.borrowed.get(self._line(offset), frozenset()) if self.borrowed else frozenset()
+
+    def _line(self, offset: int) -> int:
+        return self.text.count("\n", 0, max(offset, 0))
 
 
 def expand(unit: Unit, settings: CorpusSettings, dialect: Dialect) -> Expanded:
     """Raises Rejected if the unit does not preprocess."""
     if not settings.defines and not _NEEDS_PREPROCESSOR.search(unit.text):
         return _without_markers(unit.text, unit.path, dialect)
+    return _without_markers(_preprocessed(unit, settings, dialect), unit.path, dialect)
+
+
+def macros_in(unit: Unit, settings: CorpusSettings, dialect: Dialect) -> dict[str, str]:
+    """What follows each name in the definitions that are in force at the end of a unit."""
+    return dict(_DEFINITION.findall(_preprocessed(unit, settings, dialect, "-dM")))
+
+
+def _preprocessed(unit: Unit, settings: CorpusSettings, dialect: Dialect, *options: str) -> str:
     library = dialect.library(unit, settings.clang)
     valued: set[str] = set()
     while True:
-        result = _run(unit, settings, dialect, _standard_files(library, valued))
+        result = _run(unit, settings, dialect, _standard_files(library, valued), options)
         wanted = (library.macros.keys() & _VALUE_WANTED.findall(result.messages)) - valued
         if not wanted:
             break
         valued |= wanted
     if result.succeeded:
-        return _without_markers(result.text, unit.path, dialect)
+        return result.text
     if not (error := _ERROR.search(result.messages)):
         raise Hopeless("the preprocessor failed", f"{unit.path}: {result.messages[:200]}")
     path, line, message = error.groups()
-    raise Rejected(cause_of(message), f"{path.removeprefix(_ROOT)}:{line}: {message}")
+    raise Rejected(cause_of(message), f"{_in_unit(path)}:{line}: {message}")
 
 
 def macros_of(
@@ -71,12 +88,16 @@ def macros_of(
 
 
 def _run(
-    unit: Unit, settings: CorpusSettings, dialect: Dialect, standard: Mapping[str, str]
+    unit: Unit,
+    settings: CorpusSettings,
+    dialect: Dialect,
+    standard: Mapping[str, str],
+    options: Sequence[str],
 ) -> preprocessor.Preprocessed:
     texts = {**unit.headers, unit.path: unit.text}
     files = {normpath(_ROOT + path): text for path, text in texts.items()} | dict(standard)
     arguments = [
-        *(*dialect.preprocessor_arguments, dialect.version),
+        *(*dialect.preprocessor_arguments, dialect.version, *options),
         *("-Wno-everything", "-Wundef", "-include", PREDEFINED, "-isystem", STANDARD_FOLDER),
         *(f"-I{normpath(_ROOT + folder)}" for folder in unit.include_dirs),
         *(f"-D{define}" for define in settings.defines),
@@ -101,12 +122,16 @@ def _standard_files(library: Library, valued: Container[str]) -> dict[str, str]:
     return headers | {PREDEFINED: predefined}
 
 
+def _in_unit(path: str) -> str:
+    return normpath(path).removeprefix(_ROOT)
+
+
 def _without_markers(text: str, path: str, dialect: Dialect) -> Expanded:
     lines, origins, number = [], [], 1
     for line in text.split("\n"):
         if "#" in line:
             if marker := _LINE_MARKER.fullmatch(line):
-                number, path = int(marker[1]), marker[2].removeprefix(_ROOT)
+                number, path = int(marker[1]), _in_unit(marker[2])
                 continue
             if dialect.keeps_layout and (binding := _BINDING_PRAGMA.match(line)):
                 cause = f"#pragma {binding[1]} changes what the code means"

@@ -21,7 +21,7 @@ from progsmith.languages.opencl.words import (
 from progsmith.languages.protocol import Extraction, Fingerprint, Problem, Unit
 
 # Raise this with every change to what `extract` returns.
-_NORMALISER_VERSION = 5
+_NORMALISER_VERSION = 6
 
 # Loose, because a macro from a header may stand for the keyword.
 _KERNEL = re.compile(r"(?i)kernel|get_(?:global|local|group)_id")

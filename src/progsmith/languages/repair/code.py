@@ -8,6 +8,7 @@ from functools import cached_property
 
 from progsmith.languages.clike.lexer import is_name, lex_with_offsets
 from progsmith.languages.opencl import words
+from progsmith.languages.repair.old_style import body_after, with_types
 
 BUILT_IN_TYPES = words.TYPE_NAMES | {"signed", "unsigned", "_Bool"}
 _SPECIFIERS = words.QUALIFIERS | {"kernel", "inline", "static", "extern", "register", "typedef"}
@@ -16,6 +17,7 @@ KEYWORDS = words.KEYWORDS | BUILT_IN_TYPES | SPECIFIERS
 ASSIGNMENTS = frozenset({"=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="})
 BOUNDARIES = frozenset({"", ";", "{", "}"})
 
+_NEED_THEIR_BODY = frozenset({"template", "auto", "constexpr", ":"})
 _OPENERS = {")": "(", "]": "[", "}": "{"}
 _KERNEL = ("kernel", "__kernel")
 _STRUCTURAL = frozenset({*_OPENERS, *_OPENERS.values(), *_KERNEL})
@@ -163,6 +165,17 @@ class Code:
     def head(self, piece: Piece) -> list[str]:
         return self.lexemes[piece.start : piece.end if piece.body is None else piece.body]
 
+    def prototype(self, piece: Piece) -> str | None:
+        """What may stand for a function's definition."""
+        name, head = self.function_name(piece), self.head(piece)
+        if piece.body is None or name is None or _NEED_THEIR_BODY & {*head}:
+            return None
+        if head[-1] == ";":
+            close = self.partners[name + 1]
+            parameters = with_types(self.lexemes[name + 2 : close], head[close + 1 - piece.start :])
+            head = [*head[: name + 2 - piece.start], *parameters, ")"]
+        return " ".join([*head, ";"])
+
     def is_scope(self, piece: Piece) -> bool:
         """Whether the piece only opens or closes a namespace or an `extern "C"` block."""
         return piece.end - 1 in self._scope_braces
@@ -176,6 +189,8 @@ class Code:
             if self[index + 1] == "(" and self.enclosing[index] == level
             if self.is_identifier(index)
         ]
+        if piece.body is not None and self[piece.body - 1] == ";":
+            names = names[:1]  # The others are K&R parameters.
         return names[-1] if names and "=" not in self.head(piece) else None
 
     def declared_by(self, piece: Piece) -> set[str]:
@@ -245,6 +260,10 @@ class Code:
             if self.enclosing[index] < 0:
                 is_scope = index in self._scope_braces
                 is_stray = lexeme == "}" and index not in self.partners
+                if lexeme == ")" and not assigned and index in self.partners:
+                    brace = body_after(self.lexemes, self.partners[index], index)
+                    if brace in self.partners:
+                        return Piece(start, self.partners[brace] + 1, brace)
                 if lexeme == ";" or is_scope or is_stray or (lexeme == "}" and body is not None):
                     index += 1
                     break

@@ -1,21 +1,26 @@
 """Which macros to define so that a line is, or is not, compiled. The compiler picks among them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice, product
 
 from progsmith.languages.repair.names import DECLARED, MACRO, NAME, code_of
-from progsmith.languages.repair.plans import SWITCH, Remedy
+from progsmith.languages.repair.plans import SIBLING, SWITCH, Remedy
 
 _MAX_SWITCHES = 6
+_MAX_WAYS = 32
+_MAX_NESTING = 16
 _CONDITIONAL = re.compile(
     r"^[ \t]*#[ \t]*(ifdef|ifndef|if|elif|else|endif)\b((?:\\\n|[^\n])*)", re.MULTILINE
 )
-_DEFINED = re.compile(r"(!?)[\s(]*defined[\s(]*(\w+)")
+_DEFINED = re.compile(r"\bdefined[\s(]*(\w+)")
 _COMPARED = re.compile(r"\b([A-Za-z_]\w*)[\s)]*([<>=!]=|[<>])[\s(]*(\w+)")
 _CODE_LINE = re.compile(r"[ \t]*[^#\s].*[^\\\s]\s*")
+
+Values = dict[str, str]
+"""What to define each macro as."""
 
 
 @dataclass
@@ -32,9 +37,16 @@ class Group:
 
 
 class Conditions:
-    """Those of one file, outermost first."""
+    """Those of one file, outermost first.
 
-    def __init__(self, text: str) -> None:
+    `siblings` gives the file that defines a name, and `is_barred` says which not to make up.
+    """
+
+    def __init__(
+        self, text: str, siblings: Mapping[str, str], is_barred: Callable[[str], bool]
+    ) -> None:
+        self._siblings = siblings
+        self._is_barred = is_barred
         self.code = code_of(text)
         self.groups: list[Group] = []
         stack: list[Group] = []
@@ -69,22 +81,23 @@ class Conditions:
 
     def to_reach(self, line: int) -> list[Remedy]:
         """Meeting the outermost condition, then the two outermost, and so on; or just one."""
-        steps = [next(self._to_enter(group, branch), {}) for group, branch in self._around(line)]
+        steps = [self._to_enter(group, branch) for group, branch in self._around(line)]
         together = [
             {name: value for step in steps[:count] for name, value in step.items()}
             for count in range(1, len(steps) + 1)
         ]
-        return _remedies(iter(steps + together))
+        return self._remedies(steps + together, self._around(line))
 
     def to_avoid(self, line: int) -> list[Remedy]:
-        return _remedies(
+        ways = (
             values
             for group, branch in reversed(self._around(line))
             for values in (
-                *(v for condition in group.conditions[:branch] for v in _to_meet(condition)),
-                *_to_fail(group.conditions[branch]),
+                *(v for condition in group.conditions[:branch] for v in _ways(condition, True)),
+                *_ways(group.conditions[branch], False),
             )
         )
+        return self._remedies(ways, self._around(line))
 
     def unchosen(self, compiled: set[int]) -> Iterator[Remedy]:
         """The first branch of each choice between lines of code of which none was compiled."""
@@ -100,7 +113,10 @@ class Conditions:
                 for outer, branch in self._around(group.lines[0])
             )
             if is_choice and has_code and is_reached and compiled.isdisjoint(span):
-                yield from _remedies(_to_meet(group.conditions[0]))[:1]
+                yield from self._remedies(_ways(group.conditions[0], True), [(group, 0)])[:1]
+
+    def tests(self, name: str) -> bool:
+        return any(name in NAME.findall(c) for group in self.groups for c in group.conditions)
 
     def compared_values(self, name: str) -> list[str]:
         """What the conditions expect the name to equal."""
@@ -116,41 +132,88 @@ class Conditions:
         branches = ((group, group.branch_at(line)) for group in self.groups)
         return [(group, branch) for group, branch in branches if branch is not None]
 
-    def _to_enter(self, group: Group, branch: int) -> Iterator[dict[str, str]]:
-        if condition := group.conditions[branch]:
-            return _to_meet(condition)
-        return _to_fail(group.conditions[0])
+    def _to_enter(self, group: Group, branch: int) -> Values:
+        condition = group.conditions[branch]
+        ways = _ways(condition, True) if condition else _ways(group.conditions[0], False)
+        return min(ways, key=lambda values: any(map(self._is_barred, values)), default={})
+
+    def _remedies(self, ways: Iterable[Values], around: list[tuple[Group, int]]) -> list[Remedy]:
+        """First what a sibling says of the names that are tested, and then a switch of our own."""
+        tested = NAME.findall(" ".join(c for group, _ in around for c in group.conditions))
+        loans = {n: self._siblings[n] for n in tested if n in self._siblings}
+        loans = {name: path for name, path in loans.items() if not self._is_barred(name)}
+        switches = (
+            tuple((name, self._define(name, values[name])) for name in values)
+            for values in islice(ways, 100)
+        )
+        allowed = dict.fromkeys(
+            tuple(pair for pair in lines if not self._is_barred(pair[0])) for lines in switches
+        )
+        own = [Remedy(SWITCH, dict(lines)) for lines in allowed if lines][:_MAX_SWITCHES]
+        return [Remedy(SIBLING, loans=loans), *own] if loans else own
+
+    def _define(self, name: str, value: str) -> str:
+        """One that is tested for its truth too has to be true."""
+        return f"#define {name} {'1' if value == name and name in self._flags else value}"
+
+    @cached_property
+    def _flags(self) -> set[str]:
+        conditions = " ; ".join(c for group in self.groups for c in group.conditions)
+        return set(re.findall(r"(?:^|[;&|])[\s(!]*(\w+)[\s)]*(?=$|[;&|])", conditions))
 
 
-def _to_meet(condition: str) -> Iterator[dict[str, str]]:
-    for alternative in condition.split("||"):
+def compared_names(text: str) -> set[str]:
+    """Those whose values the conditions of a text depend on."""
+    conditions = (found[2] for found in _CONDITIONAL.finditer(code_of(text)))
+    return {name for condition in conditions for name, _, _ in _COMPARED.findall(condition)}
+
+
+def _ways(condition: str, outcome: bool, depth: int = 0) -> list[Values]:
+    """The smallest sets of definitions that may give a condition that outcome."""
+    condition = condition.strip()
+    if depth > _MAX_NESTING or not condition:
+        return []
+    for operator, one_decides in (("||", outcome), ("&&", not outcome)):
+        if len(operands := _operands(condition, operator)) > 1:
+            each = [_ways(operand, outcome, depth + 1) for operand in operands]
+            ways = chain(*each) if one_decides else map(_merged, product(*each))
+            return list(islice(ways, _MAX_WAYS))
+    inner = condition.removeprefix("!").strip()
+    is_wrapped = inner[:1] == "(" and len(_operands(inner, "")) == 1
+    if is_wrapped or (inner != condition and not _COMPARED.search(inner)):
+        negates = inner != condition
+        return _ways(inner[1:-1] if is_wrapped else inner, outcome != negates, depth + 1)
+    if defined := _DEFINED.match(condition):
         # A macro that stands for itself is defined, yet leaves its value to be inferred from use.
-        values = {name: name for negated, name in _DEFINED.findall(alternative) if not negated}
-        for name, operator, value in _COMPARED.findall(alternative):
-            values[name] = _shifted(value, {">": 1, "!=": 1, "<": -1}.get(operator, 0))
-        bare = _COMPARED.sub("", _DEFINED.sub("", alternative))
-        yield values | dict.fromkeys(NAME.findall(re.sub(r"![\s(]*\w+", "", bare)), "1")
+        return [{defined[1]: defined[1]} if outcome else {}]
+    ones = dict.fromkeys(NAME.findall(_DEFINED.sub("", condition)), "1")
+    if not (compared := _COMPARED.search(condition)):
+        return [ones] if outcome else [{}, ones]
+    steps = {">": 1, "!=": 1, "<": -1} if outcome else {"<=": 1, "==": 1, ">=": -1}
+    return [{compared[1]: _shifted(compared[3], steps.get(compared[2], 0))}, ones]
 
 
-def _to_fail(condition: str) -> Iterator[dict[str, str]]:
-    values = {name: name for negated, name in _DEFINED.findall(condition) if negated}
-    for name, operator, value in reversed(_COMPARED.findall(condition)):
-        values[name] = _shifted(value, {"<=": 1, "==": 1, ">=": -1}.get(operator, 0))
-    yield values
-    yield dict.fromkeys(NAME.findall(re.sub(r"\bdefined\b", "", condition)), "1")
+def _operands(condition: str, operator: str) -> list[str]:
+    """Split outside parentheses, at the operator, or without one after each closing parenthesis."""
+    parts, start, depth = [], 0, 0
+    for found in re.finditer(r"[()]|&&|\|\|", condition):
+        depth += {"(": 1, ")": -1}.get(found[0], 0)
+        if not depth and found[0] == (operator or ")") and found.end() < len(condition):
+            parts.append(condition[start : found.start()])
+            start = found.end()
+    return [*parts, condition[start:]]
+
+
+def _merged(ways: Iterable[Values]) -> Values:
+    """The first value for each name; any value says more than that it is defined."""
+    merged: Values = {}
+    for name, value in chain.from_iterable(values.items() for values in ways):
+        if merged.get(name, name) == name:
+            merged[name] = value
+    return merged
 
 
 def _shifted(value: str, step: int) -> str:
     if value.isdecimal():
         return str(int(value) + step)
     return f"({value} + {step})" if step else value
-
-
-def _remedies(choices: Iterator[dict[str, str]]) -> list[Remedy]:
-    distinct = {tuple(values.items()): None for values in islice(choices, 100) if values}
-    # A name that starts with an underscore stands for another compiler or platform.
-    ranked = sorted(distinct, key=lambda values: any(name[0] == "_" for name, _ in values))
-    return [
-        Remedy(SWITCH, {name: f"#define {name} {value}" for name, value in values})
-        for values in ranked[:_MAX_SWITCHES]
-    ]

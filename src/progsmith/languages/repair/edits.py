@@ -54,12 +54,13 @@ def _declare_earlier(trial: "Trial", at: int, found: re.Match[str]) -> Iterator[
     code = trial.code
     piece = code.definition(found[1])
     if piece and piece.start > at and code.places[found[1]][0] == at:
-        yield insert(code.piece_at(at).start, " ".join([*code.head(piece), ";"]))
+        yield insert(code.piece_at(at).start, code.prototype(piece) or "")
 
 
 def _drop_prototype(trial: "Trial", at: int, found: re.Match[str]) -> Iterator[Edit]:
+    """A borrowed function that conflicts is not the one that was meant."""
     for piece in trial.code.functions.get(found[1], []):
-        if piece.body is None and piece.end <= at:
+        if piece.body is None and piece.end <= at and trial.is_own(trial.code.offsets[at]):
             yield Edit(piece.start, piece.end, "")
 
 

@@ -1,10 +1,9 @@
 """The names that a unit lacks, and all that might fill each gap."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from posixpath import dirname
+from functools import cache, partial
 
 from progsmith.languages.protocol import Unit
 from progsmith.languages.repair import names
@@ -12,6 +11,7 @@ from progsmith.languages.repair.code import Code
 from progsmith.languages.repair.conditions import Conditions
 from progsmith.languages.repair.guesses import guesses
 from progsmith.languages.repair.plans import CONSTANT, SIBLING, TYPE, Remedy, macro
+from progsmith.languages.repair.platforms import is_platform_macro
 from progsmith.languages.repair.rules import Rules
 from progsmith.languages.repair.sources import files_of
 from progsmith.languages.repair.trials import Trial, missing_name
@@ -31,11 +31,18 @@ class Gap:
 
 
 class Survey:
-    def __init__(self, unit: Unit, rules: Rules) -> None:
+    def __init__(self, unit: Unit, rules: Rules, refused: Collection[str]) -> None:
+        """The `refused` names are not to be borrowed."""
         self._unit = unit
         self._rules = rules
         self._files = files_of(unit)
-        self.conditions = cache(lambda path: Conditions(self._files.get(path, "")))
+        self._refused = refused
+        self._siblings = {n: path for n, path in unit.siblings.items() if n not in refused}
+        self._is_platform = partial(is_platform_macro, reserved_prefix=rules.reserved_prefix)
+        self.conditions = cache(
+            lambda path: Conditions(self._files.get(path, ""), self._siblings, self._is_platform)
+        )
+        self._defined = cache(lambda path: names.defined_names(self._files[path]))
         self.written = {name for text in self._files.values() for name in names.NAME.findall(text)}
         """Any other name is pasted together by a macro."""
 
@@ -49,8 +56,9 @@ class Survey:
                 found += _decorations(trial, error)
         found += [
             name
-            for name in self._unit.siblings
-            if name in trial.code.functions and not trial.code.definition(name)
+            for name in (trial.code.functions if trial.dialect.needs_bodies else ())
+            if not trial.code.definition(name) and len(trial.code.uses(name)) > 1
+            if self._lender(name)
         ]
         return [name for name in dict.fromkeys(found) if name and name not in self._rules.keywords]
 
@@ -60,13 +68,15 @@ class Survey:
         if code.definition(name) or _is_hidden_type(code, name):
             return Gap([], origins)  # A macro would only break the file's own definition.
         if standard := self._rules.standard_remedy(name):
-            return Gap([standard], origins)
+            return Gap([*self._loans(name), standard], origins)
         paths = sorted({path for path, _ in origins} & self._files.keys())
         expected = [
             value for path in paths for value in self.conditions(path).compared_values(name)
         ]
         inferred = [*self._pasted_parts(name), *guesses(code, name, self._rules, serial, expected)]
-        return Gap([*self._switches(name, paths), *self._with_borrowed(name, inferred)], origins)
+        if self._is_platform(name) and any(self.conditions(p).tests(name) for p in paths):
+            inferred = []
+        return Gap([*self._switches(name, paths), *self._loans(name), *inferred], origins)
 
     def _switches(self, name: str, paths: Sequence[str]) -> Iterator[Remedy]:
         """Those that turn on a definition which the file has."""
@@ -74,24 +84,30 @@ class Survey:
             for line in conditions.lines_declaring(name)[:2]:
                 yield from (r for r in conditions.to_reach(line)[:3] if name not in r.lines)
 
-    def _with_borrowed(self, name: str, inferred: list[Remedy]) -> list[Remedy]:
-        if not (sibling := self._unit.siblings.get(name)):
-            return inferred
-        text = re.sub(r"//[^\n]*|/\*.*?\*/", "", self._files[sibling], flags=re.DOTALL)
-        lines = [found[0] for found in names.MACRO.finditer(text) if found[1] == name]
-        if not lines:
-            return [Remedy(SIBLING, sibling=sibling), *inferred]
-        borrowed = Remedy(SIBLING, {name: " ".join(lines[0].replace("\\\n", "").split())}, sibling)
-        if not (self._rules.entry_point and self._rules.entry_point.search(text)):
-            return [borrowed, *inferred]
-        # What another program defines for its own ends says less than how the name is used here.
-        is_near = dirname(sibling) == dirname(self._unit.path)
-        return [*inferred, borrowed] if is_near else inferred
+    def _loans(self, name: str) -> Iterator[Remedy]:
+        """From the sibling as it is, or else with a switch that turns its definition on."""
+        if sibling := self._lender(name):
+            yield Remedy(SIBLING, loans={name: sibling})
+            conditions = self.conditions(sibling)
+            for line in conditions.lines_declaring(name)[:1]:
+                for switch in conditions.to_reach(line)[:3]:
+                    if name not in switch.lines:
+                        yield Remedy(SIBLING, switch.lines, {**switch.loans, name: sibling})
+
+    def _lender(self, name: str) -> str | None:
+        """A name that the file does not hold comes from a macro, and may be defined beside that."""
+        if name in self._siblings or name in self._refused or not self._siblings:
+            return self._siblings.get(name)
+        if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", self._unit.text):
+            return None
+        paths = dict.fromkeys([*self._siblings.values(), *self._unit.headers])
+        return next((p for p in paths if name in self._files[p] and name in self._defined(p)), None)
 
     def _pasted_parts(self, name: str) -> Iterator[Remedy]:
         """`vloadWIDTH` wants a number for its second part, and `convert_T` a type."""
         for cut in range(1, len(name)) if name not in self.written else ():
             if name[:cut] in self.written and name[cut:] in self.written:
+                yield from self._loans(name[cut:])
                 if name[cut - 1] == "_":
                     yield macro(TYPE, name[cut:], self._rules.scalars[0])
                 yield macro(CONSTANT, name[cut:], "4")

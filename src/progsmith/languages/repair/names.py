@@ -10,14 +10,24 @@ MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(?:\\\n|[^\n])*", re.MULTILI
 _BUILT_IN = KEYWORDS | TYPE_NAMES
 _NOT_CODE = re.compile(r"""//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*+"?|'\\?.'""", re.DOTALL)
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
+_ATTRIBUTE = re.compile(r"\b__attribute(?:__)?\s*+\(\((?:[^()]|\([^()]*+\))*+\)\)")
+_PARENTHESES = re.compile(r"\((?:[^()]|\([^()]*+\))*+\)")
 _BRACE = re.compile(r"([{}])")
 DECLARED = re.compile(
     r"(?:\b(?!return\b|else\b)\w++(?:[ \t]|\*++ | \*++(?! ))|\})\s*+(\w++)\s*+[=;,[{()]"
 )
-_FUNCTION = re.compile(r"\b(?!__attribute)(\w++)\s*+\([^()]*+\)\s*+$")
+_LOCAL = re.compile(
+    r"\b(?!return\b|else\b|do\b)\w++(?:[ \t]|\*++ | \*++(?! ))\s*+(\w++)\s*+[=;,[{()]"
+)
+_CALL = re.compile(r"\b(\w++)\s*+\(")
+_MEMBER = re.compile(r"(?:(?<![.\d])\.|->)\s*+\w++")
+_FUNCTION = re.compile(r"\b(?!__attribute)(\w++)\s*+\((?:[^()]|\([^()]*+\))*+\)\s*+$")
 _PROTOTYPE = re.compile(r"^(?:\w++[ \t*]++){1,8}(\w++)\s*+\([^(){};]*+\)\s*+;", re.MULTILINE)
-_VARIABLE_OR_TYPE = re.compile(r"\b(\w++)\s*+(?:\[[^][]*+\]\s*+)*+(?:=[^;]*+|;|\Z)")
+_VARIABLE_OR_TYPE = re.compile(r"\b(\w++)\s*+(?:\[[^][]*+\]\s*+)*+(?:=[^;,]*+|[;,]|\Z)")
 _ENUM = re.compile(r"\benum\b[\w\s]{0,100}+\{([^{}]*+)")
+_TAG = re.compile(r"\b(?:struct|union|enum)\s++(\w++)\s*+\{")
+_POINTER_TO_FUNCTION = re.compile(r"\btypedef\b[\w\s*]{1,200}+\([\w\s]{0,50}+\*\s*+(\w++)\s*+\)")
+_SCOPE = re.compile(r"\bextern\s++\{")
 _WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
 
 
@@ -35,7 +45,8 @@ def defined_names(text: str) -> set[str]:
     """The macros, types, constants and helper functions that a file offers to other files."""
     code = code_of(text)
     names = set(MACRO.findall(code))
-    code = _DIRECTIVE.sub("", code)
+    code = _SCOPE.sub(";", _DIRECTIVE.sub("", code))
+    names.update(_TAG.findall(code), _POINTER_TO_FUNCTION.findall(code))
     for body in _ENUM.findall(code):
         names.update(found[0] for part in body.split(",") if (found := NAME.search(part)))
     depth = 0
@@ -43,10 +54,10 @@ def defined_names(text: str) -> set[str]:
         if part in ("{", "}"):
             depth = max(depth + (1 if part == "{" else -1), 0)
         elif depth == 0:
-            head = part.rpartition(";")[2]
+            head = _ATTRIBUTE.sub(" ", part.rpartition(";")[2])
             if not re.search(r"\b(?:__)?kernel\b", head):
                 names.update(_FUNCTION.findall(head))
-            names.update(_VARIABLE_OR_TYPE.findall(part))
+            names.update(_VARIABLE_OR_TYPE.findall(_declarators(part)))
     return names - _BUILT_IN
 
 
@@ -56,7 +67,21 @@ def bodiless_functions(text: str) -> set[str]:
     return declared and declared - defined_names(text)
 
 
-def used_and_declared(text: str) -> tuple[set[str], set[str]]:
-    """The names that are used, and those that seem to be declared here, in any scope."""
-    code = code_of(text)
-    return set(NAME.findall(code)) - _BUILT_IN, {*MACRO.findall(code), *DECLARED.findall(code)}
+def declared_names(text: str) -> set[str]:
+    """Those that the text seems to declare, in any scope. In `a* B;`, capitals tell a product."""
+    inner = _LOCAL.findall(_DIRECTIVE.sub("", code_of(text)))
+    return defined_names(text) | {name for name in inner if not name.isupper()}
+
+
+def lacked_names(text: str) -> set[str]:
+    """Those that the text uses, other than as members, and does not seem to declare."""
+    return set(NAME.findall(_MEMBER.sub(" ", code_of(text)))) - _BUILT_IN - declared_names(text)
+
+
+def called_names(text: str) -> set[str]:
+    return set(_CALL.findall(code_of(text)))
+
+
+def _declarators(text: str) -> str:
+    """Declarations without their attributes, and with nothing inside their parentheses."""
+    return _PARENTHESES.sub("()", _ATTRIBUTE.sub(" ", text))

@@ -10,7 +10,9 @@ CONSTANT = "inferred a constant"
 TYPE = "inferred a type"
 MACRO = "inferred a macro"
 SWITCH = "set a switch"
+LOWERED = "rewrote a later version's built-in"
 SIBLING = "borrowed from another file"
+_LONGEST_DETAIL = 300
 
 
 @dataclass(frozen=True)
@@ -20,13 +22,18 @@ class Remedy:
     kind: str
     lines: Mapping[str, str] = field(default_factory=dict)
     """The line that defines each name."""
-    sibling: str = ""
-    """The file to read before this one, or to copy the lines from."""
+    loans: Mapping[str, str] = field(default_factory=dict)
+    """The sibling to take each name from."""
 
     @property
-    def repair(self) -> Repair:
-        source = self.sibling.partition("/")[2]
-        return Repair(self.kind, "; ".join(filter(None, [*self.lines.values(), source])))
+    def repairs(self) -> list[Repair]:
+        borrowed = [f"{name}: {path.partition('/')[2]}" for name, path in self.loans.items()]
+        kind = SWITCH if self.loans else self.kind
+        lines = (
+            line if len(line) <= _LONGEST_DETAIL else name for name, line in self.lines.items()
+        )
+        own = [Repair(kind, "; ".join(lines))] if self.lines else []
+        return [*own, *(Repair(SIBLING, detail) for detail in borrowed)]
 
 
 Plan = Mapping[str, Remedy]
@@ -35,6 +42,10 @@ Plan = Mapping[str, Remedy]
 
 def macro(kind: str, name: str, body: str, parameters: str = "") -> Remedy:
     return Remedy(kind, {name: f"#define {name}{parameters} {body}".rstrip()})
+
+
+def loans_in(plan: Plan) -> dict[str, str]:
+    return {name: path for remedy in plan.values() for name, path in remedy.loans.items()}
 
 
 def definitions(remedies: Iterable[Remedy]) -> str:

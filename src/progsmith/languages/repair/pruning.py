@@ -1,8 +1,8 @@
 """Leaves out the parts of a file that do not compile, and the parts that need them."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
-from progsmith.languages.frontend.rejecting import Rejected
 from progsmith.languages.protocol import Rejection
 from progsmith.languages.repair.code import Code, Piece
 from progsmith.languages.repair.edits import Edit, applied
@@ -13,28 +13,49 @@ from progsmith.toolchain.libclang import Diagnostic
 MAX_PRUNINGS = 16
 
 
-def pruned(trial: Trial, rules: Rules) -> tuple[Trial, list[Rejection]]:
-    """Raises Rejected, with the first error, if no entry point is left."""
-    first = _rejection(trial, trial.errors[0])
-    rejections: dict[str, Rejection] = {}
+class Fault(NamedTuple):
+    rejection: Rejection
+    function: str = ""
+    """The one that it is in, if any."""
+
+
+def pruned(trial: Trial, rules: Rules) -> tuple[Trial | None, list[Fault]]:
+    """None if no entry point is left. The faults are those in the file's own text."""
+    faults: dict[tuple[str, str], Fault] = {}
     gone: set[str] = set()
     for _ in range(MAX_PRUNINGS):
         code = trial.code
         faulty: set[Piece] = set()
         for error in _trusted_errors(trial) if code.lexemes else ():
             piece = trial.piece_of(error)
-            if piece not in faulty and missing_name(error) not in gone:
-                rejections.setdefault(error.message, _rejection(trial, error))
+            is_first = piece not in faulty and missing_name(error) not in gone
+            if is_first and trial.is_own(error.offset):
+                name = code.function_name(piece)
+                fault = Fault(_rejection(trial, error), "" if name is None else code[name])
+                faults.setdefault((error.message, fault.function), fault)
             faulty.add(piece)
-        doomed = _with_callers(code, {piece for piece in faulty if not code.is_scope(piece)})
-        kept = (piece for piece in code.pieces if piece.body is not None and piece not in doomed)
+        doomed = {piece for piece in faulty if not code.is_scope(piece)}
+        stand_ins = {} if trial.dialect.needs_bodies else _prototypes(trial, doomed)
+        doomed |= _with_callers(code, doomed - stand_ins.keys())
+        own = {piece for piece in code.pieces if trial.is_own(code.offsets[piece.start])}
+        kept = (piece for piece in own - doomed if piece.body is not None)
         if not doomed or not any(rules.is_entry_point(code.head(piece)) for piece in kept):
             break
-        gone.update(*map(code.declared_by, doomed))
-        trial = trial.with_text(applied(code, [Edit(p.start, p.end, "") for p in doomed]))
+        gone.update(*map(code.declared_by, doomed & own - stand_ins.keys()))
+        edits = [Edit(piece.start, piece.end, stand_ins.get(piece, "")) for piece in doomed]
+        trial = trial.with_text(applied(code, edits))
         if not trial.errors:
-            return trial, list(rejections.values())
-    raise Rejected(first.cause, first.detail)
+            return trial, list(faults.values())
+    return None, list(faults.values())[:1]
+
+
+def _prototypes(trial: Trial, faulty: set[Piece]) -> dict[Piece, str]:
+    """For the functions whose head is sound. Their callers lose nothing by it."""
+    code = trial.code
+    places = (code.index_at(error.offset) for error in trial.errors)
+    in_head = {code.piece_at(at) for at in places if at < (code.piece_at(at).body or 0)}
+    sound = faulty - in_head - code.damaged.keys()
+    return {piece: prototype for piece in sound if (prototype := code.prototype(piece))}
 
 
 def _trusted_errors(trial: Trial) -> list[Diagnostic]:

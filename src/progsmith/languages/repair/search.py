@@ -1,13 +1,22 @@
 """Looks for the remedies with which a unit compiles best. The compiler judges every guess."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from progsmith.languages.frontend.rejecting import Rejected
-from progsmith.languages.protocol import Repair
+from progsmith.languages.protocol import Rejection, Repair
 from progsmith.languages.repair.code import BUILT_IN_TYPES
 from progsmith.languages.repair.gaps import ABOUT_SYNTAX, Gap, Survey
-from progsmith.languages.repair.plans import CONSTANT, TYPE, Plan, Remedy, macro
+from progsmith.languages.repair.plans import (
+    CONSTANT,
+    LOWERED,
+    SIBLING,
+    TYPE,
+    Plan,
+    Remedy,
+    loans_in,
+    macro,
+)
 from progsmith.languages.repair.rules import Rules
 from progsmith.languages.repair.sources import with_include_mended
 from progsmith.languages.repair.trials import Bench, Trial, missing_name
@@ -28,28 +37,44 @@ _MAX_GUARDS = 12
 
 
 class Search:
-    def __init__(self, bench: Bench, rules: Rules) -> None:
+    def __init__(self, bench: Bench, rules: Rules, refused: Collection[str] = ()) -> None:
         self._bench = bench
         self._rules = rules
         self._gaps: dict[str, Gap] = {}
-        self._survey = Survey(bench.unit, rules)
+        self._survey = Survey(bench.unit, rules, refused)
         self._header_repairs: list[Repair] = []
         self.plan: Plan = {}
+        self.first_rejection: Rejection | None = None
+        """For the first error that the file has before any guess."""
+
+    @property
+    def has_hit_a_limit(self) -> bool:
+        return self._bench.is_hopeless
 
     @property
     def repairs(self) -> list[Repair]:
-        made = (remedy.repair for remedy in self.plan.values())
+        made = (repair for remedy in self.plan.values() for repair in remedy.repairs)
         return list(dict.fromkeys([*self._header_repairs, *made]))
 
-    def run(self) -> Trial:
-        """Raises Rejected if the unit cannot be made to preprocess."""
+    def start(self) -> Trial:
+        """Only get past the preprocessor. Raises Rejected if that cannot be done."""
         self.plan, self.trial = self._preprocessed({})
+        own = (error for error in self.trial.errors if self.trial.is_own(error.offset))
+        self.first_rejection = next(map(self.trial.rejection, own), None)
+        return self.trial
+
+    def run(self) -> Trial:
+        self.start()
         self._reach_entry_point()
-        if self.trial.errors:
+        if self.trial.errors and self._rules.entry_point:
             self._choose_branches()
         while not self._bench.is_spent and (self._fill_gaps() or self._improve()):
             pass
         return self.trial
+
+    def places_of_loans(self) -> dict[str, set[tuple[str, int]]]:
+        """The files and lines that use each borrowed name."""
+        return {n: self._gaps[n].origins if n in self._gaps else set() for n in loans_in(self.plan)}
 
     def _preprocessed(self, plan: Plan, guards: int = 0) -> tuple[Plan, Trial]:
         """Run a plan, adding what it takes to get past the preprocessor."""
@@ -119,8 +144,7 @@ class Search:
         compiled = {number for (origin, number), text in lines if origin == path and text.strip()}
         chosen: dict[str, Remedy] = {}
         for remedy in self._survey.conditions(path).unchosen(compiled):
-            if not any(name[0] == "_" for name in remedy.lines):
-                chosen.setdefault(f"branch {min(remedy.lines)}", remedy)
+            chosen.setdefault(f"branch {min(remedy.lines or remedy.loans)}", remedy)
         if chosen and (outcome := self._attempt(chosen)):
             self.plan, self.trial = outcome
 
@@ -132,17 +156,19 @@ class Search:
         fresh = fresh[: MAX_NAMES - len(self._gaps)]
         if not fresh or len(self._gaps) >= MAX_NAMES:
             return False
+        serials = enumerate(fresh, len(self._gaps))
+        gaps = {name: self._survey.of(name, self.trial, serial) for serial, name in serials}
         # What a file or a switch brings may fill other gaps, so guesses wait for it.
-        gaps = {}
-        for serial, name in enumerate(fresh, len(self._gaps)):
-            gaps[name] = gap = self._survey.of(name, self.trial, serial)
+        if self._borrow_together(gaps):
+            return True
+        for name, gap in gaps.items():
             if gap.remedies and name not in gap.remedies[0].lines:
                 self._gaps[name] = gap
                 self._bring_in(name, gap)
                 return True
         first = {name: gap.remedies[0] for name, gap in gaps.items() if gap.remedies}
-        # A constant's value depends on the types around it, so it waits for those.
-        if any(remedy.kind == TYPE for remedy in first.values()):
+        # A constant's value depends on the types around it, and a built-in may drop it.
+        if any(remedy.kind in (TYPE, LOWERED) for remedy in first.values()):
             first = {name: remedy for name, remedy in first.items() if remedy.kind != CONSTANT}
         self._gaps |= {name: gap for name, gap in gaps.items() if name in first or not gap.remedies}
         for name, remedy in first.items():
@@ -151,6 +177,18 @@ class Search:
             for name, remedy in first.items():
                 self._adopt(self._attempt({name: remedy}))
         return True
+
+    def _borrow_together(self, gaps: dict[str, Gap]) -> bool:
+        """One trial for many names, where each has a sibling that gives it."""
+        loans = {
+            n: g.remedies[0] for n, g in gaps.items() if g.remedies and n in g.remedies[0].loans
+        }
+        while len(loans) > 1 and (outcome := self._attempt(loans)):
+            if loans.keys().isdisjoint(missing := self._survey.missing(outcome[1])):
+                self._gaps |= {name: gaps[name] for name in loans}
+                return self._adopt(outcome)
+            loans = {name: loan for name, loan in loans.items() if name not in missing}
+        return False
 
     def _bring_in(self, name: str, gap: Gap) -> None:
         for remedy in gap.remedies:
@@ -218,6 +256,8 @@ class Search:
 
     def _alternatives(self, name: str, fault: Diagnostic) -> Iterator[Remedy]:
         gap, remedies = self._gaps[name], []
+        if self.plan[name].kind == SIBLING:
+            return iter(())  # No guess is better than what a sibling says.
         if self.plan[name].kind == TYPE and self.plan[name].lines.get(name, "").startswith("#"):
             quoted = [f"{name}{width}" for width, name in _VECTOR.findall(fault.message)]
             quoted += " ".join(re.findall(r"(?<!aka )'([^']*)'(?! val)", fault.message)).split()

@@ -65,6 +65,34 @@ def needs_integer(code: Code, use: Use) -> bool:
     return bool(is_operand or is_subscript or is_counter or before in ("~", "case"))
 
 
+def is_changed(code: Code, use: int) -> bool:
+    """Whether the variable or a part of it is assigned, or has its address taken."""
+    start, end = _widened(code, Use(use, _after_subscripts(code, use + 1)))
+    while code[end] == ".":
+        end = _after_subscripts(code, end + 2)
+    is_counted = bool({code[start - 1], code[end]} & {"++", "--"})
+    return is_counted or code[end] in ASSIGNMENTS or is_address(code, start)
+
+
+def is_address(code: Code, start: int) -> bool:
+    """Whether the `&` before an operand is surely the unary one."""
+    is_after_cast = (code[start - 3], code[start - 2]) == ("*", ")")
+    return code[start - 1] == "&" and (
+        is_after_cast or code[start - 2] in ("(", ",", "=", "return")
+    )
+
+
+def table_types(code: Code, uses: Sequence[int], rules: Rules) -> Iterator[tuple[str, str]]:
+    """For an array with these uses: its elements' type, and its dimensions after the first."""
+    elements = [Use(use, _after_subscripts(code, use + 1)) for use in uses]
+    inner = _dimensions(code, [Use(use, use + 1) for use in uses]).partition("]")[2]
+    if members := members_of(code, elements):
+        types = [rules.vector_for(members, scalar) for scalar in rules.scalars]
+    else:
+        types = [scalar_of(code, elements), *rules.scalars]
+    yield from ((element, inner) for element in dict.fromkeys(types) if element)
+
+
 def struct_body(code: Code, uses: Sequence[Use], rules: Rules, scalar: str, depth: int = 0) -> str:
     """`scalar` is for the fields of which nothing is known."""
     fields = []
@@ -116,7 +144,7 @@ def _widened(code: Code, use: Use) -> Use:
     return Use(start, _after_subscripts(code, end))
 
 
-def _declarators(code: Code, type_name: str) -> Iterator[int]:
+def _declarators(code: Code, type_name: str, aliases: int = 0) -> Iterator[int]:
     for use in code.uses(type_name):
         index = use + 1
         while True:
@@ -125,8 +153,9 @@ def _declarators(code: Code, type_name: str) -> Iterator[int]:
             if not code.is_identifier(index):
                 break
             if code[code.statement_start(use)] == "typedef":
-                if code[index] != type_name and code.uses(code[index])[0] == index:
-                    yield from _declarators(code, code[index])
+                is_new = code[index] != type_name and code.uses(code[index])[0] == index
+                if is_new and aliases < _MAX_NESTING:
+                    yield from _declarators(code, code[index], aliases + 1)
                 break
             yield index
             index = code.expression_end(index) + 1

@@ -6,8 +6,9 @@ from collections.abc import Container
 from dataclasses import replace
 from functools import partial
 
+from progsmith.languages.c.words import HEADER_OF
 from progsmith.languages.protocol import Repair, Unit
-from progsmith.languages.repair.names import code_of, used_and_declared
+from progsmith.languages.repair.names import code_of, declared_names
 
 _INCLUDE = r"^[ \t]*#[ \t]*(?:include(?:_next)?|import)\b[ \t]*"
 # Mako and the shell, Jinja, Python's % operator, CMake, and ERB.
@@ -60,8 +61,11 @@ def _in_place_of(directive: str, place: re.Match[str]) -> str:
 
 def without_templating(unit: Unit) -> tuple[Unit, list[Repair]]:
     """Placeholders become names, to be inferred like any other."""
-    is_template = partial(_is_template, used_and_declared(unit.text)[1])
-    found = [match[0] for match in _PLACEHOLDER.finditer(code_of(unit.text)) if is_template(match)]
+    if not (matches := list(_PLACEHOLDER.finditer(code_of(unit.text)))):
+        return unit, []
+    known = {*HEADER_OF, *unit.siblings}.union(*map(declared_names, files_of(unit).values()))
+    is_template = partial(_is_template, known)
+    found = [match[0] for match in matches if is_template(match)]
     if not found:
         return unit, []
     text = _PLACEHOLDER.sub(
@@ -74,11 +78,18 @@ def without_templating(unit: Unit) -> tuple[Unit, list[Repair]]:
 
 
 def without_quotes(unit: Unit) -> tuple[Unit, list[Repair]]:
+    text = unquoted(unit.text)
+    headers = {path: unquoted(header) for path, header in unit.headers.items()}
+    repairs = [Repair("unwrapped a raw string")] if text != unit.text else []
+    return replace(unit, text=text, headers=headers), repairs
+
+
+def unquoted(text: str) -> str:
     """The content of a file that is nothing but raw strings, made to be included in host code."""
-    outside = re.sub(r"//[^\n]*|/\*.*?\*/|#[^\n]*", "", _RAW_STRING.sub("", unit.text), flags=re.S)
-    if outside.strip() or 'R"' not in unit.text:
-        return unit, []
-    return replace(unit, text=_RAW_STRING.sub(r"\2", unit.text)), [Repair("unwrapped a raw string")]
+    if 'R"' not in text:
+        return text
+    outside = re.sub(r"//[^\n]*|/\*.*?\*/|#[^\n]*", "", _RAW_STRING.sub("", text), flags=re.S)
+    return text if outside.strip() else _RAW_STRING.sub(r"\2", text)
 
 
 def _is_template(declared: Container[str], placeholder: re.Match[str]) -> bool:

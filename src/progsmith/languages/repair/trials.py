@@ -3,18 +3,19 @@
 import re
 from bisect import bisect_left
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from progsmith.config import CorpusSettings
-from progsmith.languages.frontend.dialect import Dialect
-from progsmith.languages.frontend.preprocessing import Expanded, expand
-from progsmith.languages.frontend.rejecting import Hopeless, Rejected, cause_of
-from progsmith.languages.opencl.words import is_kernel
+from progsmith.languages.frontend.dialect import STANDARD_FOLDER, Dialect
+from progsmith.languages.frontend.preprocessing import Expanded, expand, macros_in
+from progsmith.languages.frontend.rejecting import Hopeless, cause_of
 from progsmith.languages.protocol import Rejection, Unit
+from progsmith.languages.repair.borrowing import Siblings, with_declarations
 from progsmith.languages.repair.code import Code, Piece
 from progsmith.languages.repair.edits import Edit, applied
-from progsmith.languages.repair.plans import Plan, definitions
+from progsmith.languages.repair.plans import SIBLING, SWITCH, Plan, Remedy, definitions, loans_in
 from progsmith.languages.repair.sources import including
 from progsmith.toolchain.libclang import CompilerCrashed, Diagnostic, ParsedText
 
@@ -30,7 +31,9 @@ BAD_VALUE = (
 )
 MENDABLE = ("-Wuninitialized", "-Wsometimes-uninitialized", "-Wincompatible-pointer-types")
 
-_END_OF_SIBLINGS = "__end_of_siblings"
+DEFINITIONS = "repair/definitions.h"
+"""The header that holds a plan's lines."""
+
 _MISSING = re.compile(
     r"(?:use of undeclared identifier|unknown type name|call to undeclared (?:library )?function"
     r"|implicit declaration of function) '([\w$]+)'"
@@ -75,6 +78,11 @@ class Trial:
     def origin(self, offset: int) -> tuple[str, int]:
         return self.expanded.origins[bisect_left(self._line_ends, offset)]
 
+    def is_own(self, offset: int) -> bool:
+        """Whether the text there is the file's or its headers', and not what repair brought."""
+        is_brought = self.origin(offset)[0].startswith((DEFINITIONS, STANDARD_FOLDER))
+        return not is_brought and not self.expanded.borrowed_for(offset)
+
     def rejection(self, fault: Diagnostic) -> Rejection:
         path, line = self.origin(fault.offset)
         return Rejection(cause_of(fault.message), f"{path}:{line}: {fault.message}")
@@ -99,36 +107,58 @@ class Bench:
     """The unit as it is, if it has been compiled already."""
     trials: int = 0
     characters: int = 0
+    is_hopeless: bool = False
+    """Whether a compiler has crashed or reached a limit."""
+    _macros: dict[str, Mapping[str, str]] = field(default_factory=dict)
 
     @property
     def is_spent(self) -> bool:
-        return self.trials >= MAX_TRIALS or self.characters >= MAX_CHARACTERS
+        return self.is_hopeless or self.trials >= MAX_TRIALS or self.characters >= MAX_CHARACTERS
 
     def run(self, plan: Plan) -> Trial:
         """Raises Rejected if the unit does not preprocess."""
         try:
             return self._compile(plan)
         except Hopeless:
-            self.trials = MAX_TRIALS
+            self.is_hopeless = True
             raise
 
+    @cached_property
+    def _siblings(self) -> Siblings:
+        return Siblings(self.unit, self._macros_in)
+
     def _compile(self, plan: Plan) -> Trial:
-        unit, plain = self.unit, None if plan else self.plain
-        # A sibling that was found later is one that an earlier one needs.
-        siblings = dict.fromkeys(r.sibling for r in reversed([*plan.values()]) if not r.lines)
-        preamble = definitions(plan.values())
-        preamble += "".join(f"{including(sibling, unit.path)}\n" for sibling in siblings)
-        if preamble:
-            mark = f"{_END_OF_SIBLINGS};\n" if siblings else ""
-            unit = replace(unit, text=f"{preamble}{mark}#line 1\n{unit.text}")
         self.trials += 1
+        unit, plain, loans = self._with(plan), None if plan else self.plain, loans_in(plan)
         self.characters += len(unit.text)
         expanded = plain.expanded if plain else expand(unit, self.settings, self.dialect)
         self.characters += len(expanded.text)
+        if loans:
+            expanded = with_declarations(expanded, loans, self.dialect.needs_bodies)
         expanded = _with_braces_closed(expanded)
-        if plain and expanded is plain.expanded:
-            return plain
-        return Trial(_without_idle_parts(expanded) if siblings else expanded, self.dialect)
+        return plain if plain and expanded is plain.expanded else Trial(expanded, self.dialect)
+
+    def _with(self, plan: Plan) -> Unit:
+        unit, remedies, appendix = self.unit, list(plan.values()), ""
+        if loans := loans_in(plan):
+            paths = self._siblings.in_order(loans.values())
+            switches = [r for r in remedies if r.kind in (SWITCH, SIBLING)]
+            given = {n: line for r in switches for n, line in r.lines.items() if n not in loans}
+            macros = self._siblings.macros(loans, paths, definitions([Remedy(SWITCH, given)]))
+            remedies.append(Remedy(SIBLING, {n: macros[n] for n in macros if n not in given}))
+            appendix = self._siblings.appendix(paths, macros)
+        if not plan:
+            return unit
+        text = f"{including(DEFINITIONS, unit.path)}\n#line 1\n{unit.text}{appendix}"
+        headers = {**unit.headers, DEFINITIONS: definitions(remedies)}
+        return replace(unit, text=text, headers=headers)
+
+    def _macros_in(self, text: str) -> Mapping[str, str]:
+        if text not in self._macros:
+            self._macros[text] = macros_in(
+                replace(self.unit, text=text), self.settings, self.dialect
+            )
+        return self._macros[text]
 
 
 def _with_braces_closed(expanded: Expanded) -> Expanded:
@@ -145,21 +175,3 @@ def _with_braces_closed(expanded: Expanded) -> Expanded:
         if not code.is_scope(piece)
     ]
     return replace(expanded, text=applied(code, ends))
-
-
-def _without_idle_parts(expanded: Expanded) -> Expanded:
-    """Of a sibling and its headers, only what the file needs is kept, and never a kernel."""
-    code = Code(expanded.text)
-    if _END_OF_SIBLINGS not in code.places:
-        raise Rejected("a sibling file is damaged")
-    mark = code.places[_END_OF_SIBLINGS][0]
-    own = [piece for piece in code.pieces if piece.start > mark]
-    needed = {code[index] for piece in own for index in piece.span}
-    defined = {n for piece in own if piece.body is not None for n in code.declared_by(piece)}
-    idle = []
-    for piece in reversed(code.pieces[: len(code.pieces) - len(own)]):
-        if (code.declared_by(piece) - defined) & needed and not is_kernel(code.head(piece)):
-            needed.update(code.lexemes[piece.start : piece.end])
-        elif not code.is_scope(piece):
-            idle.append(piece)
-    return replace(expanded, text=applied(code, [Edit(p.start, p.end, "") for p in idle]))

@@ -127,8 +127,8 @@ DECLARATION_RULES = (
     Rule(_DROPPED, r"kernel functions cannot be declared static", _removing(frozenset({"static"}))),
     Rule(
         _DROPPED,
-        r"does not support the '(?:register|auto)'",
-        _removing(frozenset({"register", "auto"})),
+        r"does not support the '(?:register|auto|(?:__)?generic)'",
+        _removing(frozenset({"register", "auto", "generic"})),
     ),
     Rule(_DROPPED, r"access qualifier can only be used for", _removing(ACCESS_QUALIFIERS)),
     Rule(

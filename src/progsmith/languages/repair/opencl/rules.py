@@ -7,11 +7,15 @@ from functools import cache
 from progsmith.languages.opencl import words
 from progsmith.languages.repair import shapes
 from progsmith.languages.repair.code import BOUNDARIES, KEYWORDS, Code
+from progsmith.languages.repair.edits import Edit
 from progsmith.languages.repair.names import words_of
 from progsmith.languages.repair.opencl.conversions import CONVERSION_RULES
 from progsmith.languages.repair.opencl.declarations import DECLARATION_RULES
+from progsmith.languages.repair.opencl.later import lowered
+from progsmith.languages.repair.opencl.variables import moved_variables
 from progsmith.languages.repair.plans import CONSTANT, MACRO, TYPE, Remedy, macro
 from progsmith.languages.repair.rules import Rules
+from progsmith.languages.repair.trials import Trial
 from progsmith.toolchain.libclang import header_folder
 
 _KERNEL = re.compile(
@@ -23,30 +27,13 @@ _SWIZZLE = re.compile(r"[xyzw]{1,4}|[sS][\da-fA-F]+|hi|lo|even|odd")
 _HAS_EFFECT = re.compile(r"barrier|fence|write_|atom|vstore|prefetch|async_|wait_")
 _SAMPLER = "CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST"
 
-# What OpenCL 2.0 and 3.0 add that means the same as something in 1.2, on a uniform grid.
-_LATER_VERSIONS = {
-    "work_group_barrier": ("(flags, ...)", "barrier(flags)"),
-    "get_enqueued_local_size": ("", "get_local_size"),
-    "get_local_linear_id": (
-        "()",
-        "((get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0)"
-        " + get_local_id(0))",
-    ),
-    "get_global_linear_id": (
-        "()",
-        "(((get_global_id(2) - get_global_offset(2)) * get_global_size(1) + get_global_id(1)"
-        " - get_global_offset(1)) * get_global_size(0) + get_global_id(0) - get_global_offset(0))",
-    ),
-}
-_LOWERED = "rewrote a later version's built-in"
-_LATER_ATOMIC = re.compile(r"atomic_fetch_(add|sub|min|max|and|or|xor)(?:_explicit)?")
-
 
 class OpenCLRules(Rules):
     scalars = ("float", "int", "float4", "uint")
     keywords = KEYWORDS
     edits = (*Rules.edits, *DECLARATION_RULES, *CONVERSION_RULES)
     entry_point = _KERNEL
+    reserved_prefix = "__"  # Hosts pass such names as _DOUBLE_.
 
     def is_worth_mending(self, code: str) -> bool:
         """Host code that merely speaks of kernels is not."""
@@ -85,12 +72,10 @@ class OpenCLRules(Rules):
         return list(dict.fromkeys([" ".join(spelled), "", "global"]))
 
     def standard_remedy(self, name: str) -> Remedy | None:
-        if name in _LATER_VERSIONS:
-            parameters, body = _LATER_VERSIONS[name]
-            return macro(_LOWERED, name, body, parameters)
-        if atomic := _LATER_ATOMIC.fullmatch(name):
-            return macro(_LOWERED, name, f"atomic_{atomic[1]}(at, value)", "(at, value, ...)")
-        return None
+        return lowered(name)
+
+    def moved_variables(self, trial: Trial) -> tuple[list[str], list[Edit]]:
+        return moved_variables(trial)
 
     def special_guesses(self, code: Code, name: str, uses: Sequence[int]) -> Iterator[Remedy]:
         if all(code[use + 1] == "(" and code.enclosing[use] >= 0 for use in uses):
@@ -98,7 +83,18 @@ class OpenCLRules(Rules):
         else:
             yield from _arguments_of_built_ins(code, name, uses)
             yield from _images(code, name)
+            yield from self._tables(code, name, uses)
         yield from _whole_calls(code, name)
+
+    def _tables(self, code: Code, name: str, uses: Sequence[int]) -> Iterator[Remedy]:
+        """One that is only read. Its content is not made up: it will be a kernel's parameter."""
+        is_read = all(
+            code[use + 1] == "[" and code.enclosing[use] >= 0 and not code.declared_type(use)
+            for use in uses
+        )
+        if is_read and not any(shapes.is_changed(code, use) for use in uses):
+            for element, inner in shapes.table_types(code, uses, self):
+                yield Remedy(TYPE, {name: f"extern constant {element} {name}[]{inner};"})
 
 
 def _width_needed(swizzle: str) -> int:

@@ -1,0 +1,113 @@
+"""The built-ins of OpenCL 2.0 and 3.0 that can be written in 1.2, for a uniform grid."""
+
+import re
+from collections.abc import Iterable
+
+from progsmith.languages.repair.plans import LOWERED, Remedy, macro
+
+_LOCAL_ID = (
+    "((get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0)"
+    " + get_local_id(0))"
+)
+# Each with its parameters. Memory orders and scopes fall among the `...`.
+_MACROS = {
+    "work_group_barrier": ("(flags, ...)", "barrier(flags)"),
+    "get_enqueued_local_size": ("", "get_local_size"),
+    "get_local_linear_id": ("()", _LOCAL_ID),
+    "get_global_linear_id": (
+        "()",
+        "(((get_global_id(2) - get_global_offset(2)) * get_global_size(1) + get_global_id(1)"
+        " - get_global_offset(1)) * get_global_size(0) + get_global_id(0) - get_global_offset(0))",
+    ),
+    "work_group_all": ("(x)", "work_group_reduce_min((int)((x) != 0))"),
+    "work_group_any": ("(x)", "work_group_reduce_max((int)((x) != 0))"),
+    **{f"atomic_{name}": ("", f"volatile {name}") for name in ("int", "uint", "float")},
+    "atomic_flag": ("", "volatile int"),
+    "ATOMIC_VAR_INIT": ("(value)", "(value)"),
+    "ATOMIC_FLAG_INIT": ("", "0"),
+    "atomic_init": ("(at, value)", "(*(at) = (value))"),
+    "atomic_load": ("(at, ...)", "atomic_or(at, 0)"),
+    "atomic_store": ("(at, value, ...)", "atomic_xchg(at, value)"),
+    "atomic_exchange": ("(at, value, ...)", "atomic_xchg(at, value)"),
+    "atomic_flag_test_and_set": ("(at, ...)", "(atomic_xchg(at, 1) != 0)"),
+    "atomic_flag_clear": ("(at, ...)", "atomic_xchg(at, 0)"),
+    "atomic_work_item_fence": ("(flags, ...)", "mem_fence(flags)"),
+    **{
+        f"atomic_fetch_{operation}": ("(at, value, ...)", f"atomic_{operation}(at, value)")
+        for operation in ("add", "sub", "min", "max", "and", "or", "xor")
+    },
+    **dict.fromkeys(
+        ("atomic_compare_exchange_strong", "atomic_compare_exchange_weak"),
+        ("(at, expected, value, ...)", "__compare_exchange(at, expected, value)"),
+    ),
+}
+_COLLECTIVE = re.compile(r"work_group_(reduce|scan_inclusive|scan_exclusive)_(add|min|max)")
+# The least and the greatest value of each type.
+_RANGES = {
+    "int": ("INT_MIN", "INT_MAX"),
+    "uint": ("0", "UINT_MAX"),
+    "long": ("LONG_MIN", "LONG_MAX"),
+    "ulong": ("0", "ULONG_MAX"),
+    "float": ("-INFINITY", "INFINITY"),
+    "double": ("-INFINITY", "INFINITY"),
+}
+_BARRIER = "barrier(CLK_LOCAL_MEM_FENCE);"
+
+
+def lowered(name: str) -> Remedy | None:
+    if known := _MACROS.get(name.removesuffix("_explicit")):
+        return macro(LOWERED, name, known[1], known[0])
+    if collective := _COLLECTIVE.fullmatch(name):
+        return _with_shared_value(name, (_in_turn(collective, scalar) for scalar in _RANGES))
+    if name == "work_group_broadcast":
+        return _with_shared_value(name, map(_broadcast, _RANGES))
+    if name == "__compare_exchange":
+        kinds = ((space, scalar) for space in ("global", "local") for scalar in ("int", "uint"))
+        return Remedy(LOWERED, {name: _overloaded(_compare_exchange(*kind) for kind in kinds)})
+    if name == "ctz":
+        integers = (
+            f"{sign}{size}" for sign in ("", "u") for size in ("char", "short", "int", "long")
+        )
+        bodies = (f"{t} ctz({t} x) {{ return popcount(({t})(~x & (x - 1ul))); }}" for t in integers)
+        return Remedy(LOWERED, {name: _overloaded(bodies)})
+    return None
+
+
+def _overloaded(functions: Iterable[str]) -> str:
+    return " ".join(f"__attribute__((overloadable)) {function}" for function in functions)
+
+
+def _with_shared_value(name: str, functions: Iterable[str]) -> Remedy:
+    """The variable moves into each kernel that needs it, as any at program scope does."""
+    return Remedy(LOWERED, {name: _overloaded(functions), "__shared": "local ulong __shared;"})
+
+
+def _in_turn(collective: re.Match[str], scalar: str) -> str:
+    """Work-items take turns, so that one variable is enough for a group of any size."""
+    name, kind, operation = collective[0], collective[1], collective[2]
+    identity = {"add": "0", "max": _RANGES[scalar][0], "min": _RANGES[scalar][1]}[operation]
+    combined = "before + x" if operation == "add" else f"{operation}(before, x)"
+    result = {"reduce": "*total", "scan_inclusive": combined, "scan_exclusive": "before"}[kind]
+    return (
+        f"{scalar} {name}({scalar} x) {{ local {scalar}* total = (local {scalar}*)&__shared;"
+        f" {scalar} before = {identity};"
+        " for (size_t turn = 0; turn < get_local_size(0) * get_local_size(1) * get_local_size(2);"
+        f" turn++) {{ {_BARRIER} if (turn == {_LOCAL_ID})"
+        f" {{ if (turn) before = *total; *total = {combined}; }} }} {_BARRIER} return {result}; }}"
+    )
+
+
+def _broadcast(scalar: str) -> str:
+    return (
+        f"{scalar} work_group_broadcast({scalar} x, size_t id) {{"
+        f" local {scalar}* value = (local {scalar}*)&__shared;"
+        f" {_BARRIER} if (id == {_LOCAL_ID}) *value = x; {_BARRIER} return *value; }}"
+    )
+
+
+def _compare_exchange(space: str, scalar: str) -> str:
+    return (
+        f"bool __compare_exchange(volatile {space} {scalar}* at, {scalar}* expected,"
+        f" {scalar} value) {{ {scalar} wanted = *expected;"
+        " *expected = atomic_cmpxchg(at, wanted, value); return *expected == wanted; }"
+    )

@@ -1,0 +1,27 @@
+"""Names that stand for another system, processor or compiler. Repair never claims to be one."""
+
+import re
+
+from progsmith.languages.repair.names import words_of
+
+_PLATFORMS = re.compile(
+    r"win(?:16|32|64|ce|nt|dows|rt)?|mswin\d*|(?:ms)?dos|os2|cygwin\d*|mingw\d*|msc|msvc|vms"
+    r"|mac(?:os|osx|intosh)?|osx|ios|darwin|apple|android|amiga(?:os)?|beos|haiku|solaris|sunos"
+    r"|aix|hpux|irix|qnx|vxworks|(?:free|net|open)?bsd|emscripten|wasm|wasi|borland|watcom"
+    r"|arm(?:32|64)?|aarch64|neon|ppc(?:64)?|powerpc|altivec|mips(?:64)?|sparc|s390|riscv"
+    r"|bigendian|cuda|cudacc|nvcc|hip|metal"
+)
+_VENDOR_EXTENSION = re.compile(r"cl_(?!khr_)[a-z]+_\w+")
+# Feature test macros, include guards, and the version that a file is read as.
+_PORTABLE = re.compile(r".*_SOURCE|.*_H_*|.*_(?:INSIDE|INCLUDED)_*|__OPENCL_(?:C_)?VERSION__")
+
+
+def names_platform(name: str) -> bool:
+    """Whether a word of a macro's or a file's name does."""
+    words = words_of(name)
+    return any(map(_PLATFORMS.fullmatch, words)) or {"big", "endian"} <= {*words}
+
+
+def is_platform_macro(name: str, reserved_prefix: str) -> bool:
+    is_reserved = name.startswith(reserved_prefix) and not _PORTABLE.fullmatch(name)
+    return is_reserved or names_platform(name) or bool(_VENDOR_EXTENSION.fullmatch(name))
