@@ -66,6 +66,11 @@ def test_what_stands_for_the_right_type_works(tiny_model, tiny_settings, small_c
             make()
 
 
+def test_bad_settings_are_a_value_error_too():
+    with pytest.raises(ValueError, match="seed = -1: Input should be greater than or equal to 0"):
+        progsmith.Settings(seed=-1)
+
+
 # For each function, arguments of the right types. None gets as far as using them.
 PUBLIC = {
     "run": ["source", 1, "out"],

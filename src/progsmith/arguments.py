@@ -5,7 +5,6 @@ import os
 import re
 import reprlib
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from functools import cache, wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -44,8 +43,14 @@ def _converted(function: Callable[..., Any], parameter: inspect.Parameter, value
     if value is None and parameter.default is not parameter.empty:
         return parameter.default
     for plain in (lambda: value, lambda: _plain(value)):
-        with suppress(ValidationError, TypeError):  # the latter for keys that are no names
+        try:
             return _adapter(annotation).validate_python([plain()])[0]
+        except ValidationError as error:
+            # A mapping of settings has the right type, and its own error says what is wrong in it.
+            if isinstance(cause := error.errors()[0].get("ctx", {}).get("error"), SettingsError):
+                raise cause from None
+        except TypeError:  # for keys that are no names
+            pass
     name = function.__qualname__.removesuffix(".__init__")
     expected = _MODULE.sub("", written)
     raise SettingsError(f"{name}: {parameter.name} must be {expected}, not {reprlib.repr(value)}")

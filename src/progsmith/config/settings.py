@@ -35,6 +35,10 @@ MAX_FILE_BYTES = 1 << 20
 Model = TypeVar("Model", bound=BaseModel)
 
 
+class _InvalidSettings(SettingsError, ValueError):
+    """A ValueError too, as pydantic's own error is, which callers of `Settings()` may catch."""
+
+
 def _default_work_dir() -> Path:
     if chosen := os.environ.get("PROGSMITH_WORK_DIR"):
         return Path(chosen)
@@ -83,7 +87,7 @@ class Settings(Section):
         try:
             super().__init__(**_merged({}, table))
         except ValidationError as error:
-            raise SettingsError(_explain_all(type(self), error)) from None
+            raise _InvalidSettings(_explain_all(type(self), error)) from None
 
     @field_validator("language")
     @classmethod
@@ -188,8 +192,6 @@ def validated(model: type[Model], table: Mapping[str, Any], where: str = "") -> 
         return model.model_validate(table)
     except ValidationError as error:
         raise SettingsError(where + _explain_all(model, error)) from None
-    except SettingsError as error:
-        raise SettingsError(f"{where}{error}") from None
 
 
 def _explain_all(model: type[BaseModel], error: ValidationError) -> str:
