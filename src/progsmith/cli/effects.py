@@ -54,7 +54,7 @@ def warn_of_sources(
     _unused(bool(sources), "the command names its sources", "corpus.sources")
     paths = [Path(source) for source in sources or settings.corpus.sources]
     language, corpus = settings.language.lower(), settings.corpus
-    for_samples = (*_WORKERS, *_CHECKING) if then_samples else ()
+    for_samples = _read_by_sampling(settings) if then_samples else ()
     if paths and all(map(is_corpus, paths)):
         language = str(read_json(paths[0] / MANIFEST, FORMAT, VERSION).get("language"))
         merging = ("corpus.keep_duplicates",) if len(paths) > 1 else ()
@@ -63,9 +63,7 @@ def warn_of_sources(
             still_read += _CHECKING
         _unused(True, "the corpus is already built", "corpus", "text", *_WORKERS, but=still_read)
     is_text = language.startswith("text")
-    _unused(
-        not is_text, f"a corpus of {language} is checked by its compiler", "text", but=for_samples
-    )
+    _unused(not is_text, f"{language} is mined with its compiler", "text", but=for_samples)
     compiling = (*_PREPROCESSOR, "corpus.repair", "corpus.clang")
     _unused(is_text or language == "java", f"{language} is not preprocessed", *compiling)
     _unused(corpus.whole_files, "whole files are not compiled", *compiling, "text.programs")
@@ -73,7 +71,9 @@ def warn_of_sources(
     return language
 
 
-def warn_of_training(sources: Sequence[str], language: str, settings: "Settings") -> None:
+def warn_of_training(
+    sources: Sequence[str], language: str, settings: "Settings", *, then_samples: bool = False
+) -> None:
     from progsmith.languages import get_language
     from progsmith.tokens.foreign import is_token_file
     from progsmith.tokens.kinds import choose_kind
@@ -82,9 +82,12 @@ def warn_of_training(sources: Sequence[str], language: str, settings: "Settings"
     of_a_file = ("tokens.dataset", "tokens.vocabulary_file")
     if any(is_token_file(Path(source)) for source in sources or settings.corpus.sources):
         still_read = (*of_a_file, "tokens.separator", "tokens.layout", "tokens.validation_share")
-        _unused(
-            True, "the source holds tokens", "corpus", "tokens", but=(*still_read, "corpus.sources")
+        but = (
+            *still_read,
+            "corpus.sources",
+            *(_read_by_sampling(settings) if then_samples else ()),
         )
+        _unused(True, "the source holds tokens", "corpus", "tokens", *_WORKERS, but=but)
     else:
         _unused(True, "no source is a file of tokens", *of_a_file)
         _unused(tokens.layout == "rows", "rows have no separator", "tokens.separator")
@@ -105,14 +108,14 @@ def warn_of_previews(settings: "Settings") -> None:
     _unused(settings.tokens.layout == "rows", "previews of rows have no prompt", "sampling.prompt")
 
 
-def warn_of_pretrained_model() -> None:
-    _unused(True, "a pretrained model is not trained", "corpus", *_LEARNING, "text.programs")
+def warn_of_pretrained_model(settings: "Settings") -> None:
+    unread = ("corpus", "text.programs", *_LEARNING)
+    _unused(True, "a pretrained model is not trained", *unread, but=_read_by_sampling(settings))
 
 
 def warn_of_model(language: str, settings: "Settings") -> None:
     """For a command that samples, and mines nothing."""
-    like = settings.sampling.like
-    _unused(not like and "#" not in settings.sampling.prompt, "no source is read", "corpus")
+    _unused(True, "no source is read", "corpus", but=_read_by_sampling(settings))
     _unused(not language.startswith("text"), f"the model is of {language}", "text.suffixes")
     _unused(not settings.text.check, "no --check is given", *_CHECKING)
     _unused(not settings.sampling.compiles, "no sample is checked", *_CHECKING)
@@ -133,6 +136,12 @@ def warn_of_sampling(settings: "Settings") -> None:
     _unused(not sampling.runnable, "no --runnable is given", "execution")
     _unused(True, "samples are checked, and not timed", "execution.sizes", "execution.runs")
     _unused(sampling.runnable, "--runnable requires it", "sampling.require_initialised")
+
+
+def _read_by_sampling(settings: "Settings") -> tuple[str, ...]:
+    """Of the settings that are chiefly for mining."""
+    preprocesses = settings.sampling.like or "#" in settings.sampling.prompt
+    return (*_WORKERS, *_CHECKING, *(_MEASURING if preprocesses else ()))
 
 
 def _unused(applies: bool, reason: str, *names: str, but: tuple[str, ...] = ()) -> None:

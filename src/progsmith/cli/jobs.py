@@ -40,10 +40,10 @@ def run(
     """Do the whole job: build a corpus, train, and write new programs."""
     language = settings.language
     if settings.pretrained_model:
-        effects.warn_of_pretrained_model()
+        effects.warn_of_pretrained_model(settings)
     else:
         language = effects.warn_of_sources(sources or (), settings, then_samples=True)
-        effects.warn_of_training(sources or (), language, settings)
+        effects.warn_of_training(sources or (), language, settings, then_samples=True)
     effects.warn_of_sampling(settings)
     with showing_progress() as progress:
         report = progsmith.run(sources or (), count, out, settings=settings, progress=progress)
