@@ -21,6 +21,8 @@ _ENTRY_POINTS = {"opencl": "kernel", "java": "method", "c": "function", "c++": "
 _BORROWED = "borrowed from another file"
 _PLACE = r"(?P<path>{})(?::(?P<line>\d{{1,9}})(?::\d+)?){}(?:: |\Z)"
 _BLANK = re.compile(r"'_'|…|\bN\b")
+# A message that begins with its entry point's name is about the program, and not the source.
+_ONCE_NORMALISED = re.compile(r"(?:unsound|does not compile once normalised): .*\n\w+ [\w$]+: ")
 _MAY_BE_A_CLASH = re.compile(
     r"redefinition|redeclar|conflicting|arguments to function call|no matching function|ambiguous"
 )
@@ -80,7 +82,7 @@ def errors_of(record: FileRecord, corpus: Corpus) -> list[Finding]:
         elif may_clash and _MAY_BE_A_CLASH.search(message):
             names = ", ".join(lenders)
             remark = f"This may be a clash with the text that repair borrowed from {names}."
-        elif rejection.cause.startswith(("unsound: ", "does not compile once normalised")):
+        elif _ONCE_NORMALISED.match(f"{rejection.cause}\n{message}"):
             remark = "This was found in the normalised program, whose names may differ."
         errors.append(Finding(rejection.cause, message, line, other_file, remark))
     return errors
