@@ -49,7 +49,9 @@ def test_a_deep_kernel_gets_its_launch(kind):
 
 @pytest.mark.parametrize("kind", ["sum", "blocks", "casts", "calls", "structs"])
 def test_a_deeper_one_is_refused_with_the_limit(kind):
-    assert "nested more than 2,000 levels" in read_program(NESTED[kind](2020)).error
+    program = read_program(NESTED[kind](2100))
+    assert program.is_too_deep
+    assert "nested more than 2,000 levels" in program.error
 
 
 def test_screening_outlives_what_would_overflow_clangs_own_stack():

@@ -10,6 +10,7 @@ from progsmith.languages.inspection import Review
 from progsmith.languages.protocol import Problem
 
 _LAUNCHES = 3
+_PATIENCE = 1 / 6  # The sampler waits for it.
 _MOST_STEPS, _LEAST_SHARE = 1e7, 1 / 256  # the share of work-items that reach a store
 
 
@@ -23,7 +24,7 @@ def screen(text: str) -> Problem | None:
 
     for kernel in read_program(text).kernels:
         if kernel.arguments:
-            plans = Planner(kernel, Limits(), seed=0).plans()
+            plans = Planner(kernel, Limits(), seed=0, patience=_PATIENCE).plans()
             problems = []
             for plan in islice(plans, _LAUNCHES):
                 if not (problem := _problem(plan)):

@@ -26,9 +26,9 @@ _LARGEST_GROUP = 4096
 
 
 class Planner:
-    """Its plans depend on nothing but the kernel, the limits and the seed."""
+    """Its plans depend on nothing but its arguments. `patience` scales the search's effort."""
 
-    def __init__(self, kernel: Kernel, limits: Limits, seed: int) -> None:
+    def __init__(self, kernel: Kernel, limits: Limits, seed: int, patience: float = 1) -> None:
         self._kernel, self._limits, self._seed = kernel, limits, seed
         self._outline = Outline(kernel)
         self._choices, self._costs = Choices(self._outline, limits), Costs(self._outline)
@@ -37,7 +37,7 @@ class Planner:
         self._simulated: set[Recipe] = set()
         self._steering = self._effort = 0
         self._seeks_conflicts = True
-        self._budget = min(max(_EFFORT, _PASSES * len(kernel.nodes)), _MOST_EFFORT)
+        self._budget = int(patience * min(max(_EFFORT, _PASSES * len(kernel.nodes)), _MOST_EFFORT))
 
     def plans(self) -> Iterator[Plan]:
         """Different launches for the check, the likeliest first. There is at least one."""

@@ -44,11 +44,15 @@ def _read(text: str, options: Sequence[str]) -> Program:
             parsed = ParsedText(text, (*CLANG_ARGUMENTS, *version, *options))
             if not (error := next(parsed.diagnostics(), None)):
                 return _lowered(parsed, text)
+            if error.message.startswith("bracket nesting level exceeded"):  # at 2,048
+                raise TooDeep
             errors.append(error.message)
         return Program(error=errors[0])
     except CompilerCrashed:
         return Program(error="libclang crashed")
-    except (TooDeep, ValueError) as error:  # The latter is for a node unknown to the bindings.
+    except TooDeep as error:
+        return Program(error=str(error), is_too_deep=True)
+    except ValueError as error:  # The bindings raise it for a kind of node that they do not know.
         return Program(error=str(error))
 
 

@@ -163,3 +163,5 @@ class Program:
     names: tuple[str, ...] = ()
     """All that it declares at file scope."""
     error: str = ""
+    is_too_deep: bool = False
+    """Whether that is the error. A device's compiler may then crash on it."""
