@@ -107,7 +107,8 @@ def test_a_tile_may_be_taller_than_its_work_group():
         "local float t[32][33];"
         " for (int k = 0; k < 32; k += 8) t[ly + k][lx] = b[(gy * 32 + ly + k) * n + gx * 32 + lx];"
         " WAIT;"
-        " for (int k = 0; k < 32; k += 8) a[(gx * 32 + ly + k) * n + gy * 32 + lx] = t[lx][ly + k];",
+        " for (int k = 0; k < 32; k += 8)"
+        " a[(gx * 32 + ly + k) * n + gy * 32 + lx] = t[lx][ly + k];",
         N,
     )
     assert plan.launch.local_size == (32, 8)

@@ -56,7 +56,8 @@ def _fit(a: Value, b: Value) -> bool:
 
 
 def _on_bits(operation: Any) -> Callable[[Value, Value], Value]:
-    return lambda a, b: operation(np.int64(a), np.int64(b)) + 0.0 * (a + b)
+    """Adding zero times the operands keeps NaN, here and in a comparison."""
+    return lambda a, b: operation(*(np.asarray(x).astype(np.int64) for x in (a, b))) + 0.0 * (a + b)
 
 
 def _comparing(operation: Any) -> Callable[[Value, Value], Value]:

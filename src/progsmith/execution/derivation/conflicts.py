@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from progsmith.execution.derivation.simulation import Access, Simulation
+from progsmith.execution.derivation.lockstep import Access
+from progsmith.execution.derivation.simulation import Simulation
 from progsmith.execution.derivation.spans import ANY_ID, LOCAL_BITS, Span
 from progsmith.execution.derivation.tracing import Trace
 from progsmith.execution.derivation.tree import Kernel, Node, Slot
@@ -58,7 +59,7 @@ class Conflicts:
 def find_conflicts(kernel: Kernel, launch: Launch, trace: Trace) -> Conflicts:
     ids = _followed(launch)
     run = Simulation(kernel, launch, ids)
-    found = Conflicts(divergent=bool(run.divergent))
+    found = Conflicts(divergent=run.divergent)
     made = (access.node for accesses in run.accesses.values() for access in accesses)
     found.idle = run.complete and bool(trace.shares) and trace.shares.keys().isdisjoint(made)
     found.effort = run.effort * (1 + ids.shape[1] // _ITEMS_PER_EFFORT)
@@ -102,8 +103,8 @@ class _Table:
         self.accesses = accesses = accesses[: max(_MOST_ENTRIES // len(items), 1)]
         self.unit = math.gcd(*(a.size for a in accesses if a.node.op in ("load", "store"))) or 1
         offsets = np.empty((len(accesses), len(items)))
-        for row, access in zip(offsets, accesses, strict=True):
-            row[:] = access.offset[items] if np.ndim(access.offset) else access.offset
+        for row, each in zip(offsets, accesses, strict=True):
+            row[:] = each.offset[items] if np.ndim(each.offset) else each.offset
         active = np.array([access.mask[items] for access in accesses])
         known, writes = np.abs(offsets) < 2.0**48, np.array([a.writes for a in accesses])
         blind = np.flatnonzero(writes & (active & ~known).any(axis=1))

@@ -3,12 +3,28 @@
 import re
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any
 
 from clang.cindex import Cursor, Type, TypeKind
 
-from progsmith.execution.derivation import library, spans
+from progsmith.execution.derivation import library
 from progsmith.execution.derivation.calls import lowered_call
+from progsmith.execution.derivation.operations import (
+    ARRAYS,
+    address_of,
+    assignment,
+    assigns,
+    combined,
+    element_bytes,
+    folded,
+    is_address,
+    is_step,
+    moved,
+    row_length,
+    shape_of,
+    type_of,
+    typed,
+    uncast,
+)
 from progsmith.execution.derivation.signature import SPACES, VECTORS, number_family
 from progsmith.execution.derivation.tree import (
     MAX_DEPTH,
@@ -22,59 +38,10 @@ from progsmith.execution.derivation.tree import (
 )
 from progsmith.toolchain.libclang import ParsedText
 
-_ARRAYS = (TypeKind.CONSTANTARRAY, TypeKind.INCOMPLETEARRAY)
 _JUMPS = {"BREAK_STMT": "break", "CONTINUE_STMT": "continue", "RETURN_STMT": "return"}
 _CONSTANTS = {"INTEGER_LITERAL", "FLOATING_LITERAL", "CHARACTER_LITERAL", "CXX_UNARY_EXPR"}
 _CONSTANTS |= {"CXX_BOOL_LITERAL_EXPR"}
 _LANE = re.compile(r"\.(?:([xyzw])|[sS]([0-9a-fA-F]))$")
-
-
-def _type(cursor: Cursor) -> Type:
-    return cursor.type.get_canonical()
-
-
-def _is_address(of: Type) -> bool:
-    return of.kind == TypeKind.POINTER or of.kind in _ARRAYS
-
-
-def _element_bytes(of: Type) -> int:
-    element = of.element_type if of.kind in _ARRAYS else of.get_pointee()
-    return max(int(element.get_size()), 1)
-
-
-def _shape(of: Type) -> tuple[int, ...]:
-    lengths = []
-    while of.kind == TypeKind.CONSTANTARRAY:
-        lengths.append(of.element_count)
-        of = of.element_type
-    return tuple(lengths)
-
-
-def _row_length(base: Cursor) -> int:
-    """Of a subscripted array, if it is a row of a larger one."""
-    while base.kind.name in ("UNEXPOSED_EXPR", "PAREN_EXPR") and (inner := [*base.get_children()]):
-        base = inner[-1]
-    of = _type(base)
-    is_row = base.kind.name == "ARRAY_SUBSCRIPT_EXPR" and of.kind == TypeKind.CONSTANTARRAY
-    return int(of.element_count) if is_row else 0
-
-
-def _typed(op: str, args: tuple[Node, ...], of: Type, value: Any = None) -> Node:
-    family = number_family(of)
-    return Node(op, args, value, family != "float", family == "uint")
-
-
-def _folded(node: Node) -> Node:
-    """Macros leave much arithmetic on constants, which is better done once."""
-    if node.op not in spans.ARITHMETIC or any(arg.op != "number" for arg in node.args):
-        return node
-    left, right = (spans.Span(arg.value, arg.value) for arg in node.args)
-    low, high, *_ = spans.calculate(node.op, left, right, node.integer, node.unsigned)
-    return number(low) if low == high and right.low else node
-
-
-def _moved(address: Node, op: str, index: Node, of: Type) -> Node:
-    return Node(op, (address, _folded(Node("*", (index, number(_element_bytes(of)))))))
 
 
 class Lowering:
@@ -134,16 +101,16 @@ class Lowering:
         return node
 
     def _assigned(self, place: Node, value: Node) -> Node:
-        if _steps(node := _assigned(place, value)):
+        if is_step(node := assignment(place, value)):
             self._updates.append(node)
         return node
 
     def _var_decl(self, cursor: Cursor, children: list[Cursor]) -> Node:
-        of, key = _type(cursor), self.key(cursor)
+        of, key = type_of(cursor), self.key(cursor)
         if of.kind == TypeKind.CONSTANTARRAY:
             self.array_bytes[key] = of.get_size()
         if SPACES.get(of.get_address_space()) == "local":
-            self.local_shapes[key] = _shape(of)
+            self.local_shapes[key] = shape_of(of)
         if not children or not library.is_initialiser(children[-1], cursor):
             return NOTHING
         return Node("set", (self.lower(children[-1]),), key)
@@ -180,9 +147,9 @@ class Lowering:
         first = len(self._updates)
         *head, body = self._all(children)
         if len(head) < 3:  # libclang does not say which parts are missing.
-            tests = [n for n, part in enumerate(head) if not _assigns(part)]
+            tests = [n for n, part in enumerate(head) if not assigns(part)]
             if not tests:
-                tests = [int(bool(head) and (len(head) == 2 or not _steps(head[0])))]
+                tests = [int(bool(head) and (len(head) == 2 or not is_step(head[0])))]
                 head.insert(tests[0], number(1))
             head = [NOTHING, *head, NOTHING][tests[0] : tests[0] + 3]
         start, test, step = head
@@ -193,7 +160,7 @@ class Lowering:
     def _loop(self, cursor: Cursor, parts: tuple[Node, ...], updates: list[Node]) -> Node:
         tested = {node.value for node in parts[0].walk() if node.op == "variable"}
         geometric = any(
-            update.value in tested and _uncast(update.args[0]).op in ("*", "/", "<<", ">>")
+            update.value in tested and uncast(update.args[0]).op in ("*", "/", "<<", ">>")
             for update in updates
         )
         counters = frozenset(update.value for update in updates)
@@ -204,15 +171,15 @@ class Lowering:
         target = cursor.referenced
         if target.kind.name == "ENUM_CONSTANT_DECL":
             return self._stated(number(target.enum_value))
-        if target.kind.name == "VAR_DECL" and _type(cursor).kind in _ARRAYS:
+        if target.kind.name == "VAR_DECL" and type_of(cursor).kind in ARRAYS:
             return Node("address", value=self.key(target))
-        return _typed("variable", (), _type(cursor), self.key(target))
+        return typed("variable", (), type_of(cursor), self.key(target))
 
     def _unexposed_expr(self, cursor: Cursor, children: list[Cursor]) -> Node:
         """An implicit conversion, a choice of lanes, or `as_type`."""
         if not (operands := [child for child in children if child.kind.is_expression()]):
             return number(0)
-        inner, source, target = self.lower(operands[-1]), _type(operands[-1]), _type(cursor)
+        inner, source, target = self.lower(operands[-1]), type_of(operands[-1]), type_of(cursor)
         family = number_family(target)
         if source.kind == TypeKind.POINTER and family and source.get_pointee().kind in VECTORS:
             return self._at(inner, cursor, source.get_pointee())
@@ -220,7 +187,7 @@ class Lowering:
             return Node("lanes", (inner,), self._lane(cursor), inner.integer)
         narrow = target.kind not in VECTORS and target.get_size() < min(source.get_size(), 4)
         if family.endswith("int") and (narrow or number_family(source) == "float"):
-            return _typed("cast", (inner,), target, target.get_size())
+            return typed("cast", (inner,), target, target.get_size())
         return inner
 
     _cstyle_cast_expr = _unexposed_expr
@@ -233,44 +200,44 @@ class Lowering:
         return "xyzw".index(found[1]) if found[1] else int(found[2], 16)
 
     def _array_subscript_expr(self, cursor: Cursor, children: list[Cursor]) -> Node:
-        base, index = children[::-1] if _is_address(_type(children[1])) else children
-        if not _is_address(of := _type(base)):
+        base, index = children[::-1] if is_address(type_of(children[1])) else children
+        if not is_address(of := type_of(base)):
             return Node("lanes", (self.lower(base),))
         start, stated, place = self.lower(base), len(self._numbers), self.lower(index)
         if place.op == "number":
             del self._numbers[stated:]  # A fixed subscript is neither a tile nor a stride.
-        elif length := _row_length(base):
+        elif length := row_length(base):
             place = Node("column", (place,), length)
-        return self._at(_moved(start, "+", place, of), cursor)
+        return self._at(moved(start, "+", place, of), cursor)
 
     def _member_ref_expr(self, cursor: Cursor, children: list[Cursor]) -> Node:
         if not children:
             return UNKNOWN
         base = self.lower(children[0])
-        if not _is_address(_type(children[0])):
-            base = _address_of(base)
+        if not is_address(type_of(children[0])):
+            base = address_of(base)
         offset = max(cursor.referenced.get_field_offsetof(), 0) // 8
         return self._at(Node("+", (base, number(offset))), cursor)
 
     def _at(self, address: Node, cursor: Cursor, of: Type | None = None) -> Node:
-        of = of or _type(cursor)
-        if of.kind in _ARRAYS:
+        of = of or type_of(cursor)
+        if of.kind in ARRAYS:
             return address
-        node = _typed("load", (address,), of, max(of.get_size(), 1))
+        node = typed("load", (address,), of, max(of.get_size(), 1))
         return replace(node, offset=self._parsed.offset(cursor.extent.start))
 
     def _unary_operator(self, cursor: Cursor, children: list[Cursor]) -> Node:
-        op, inner, of = library.unary_operator(cursor), self.lower(children[0]), _type(cursor)
+        op, inner, of = library.unary_operator(cursor), self.lower(children[0]), type_of(cursor)
         if op == "*":
             return self._at(inner, cursor)
         if op == "&":
-            return inner if _type(children[0]).kind in _ARRAYS else _address_of(inner)
+            return inner if type_of(children[0]).kind in ARRAYS else address_of(inner)
         if op in ("-", "~"):
-            return _folded(_typed("-", (number(-(op == "~")), inner), of))
+            return folded(typed("-", (number(-(op == "~")), inner), of))
         if "x" not in op:
             return Node("!", (inner,)) if op == "!" else inner
-        step = (1 if "+" in op else -1) * (_element_bytes(of) if _is_address(of) else 1)
-        changed = self._assigned(inner, _typed("+", (inner, number(step)), of))
+        step = (1 if "+" in op else -1) * (element_bytes(of) if is_address(of) else 1)
+        changed = self._assigned(inner, typed("+", (inner, number(step)), of))
         return Node("-", (changed, number(step))) if op[0] == "x" else changed
 
     def _binary_operator(self, cursor: Cursor, children: list[Cursor]) -> Node:
@@ -281,59 +248,15 @@ class Lowering:
         if op == "=":
             return self._assigned(left, right)
         if cursor.kind.name == "COMPOUND_ASSIGNMENT_OPERATOR":
-            return self._assigned(left, _combined(op[:-1], left, right, children))
-        return self._stated(_folded(_combined(op, left, right, children)))
+            return self._assigned(left, combined(op[:-1], left, right, children))
+        return self._stated(folded(combined(op, left, right, children)))
 
     _compound_assignment_operator = _binary_operator
 
     def _call_expr(self, cursor: Cursor, children: list[Cursor]) -> Node:
         name, args = cursor.spelling, self._all(children[1:])
-        pointees = [_element_bytes(of) for of in map(_type, children[1:]) if _is_address(of)]
-        node = _typed("call", args, _type(cursor), (name, max(pointees, default=1)))
+        pointees = [element_bytes(of) for of in map(type_of, children[1:]) if is_address(of)]
+        node = typed("call", args, type_of(cursor), (name, max(pointees, default=1)))
         node = replace(node, offset=self._parsed.position(cursor))
         is_own = cursor.referenced is not None and cursor.referenced.get_definition() is not None
         return node if is_own else lowered_call(node)
-
-
-def _combined(op: str, left: Node, right: Node, operands: list[Cursor]) -> Node:
-    first, second = map(_type, operands)
-    if op in ("+", "-") and _is_address(first) != _is_address(second):
-        if _is_address(first):
-            return _moved(left, op, right, first)
-        return _moved(right, op, left, second)
-    if op == "-" and _is_address(first):
-        return Node("/", (Node("-", (left, right)), number(_element_bytes(first))))
-    return _typed(op, (left, right), first)
-
-
-def _address_of(place: Node) -> Node:
-    if place.op == "variable":
-        return Node("address", value=place.value)
-    if place.op == "lanes":
-        return _address_of(place.args[0])
-    return place.args[0] if place.op == "load" else UNKNOWN
-
-
-def _assigned(place: Node, value: Node) -> Node:
-    if place.op == "variable":
-        return Node("set", (value,), place.value)
-    if place.op == "lanes" and place.args[0].op != "variable":
-        return _assigned(place.args[0], value)
-    if place.op == "load":
-        return replace(place, op="store", args=(place.args[0], value))
-    return Node("store", (_address_of(place), value), 1)
-
-
-def _uncast(node: Node) -> Node:
-    return node.args[0] if node.op == "cast" else node
-
-
-def _assigns(node: Node) -> bool:
-    return node.op in ("set", "store", "sequence") or (node.op == "-" and _steps(node.args[0]))
-
-
-def _steps(node: Node) -> bool:
-    """Whether it sets a variable from its own value."""
-    if node.op != "set":
-        return False
-    return any(part.op == "variable" and part.value == node.value for part in node.walk())

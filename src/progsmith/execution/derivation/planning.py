@@ -53,7 +53,7 @@ class Planner:
                     oversized.append(plan)
                 else:
                     yield plan
-            if self._effort > 3 * self._budget:
+            if self._is_spent:
                 break
         if len(oversized) == len(seen):
             yield min(oversized, key=self._costs.traced)
@@ -78,10 +78,17 @@ class Planner:
         group = free.launch.local_size
         return () if costs.simulated(free) or self._limits.allow(group) else group
 
+    @property
+    def _is_spent(self) -> bool:
+        """The last resorts and the later attempts get twice what the first search does."""
+        return self._effort > 3 * self._budget
+
     def _improved(self, start: Plan) -> Plan:
         """A narrower range, and then one with a single axis, are the last resorts."""
         best = self._narrowed(self._climbed(start, self._budget), start)
         for axis in self._choices.spare_axes if best.excess or best.collides else ():
+            if self._is_spent:
+                break
             best = self._better(best, replace(best.recipe, only_axis=axis), Change.AXES)
         return best
 
@@ -138,7 +145,7 @@ class Planner:
         for base in dict.fromkeys((wide.recipe, start.recipe)):
             for rising in self._choices.widths(max(wide.launch.global_size)):
                 for recipe in (replace(base, widths=widths) for widths in rising):
-                    if self._effort > 3 * self._budget:
+                    if self._is_spent:
                         break
                     if costs.is_too_wide(plan := self._simulate(self._plan(recipe))):
                         break

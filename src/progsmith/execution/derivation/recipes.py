@@ -88,8 +88,7 @@ class Outline:
         """A launch of about so many work-items, with its values. Its buffers have no sizes yet."""
         items = max(items // recipe.shrink, 1)
         ids = {(name, axis) for name, axis in self.ids if recipe.only_axis in (None, axis)}
-        local_size = self._group(recipe, ids, limits)
-        global_size, local_size = self._range(recipe, ids, items, local_size)
+        global_size, local_size = self._range(recipe, ids, items, self._group(recipe, ids, limits))
         side = max(global_size) if math.prod(global_size) > 1 else items
         measures = {"side": side, "all": max(math.prod(global_size), side)}
         measures |= {"plane": max(math.prod(global_size[:2]), side), "group": max(local_size)}
