@@ -77,6 +77,11 @@ TILES = {
         " if (lx == 0) a[gx] = t[0];",
         ", local float* t",
     ),
+    "long tile": (
+        (512,),
+        "t[lx] = b[x]; WAIT; float s = 0; for (int k = 0; k < 512; k++) s += t[k]; a[x] = s;",
+        ", local float* t",
+    ),
     "unrolled": (
         (128,),
         "local float t[128]; t[lx] = b[x]; WAIT; if (lx < 64) t[lx] += t[lx + 64]; WAIT;"
@@ -150,6 +155,11 @@ STRIDES = {
         "a[x] = b[x]; a[x + 24] = 2 * b[x]; a[x + 48] = 3;",
         "",
         lambda x: [x, x + 24, x + 48],
+    ),
+    "long rows": (
+        "for (int k = 0; k < n; k++) a[x * ld + 2 * k] = a[x * ld + 2 * k + 1] = b[k];",
+        "n ld",
+        lambda x, n, ld: [x * ld + k for k in (0, 2 * n - 1, n)],
     ),
     "records": (
         "for (int k = 0; k < n; k++) a[x * 16 + k] = b[k];",

@@ -26,7 +26,8 @@ LARGE: tuple[Scalar, ...] = (
     *((1, "side"), (2, "side"), (4, "side")),
     *((1, "plane"), (1, "all"), (256, "all")),
 )
-_SMALL: tuple[Scalar, ...] = ((1, "group"), (2, "group"), 16, 4, 2, 1, 0)
+OF_GROUP: tuple[Scalar, ...] = ((1, "group"), (2, "group"))
+_SMALL: tuple[Scalar, ...] = (*OF_GROUP, 16, 4, 2, 1, 0)
 _INTEGERS: tuple[Any, ...] = ("all", 16, 4, 2, "bytes")
 _FLOATS = ((0.25, 1.0), (-2.0, 2.0), (1.0, 16.0), (0.0, 256.0))
 _POWERS = tuple(2**n for n in range(13))

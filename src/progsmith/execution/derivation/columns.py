@@ -102,6 +102,12 @@ def calculate(op: str, a: Value, b: Value, integer: bool = True, unsigned: bool 
     return np.trunc(result) if integer and op == "/" else result
 
 
+def step(first: Value, second: Value, third: Value) -> Value:
+    """The difference between one and the next, where it is the same both times."""
+    one, other = (scalar(calculate("-", b, a)) for a, b in ((first, second), (second, third)))
+    return np.where(one == other, one, UNKNOWN)[()]
+
+
 def wrapped(value: Value, size: int, unsigned: bool) -> Value:
     """As an integer of `size` bytes."""
     if value is UNKNOWN or isinstance(value, Pointer):

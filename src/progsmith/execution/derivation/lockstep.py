@@ -1,6 +1,6 @@
 """Runs statements for many work-items at once, without data.
 
-A test on the data goes both ways, and a long loop is left after its first trips.
+A test on the data goes both ways, and of a long loop only some trips are run.
 """
 
 from collections import defaultdict
@@ -12,7 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from progsmith.execution.derivation import columns
-from progsmith.execution.derivation.columns import UNKNOWN, Value, blurred, is_array, truth
+from progsmith.execution.derivation.columns import (
+    UNKNOWN,
+    Value,
+    blurred,
+    calculate,
+    is_array,
+    truth,
+)
 from progsmith.execution.derivation.flow import TooComplex
 from progsmith.execution.derivation.tree import Node
 
@@ -79,7 +86,7 @@ class Lockstep:
             raise TooComplex
         if op in columns.BINARY:
             left, right = self.run(node.args[0]), self.run(node.args[1])
-            return columns.calculate(op, left, right, node.integer, node.unsigned)
+            return calculate(op, left, right, node.integer, node.unsigned)
         if op in ("&&", "||"):
             return self._either(node)
         if op == "!":
@@ -209,28 +216,59 @@ class Lockstep:
         self.run(node.args[0])
 
     def _loop(self, node: Node) -> None:
-        entry, begun, deadline, jumps = self._mask, self.effort, self._deadline, self._unsure_jumps
+        entry, deadline, jumps = self._mask, self._deadline, self._unsure_jumps
         since, touched = len(self._assigned), len(self._touched)
-        self._deadline = begun + max(min((deadline - begun) / 2, _LOOP_EFFORT), _IDLE_LOOP_EFFORT)
-        outer, self._jumps["break"] = self._jumps["break"], (ends := [])
-        unsure = False
+        allowance = max(min((deadline - self.effort) / 2, _LOOP_EFFORT), _IDLE_LOOP_EFFORT)
+        outer, self._jumps["break"] = self._jumps["break"], []
+        history = self._trips(node, allowance)
+        if is_cut := self._mask is not None:
+            self.complete = False
+            written = {region: a for region, a in self._touched[touched:] if a.writes}
+            self._touched += [(at, a._replace(offset=UNKNOWN)) for at, a in written.items()]
+            is_bounded = node.args[0].op in ("<", "<=", ">", ">=")  # A leap cannot pass its end.
+            if is_bounded and len(self._touched) > touched and len(history) > _LEAST_TRIPS + 1:
+                self._leaps(node, history, allowance / 2)
+        if is_cut or self._unsure_jumps > jumps:
+            self._forget(since)
+        self._rejoin(entry, self._mask, *self._jumps["break"])
+        self._deadline, self._jumps["break"] = deadline, outer
+
+    def _trips(self, loop: Node, allowance: float) -> list[dict[Hashable, Value]]:
+        """Run the first trips, and give the counters as they were before each test."""
+        begun, touched, history = self.effort, len(self._touched), []
+        self._deadline, unsure = begun + allowance, False
         for trip in count():
-            if trip or node.value.tests_first:
-                self._mask, done = self._split(truth(self.run(node.args[0])))
-                if self._mask is not None and done is not None:
-                    unsure |= bool((self._mask & done).any())
-                ends.append(done)
+            history.append({key: self._values.get(key, UNKNOWN) for key in loop.value.counters})
+            if trip or loop.value.tests_first:
+                unsure |= self._test(loop)
             idle = len(self._touched) == touched and self.effort - begun > _IDLE_LOOP_EFFORT
             spent = unsure or idle or self.effort > self._deadline
             if self._mask is None or (spent and trip >= _LEAST_TRIPS):
                 break
-            self._until("continue", node.args[1])
-            self.run(node.args[2])
-        if self._mask is not None:
-            self.complete = False
-            written = {region: a for region, a in self._touched[touched:] if a.writes}
-            self._touched += [(at, a._replace(offset=UNKNOWN)) for at, a in written.items()]
-        if self._mask is not None or unsure or self._unsure_jumps > jumps:
-            self._forget(since)
-        self._rejoin(entry, self._mask, *ends)
-        self._deadline, self._jumps["break"] = deadline, outer
+            self._trip(loop)
+        return history
+
+    def _leaps(self, loop: Node, history: list[dict[Hashable, Value]], allowance: float) -> None:
+        """Run every nth trip after the first n. Then two of the trips are at any distance."""
+        leaps = {
+            key: calculate("*", columns.step(*(h[key] for h in history[-3:])), len(history) - 2.0)
+            for key in loop.value.counters
+        }
+        self._deadline, unsure = self.effort + allowance, False
+        while self._mask is not None and not unsure and self.effort < self._deadline:
+            self._trip(loop)
+            for key, leap in leaps.items():
+                self._assign(key, calculate("+", self._values.get(key, UNKNOWN), leap))
+            unsure = self._test(loop)
+
+    def _test(self, loop: Node) -> bool:
+        """Let out the work-items that may be done. True if for some it depends on the data."""
+        self._mask, done = self._split(truth(self.run(loop.args[0])))
+        self._jumps["break"].append(done)
+        unsure = self._mask is not None and done is not None and bool((self._mask & done).any())
+        self._unsure_jumps += unsure
+        return unsure
+
+    def _trip(self, loop: Node) -> None:
+        self._until("continue", loop.args[1])
+        self.run(loop.args[2])

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain
 
 from progsmith.execution.derivation import costs
-from progsmith.execution.derivation.choices import LARGE, Choices, Edit, with_scalars
+from progsmith.execution.derivation.choices import LARGE, OF_GROUP, Choices, Edit, with_scalars
 from progsmith.execution.derivation.costs import NEGLIGIBLE, Change, Costs
 from progsmith.execution.derivation.plans import Plan, make_plan
 from progsmith.execution.derivation.recipes import CHECKED_ITEMS, Limits, Outline, Recipe
@@ -111,6 +111,9 @@ class Planner:
             waits = not (turn or best.trace.shares)
             if self._seeks_conflicts and not waits:
                 attempt(Change.GROUP, choices.groups(), costs.doubts_group)
+                attempt(
+                    Change.VALUES, choices.scalars(OF_GROUP, self._steering), costs.doubts_group
+                )
             attempt(Change.VALUES, choices.scalars(LARGE, self._steering))
             if not waits:
                 attempt(Change.GROUP, choices.groups())

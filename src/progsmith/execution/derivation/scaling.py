@@ -90,8 +90,10 @@ class Scaling:
             return True
         if plan.recipe.scalars == self._checked.recipe.scalars:
             return False
-        share, before = (max(trace.shares.values(), default=0) for trace in (mine, theirs))
-        return share < 0.75 * before or not mine.trips >= theirs.trips
+        most = max(theirs.shares.values(), default=0)
+        common = [(store, share) for store, share in theirs.shares.items() if 2 * share >= most]
+        is_bounded = any(mine.shares[store] < 0.75 * share for store, share in common)
+        return is_bounded or not mine.trips >= theirs.trips
 
     def _collides(self, plan: Plan) -> bool:
         """Other than the checked plan does."""
