@@ -90,7 +90,7 @@ def source_file(dataset: h5py.Dataset, name: str) -> Path | None:
     own = Path(dataset.file.filename)
     if name == ".":
         return own
-    folders = [
+    folders: list[str | Path] = [
         *filter(None, os.environ.get("HDF5_VDS_PREFIX", "").split(os.pathsep)),
         # The same variable as it was when HDF5 started, with ${ORIGIN} filled in.
         *filter(None, [os.fsdecode(dataset.id.get_access_plist().get_virtual_prefix())]),
