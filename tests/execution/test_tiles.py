@@ -200,6 +200,8 @@ RACES = [
     "a[x % 100] = b[x];",
     "a[x & 15] += b[x];",
     "a[lx] = b[x];",
+    "a[x] += b[y * n + x];",
+    "a[y * n + x] = a[x * n + y];",
     "a[gx] = b[x];",
     "a[x] = b[x]; a[x + 1] = 2 * b[x];",
     "if (x < n) a[0] = b[x];",
@@ -224,11 +226,16 @@ def test_every_launch_that_is_tried_shows_a_true_race(body):
     assert "race" in screen(kernel(body, N)).message
 
 
+def test_an_axis_that_no_store_depends_on_is_dropped():
+    plan = plan_for("int unused = y; a[x] += b[x];")
+    assert (plan.launch.global_size, plan.collides) == ((256,), False)
+
+
 def test_a_tile_beyond_the_device_is_the_devices_lack():
     plans = planner(kernel(product(32), N), group_items=256)
     verdict, plan = find_launch(plans, lambda plan: Verdict(Outcome.NONDETERMINISTIC), attempts=1)
     assert plan.group_items <= 256
-    assert verdict.outcome is Outcome.UNSUPPORTED_BY_DEVICE
+    assert verdict.outcome is Outcome.INVALID_DYNAMIC_PARAMS
     assert "work-groups of 32 x 32" in verdict.detail
 
 

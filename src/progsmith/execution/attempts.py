@@ -60,7 +60,7 @@ def _beyond_device(planner: Planner, plan: Plan) -> Verdict | None:
     if not (group := planner.wanted_group(plan)):
         return None
     detail = f"it needs work-groups of {' x '.join(map(str, group))}, more than the device allows"
-    return Verdict(Outcome.UNSUPPORTED_BY_DEVICE, detail, plan.launch.kernel)
+    return Verdict(Outcome.INVALID_DYNAMIC_PARAMS, detail, plan.launch.kernel)
 
 
 def _may_clear(plan: Plan, verdict: Verdict, failed: Plan) -> bool:

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import permutations
 from typing import Any
 
+from progsmith.execution.derivation.plans import Plan
 from progsmith.execution.derivation.recipes import (
     CHECKED_ITEMS,
     Limits,
@@ -16,7 +17,7 @@ from progsmith.execution.derivation.recipes import (
     Scalar,
     Sides,
 )
-from progsmith.execution.derivation.spans import FIRST_ARGUMENT
+from progsmith.execution.derivation.spans import FIRST_ARGUMENT, GROUP_BITS, LOCAL_BITS
 
 Edit = Callable[[Recipe], Recipe]
 
@@ -39,7 +40,6 @@ class Choices:
     def __init__(self, outline: Outline, limits: Limits) -> None:
         self._outline, self._limits = outline, limits
         self._inner = sorted({axis for name, axis in outline.ids if name != "get_group_id"})
-        self.spare_axes = outline.axes if len(outline.axes) > 1 else []
         self.small = tuple(dict.fromkeys((*_SMALL, *outline.stated)))
 
     def first(self) -> Recipe:
@@ -54,7 +54,6 @@ class Choices:
         yield replace(usual, floats=_FLOATS[1], integers="bytes")
         yield replace(usual, floats=_FLOATS[2], scalars=((1, "all"),) * count)
         yield replace(usual, floats=_FLOATS[3], integers=4)
-        yield from (replace(usual, only_axis=axis) for axis in self.spare_axes)
         chance = random.Random(0)
         for _ in range(_RANDOM_STARTS):
             yield replace(
@@ -62,7 +61,6 @@ class Choices:
                 scalars=tuple(chance.choice(LARGE[:-1] + _SMALL) for _ in range(count)),
                 integers=chance.choice(_INTEGERS),
                 floats=chance.choice(_FLOATS),
-                only_axis=chance.choice([None, *self.spare_axes]),
             )
 
     def scalars(self, values: Iterable[Scalar], sources: int) -> Iterator[Edit]:
@@ -90,6 +88,17 @@ class Choices:
         widths = sorted(n for n in {*_POWERS, *self._outline.stated} if least <= n < most)
         for chosen in (*([axis] for axis in axes[:-1]), axes):
             yield [_sides(dict.fromkeys(chosen, width)) for width in widths]
+
+    def droppable(self, plan: Plan) -> list[tuple[int, ...]]:
+        """The axes on which no store depends; or, if the buffers do not fit, all but any one.
+
+        To drop an axis that a store depends on would hide the races along it.
+        """
+        axes = self._outline.axes
+        if plan.excess:
+            return [tuple(other for other in axes if other != axis) for axis in axes]
+        unused = tuple(n for n in axes if not plan.trace.stored & (GROUP_BITS[n] | LOCAL_BITS[n]))
+        return [unused] if plan.collides and 0 < len(unused) < len(axes) else []
 
     def has_fit_group(self, recipe: Recipe) -> bool:
         """Whether the device allows it, and it is large enough for a race to show."""

@@ -59,7 +59,7 @@ class Costs:
         early = sum(reach.first_read < 0 for reach in trace.reaches)
         faults = 10 * (min(plan.hazards, 3) + bool(trace.zero_divisors)) + early
         faults += 5 * (trace.leaves_rows and change is not Change.SIZE)
-        narrow = 8.0 * (plan.recipe.only_axis is not None)
+        narrow = 8.0 * bool(plan.recipe.dropped)
         if plan.recipe.widths != OPEN:
             narrow += 1 + math.log2(max(CHECKED_ITEMS / plan.launch.work_items, 1))
         return self._idle(plan, change) + faults + oversized + min(5 * slow, 60) + large + narrow

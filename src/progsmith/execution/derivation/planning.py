@@ -84,12 +84,12 @@ class Planner:
         return self._effort > 3 * self._budget
 
     def _improved(self, start: Plan) -> Plan:
-        """A narrower range, and then one with a single axis, are the last resorts."""
+        """A narrower range, and then one with fewer axes, are the last resorts."""
         best = self._narrowed(self._climbed(start, self._budget), start)
-        for axis in self._choices.spare_axes if best.excess or best.collides else ():
+        for axes in self._choices.droppable(best):
             if self._is_spent:
                 break
-            best = self._better(best, replace(best.recipe, only_axis=axis), Change.AXES)
+            best = self._better(best, replace(best.recipe, dropped=axes), Change.AXES)
         return best
 
     def _climbed(self, best: Plan, limit: int) -> Plan:

@@ -50,7 +50,8 @@ class Recipe:
     group: Sides = OPEN
     widths: Sides = OPEN
     """The most that the range may measure."""
-    only_axis: int | None = None
+    dropped: tuple[int, ...] = ()
+    """The axes whose ids are all zero."""
     shrink: int = 1
     """Divides the work-items of the check."""
     slack: int = 1
@@ -87,7 +88,7 @@ class Outline:
     def unsized(self, recipe: Recipe, items: int, limits: Limits, seed: int) -> Launch:
         """A launch of about so many work-items, with its values. Its buffers have no sizes yet."""
         items = max(items // recipe.shrink, 1)
-        ids = {(name, axis) for name, axis in self.ids if recipe.only_axis in (None, axis)}
+        ids = {(name, axis) for name, axis in self.ids if axis not in recipe.dropped}
         global_size, local_size = self._range(recipe, ids, items, self._group(recipe, ids, limits))
         side = max(global_size) if math.prod(global_size) > 1 else items
         measures = {"side": side, "all": max(math.prod(global_size), side)}

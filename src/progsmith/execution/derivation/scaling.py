@@ -22,9 +22,8 @@ class Scaling:
         size, reason = items, ""
         while fault := self._fault(plan := self._mended(size)):
             reason, size = reason or fault, size // 4
-            if size < self._checked.launch.work_items or not (
-                plan.trace.complete or self._budget > 0
-            ):
+            is_hopeless = not plan.trace.complete and self._budget < 0
+            if size < self._checked.launch.work_items or is_hopeless:
                 plan = self._checked
                 break
         if 2 * plan.launch.work_items > items:
@@ -54,8 +53,9 @@ class Scaling:
 
     def _narrowed(self, plan: Plan, items: int) -> Plan:
         """One axis grows, and the others are the widest multiple of their checked widths."""
-        axes, checked = self._outline.axes, self._checked.launch.global_size
-        if len(axes) < 2 or plan.recipe.only_axis is not None or not self._collides(plan):
+        axes = [axis for axis in self._outline.axes if axis not in plan.recipe.dropped]
+        checked = self._checked.launch.global_size
+        if len(axes) < 2 or not self._collides(plan):
             return plan
         for growing in reversed(axes):
             held = [axis for axis in axes if axis != growing]
