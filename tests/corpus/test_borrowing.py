@@ -68,8 +68,29 @@ PROJECTS = {
         },
         "constant int p = 1; constant int q = 2; int f(void) { return q; }" + kernel("p + f()"),
     ),
+    "local_elsewhere": (
+        {"k.cl": "void f(int gain) {}\n" + kernel("gain"), "base.cl": "constant int gain = 2;"},
+        "constant int gain = 2;" + kernel("gain"),
+    ),
+    "fullest_neighbour": (
+        {
+            "k.cl": kernel("ROWS * COLS"),
+            "j.cl": "#define ROWS 2",
+            "a.cl": "#define ROWS 3\n#define COLS 5",
+        },
+        kernel("3 * 5"),
+    ),
     "broken_neighbour": (
         {"k.cl": kernel("DEPTH"), "base.cl": "constant int DEPTH = nothing();"},
+        kernel(16),
+    ),
+    "explosive_neighbour": (
+        {
+            "k.cl": kernel("DEPTH"),
+            "base.cl": f"#define M0 {'x' * 1000}\nconstant int DEPTH = 2;\n"
+            + "".join(f"#define M{n + 1} M{n} M{n}\n" for n in range(40))
+            + "M40",
+        },
         kernel(16),
     ),
     "unfit_neighbour": (
@@ -128,14 +149,21 @@ def test_c_takes_prototypes_and_keeps_its_own_headers(tmp_path):
         "lib.h": "#pragma once\n#include <stdlib.h>\n#define OUT(t) t\nOUT(size_t) area(size_t);",
         "area.c": start + "OUT(size_t) area(size_t n) { return n * n; }\n"
         "long edge(long n) { return n + absent(); }\nlong rim(long n) { return edge(n); }",
-        "cube.c": start + "OUT(size_t) cube(size_t n) { return n * area(n) + edge(n) + LID; }",
-        "lid.h": "#define LID 12",
+        "cube.c": start + "OUT(size_t) cube(size_t n) { return n * area(n) + edge(n) + LID; }"
+        "\nvoid call(hook f) { f(1); }",
+        "lid.h": "#define LID 12\ntypedef void (*hook)(short);",
         "win32/config.h": "#define size_t short",
     }
     settings = Settings(work_dir=tmp_path / "work", workers=1, language="c")
     corpus = build_corpus(write_tree(tmp_path / "source", files), settings)
     found = {(program.file, program.name): program.text for program in corpus.programs()}
-    assert list(found) == [("area.c", "area"), ("area.c", "rim"), ("cube.c", "cube")]
+    assert list(found) == [
+        ("area.c", "area"),
+        ("area.c", "rim"),
+        ("cube.c", "cube"),
+        ("cube.c", "call"),
+    ]
+    assert "(short)" in found["cube.c", "call"]
     assert found["cube.c", "cube"].endswith(
         "size_t A(size_t);\nlong B(long);\n\nsize_t C(size_t a) {\n"
         "  return a * A(a) + B(a) + 12;\n}\n"

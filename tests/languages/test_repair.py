@@ -1,6 +1,10 @@
 """Each damaged file must give the very program that its hand-mended twin gives without repair."""
 
 import random
+import re
+import shutil
+import subprocess
+from itertools import accumulate
 
 import pytest
 
@@ -155,6 +159,16 @@ FAULTY = {
     ),
     "shared tile": "[[local float t[8];|]] kernel void k(global float* a) {"
     "[[|local float t[8];]] t[1] = *a; *a = *t; }",
+    "static": "int take([[void|global int* n]]) { [[static int n = 1;|]] return ++[[n|(*n)]]; }"
+    + kernel("a[take([[|n]])] = 1;", "global float* a[[|, global int* n]]"),
+    "table that is handed on": "float f(constant float* p) { return *p; }"
+    + kernel("a[i] = f(W) + W[i];", "global float* a[[|, constant float* W]]"),
+    "two address spaces": "void f([[|global]] float* p) { *p = 1; }"
+    "[[|void g(private float* p) { *p = 1; }]]"
+    + kernel("float x = 0; f(a); [[f|g]](&x); a[i] = x;"),
+    "wide atomic": kernel(
+        "[[atomic_fetch_add|atom_add]](n, 1);", "global [[atomic_ulong|volatile ulong]]* n"
+    ),
     "atomic types": kernel(
         "[[atomic_store(n, atomic_load_explicit(n, memory_order_relaxed))"
         "|atomic_xchg(n, atomic_or(n, 0))]];",
@@ -243,6 +257,7 @@ def test_definitions_for_a_shim():
 
     assert definitions(kernel("a[i * N] = 1;", "global T* a")) == "#define T float\n#define N 16\n"
     assert definitions(kernel("a[i] = 1;")) == definitions("#error no") == ""
+    assert definitions(kernel("a[i] = work_group_reduce_add(TAPS[i]);")) == ""
 
 
 def test_c_keeps_its_good_functions():
@@ -367,3 +382,36 @@ def test_long_chains_are_mended(language):
     )
     text = f"{aliases} {head} {{ {branches} *a += {' + '.join(['n'] * 500)} + N; }}"
     assert len(extract(text, language).programs) == 1
+
+
+@pytest.mark.skipif(not shutil.which("oclgrind-kernel"), reason="needs Oclgrind")
+def test_lowered_built_ins_compute_what_the_standard_says(tmp_path):
+    given = [12, 40, 7, 96, 3, 0]
+    expected = {
+        "work_group_reduce_add(x)": [158] * 6,
+        "work_group_scan_inclusive_max(x)": list(accumulate(given, max)),
+        "sub_group_scan_exclusive_add(x)": list(accumulate([0, *given[:-1]])),
+        "work_group_broadcast(x, 3)": [96] * 6,
+        "2 * work_group_any(x > 50) + work_group_all(x)": [2] * 6,
+        "ctz(x)": [2, 3, 0, 5, 0, 32],
+        "amd_bitalign(5u, 64u, (uint)x) & 0xFFFFFF": [
+            (5 << 32 | 64) >> x % 32 & 0xFFFFFF for x in given
+        ],
+        "(seen = 7, atomic_compare_exchange_strong(a + i, &seen, 1) ? -a[i] : seen)": [
+            -1 if x == 7 else x for x in given
+        ],
+    }
+    stores = "".join(f"b[{6 * n} + i] = {value};" for n, value in enumerate(expected))
+    text = kernel(f"int x = a[i], seen; {stores}", "global atomic_int* a, global int* b")
+    (program,) = extract(text).programs
+    name = re.search(r"kernel void (\w+)", program.text)[1]
+    (tmp_path / "k.cl").write_text(program.text)
+    (tmp_path / "k.sim").write_text(
+        f"k.cl\n{name}\n6 1 1\n6 1 1\n<size=24 int>\n{' '.join(map(str, given))}\n"
+        f"<size={24 * len(expected)} int fill=0 dump>\n"
+    )
+    command = ["oclgrind-kernel", "--data-races", "k.sim"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert not done.stderr
+    results = [int(number) for number in re.findall(r"\] = (-?\d+)", done.stdout)]
+    assert results == [number for row in expected.values() for number in row]

@@ -135,7 +135,7 @@ def test_a_useless_command_stops_the_job(check, error, said, tmp_path):
         ({"text.error_line": r"line \d+"}, "in a group"),
         ({"text.programs": "("}, "no regular expression"),
         ({"text.programs": "block"}, "choose auto"),
-        ({"text.check": "true", "language": "java"}, "not for java"),
+        ({"text.suffixes": [".x"], "language": "java"}, "not for java"),
     ],
 )
 def test_bad_settings_are_named(changes, said):

@@ -13,9 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from progsmith.corpus.hosts import opencl_in
+from progsmith.corpus.hosts.holes import defines_kernel
 from progsmith.corpus.trees import Tree, Unreadable
 from progsmith.languages.protocol import Language
-from progsmith.languages.repair.names import defined_names
+from progsmith.languages.repair.names import code_of, defined_names
 from progsmith.languages.repair.platforms import names_platform
 
 MAX_SIBLING_CHARACTERS = 512 << 10
@@ -63,8 +64,8 @@ class Neighbours:
                 return min(found, key=lambda name: _distance(name, includer))
         return None
 
-    def definer(self, name: str, user: Place, is_called: bool) -> Place | None:
-        """The nearest other text that seems to define the name; a library before a program.
+    def definers(self, name: str, user: Place, is_called: bool) -> list[Place]:
+        """The nearest other texts that seem to define the name; libraries rather than programs.
 
         Where many define a function, or two a short name, none says what is meant by it.
         """
@@ -78,12 +79,13 @@ class Neighbours:
         closest = min(ranks.values(), default=None)
         nearest = [number for number, rank in ranks.items() if rank == closest]
         if len(name) < _SHORTEST_NAME and len(nearest) > 1:
-            return None
+            return []
         nearest = [number for number in nearest if not self._is_program[number]] or nearest
-        if not nearest or (is_called and len(nearest) > _MAX_RIVALS):
-            return None
+        if is_called and len(nearest) > _MAX_RIVALS:
+            return []
         # A host puts what is shared first.
-        return self._texts[min(nearest, key=lambda number: (number >= own, abs(number - own)))]
+        nearest.sort(key=lambda number: (number >= own, abs(number - own)))
+        return [self._texts[number] for number in nearest]
 
     def read(self, text: Place) -> str:
         return self._code_in(text.file).get(text.line, "")
@@ -103,8 +105,13 @@ class Neighbours:
                 if defined := defined_names(code):
                     entries.extend(_entry(found, len(self._texts)) for found in defined)
                     self._texts.append(Place(name, line))
-                    self._is_program.append(self._language.may_hold_programs(code))
+                    self._is_program.append(self._has_programs(name, code))
         return np.sort(np.asarray(entries, np.uint64))
+
+    def _has_programs(self, name: str, code: str) -> bool:
+        if self._language.suffixes:
+            return not name.lower().endswith(_HEADER_SUFFIXES)
+        return defines_kernel(code_of(code))
 
     def _read_code(self, name: str) -> dict[int, str]:
         """The file's own under 0, and that in its strings by line."""

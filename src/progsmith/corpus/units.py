@@ -1,10 +1,12 @@
 """Gathering a file and all that it may include into a unit that compiles on its own."""
 
 import posixpath
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from itertools import chain
 
 from progsmith.corpus.neighbours import Neighbours, Place
 from progsmith.corpus.trees import Tree, Unreadable
@@ -15,6 +17,7 @@ from progsmith.languages.repair.names import (
     bodiless_functions,
     called_names,
     declared_names,
+    defined_names,
     lacked_names,
 )
 
@@ -139,12 +142,16 @@ class UnitBuilder:
         # A C program may call what it only declares, but a kernel cannot.
         is_opencl = self._language.suffix == ".cl"
         bodiless = {name for file in needy if is_opencl for name in file.bodiless}
-        known = set(RESERVED if is_opencl else HEADER_OF).union(*(f.declared for f in needy))
+        known = set(RESERVED if is_opencl else HEADER_OF) | defined_names(needy[0].text)
+        known.update(*(header.declared for header in needy[1:]))
+        # Of two that define a name, the one that defines more of the others is more likely meant.
+        offers: Counter[Place] = Counter()
         for file in needy:
-            wanted = file.lacked - known | file.called & bodiless
-            for lacked in sorted(wanted - siblings.keys()):
-                if not (definer := self._neighbours.definer(lacked, user, lacked in file.called)):
-                    continue
+            wanted = sorted((file.lacked - known | file.called & bodiless) - siblings.keys())
+            found = {n: self._neighbours.definers(n, user, n in file.called) for n in wanted}
+            offers.update(chain.from_iterable(found.values()))
+            for lacked in filter(found.get, wanted):
+                definer = max(found[lacked], key=offers.__getitem__)
                 place = f"{SOURCE_ROOT}/{definer.name}"
                 if place not in gathered.files and len(needy) < most:
                     needy.append(sibling := self._sibling(definer))

@@ -30,6 +30,7 @@ class Siblings:
     def __init__(self, unit: Unit, macros_in: Callable[[str], Mapping[str, str]]) -> None:
         self._unit = unit
         self._macros_in = macros_in
+        self._taken = names.declared_names(unit.text)
         self._lacked = cache(lambda path: names.lacked_names(self._text(path)))
         self._own_macros = cache(lambda path: set(names.MACRO.findall(self._text(path))))
 
@@ -51,19 +52,24 @@ class Siblings:
         They are the ones in force at the end of the siblings, when those follow the `given` lines.
         """
         own = self._unit.path
-        asked = (n for n in sorted(self._lacked(own)) if self._unit.siblings.get(n) in paths)
+        asked = (
+            n
+            for n in sorted(self._lacked(own) - self._taken)
+            if self._unit.siblings.get(n) in paths
+        )
         written = set().union(*map(self._own_macros, self._unit.headers))
         waiting = [name for name in (*wanted, *asked) if name in written]
         if not waiting:
             return {}
         defined = self._macros_in(given + "".join(f"{including(p, own)}\n" for p in paths))
-        taken = self._own_macros(own) | names.declared_names(self._unit.text)
         lines: dict[str, str] = {}
         for name in waiting:
             if name in defined and name not in lines:
                 lines[name] = f"#define {name}{defined[name]}"
                 used = names.NAME.findall(defined[name])
-                waiting += (other for other in used if other in written and other not in taken)
+                waiting += (
+                    other for other in used if other in written and other not in self._taken
+                )
         return lines
 
     def appendix(self, paths: Sequence[str], copied: Collection[str]) -> str:

@@ -187,7 +187,7 @@ class Code:
             index
             for index in range(piece.start, piece.start + len(self.head(piece)))
             if self[index + 1] == "(" and self.enclosing[index] == level
-            if self.is_identifier(index)
+            if self.is_identifier(index) and self[index + 2] != "*"
         ]
         if piece.body is not None and self[piece.body - 1] == ";":
             names = names[:1]  # The others are K&R parameters.
@@ -203,6 +203,9 @@ class Code:
             opening = self.enclosing[index]
             if opening < piece.start:
                 if self[index + 1] in (";", ",", "=", "[", "{", "__attribute__"):
+                    yield index
+            elif self[opening] == "(":
+                if (opening + 2, self[index - 1]) == (index, "*") and self.enclosing[opening] < 0:
                     yield index
             elif "enum" in (self[opening - 1], self[opening - 2]) and self[index - 1] in "{,":
                 yield index

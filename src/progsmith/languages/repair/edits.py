@@ -96,7 +96,8 @@ def _cast_pointer(trial: "Trial", at: int, found: re.Match[str]) -> Iterator[Edi
     if found["declared"] or found["assigned"]:
         at = next((i + 1 for i in range(at, at + 4) if code[i] == "="), 0)
     wanted = next(filter(None, found.groups()))
-    if at and "(" not in wanted and "[" not in wanted:
+    halves_atomic = code.call_around(at)[0].startswith("atomic_") and "long *" in found[0]
+    if at and "(" not in wanted and "[" not in wanted and not halves_atomic:
         pointer = wanted[: wanted.rfind("*") + 1].replace("__private", "")
         yield from cast(range(at, code.expression_end(at)), pointer)
 

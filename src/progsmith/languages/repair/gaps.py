@@ -37,7 +37,7 @@ class Survey:
         self._rules = rules
         self._files = files_of(unit)
         self._refused = refused
-        self._siblings = {n: path for n, path in unit.siblings.items() if n not in refused}
+        self._siblings = unit.siblings
         self._is_platform = partial(is_platform_macro, reserved_prefix=rules.reserved_prefix)
         self.conditions = cache(
             lambda path: Conditions(self._files.get(path, ""), self._siblings, self._is_platform)

@@ -60,12 +60,14 @@ def mend(
         if not (harmful := last.harmful_loans()):
             break
         refused |= harmful
-        last = attempt(unit if refusals <= MAX_REFUSALS else alone, True, refused)
+        rest = {name: path for name, path in unit.siblings.items() if name not in refused}
+        fewer = replace(unit, siblings=rest) if refusals <= MAX_REFUSALS else alone
+        last = attempt(fewer, True, refused)
     yield last.finished()
+    if loans_in(last.search.plan) or (last.is_hopeless and unit.siblings):
+        yield (last := attempt(alone, True)).finished()
     if last.is_hopeless:
         return
-    if loans_in(last.search.plan):
-        yield (last := attempt(alone, True)).finished()
     if last.search.plan:
         yield attempt(alone, False).finished()
     if unit.elsewhere:
@@ -123,7 +125,12 @@ def definitions_for(unit: Unit, settings: CorpusSettings, dialect: Dialect) -> s
         search.run()
     except Rejected:
         return ""
-    return definitions(search.plan.values())
+    # A table or a work-group function needs edits as well.
+    return definitions(
+        remedy
+        for remedy in search.plan.values()
+        if not any(line.startswith(("extern ", "local ")) for line in remedy.lines.values())
+    )
 
 
 def _is_worth_mending(unit: Unit, rules: Rules) -> bool:
@@ -154,7 +161,7 @@ def _edited(trial: Trial, rules: Rules, repairs: list[Repair]) -> Trial:
         if not edits:
             break
         edited = trial.with_text(applied(trial.code, edits))
-        if edited.errors and not trial.errors:
+        if edited.errors and not trial.errors and not names:
             break
         trial = edited
         repairs += made

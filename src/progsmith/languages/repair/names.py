@@ -68,14 +68,25 @@ def bodiless_functions(text: str) -> set[str]:
 
 
 def declared_names(text: str) -> set[str]:
-    """Those that the text seems to declare, in any scope. In `a* B;`, capitals tell a product."""
-    inner = _LOCAL.findall(_DIRECTIVE.sub("", code_of(text)))
-    return defined_names(text) | {name for name in inner if not name.isupper()}
+    """Those that the text seems to declare, in any scope."""
+    return defined_names(text) | _inner_names(code_of(text))
 
 
 def lacked_names(text: str) -> set[str]:
-    """Those that the text uses, other than as members, and does not seem to declare."""
-    return set(NAME.findall(_MEMBER.sub(" ", code_of(text)))) - _BUILT_IN - declared_names(text)
+    """Those that some function or declaration uses, other than as members, and cannot see."""
+    code, lacked = code_of(text), set[str]()
+    start = depth = 0
+    for brace in _BRACE.finditer(f"{code}}}"):
+        depth = max(depth + (1 if brace[0] == "{" else -1), 0)
+        if not depth or brace.end() > len(code):
+            part, start = code[start : brace.end()], brace.end()
+            lacked |= set(NAME.findall(_MEMBER.sub(" ", part))) - _inner_names(part)
+    return lacked - _BUILT_IN - defined_names(text)
+
+
+def _inner_names(code: str) -> set[str]:
+    """In `a* B;`, the capitals tell a product from a declaration."""
+    return {name for name in _LOCAL.findall(_DIRECTIVE.sub("", code)) if not name.isupper()}
 
 
 def called_names(text: str) -> set[str]:

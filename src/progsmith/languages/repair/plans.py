@@ -10,7 +10,7 @@ CONSTANT = "inferred a constant"
 TYPE = "inferred a type"
 MACRO = "inferred a macro"
 SWITCH = "set a switch"
-LOWERED = "rewrote a later version's built-in"
+LOWERED = "wrote a built-in in OpenCL 1.2"
 SIBLING = "borrowed from another file"
 _LONGEST_DETAIL = 300
 
@@ -26,9 +26,13 @@ class Remedy:
     """The sibling to take each name from."""
 
     @property
+    def sets_switch(self) -> bool:
+        return self.kind in (SWITCH, SIBLING) and bool(self.lines)
+
+    @property
     def repairs(self) -> list[Repair]:
         borrowed = [f"{name}: {path.partition('/')[2]}" for name, path in self.loans.items()]
-        kind = SWITCH if self.loans else self.kind
+        kind = SWITCH if self.sets_switch else self.kind
         lines = (
             line if len(line) <= _LONGEST_DETAIL else name for name, line in self.lines.items()
         )

@@ -51,6 +51,8 @@ class Rules:
         """The built-in type that a name such as `u32` says it is."""
         if sized := _SIZED_INTEGER.fullmatch(name):
             return ("unsigned " if sized[1] else "") + _INTEGERS[sized[2]]
+        if unsigned := re.fullmatch(r"u_?(char|short|int|long)", name.lower()):
+            return f"unsigned {unsigned[1]}"
         return None
 
     def vector_for(self, members: Collection[str], scalar: str) -> str | None:

@@ -159,6 +159,9 @@ class Search:
         serials = enumerate(fresh, len(self._gaps))
         gaps = {name: self._survey.of(name, self.trial, serial) for serial, name in serials}
         # What a file or a switch brings may fill other gaps, so guesses wait for it.
+        if self._bench.is_half_spent:  # Each switch would cost a trial, and guesses share one.
+            for gap in gaps.values():
+                gap.remedies = [remedy for remedy in gap.remedies if not remedy.sets_switch]
         if self._borrow_together(gaps):
             return True
         for name, gap in gaps.items():

@@ -65,13 +65,12 @@ def needs_integer(code: Code, use: Use) -> bool:
     return bool(is_operand or is_subscript or is_counter or before in ("~", "case"))
 
 
-def is_changed(code: Code, use: int) -> bool:
-    """Whether the variable or a part of it is assigned, or has its address taken."""
+def is_assigned(code: Code, use: int) -> bool:
+    """Whether the variable or a part of it is."""
     start, end = _widened(code, Use(use, _after_subscripts(code, use + 1)))
     while code[end] == ".":
         end = _after_subscripts(code, end + 2)
-    is_counted = bool({code[start - 1], code[end]} & {"++", "--"})
-    return is_counted or code[end] in ASSIGNMENTS or is_address(code, start)
+    return code[end] in ASSIGNMENTS or bool({code[start - 1], code[end]} & {"++", "--"})
 
 
 def is_address(code: Code, start: int) -> bool:
@@ -83,14 +82,17 @@ def is_address(code: Code, start: int) -> bool:
 
 
 def table_types(code: Code, uses: Sequence[int], rules: Rules) -> Iterator[tuple[str, str]]:
-    """For an array with these uses: its elements' type, and its dimensions after the first."""
+    """For a variable with these uses: its elements' type or struct's body, and its dimensions."""
     elements = [Use(use, _after_subscripts(code, use + 1)) for use in uses]
-    inner = _dimensions(code, [Use(use, use + 1) for use in uses]).partition("]")[2]
+    dimensions = re.sub(r"^\[\d+", "[", _dimensions(code, [Use(use, use + 1) for use in uses]))
     if members := members_of(code, elements):
-        types = [rules.vector_for(members, scalar) for scalar in rules.scalars]
+        types = [
+            rules.vector_for(members, scalar) or struct_body(code, elements, rules, scalar)
+            for scalar in rules.scalars
+        ]
     else:
-        types = [scalar_of(code, elements), *rules.scalars]
-    yield from ((element, inner) for element in dict.fromkeys(types) if element)
+        types = list(filter(None, [scalar_of(code, elements), *rules.scalars]))
+    yield from ((element, dimensions) for element in dict.fromkeys(types))
 
 
 def struct_body(code: Code, uses: Sequence[Use], rules: Rules, scalar: str, depth: int = 0) -> str:

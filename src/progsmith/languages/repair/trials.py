@@ -115,6 +115,10 @@ class Bench:
     def is_spent(self) -> bool:
         return self.is_hopeless or self.trials >= MAX_TRIALS or self.characters >= MAX_CHARACTERS
 
+    @property
+    def is_half_spent(self) -> bool:
+        return 2 * self.trials >= MAX_TRIALS or 2 * self.characters >= MAX_CHARACTERS
+
     def run(self, plan: Plan) -> Trial:
         """Raises Rejected if the unit does not preprocess."""
         try:
@@ -142,7 +146,7 @@ class Bench:
         unit, remedies, appendix = self.unit, list(plan.values()), ""
         if loans := loans_in(plan):
             paths = self._siblings.in_order(loans.values())
-            switches = [r for r in remedies if r.kind in (SWITCH, SIBLING)]
+            switches = [r for r in remedies if r.sets_switch]
             given = {n: line for r in switches for n, line in r.lines.items() if n not in loans}
             macros = self._siblings.macros(loans, paths, definitions([Remedy(SWITCH, given)]))
             remedies.append(Remedy(SIBLING, {n: macros[n] for n in macros if n not in given}))

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from progsmith.languages.opencl.words import ACCESS_QUALIFIERS, ADDRESS_SPACES
+from progsmith.languages.opencl.words import ACCESS_QUALIFIERS, ADDRESS_SPACES, is_kernel
 from progsmith.languages.repair.code import SPECIFIERS, Code
 from progsmith.languages.repair.edits import Edit, Fix, Rule, insert
 from progsmith.languages.repair.trials import Trial
 
 _SPACE = r"'[\w ]*?__(global|local|constant) [^']*\*"
+_ANY_SPACE = _SPACE.replace("constant", "constant|private")
+_SPACE_WORDS = ADDRESS_SPACES | {f"__{space}" for space in ADDRESS_SPACES}
 
 
 def _specifiers(code: Code, at: int) -> range:
@@ -40,7 +42,11 @@ def _make_constant(trial: Trial, at: int, found: re.Match[str]) -> Iterator[Edit
     """If the code writes to the variable, that is the next error."""
     code = trial.code
     piece = code.piece_at(at)
-    if "=" in code.head(piece) and code[at - 1] != "*":
+    if "=" not in code.head(piece):
+        return
+    if "*" in code.lexemes[piece.start : at]:
+        yield insert(at, "constant")
+    else:
         yield from _removing(ADDRESS_SPACES)(trial, at, found)
         yield insert(piece.start, "constant")
 
@@ -61,10 +67,38 @@ def _point_to_global(trial: Trial, at: int, found: re.Match[str]) -> Iterator[Ed
 def _follow_argument(trial: Trial, at: int, found: re.Match[str]) -> Iterator[Edit]:
     code = trial.code
     callee, number = code.call_around(at)
-    for use in code.uses(callee):
-        if code.enclosing[use] < 0 and code[use + 1] == "(":
-            for parameter in code.arguments(use + 1)[number : number + 1]:
-                yield from _in_space(code, parameter.start + 1, found[1])
+    edits = [
+        edit
+        for use in code.uses(callee)
+        if code.enclosing[use] < 0 and code[use + 1] == "(" and found[1] != "private"
+        for parameter in code.arguments(use + 1)[number : number + 1]
+        for edit in _in_space(code, parameter.start + 1, found[1])
+    ]
+    yield from edits or _call_copy(code, at, found[1])
+
+
+def _call_copy(code: Code, at: int, space: str) -> Iterator[Edit]:
+    """A function that takes pointers into several address spaces needs a copy for each."""
+    callee, number = code.call_around(at)
+    piece, copy = code.definition(callee), f"{callee}_{number}_{space}_"
+    name = piece and code.function_name(piece)
+    if not piece or not name or is_kernel(code.head(piece)) or piece.start > at:
+        return
+    for parameter in code.arguments(name + 1)[number : number + 1]:
+        yield Edit(code.enclosing[at] - 1, code.enclosing[at], copy)
+        if copy not in code.places:
+            changed = {i: "" for i in parameter if code[i] in _SPACE_WORDS} | {name: copy}
+            changed[parameter.start] = (
+                f"{space} {changed.get(parameter.start, code[parameter.start])}"
+            )
+            yield insert(piece.end, " ".join(changed.get(i, code[i]) for i in piece.span))
+
+
+def _widen_atomic(trial: Trial, at: int, found: re.Match[str]) -> Iterator[Edit]:
+    """The functions for 64 bits have other names."""
+    code = trial.code
+    if (callee := code.call_around(at)[0]).startswith("atomic_"):
+        yield Edit(code.enclosing[at] - 1, code.enclosing[at], callee.replace("atomic", "atom"))
 
 
 def _follow_value(trial: Trial, at: int, found: re.Match[str]) -> Iterator[Edit]:
@@ -142,7 +176,7 @@ DECLARATION_RULES = (
         _PLACED, r"scope variable must reside in constant|global sampler requires", _make_constant
     ),
     Rule(_PLACED, r"pointer arguments to kernel functions must reside", _point_to_global),
-    Rule(_PLACED, rf"^passing {_SPACE}.* changes address space", _follow_argument),
+    Rule(_PLACED, rf"^passing {_ANY_SPACE}.* changes address space", _follow_argument),
     Rule(_PLACED, rf"^initializing .* of type {_SPACE}.* changes address space", _follow_value),
     Rule(_PLACED, rf"^assigning {_SPACE}.* changes address space", _follow_value),
     Rule(_PLACED, rf"^casting {_SPACE}.* changes address space", _follow_cast),
@@ -153,6 +187,7 @@ DECLARATION_RULES = (
         r"only be declared in the outermost scope",
         _hoist,
     ),
+    Rule("renamed a function", r"incompatible pointer types passing '[^']*long \*", _widen_atomic),
     Rule("renamed a function", r"cannot be called '(main)'", _rename),
     Rule("limited access to an image", r"read_write' cannot be used for", _limit_access),
 )

@@ -11,7 +11,7 @@ from progsmith.languages.repair.edits import Edit
 from progsmith.languages.repair.names import words_of
 from progsmith.languages.repair.opencl.conversions import CONVERSION_RULES
 from progsmith.languages.repair.opencl.declarations import DECLARATION_RULES
-from progsmith.languages.repair.opencl.later import lowered
+from progsmith.languages.repair.opencl.lowering import lowered, with_one_sub_group
 from progsmith.languages.repair.opencl.variables import moved_variables
 from progsmith.languages.repair.plans import CONSTANT, MACRO, TYPE, Remedy, macro
 from progsmith.languages.repair.rules import Rules
@@ -79,6 +79,8 @@ class OpenCLRules(Rules):
 
     def special_guesses(self, code: Code, name: str, uses: Sequence[int]) -> Iterator[Remedy]:
         if all(code[use + 1] == "(" and code.enclosing[use] >= 0 for use in uses):
+            if "reqd_sub_group_size" not in code.text and (whole := with_one_sub_group(name)):
+                yield whole
             yield from (macro(MACRO, name, body) for body in _built_ins_like(code, name))
         else:
             yield from _arguments_of_built_ins(code, name, uses)
@@ -87,14 +89,22 @@ class OpenCLRules(Rules):
         yield from _whole_calls(code, name)
 
     def _tables(self, code: Code, name: str, uses: Sequence[int]) -> Iterator[Remedy]:
-        """One that is only read. Its content is not made up: it will be a kernel's parameter."""
+        """An array or a struct that is only read. Its content is not made up, but a parameter."""
+        parts = [use for use in uses if code[use + 1] in ("[", ".")]
         is_read = all(
-            code[use + 1] == "[" and code.enclosing[use] >= 0 and not code.declared_type(use)
+            code.enclosing[use] >= 0
+            and not code.declared_type(use)
+            and not shapes.is_assigned(code, use)
             for use in uses
         )
-        if is_read and not any(shapes.is_changed(code, use) for use in uses):
-            for element, inner in shapes.table_types(code, uses, self):
-                yield Remedy(TYPE, {name: f"extern constant {element} {name}[]{inner};"})
+        arguments = [use for use in uses if code[use - 1] in "(," and code[use + 1] in ",)"]
+        if not parts or not is_read or len(parts) + len(arguments) < len(uses):
+            return
+        for element, dimensions in shapes.table_types(code, parts, self):
+            tag = f"struct {name}_" if element[0] == "{" else ""
+            lines = {f"{name}_": f"{tag} {element};"} if tag else {}
+            lines[name] = f"extern constant {tag or element} {name}{dimensions};"
+            yield Remedy(TYPE, lines)
 
 
 def _width_needed(swizzle: str) -> int:

@@ -1,4 +1,4 @@
-"""Moves the variables that OpenCL 1.2 does not allow at program scope into the kernels.
+"""Moves the static and program-scope variables that OpenCL 1.2 does not allow into the kernels.
 
 One in global or constant memory becomes a parameter, so its content is the host's to give. One in
 local memory is declared in the kernel. Either is handed on to the functions that use it.
@@ -10,11 +10,12 @@ from typing import NamedTuple
 from progsmith.languages.opencl.words import ADDRESS_SPACES, is_kernel
 from progsmith.languages.repair.code import SPECIFIERS, Code, Piece
 from progsmith.languages.repair.edits import Edit, insert
-from progsmith.languages.repair.shapes import is_address, is_changed
+from progsmith.languages.repair.shapes import is_address, is_assigned
 from progsmith.languages.repair.trials import DEFINITIONS, Trial
 
 _MAX_VARIABLES = 32
 _OUT_OF_PLACE = ("variable must reside in constant", "constant address space must be initialized")
+_STATIC = "in function scope cannot be declared static"
 _DROPPED = ADDRESS_SPACES | {"static", "extern"}
 
 
@@ -53,6 +54,12 @@ def moved_variables(trial: Trial) -> tuple[list[str], list[Edit]]:
 def _misplaced(trial: Trial) -> list[Piece]:
     faults = (f for f in trial.errors if any(words in f.message for words in _OUT_OF_PLACE))
     pieces = {trial.piece_of(fault) for fault in faults}
+    for fault in (fault for fault in trial.errors if _STATIC in fault.message):
+        at = trial.code.index_at(fault.offset)
+        start = trial.code.statement_start(at)
+        while trial.code[end := trial.code.expression_end(at)] == ",":
+            at = end + 1
+        pieces.add(Piece(start, end + 1, None))
     if any(path == DEFINITIONS for path, _ in trial.expanded.origins):
         code = trial.code
         declared = (piece for piece in code.pieces if code[piece.start] == "extern")
@@ -65,7 +72,7 @@ def _variables_of(code: Code, piece: Piece, is_inferred: bool) -> list[_Variable
     names = [
         at
         for at in piece.span
-        if code.is_identifier(at) and code.enclosing[at] < 0 and code[at + 1] in ";,=["
+        if code.is_identifier(at) and code.enclosing[at] < piece.start and code[at + 1] in ";,=["
         if code[at - 1] == "," or "=" not in code.lexemes[piece.start : at]
     ]
     words = code.lexemes[piece.start : names[0]] if names else ["*"]
@@ -78,17 +85,27 @@ def _variables_of(code: Code, piece: Piece, is_inferred: bool) -> list[_Variable
     ]
     element = " ".join(word for word in words if word.strip("_") not in _DROPPED)
     space = spaces[0] if spaces and spaces[0] != "private" else "global"
-    if is_inferred and space == "constant":
+    is_whole = any(
+        code[use + 1] not in "[." or is_address(code, use) for use in _uses(code, names[0])
+    )
+    if is_inferred and space == "constant" and not is_whole:
         space, element = "global", f"const {element}"  # A device has little constant memory.
     variables = [
         _Variable(at, space, element, _dimensions(code, at + 1), _uses(code, at)) for at in names
     ]
     uses = [use for variable in variables for use in variable.uses]
-    is_constant = "=" in code.head(piece) and not any(is_changed(code, use) for use in uses)
+    is_changed = any(_may_change(code, use) for use in uses)
+    is_constant = "=" in code.head(piece) and (space == "constant" or not is_changed)
     is_measured = any(
         "sizeof" in code.lexemes[use - 2 : use] and code[use + 1] != "[" for use in uses
     )
     return [] if is_constant or is_measured else variables
+
+
+def _may_change(code: Code, use: int) -> bool:
+    """A pointer into a table is taken to be for reading, unless an atomic function gets it."""
+    is_table = code[use + 1] == "[" and not code.call_around(use)[0].startswith("atom")
+    return is_assigned(code, use) or (is_address(code, use) and not is_table)
 
 
 def _dimensions(code: Code, at: int) -> list[str]:
@@ -101,6 +118,9 @@ def _dimensions(code: Code, at: int) -> list[str]:
 
 def _uses(code: Code, at: int) -> list[int]:
     """In functions, and not of another variable by that name."""
+    if (block := code.enclosing[at]) >= 0:
+        inside = code.uses(code[at], range(at + 1, code.partners.get(block, at)))
+        return [use for use in inside if code.declaration(code[at], use) == at]
     return [
         use
         for use in code.uses(code[at], range(at + 1, len(code.lexemes)))

@@ -1,8 +1,12 @@
-"""The built-ins of OpenCL 2.0 and 3.0 that can be written in 1.2, for a uniform grid."""
+"""The built-ins of later versions and of extensions that can be written in OpenCL 1.2.
+
+They mean the same on a uniform grid, except that atomics give no order to other accesses.
+"""
 
 import re
 from collections.abc import Iterable
 
+from progsmith.languages.opencl.words import VECTOR_WIDTHS
 from progsmith.languages.repair.plans import LOWERED, Remedy, macro
 
 _LOCAL_ID = (
@@ -21,7 +25,10 @@ _MACROS = {
     ),
     "work_group_all": ("(x)", "work_group_reduce_min((int)((x) != 0))"),
     "work_group_any": ("(x)", "work_group_reduce_max((int)((x) != 0))"),
-    **{f"atomic_{name}": ("", f"volatile {name}") for name in ("int", "uint", "float")},
+    **{
+        f"atomic_{name}": ("", f"volatile {name}")
+        for name in ("int", "uint", "long", "ulong", "float", "double", "size_t")
+    },
     "atomic_flag": ("", "volatile int"),
     "ATOMIC_VAR_INIT": ("(value)", "(value)"),
     "ATOMIC_FLAG_INIT": ("", "0"),
@@ -41,6 +48,16 @@ _MACROS = {
         ("(at, expected, value, ...)", "__compare_exchange(at, expected, value)"),
     ),
 }
+_LOCAL_SIZE = "(get_local_size(0) * get_local_size(1) * get_local_size(2))"
+# A device chooses how to divide a work-group, and may leave it whole.
+_SUB_GROUP_QUERIES = {
+    **dict.fromkeys(("get_sub_group_size", "get_max_sub_group_size"), f"(uint){_LOCAL_SIZE}"),
+    **dict.fromkeys(("get_num_sub_groups", "get_enqueued_num_sub_groups"), "1u"),
+    "get_sub_group_id": "0u",
+    "get_sub_group_local_id": f"(uint){_LOCAL_ID}",
+}
+# OpenCL takes a shift's count modulo the width.
+_BIT_ALIGN = "{0} amd_bitalign({0} a, {0} b, {0} c) {{ return (b >> c) | (a << 1 << ~c); }}"
 _COLLECTIVE = re.compile(r"work_group_(reduce|scan_inclusive|scan_exclusive)_(add|min|max)")
 # The least and the greatest value of each type.
 _RANGES = {
@@ -64,6 +81,9 @@ def lowered(name: str) -> Remedy | None:
     if name == "__compare_exchange":
         kinds = ((space, scalar) for space in ("global", "local") for scalar in ("int", "uint"))
         return Remedy(LOWERED, {name: _overloaded(_compare_exchange(*kind) for kind in kinds)})
+    if name == "amd_bitalign":
+        types = (f"uint{width}" for width in ("", *VECTOR_WIDTHS))
+        return Remedy(LOWERED, {name: _overloaded(map(_BIT_ALIGN.format, types))})
     if name == "ctz":
         integers = (
             f"{sign}{size}" for sign in ("", "u") for size in ("char", "short", "int", "long")
@@ -71,6 +91,13 @@ def lowered(name: str) -> Remedy | None:
         bodies = (f"{t} ctz({t} x) {{ return popcount(({t})(~x & (x - 1ul))); }}" for t in integers)
         return Remedy(LOWERED, {name: _overloaded(bodies)})
     return None
+
+
+def with_one_sub_group(name: str) -> Remedy | None:
+    if name in _SUB_GROUP_QUERIES:
+        return macro(LOWERED, name, f"({_SUB_GROUP_QUERIES[name]})", "()")
+    whole = name.replace("sub_group_", "work_group_")
+    return macro(LOWERED, name, whole) if whole != name and lowered(whole) else None
 
 
 def _overloaded(functions: Iterable[str]) -> str:
@@ -91,7 +118,7 @@ def _in_turn(collective: re.Match[str], scalar: str) -> str:
     return (
         f"{scalar} {name}({scalar} x) {{ local {scalar}* total = (local {scalar}*)&__shared;"
         f" {scalar} before = {identity};"
-        " for (size_t turn = 0; turn < get_local_size(0) * get_local_size(1) * get_local_size(2);"
+        f" for (size_t turn = 0; turn < {_LOCAL_SIZE};"
         f" turn++) {{ {_BARRIER} if (turn == {_LOCAL_ID})"
         f" {{ if (turn) before = *total; *total = {combined}; }} }} {_BARRIER} return {result}; }}"
     )
