@@ -104,12 +104,14 @@ def test_causes_on_a_real_device(tmp_path):
         kernel("a[i] = amd_bitalign(a[i], 1u, 8u);", "uint"),
         kernel("atomic_fetch_add(a + i / 2, STEP);", "atomic_int"),
         kernel("a[i] *= 2;", before="__attribute__((reqd_work_group_size(65536, 1, 1)))"),
+        kernel("a[i] += " + "(int)" * 3000 + "i;"),
     ]
     settings = Settings(work_dir=tmp_path, workers=1, execution={"build_options": "-DSTEP=3"})
     with Driver(settings) as driver:
-        call, table, vendors, atomics, wide = driver.check(texts)()
+        call, table, vendors, atomics, wide, deep = driver.check(texts)()
     assert (call.outcome, call.detail) == (WRONG, "blend is declared and used, but never defined")
     assert (table.outcome, table.detail.split()[0]) == (WRONG, "shifts")
     assert (vendors.outcome, vendors.detail) == (CANNOT, "the device lacks cl_amd_media_ops")
+    assert "nested more than 2,000 levels" in deep.detail
     assert atomics.passed, atomics.detail
     assert wide.detail.startswith("it needs 65,536 work-items in a group, and the device allows")

@@ -77,12 +77,15 @@ def check_batch(setup: Setup, jobs: Sequence[Job], journal: Path) -> list[list[C
     # One compilation of a kernel then serves every launch.
     os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"
     bench = _Bench(setup, journal, UNOPTIMISED, checks=True)
-    programs, sources = [], []
+    programs, sources, results = [], [], {}
     for index, job in enumerate(jobs):
         read = bench.ask_clang(("read", index), read_for, job.text)
         program, standard = (Program(error=read.detail), "") if isinstance(read, Failure) else read
         programs.append(program)
-        sources.append(Source(index, job.text, program.names, standard))
+        if program.is_too_deep:  # The device's compiler might overflow its stack.
+            results[index] = [Checked(Verdict(Outcome.UNKNOWN_ERROR, program.error))]
+        else:
+            sources.append(Source(index, job.text, program.names, standard))
 
     def check(builder: Builder, some: Sequence[Source]) -> Iterator[tuple[int, list[Checked]]]:
         for source, built in builder.build(some):
@@ -92,7 +95,7 @@ def check_batch(setup: Setup, jobs: Sequence[Job], journal: Path) -> list[list[C
 
     is_pocl = setup.device.runtime is Runtime.POCL
     light = [s for s in sources if not is_pocl or _id_calls(programs[s.index]) <= _MOST_ID_CALLS]
-    results = dict(check(bench.builder, light))
+    results |= check(bench.builder, light)
     # Runtimes are little tested without optimisation, and their faults are not the kernels'.
     settled = {
         n
@@ -142,9 +145,11 @@ class _Bench:
     def ask_clang(
         self, key: Any, question: Callable[[Device, str, str], Result], text: str
     ) -> Result | Failure:
+        from progsmith.execution.derivation.library import on_large_stack
+
         settings = self.setup.settings
         work = partial(question, self.session.device, text, settings.build_options)
-        return self.steps.risk(key, settings.build_seconds, work)
+        return self.steps.risk(key, settings.build_seconds, partial(on_large_stack, work))
 
     def explained(self, source: Source, failure: Failure) -> Failure:
         """The real cause of a failed build, if clang can tell."""
