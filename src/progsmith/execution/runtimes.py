@@ -76,9 +76,9 @@ def configure(library: Path | None, runtime: Runtime | None, threads: str, folde
     if library:
         (own / "runtime.icd").write_bytes(bytes(library) + b"\n")
         os.environ["OCL_ICD_VENDORS"] = str(own)
-        # PyOpenCL sets the first on import, for its loader to find the PoCL of the wheel.
-        for name in ("PYOPENCL_HOME", "OCL_ICD_FILENAMES"):
-            os.environ.pop(name, None)
+        # PyOpenCL's loader looks here too, for the PoCL of the wheel. Older ones crash without it.
+        os.environ["PYOPENCL_HOME"] = str(own)
+        os.environ.pop("OCL_ICD_FILENAMES", None)
     os.environ.update(_settings(runtime, threads))
 
 
