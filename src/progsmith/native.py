@@ -72,7 +72,7 @@ def _cached_if_possible(jit: Callable[..., Any]) -> Any:
     with suppress(RuntimeError):
         return jit(cache=True)
     with suppress(RuntimeError, OSError):
-        numba.config.CACHE_DIR = str(_private_temporary_folder())
+        numba.config.CACHE_DIR = str(_private_temporary_folder())  # type: ignore[attr-defined]
         return jit(cache=True)
     _warn_uncached("no folder is writable")
     return jit(cache=False)
