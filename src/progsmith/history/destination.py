@@ -142,10 +142,9 @@ class Destination:
         self._check_nothing_is_in_the_way(added)
         self._in_work_tree("update-index", "-q", "--refresh")
         current = [self._git("write-tree")] if self._staged(None) else []
-        merge = ("read-tree", "-m", "-u", *current, new_tip)
-        self._in_work_tree(*merge, "--dry-run")  # so that undoing it cannot lose a user's edit
+        self.check_clean(new_tip)  # again, so that undoing a checkout cannot lose a user's edit
         try:
-            self._in_work_tree(*merge)
+            self._in_work_tree("read-tree", "-m", "-u", *current, new_tip)
         except BaseException:
             # The next run would take half-written files for the user's.
             with suppress(SourceError, OSError):
