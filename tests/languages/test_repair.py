@@ -342,6 +342,12 @@ def test_a_guard_for_another_platform_is_refused_in_its_words(test):
     assert rejection.detail == "source/a:2: port me"
 
 
+@pytest.mark.parametrize(("name", "kept"), [("WIN_SIZE", 1), ("OS_WIN", 0), ("MAC_OS_X", 0)])
+def test_a_word_that_only_looks_like_a_platform_is_defined(name, kept):
+    text = f"#ifndef {name}\n#error define it\n#endif\n{CHOICE}"
+    assert len(extract(text, "c").programs) == kept
+
+
 def test_a_repair_changes_no_function_that_was_valid():
     valid = (
         "int f(int n) {\n#ifdef FAST\nn += fast();\n#elif defined SLOW\nn--;\n#endif\nreturn n; }\n"

@@ -11,6 +11,7 @@ _PLATFORMS = re.compile(
     r"|arm(?:32|64)?|aarch64|neon|ppc(?:64)?|powerpc|altivec|mips(?:64)?|sparc|s390|riscv"
     r"|bigendian|cuda|cudacc|nvcc|hip|metal"
 )
+_EVERYDAY_WORDS = {"win", "arm", "mac", "hip", "dos", "metal"}
 _VENDOR_EXTENSION = re.compile(r"cl_(?!khr_)[a-z]+_\w+")
 # Feature test macros, include guards, and the version that a file is read as.
 _PORTABLE = re.compile(r".*_SOURCE|.*_H_*|.*_(?:INSIDE|INCLUDED)_*|__OPENCL_(?:C_)?VERSION__")
@@ -19,7 +20,10 @@ _PORTABLE = re.compile(r".*_SOURCE|.*_H_*|.*_(?:INSIDE|INCLUDED)_*|__OPENCL_(?:C
 def names_platform(name: str) -> bool:
     """Whether a word of a macro's or a file's name does."""
     words = words_of(name)
-    return any(map(_PLATFORMS.fullmatch, words)) or {"big", "endian"} <= {*words}
+    # OS_WIN names a platform, and WIN_SIZE a window's size.
+    telling = [word for word in words[:-1] if word not in _EVERYDAY_WORDS] + words[-1:]
+    pairs = ({"big", "endian"}, {"mac", "os"})
+    return any(map(_PLATFORMS.fullmatch, telling)) or any(pair <= {*words} for pair in pairs)
 
 
 def is_platform_macro(name: str, reserved_prefix: str) -> bool:
