@@ -10,7 +10,7 @@ from progsmith.languages.inspection import Review
 from progsmith.languages.protocol import Problem
 
 _LAUNCHES = 3
-_PATIENCE = 1 / 6  # The sampler waits for it.
+_PATIENCE = 1 / 16  # The sampler waits for it.
 _MOST_STEPS, _LEAST_SHARE = 1e7, 1 / 256  # the share of work-items that reach a store
 
 
