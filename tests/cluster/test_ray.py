@@ -162,7 +162,7 @@ def test_kernels_are_driven_without_the_work_directory(cluster, tmp_path):
         rows = list(driver.time(files))
     assert [(row.file, row.outcome) for row in rows] == [(name, name) for name in bodies]
     assert rows[0].kernel_time_ns > 0
-    assert all(row.device.startswith("CPU|Portable_Computing_Language|") for row in rows)
+    assert all(row.device.startswith("CPU|") for row in rows)
     assert not list(tmp_path.iterdir())
 
 

@@ -15,6 +15,7 @@ from progsmith.config import CorpusSettings
 from progsmith.errors import SettingsError, SourceError, ToolchainError
 from progsmith.languages import get_language
 from progsmith.languages.protocol import Unit
+from progsmith.languages.text import _warn_once
 from progsmith.languages.text.messages import first_error
 from progsmith.workers import Pool, WorkerLost
 
@@ -221,6 +222,7 @@ def test_the_example_gives_programs_that_parse(tmp_path, caplog):
     # The model keeps its suffix, but not the command.
     description = (tmp_path / "model" / "model.json").read_text()
     assert sys.executable not in description
+    _warn_once.cache_clear()  # An earlier test may have had the warning.
     language = get_language(json.loads(description)["language"], Settings())
     assert language.suffix == ".py" and language.check(["def ("]) == [None]
     assert "nothing is checked" in caplog.text
