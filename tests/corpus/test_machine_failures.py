@@ -2,6 +2,7 @@
 
 import resource
 import shlex
+import zipfile
 
 import pytest
 from corpus_sources import kernel, outcomes, write_tree
@@ -36,3 +37,12 @@ def test_a_file_that_cannot_be_written_is_no_verdict(tmp_path, build):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
     assert set(outcomes(build(root)).values()) == {"accepted"}
+
+
+def test_a_name_that_the_file_system_refuses_costs_one_file_at_most(tmp_path, build):
+    archive = tmp_path / "source.zip"
+    with zipfile.ZipFile(archive, "w") as members:
+        members.writestr("a.cl", f'#include "{"h" * 300}.h"\n' + kernel("V"))
+        members.writestr(f"{'h' * 300}.h", "#define V 101\n")
+        members.writestr("b.cl", kernel(102))
+    assert outcomes(build(archive))["b.cl"] == "accepted"

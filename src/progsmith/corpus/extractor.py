@@ -1,5 +1,6 @@
 """Running the passes and the front end on units, in workers, and never twice on the same one."""
 
+import errno
 import logging
 import queue
 import time
@@ -18,6 +19,7 @@ from progsmith.errors import ProgsmithError
 from progsmith.languages import get_language
 from progsmith.languages.protocol import Extraction, Language, Program, Rejection, Unit
 from progsmith.store import DiskCache, digest_of
+from progsmith.store.failures import is_disk_failure
 from progsmith.workers import MachineError, WorkerLost, open_pool, surviving_kills
 
 logger = logging.getLogger(__name__)
@@ -25,6 +27,7 @@ logger = logging.getLogger(__name__)
 _EXTRACTION = TypeAdapter(Extraction)
 Result = TypeVar("Result")
 _QUEUED_PER_WORKER = 8
+_SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EAGAIN)
 _LOSSES = {
     "timeout": "ran out of time",
     "crash": "crashed",
@@ -163,9 +166,10 @@ class Extractor:
             raise _Lost(f"{who} {_LOSSES[lost.reason]}") from None
         except ProgsmithError:  # Those are no file's fault.
             raise
-        except OSError as error:
-            raise MachineError(f"{who} cannot use its temporary files: {error}") from error
         except Exception as error:
+            # Other errors of the system, such as a name that is too long, can be one file's.
+            if is_disk_failure(error) or getattr(error, "errno", None) in _SHORTAGES:
+                raise MachineError(f"{who} cannot use its temporary files: {error}") from error
             logger.debug("the front end failed", exc_info=error)
             raise _Lost("progsmith's front end failed", type(error).__name__) from error
 
