@@ -17,8 +17,8 @@ from option_effects import (  # noqa: F401 - fixtures
 )
 
 import progsmith
-from progsmith.languages.clike.lexer import lex
 from progsmith.sampling.batch import Batch
+from progsmith.syntax.lexer import lex
 
 # ruff: noqa: F811
 

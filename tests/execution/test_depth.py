@@ -4,9 +4,9 @@ import pickle
 
 import pytest
 
+from progsmith.contracts.planning import Limits, Planner
+from progsmith.contracts.reading import read_program
 from progsmith.execution import screen
-from progsmith.execution.derivation.planning import Limits, Planner
-from progsmith.execution.derivation.reading import read_program
 
 
 def kernel(body, before="", element="float"):

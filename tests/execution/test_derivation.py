@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from progsmith.contracts.planning import Limits, Planner
+from progsmith.contracts.reading import read_program
+from progsmith.contracts.spans import Span, calculate
 from progsmith.execution import screen
-from progsmith.execution.derivation.planning import Limits, Planner
-from progsmith.execution.derivation.reading import read_program
-from progsmith.execution.derivation.spans import Span, calculate
 
 
 def kernel(body, parameters="global float* a", before=""):

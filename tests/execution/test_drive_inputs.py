@@ -8,9 +8,9 @@ from typer.testing import CliRunner
 
 from progsmith.cli.app import app
 from progsmith.config import CorpusSettings
+from progsmith.contracts.launch import Argument
+from progsmith.contracts.reading import read_program
 from progsmith.execution import Launch, read_kernel_files
-from progsmith.execution.derivation.reading import read_program
-from progsmith.execution.launch import Argument
 from progsmith.execution.payloads import differ, make_data
 
 MAIN = """/* café

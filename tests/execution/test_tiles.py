@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from progsmith.contracts.planning import Limits, Planner
+from progsmith.contracts.reading import read_program
 from progsmith.execution import Outcome, Verdict, screen
 from progsmith.execution.attempts import find_launch
-from progsmith.execution.derivation.planning import Limits, Planner
-from progsmith.execution.derivation.reading import read_program
 
 PRELUDE = """
 #define WAIT barrier(CLK_LOCAL_MEM_FENCE)

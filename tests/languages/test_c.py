@@ -8,7 +8,7 @@ from c_tools import extract, gnu, output_of, programs
 from progsmith.languages import get_language
 from progsmith.languages.c import checking
 from progsmith.languages.c.words import HEADER_OF, STANDARD_FUNCTIONS
-from progsmith.languages.clike.lexer import lex
+from progsmith.syntax.lexer import lex
 
 C = get_language("c")
 ROOT = Path(__file__).parents[2]

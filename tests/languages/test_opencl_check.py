@@ -3,9 +3,9 @@ import random
 import pytest
 from opencl_tools import OPENCL, kernel
 
-from progsmith.languages.clike.lexer import lex
 from progsmith.languages.opencl import batching
 from progsmith.languages.opencl.checking import check_alone
+from progsmith.syntax.lexer import lex
 
 VALID = [
     kernel("*a = 1;"),

@@ -9,7 +9,7 @@ from opencl_tools import OPENCL, extract, kernel, only_program, only_rejection
 from progsmith.config import CorpusSettings
 from progsmith.errors import SettingsError
 from progsmith.languages import get_language
-from progsmith.languages.clike.lexer import lex
+from progsmith.syntax.lexer import lex
 
 
 def test_each_kernel_gets_only_what_it_needs_callees_first():

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from opencl_tools import OPENCL, kernel
 
-from progsmith.languages.clike.lexer import lex
 from progsmith.languages.clike.parentheses import without_idle_parentheses
 from progsmith.languages.opencl.words import NORMALISED_TYPE_WORDS
+from progsmith.syntax.lexer import lex
 
 LAID_OUT = """\
 typedef struct {

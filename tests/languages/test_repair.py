@@ -10,9 +10,9 @@ import pytest
 
 from progsmith.config import CorpusSettings
 from progsmith.languages import get_language
-from progsmith.languages.clike.lexer import lex
 from progsmith.languages.protocol import Repair, Unit
 from progsmith.languages.repair import missing_definitions, trials
+from progsmith.syntax.lexer import lex
 
 
 def extract(text, language="opencl", repair=True):

@@ -10,11 +10,11 @@ from progsmith.config import SamplingSettings
 from progsmith.errors import SamplingError
 from progsmith.languages import get_language
 from progsmith.languages.c.words import HEADER_OF, STANDARD_TAGS, STANDARD_TYPES
-from progsmith.languages.clike.lexer import lex
 from progsmith.languages.cues import TOKEN_BITS
 from progsmith.languages.guide import STUCK
 from progsmith.languages.typed import libc, reading, state, values
 from progsmith.store import digest_of
+from progsmith.syntax.lexer import lex
 from progsmith.tokens.kinds import load_vocabulary
 from progsmith.tokens.vocabulary import END
 

@@ -8,8 +8,8 @@ from typed_tools import SLOT, at_mark, factors, guide_for, kernel, vocabulary_fo
 
 import progsmith
 from progsmith.languages import get_language
-from progsmith.languages.clike.lexer import lex
 from progsmith.languages.typed import builtins, reading, state, values
+from progsmith.syntax.lexer import lex
 from progsmith.tokens.vocabulary import END
 
 OPENCL = get_language("opencl")

@@ -3,7 +3,7 @@ import pytest
 from typed_tools import SLOT, at_mark, factors, guide_for, kernel, vocabulary_for
 
 from progsmith.languages import get_language
-from progsmith.languages.clike.lexer import lex
+from progsmith.syntax.lexer import lex
 
 OPENCL = get_language("opencl")
 

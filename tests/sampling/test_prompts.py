@@ -5,8 +5,8 @@ import pytest
 from progsmith.config import CorpusSettings
 from progsmith.errors import SamplingError
 from progsmith.languages import get_language
-from progsmith.languages.clike.lexer import lex
 from progsmith.languages.prompts import expand_prompt, lost_from_prompt
+from progsmith.syntax.lexer import lex
 
 HEAD = "kernel void f(global float* a) {"
 

@@ -6,8 +6,8 @@ import pytest
 import progsmith
 from progsmith.errors import FormatError, SamplingError, SettingsError
 from progsmith.languages import get_language
-from progsmith.languages.clike.lexer import lex
 from progsmith.languages.opencl.checking import check_alone
+from progsmith.syntax.lexer import lex
 
 OPENCL = get_language("opencl")
 

@@ -7,9 +7,9 @@ from typed_tools import vocabulary_for
 import progsmith
 from progsmith.errors import FormatError
 from progsmith.languages import get_language
-from progsmith.languages.clike.lexer import lex
 from progsmith.languages.cues import TOKEN_BITS
 from progsmith.store import digest_of
+from progsmith.syntax.lexer import lex
 from progsmith.tokens.kinds import fit_vocabulary, load_vocabulary
 
 OPENCL = get_language("opencl")

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import chain
 
-from progsmith.execution.derivation.planning import Plan, Planner
-from progsmith.execution.launch import Launch
+from progsmith.contracts.launch import Launch
+from progsmith.contracts.planning import Plan, Planner
 from progsmith.execution.outcomes import WILD_ACCESS, Failure, Outcome, Verdict
 
 _WILD_BYTES = 1 << 36

@@ -7,8 +7,8 @@ from dataclasses import replace
 from itertools import groupby
 
 from progsmith.config import Settings
+from progsmith.contracts.launch import Launch
 from progsmith.errors import SettingsError
-from progsmith.execution.launch import Launch
 from progsmith.execution.outcomes import Failure, Row
 from progsmith.execution.remote import RemoteStations
 from progsmith.execution.running import Timing

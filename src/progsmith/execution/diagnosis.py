@@ -11,8 +11,8 @@ from collections.abc import Iterable, Sequence
 
 from clang.cindex import Cursor, CursorKind
 
-from progsmith.execution.derivation.reading import CLANG_ARGUMENTS, read_program
-from progsmith.execution.derivation.tree import Program
+from progsmith.contracts.reading import CLANG_ARGUMENTS, read_program
+from progsmith.contracts.tree import Program
 from progsmith.execution.devices import Device
 from progsmith.execution.outcomes import Outcome, Verdict
 from progsmith.toolchain.libclang import (

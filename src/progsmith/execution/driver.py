@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Self
 
 from progsmith.arguments import checked
 from progsmith.config import Settings
+from progsmith.contracts.launch import Launch
 from progsmith.execution.batches import BATCH, open_station, start_checks, timed_files
-from progsmith.execution.launch import Launch
 from progsmith.execution.outcomes import Row, Verdict
 from progsmith.execution.sources import KernelFile, self_contained
 from progsmith.execution.tasks import Job

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from progsmith.contracts.launch import Argument
 from progsmith.execution.devices import Session
-from progsmith.execution.launch import Argument
 from progsmith.execution.payloads import Bytes, noise
 from progsmith.execution.runtimes import opencl
 

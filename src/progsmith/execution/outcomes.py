@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from progsmith.execution.launch import Launch
+from progsmith.contracts.launch import Launch
 
 
 class Outcome(StrEnum):

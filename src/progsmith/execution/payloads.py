@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from progsmith.execution.launch import Argument
+from progsmith.contracts.launch import Argument
 
 Bytes = NDArray[np.uint8]
 _PERIOD = 65_537

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from progsmith.config import ExecutionSettings
+from progsmith.contracts.launch import Launch
 from progsmith.execution.devices import Session
-from progsmith.execution.launch import Launch
 from progsmith.execution.memory import GuardedBuffer, Image, PlainBuffer
 from progsmith.execution.outcomes import Failure, Outcome
 from progsmith.execution.payloads import Bytes, changed, differ, make_data, numbers_in

@@ -4,8 +4,8 @@ from dataclasses import replace
 from itertools import islice
 
 from progsmith.arguments import checked
-from progsmith.execution.derivation.planning import Limits, Plan, Planner
-from progsmith.execution.derivation.tree import Slot
+from progsmith.contracts.planning import Limits, Plan, Planner
+from progsmith.contracts.tree import Slot
 from progsmith.languages.inspection import Review
 from progsmith.languages.protocol import Problem
 
@@ -20,7 +20,7 @@ def screen(text: str) -> Problem | None:
 
     The offset lies within the faulty statement. A text that does not compile has no such fault.
     """
-    from progsmith.execution.derivation.reading import read_program
+    from progsmith.contracts.reading import read_program
 
     for kernel in read_program(text).kernels:
         if kernel.arguments:

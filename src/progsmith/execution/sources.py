@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 from progsmith.arguments import checked
 from progsmith.config import CorpusSettings
+from progsmith.contracts.launch import Launch
 from progsmith.errors import FormatError
-from progsmith.execution.launch import Launch
 from progsmith.store import decode_text, is_archive
 
 if TYPE_CHECKING:

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from progsmith.config import ExecutionSettings
+from progsmith.contracts.launch import Launch
+from progsmith.contracts.planning import Limits, Plan, Planner
+from progsmith.contracts.tree import Kernel, Program, is_id
 from progsmith.execution.attempts import find_launch, sized_launches, verdict_under
 from progsmith.execution.building import REVERSIBLE, UNOPTIMISED, Builder, Built, Source
-from progsmith.execution.derivation.planning import Limits, Plan, Planner
-from progsmith.execution.derivation.tree import Kernel, Program, is_id
 from progsmith.execution.devices import Address, Device, open_session
 from progsmith.execution.health import require_health
-from progsmith.execution.launch import Launch
 from progsmith.execution.outcomes import Failure, Outcome, Verdict
 from progsmith.execution.running import Runner, Timing, attempt
 from progsmith.execution.runtimes import SERIAL, Runtime, empty_cache
@@ -145,7 +145,7 @@ class _Bench:
     def ask_clang(
         self, key: Any, question: Callable[[Device, str, str], Result], text: str
     ) -> Result | Failure:
-        from progsmith.execution.derivation.library import on_large_stack
+        from progsmith.contracts.library import on_large_stack
 
         settings = self.setup.settings
         work = partial(question, self.session.device, text, settings.build_options)

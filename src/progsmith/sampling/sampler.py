@@ -11,7 +11,6 @@ import torch
 
 from progsmith.config import SamplingSettings, Settings
 from progsmith.languages import get_language
-from progsmith.languages.clike.lexer import lex
 from progsmith.languages.inspection import describe
 from progsmith.models.bundle import Model
 from progsmith.observers import Observer
@@ -28,6 +27,7 @@ from progsmith.sampling.running import OpenRunCheck
 from progsmith.sampling.spread import Spread
 from progsmith.sampling.steering import Targets
 from progsmith.store import digest_of
+from progsmith.syntax.lexer import lex
 
 logger = logging.getLogger(__name__)
 

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from progsmith.config import SamplingSettings
 from progsmith.errors import SamplingError
-from progsmith.languages.clike.lexer import lex
 from progsmith.languages.cues import MOST_CUES
 from progsmith.languages.guide import Guide, Inputs
 from progsmith.languages.typed import OPENCL, C, Codec, TypedGuide, choose_labels, echoes, words
 from progsmith.languages.typed.dialect import Dialect
+from progsmith.syntax.lexer import lex
 from progsmith.tokens.vocabulary import END, START, Ids, Prompt, Vocabulary
 
 _LARGEST_COUNTS_AS = 320

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from progsmith.languages.c.compiler import STRICT_C
 from progsmith.languages.c.words import HEADER_OF, KEYWORDS, include_lines
-from progsmith.languages.clike.lexer import is_name, lex
 from progsmith.languages.clike.outline import find_functions
 from progsmith.languages.frontend.batching import Member, check_batch, is_predictable
 from progsmith.languages.frontend.renaming import is_normal_name
 from progsmith.languages.frontend.verdicts import check_with
 from progsmith.languages.protocol import Problem
+from progsmith.syntax.lexer import is_name, lex
 
 WITH_EVERY_HEADER = replace(STRICT_C, precompiled=include_lines(HEADER_OF))
 

@@ -10,13 +10,13 @@ from progsmith.languages.c.compiler import MINED_C
 from progsmith.languages.c.declarations import Declarations
 from progsmith.languages.c.slicing import helpers_of, slice_of
 from progsmith.languages.c.words import HEADER_OF, KEYWORDS, NORMALISED_TYPE_WORDS
-from progsmith.languages.clike.lexer import is_name
 from progsmith.languages.clike.parentheses import without_idle_parentheses
 from progsmith.languages.frontend import extraction
 from progsmith.languages.frontend.binding import Item, Token
 from progsmith.languages.frontend.rejecting import Rejected
 from progsmith.languages.frontend.renaming import renamed
 from progsmith.languages.protocol import Extraction, Language, Unit
+from progsmith.syntax.lexer import is_name
 from progsmith.toolchain.symbols import Symbol
 
 _TAG = re.compile(r"(?:struct|union) (\w+)")

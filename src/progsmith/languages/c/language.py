@@ -7,11 +7,11 @@ from progsmith.config import CorpusSettings
 from progsmith.languages.c import words
 from progsmith.languages.clike import effects, outline
 from progsmith.languages.clike.layout import lay_out
-from progsmith.languages.clike.lexer import lex
 from progsmith.languages.clike.repeats import without_repeats
 from progsmith.languages.clike.shapes import Shapes
 from progsmith.languages.frontend.language import ClangLanguage
 from progsmith.languages.protocol import Extraction, Fingerprint, Problem, Unit
+from progsmith.syntax.lexer import lex
 from progsmith.toolchain import headers_version
 
 # Raise this with every change to what `extract` returns.

@@ -3,9 +3,9 @@
 from collections.abc import Container, Sequence
 
 from progsmith.languages.clike.brackets import closing, opening
-from progsmith.languages.clike.lexer import is_name
 from progsmith.languages.clike.outline import Function, live_functions
 from progsmith.languages.clike.spacing import CONTROL_KEYWORDS
+from progsmith.syntax.lexer import is_name
 
 _WRITES = frozenset("= += -= *= /= %= &= |= ^= <<= >>= ++ --".split())
 _BEFORE_EXPRESSION = CONTROL_KEYWORDS | {"else", "do", "return", "case", "sizeof", "delete"}

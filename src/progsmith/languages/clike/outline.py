@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from progsmith.languages.clike.lexer import is_name, lex, lex_with_offsets
+from progsmith.syntax.lexer import is_name, lex, lex_with_offsets
 
 _STRUCTURAL = frozenset("(){};=")
 

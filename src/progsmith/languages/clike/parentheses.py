@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Sequence
 
-from progsmith.languages.clike.lexer import is_name
+from progsmith.syntax.lexer import is_name
 
 _ASSIGNMENTS = frozenset("= += -= *= /= %= &= |= ^= <<= >>=".split())
 _OPERATORS = (

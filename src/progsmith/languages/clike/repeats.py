@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 
-from progsmith.languages.clike.lexer import is_name
+from progsmith.syntax.lexer import is_name
 
 MOST_ALIKE = 3
 LONGEST_LIST = 16  # lexemes of an array's initialiser, after which its other elements go

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from progsmith.languages.clike.lexer import is_name
+from progsmith.syntax.lexer import is_name
 
 GRAM_LENGTH = 6
 

@@ -3,7 +3,7 @@
 from collections.abc import Container, Sequence
 from functools import lru_cache
 
-from progsmith.languages.clike.lexer import is_name, lex
+from progsmith.syntax.lexer import is_name, lex
 
 CONTROL_KEYWORDS = frozenset({"if", "for", "while", "switch"})
 TAG_KEYWORDS = frozenset({"struct", "union", "enum"})

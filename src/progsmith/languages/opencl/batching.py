@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
-from progsmith.languages.clike.lexer import is_name, lex
 from progsmith.languages.clike.outline import Function, find_functions
 from progsmith.languages.frontend.batching import Member, check_batch, is_predictable
 from progsmith.languages.opencl.checking import check_alone, missing_kernel
 from progsmith.languages.opencl.compiler import OPENCL
 from progsmith.languages.opencl.words import KEYWORDS, TYPE_NAMES, TYPE_WORDS
 from progsmith.languages.protocol import Problem
+from progsmith.syntax.lexer import is_name, lex
 from progsmith.toolchain.libclang import header_folder
 
 _SWIZZLE = re.compile(r"[xyzwrgba]+|[sS][\da-fA-F]+|hi|lo|even|odd")

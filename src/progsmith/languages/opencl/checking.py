@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from graphlib import CycleError, TopologicalSorter
 
-from progsmith.languages.clike.lexer import lex
 from progsmith.languages.clike.outline import Function, find_functions
 from progsmith.languages.frontend.verdicts import UNSOUND, verdict
 from progsmith.languages.opencl.compiler import OPENCL
 from progsmith.languages.opencl.words import is_kernel
 from progsmith.languages.protocol import Problem
+from progsmith.syntax.lexer import lex
 from progsmith.toolchain.libclang import CompilerCrashed
 from progsmith.toolchain.symbols import Kind, Symbol, find_symbols
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from progsmith.config import CorpusSettings
 from progsmith.languages.clike import outline
 from progsmith.languages.clike.layout import lay_out
-from progsmith.languages.clike.lexer import lex
 from progsmith.languages.clike.repeats import without_repeats
 from progsmith.languages.clike.shapes import Shapes
 from progsmith.languages.frontend.language import ClangLanguage
@@ -19,6 +18,7 @@ from progsmith.languages.opencl.words import (
     is_kernel,
 )
 from progsmith.languages.protocol import Extraction, Fingerprint, Problem, Unit
+from progsmith.syntax.lexer import lex
 
 # Raise this with every change to what `extract` returns.
 _NORMALISER_VERSION = 6

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from progsmith.languages.clike.lexer import is_name, lex_with_offsets
 from progsmith.languages.opencl import words
 from progsmith.languages.repair.old_style import body_after, with_types
+from progsmith.syntax.lexer import is_name, lex_with_offsets
 
 BUILT_IN_TYPES = words.TYPE_NAMES | {"signed", "unsigned", "_Bool"}
 _SPECIFIERS = words.QUALIFIERS | {"kernel", "inline", "static", "extern", "register", "typedef"}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from progsmith.languages.clike.brackets import split_at
-from progsmith.languages.clike.lexer import is_name
+from progsmith.syntax.lexer import is_name
 
 
 def body_after(lexemes: Sequence[str], opening: int, close: int) -> int:

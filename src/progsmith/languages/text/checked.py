@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, cast
 
 from progsmith.config import Settings, TextSettings
-from progsmith.languages.clike.lexer import lex, lex_with_offsets
 from progsmith.languages.protocol import Language, Problem
 from progsmith.languages.text import command
+from progsmith.syntax.lexer import lex, lex_with_offsets
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ from urllib.parse import quote, unquote
 import numpy as np
 
 from progsmith.errors import FormatError
-from progsmith.languages.clike.lexer import is_name, lex
 from progsmith.languages.clike.names import Namer, Role
 from progsmith.languages.guide import Inputs, Tokens
 from progsmith.languages.typed import builtins, groups, reading
@@ -18,6 +17,7 @@ from progsmith.languages.typed import words as w
 from progsmith.languages.typed.dialect import Dialect
 from progsmith.languages.typed.opencl_dialect import OPENCL
 from progsmith.native import Record, Records
+from progsmith.syntax.lexer import is_name, lex
 
 MAX_LITERALS = 400
 _UNQUOTED = "".join(chr(code) for code in range(ord(" "), ord("~") + 1) if chr(code) != "%")

@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from progsmith.execution.derivation.conflicts import Conflicts, find_conflicts
-from progsmith.execution.derivation.recipes import Limits, Outline, Recipe, sized
-from progsmith.execution.derivation.spans import FIRST_ARGUMENT, MEMORY
-from progsmith.execution.derivation.tracing import Trace
-from progsmith.execution.derivation.tree import Kernel, Node
-from progsmith.execution.launch import Launch
+from progsmith.contracts.conflicts import Conflicts, find_conflicts
+from progsmith.contracts.launch import Launch
+from progsmith.contracts.recipes import Limits, Outline, Recipe, sized
+from progsmith.contracts.spans import FIRST_ARGUMENT, MEMORY
+from progsmith.contracts.tracing import Trace
+from progsmith.contracts.tree import Kernel, Node
 
 _ABOUT = 0.75
 

@@ -4,10 +4,11 @@ import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from progsmith.execution.derivation import spans
-from progsmith.execution.derivation.flow import Exits, Flow, TooComplex
-from progsmith.execution.derivation.narrowing import merged
-from progsmith.execution.derivation.spans import (
+from progsmith.contracts import spans
+from progsmith.contracts.flow import Exits, Flow, TooComplex
+from progsmith.contracts.launch import Launch
+from progsmith.contracts.narrowing import merged
+from progsmith.contracts.spans import (
     ANY_ID,
     ANYTHING,
     FIRST_ARGUMENT,
@@ -18,7 +19,7 @@ from progsmith.execution.derivation.spans import (
     calculate,
     join,
 )
-from progsmith.execution.derivation.tree import (
+from progsmith.contracts.tree import (
     ID_FUNCTIONS,
     SIZE_FUNCTIONS,
     Kernel,
@@ -26,7 +27,6 @@ from progsmith.execution.derivation.tree import (
     Slot,
     deep_recursion,
 )
-from progsmith.execution.launch import Launch
 
 _MOST_EFFORT, _MOST_PASSES = 400_000, 4
 

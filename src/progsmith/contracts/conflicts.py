@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from progsmith.execution.derivation.lockstep import Access
-from progsmith.execution.derivation.simulation import Simulation
-from progsmith.execution.derivation.spans import ANY_ID, LOCAL_BITS, Span
-from progsmith.execution.derivation.tracing import Trace
-from progsmith.execution.derivation.tree import Kernel, Node, Slot
-from progsmith.execution.launch import Launch
+from progsmith.contracts.launch import Launch
+from progsmith.contracts.lockstep import Access
+from progsmith.contracts.simulation import Simulation
+from progsmith.contracts.spans import ANY_ID, LOCAL_BITS, Span
+from progsmith.contracts.tracing import Trace
+from progsmith.contracts.tree import Kernel, Node, Slot
 
 Integers = NDArray[np.int64]
 _MOST_ITEMS = 4096

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from progsmith.execution.derivation.tree import ID_FUNCTIONS, Node, number
+from progsmith.contracts.tree import ID_FUNCTIONS, Node, number
 
 _VECTOR_ACCESS = re.compile(r"v(load|store)a?(?:_half)?(\d*)(?:_rt.)?")
 _LINEAR_ID = re.compile(r"get_(global|local)_linear_id")

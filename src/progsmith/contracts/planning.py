@@ -5,16 +5,16 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 
-from progsmith.execution.derivation import costs
-from progsmith.execution.derivation.choices import LARGE, OF_GROUP, Choices, Edit, with_scalars
-from progsmith.execution.derivation.costs import NEGLIGIBLE, Change, Costs
-from progsmith.execution.derivation.plans import Plan, make_plan
-from progsmith.execution.derivation.recipes import CHECKED_ITEMS, Limits, Outline, Recipe
-from progsmith.execution.derivation.scaling import Scaling
-from progsmith.execution.derivation.spans import FIRST_ARGUMENT
-from progsmith.execution.derivation.tracing import Trace
-from progsmith.execution.derivation.tree import Kernel
-from progsmith.execution.launch import Launch
+from progsmith.contracts import costs
+from progsmith.contracts.choices import LARGE, OF_GROUP, Choices, Edit, with_scalars
+from progsmith.contracts.costs import NEGLIGIBLE, Change, Costs
+from progsmith.contracts.launch import Launch
+from progsmith.contracts.plans import Plan, make_plan
+from progsmith.contracts.recipes import CHECKED_ITEMS, Limits, Outline, Recipe
+from progsmith.contracts.scaling import Scaling
+from progsmith.contracts.spans import FIRST_ARGUMENT
+from progsmith.contracts.tracing import Trace
+from progsmith.contracts.tree import Kernel
 
 __all__ = ["Limits", "Plan", "Planner"]
 

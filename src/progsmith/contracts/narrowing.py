@@ -3,8 +3,8 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from progsmith.execution.derivation.spans import ANY_ID, ANYTHING, INFINITY, MEMORY, Span, join
-from progsmith.execution.derivation.tree import Node, number
+from progsmith.contracts.spans import ANY_ID, ANYTHING, INFINITY, MEMORY, Span, join
+from progsmith.contracts.tree import Node, number
 
 OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 _ZERO = number(0)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from progsmith.execution.derivation import columns
-from progsmith.execution.derivation.columns import (
+from progsmith.contracts import columns
+from progsmith.contracts.columns import (
     UNKNOWN,
     Value,
     blurred,
@@ -20,8 +20,8 @@ from progsmith.execution.derivation.columns import (
     is_array,
     truth,
 )
-from progsmith.execution.derivation.flow import TooComplex
-from progsmith.execution.derivation.tree import Node
+from progsmith.contracts.flow import TooComplex
+from progsmith.contracts.tree import Node
 
 Mask = NDArray[np.bool_] | None
 """The work-items that get to a place. None if none does."""

@@ -5,9 +5,9 @@ from typing import Any
 
 from clang.cindex import Cursor, CursorKind, Type, TypeKind
 
-from progsmith.execution.derivation.library import atomic_value
-from progsmith.execution.derivation.tree import MAX_DEPTH, TooDeep
-from progsmith.execution.launch import Argument, Kind
+from progsmith.contracts.launch import Argument, Kind
+from progsmith.contracts.library import atomic_value
+from progsmith.contracts.tree import MAX_DEPTH, TooDeep
 
 MAX_FIELDS = 4096
 _NUMBERS = {

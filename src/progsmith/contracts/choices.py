@@ -8,8 +8,8 @@ from functools import partial
 from itertools import permutations
 from typing import Any
 
-from progsmith.execution.derivation.plans import Plan
-from progsmith.execution.derivation.recipes import (
+from progsmith.contracts.plans import Plan
+from progsmith.contracts.recipes import (
     CHECKED_ITEMS,
     Limits,
     Outline,
@@ -17,7 +17,7 @@ from progsmith.execution.derivation.recipes import (
     Scalar,
     Sides,
 )
-from progsmith.execution.derivation.spans import FIRST_ARGUMENT, GROUP_BITS, LOCAL_BITS
+from progsmith.contracts.spans import FIRST_ARGUMENT, GROUP_BITS, LOCAL_BITS
 
 Edit = Callable[[Recipe], Recipe]
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from clang.cindex import Cursor, Type, TypeKind
 
-from progsmith.execution.derivation import library
-from progsmith.execution.derivation.calls import lowered_call
-from progsmith.execution.derivation.operations import (
+from progsmith.contracts import library
+from progsmith.contracts.calls import lowered_call
+from progsmith.contracts.operations import (
     ARRAYS,
     address_of,
     assignment,
@@ -25,8 +25,8 @@ from progsmith.execution.derivation.operations import (
     typed,
     uncast,
 )
-from progsmith.execution.derivation.signature import SPACES, VECTORS, number_family
-from progsmith.execution.derivation.tree import (
+from progsmith.contracts.signature import SPACES, VECTORS, number_family
+from progsmith.contracts.tree import (
     MAX_DEPTH,
     NOTHING,
     UNKNOWN,

@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from progsmith.execution.derivation.tracing import Reach
-from progsmith.execution.derivation.tree import ID_FUNCTIONS, SIZE_FUNCTIONS, Kernel, is_id
-from progsmith.execution.launch import GUARD_BYTES, MAX_GUARD_BYTES, Argument, Launch
+from progsmith.contracts.launch import GUARD_BYTES, MAX_GUARD_BYTES, Argument, Launch
+from progsmith.contracts.tracing import Reach
+from progsmith.contracts.tree import ID_FUNCTIONS, SIZE_FUNCTIONS, Kernel, is_id
 
 CHECKED_ITEMS, CHECKED_BYTES = 256, 1 << 23
 _GROUP_ITEMS = 64

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from progsmith.execution.derivation.choices import with_scalars
-from progsmith.execution.derivation.plans import Plan
-from progsmith.execution.derivation.recipes import OPEN, Outline, Recipe
-from progsmith.execution.launch import Launch
+from progsmith.contracts.choices import with_scalars
+from progsmith.contracts.launch import Launch
+from progsmith.contracts.plans import Plan
+from progsmith.contracts.recipes import OPEN, Outline, Recipe
 
 _TIMED_STEPS = 1e9
 

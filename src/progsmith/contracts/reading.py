@@ -7,10 +7,10 @@ from graphlib import CycleError, TopologicalSorter
 
 from clang.cindex import Cursor, CursorKind, PrintingPolicy, PrintingPolicyProperty
 
-from progsmith.execution.derivation.library import on_large_stack
-from progsmith.execution.derivation.lowering import Lowering
-from progsmith.execution.derivation.signature import Unsupported, argument_for
-from progsmith.execution.derivation.tree import (
+from progsmith.contracts.library import on_large_stack
+from progsmith.contracts.lowering import Lowering
+from progsmith.contracts.signature import Unsupported, argument_for
+from progsmith.contracts.tree import (
     MAX_DEPTH,
     Function,
     Kernel,

@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass, field
 
-from progsmith.execution.derivation import spans
-from progsmith.execution.derivation.narrowing import OPPOSITES, State, assume, comparison, merged
-from progsmith.execution.derivation.spans import ANY_ID, ANYTHING, INFINITY, MEMORY, Span, join
-from progsmith.execution.derivation.tree import Node, number
+from progsmith.contracts import spans
+from progsmith.contracts.narrowing import OPPOSITES, State, assume, comparison, merged
+from progsmith.contracts.spans import ANY_ID, ANYTHING, INFINITY, MEMORY, Span, join
+from progsmith.contracts.tree import Node, number
 
 _ZERO, _ONE = number(0), number(1)
 _GUESSED_TRIPS = 64

@@ -6,17 +6,17 @@ Idle code weighs most: a fault must not be cured by skipping the code that has i
 import math
 from enum import Enum, auto
 
-from progsmith.execution.derivation.choices import LEAST_ITEMS
-from progsmith.execution.derivation.plans import Plan
-from progsmith.execution.derivation.recipes import (
+from progsmith.contracts.choices import LEAST_ITEMS
+from progsmith.contracts.plans import Plan
+from progsmith.contracts.recipes import (
     CHECKED_BYTES,
     CHECKED_ITEMS,
     OPEN,
     Outline,
     Recipe,
 )
-from progsmith.execution.derivation.spans import FIRST_ARGUMENT
-from progsmith.execution.derivation.tree import Node
+from progsmith.contracts.spans import FIRST_ARGUMENT
+from progsmith.contracts.tree import Node
 
 NEGLIGIBLE = 0.5
 _CHECKED_STEPS = 3e7

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from progsmith.execution.launch import Argument
+from progsmith.contracts.launch import Argument
 
 MAX_DEPTH = 2_000
 """The levels of clang's syntax tree, added up along a chain of calls."""

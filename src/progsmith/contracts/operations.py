@@ -5,9 +5,9 @@ from typing import Any
 
 from clang.cindex import Cursor, Type, TypeKind
 
-from progsmith.execution.derivation import spans
-from progsmith.execution.derivation.signature import number_family
-from progsmith.execution.derivation.tree import UNKNOWN, Node, number
+from progsmith.contracts import spans
+from progsmith.contracts.signature import number_family
+from progsmith.contracts.tree import UNKNOWN, Node, number
 
 ARRAYS = (TypeKind.CONSTANTARRAY, TypeKind.INCOMPLETEARRAY)
 

@@ -7,11 +7,12 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
-from progsmith.execution.derivation import columns
-from progsmith.execution.derivation.columns import UNKNOWN, Pointer, Value, blurred, is_array
-from progsmith.execution.derivation.flow import TooComplex
-from progsmith.execution.derivation.lockstep import Access, Lockstep
-from progsmith.execution.derivation.tree import (
+from progsmith.contracts import columns
+from progsmith.contracts.columns import UNKNOWN, Pointer, Value, blurred, is_array
+from progsmith.contracts.flow import TooComplex
+from progsmith.contracts.launch import Launch
+from progsmith.contracts.lockstep import Access, Lockstep
+from progsmith.contracts.tree import (
     ID_FUNCTIONS,
     SIZE_FUNCTIONS,
     Kernel,
@@ -20,7 +21,6 @@ from progsmith.execution.derivation.tree import (
     deep_recursion,
     is_barrier,
 )
-from progsmith.execution.launch import Launch
 
 
 class Simulation(Lockstep):

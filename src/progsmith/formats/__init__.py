@@ -1,0 +1,1 @@
+"""Each stored format has one module here, which alone reads, writes and versions it."""
