@@ -28,8 +28,8 @@ from progsmith.config.section import Section
 from progsmith.config.text import TextSettings
 from progsmith.config.tokens import TokenSettings
 from progsmith.config.training import TrainingSettings
-from progsmith.encoding import decode_text
 from progsmith.errors import SettingsError
+from progsmith.store.text import decode_text
 
 MAX_FILE_BYTES = 1 << 20
 Model = TypeVar("Model", bound=BaseModel)

@@ -10,7 +10,6 @@ from itertools import groupby
 from pathlib import Path
 
 from progsmith.config import Settings
-from progsmith.encoding import decode
 from progsmith.errors import FormatError, SettingsError
 from progsmith.execution.batches import require_device
 from progsmith.execution.driver import Driver
@@ -19,6 +18,7 @@ from progsmith.execution.sources import KernelFile
 from progsmith.progress import Progress, silent
 from progsmith.store import atomic_write, digest_of, exclusive
 from progsmith.store.tables import TableWriter, from_text
+from progsmith.store.text import decode_text
 
 logger = logging.getLogger(__name__)
 
@@ -93,7 +93,7 @@ def _still_valid(
 
 def _read(path: Path) -> list[Cells]:
     """A last line that was cut short is left out."""
-    text = decode(path.read_bytes()) if path.exists() else ""
+    text = decode_text(path.read_bytes(), newline="") if path.exists() else ""
     header, _, body = text.partition("\n")
     if not ",".join(_SAVED_COLUMNS).startswith(header.replace('"', "").removesuffix("\r")) or (
         body and not header

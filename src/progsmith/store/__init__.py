@@ -1,6 +1,5 @@
 """Things on disk: atomic writes, locks, versioned JSON, caches, folders and archives."""
 
-from progsmith.encoding import decode_text
 from progsmith.store.archives import (
     debian_version,
     is_archive,
@@ -13,6 +12,7 @@ from progsmith.store.files import atomic_write, exclusive
 from progsmith.store.folders import walk
 from progsmith.store.formats import digest_of, read_json, write_json
 from progsmith.store.hashes import HashCache
+from progsmith.store.text import decode_text
 
 __all__ = [
     "DiskCache",

@@ -12,8 +12,8 @@ from itertools import filterfalse, islice
 from pathlib import Path
 from typing import TextIO
 
-from progsmith.encoding import decode
 from progsmith.errors import SourceError
+from progsmith.store.text import decode_text
 
 MAX_TABLE_BYTES = 1 << 30
 MAX_TITLE_LINES = 100
@@ -98,7 +98,7 @@ def read_table(path: Path, required: Sequence[str] = ()) -> Iterator[Row]:
 
     The table may be gzipped, and use semicolons, tabs or bars. A row of totals is refused.
     """
-    lines = io.StringIO(decode(_read_bytes(path)), newline="")
+    lines = io.StringIO(decode_text(_read_bytes(path), newline=""), newline="")
     above, delimiter = _find_header(lines, required)
     rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
