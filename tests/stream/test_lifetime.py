@@ -156,6 +156,23 @@ def test_a_stream_works_inside_an_h5py_callback(numbers):
     assert lengths == {"x": (1000, 1000), "y": (1000, 1000)}
 
 
+def test_a_callback_does_not_wait_for_a_thread_that_waits_for_h5py(numbers):
+    background = HDF5Stream(numbers, "x", 100, workers=1)
+    opening = threading.Thread(target=HDF5Stream, args=(numbers, "y", 100))
+    seen = []
+
+    def visit(*_):
+        opening.start()
+        opening.join(0.1)  # It now holds the stream's lock, and waits for h5py's.
+        seen.append(int(background.read(7).result()["x"]))
+        return True
+
+    with background, h5py.File(numbers) as file:
+        file.visititems(visit)
+    opening.join()
+    assert seen == [7]
+
+
 PROGRAM = """
 import sys
 from progsmith.stream import HDF5Stream

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from progsmith.stream.aligned import AlignedDatasets, Arrays, join
 from progsmith.stream.columns import Batch, Selection, split_columns
 from progsmith.stream.errors import StreamError
 from progsmith.stream.plan import RowOrder, Schedule, Window
-from progsmith.stream.pool import Pool
-from progsmith.stream.source import Arrays, Source, join
+from progsmith.stream.pool import ThreadPool
 
 _MAX_VIEW_RATIO = 16
 """A view keeps its whole window alive, so batches that are smaller by more than this are copied."""
@@ -36,7 +36,7 @@ class _Loaded:
 
 @dataclass(frozen=True)
 class Batcher:
-    source: Source
+    data: AlignedDatasets
     order: RowOrder
     schedule: Schedule
     selection: Selection
@@ -45,7 +45,7 @@ class Batcher:
     windows_ahead: int
     transforms_ahead: int
 
-    def batches(self, pool: Pool, steps: range) -> Iterator[tuple[int, Any]]:
+    def batches(self, pool: ThreadPool, steps: range) -> Iterator[tuple[int, Any]]:
         """Yield each of these steps' batches, with the first step that is then still to come."""
         loaded = pool.run_ahead(self._load, self._windows(steps), self.windows_ahead, self.ordered)
         batches = self._assemble(loaded)
@@ -73,7 +73,7 @@ class Batcher:
 
     def _load(self, job: tuple[Window, range]) -> _Loaded:
         window, steps = job
-        return _Loaded(window, steps, self.source.read(window.spans), window.mixing())
+        return _Loaded(window, steps, self.data.read(window.spans), window.mixing())
 
     def _assemble(self, windows: Iterator[_Loaded]) -> Iterator[tuple[int, Batch]]:
         pieces: dict[int, dict[int, Arrays]] = defaultdict(dict)
@@ -100,7 +100,7 @@ class Batcher:
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # Even SystemExit: it is how a thread dies.
-            rows = self.source.describe(self.order.rows_at(*self.schedule.slots(step)))
+            rows = self.data.describe(self.order.rows_at(*self.schedule.slots(step)))
             raise StreamError(f"the transform failed on {rows}: {error!r}") from error
 
     def _keep_passes_apart(

@@ -47,7 +47,7 @@ class ChunkReader:
 
     @classmethod
     def attempt(cls, path: Path, dataset: h5py.Dataset, cache_bytes: int) -> Self | None:
-        """A reader, or None if the dataset is better left to h5py."""
+        """Return a reader, or None if the dataset is better left to h5py."""
         filters = filters_of(dataset)
         unlimited_axes = [axis for axis, size in enumerate(dataset.maxshape) if size is None]
         if (
@@ -80,7 +80,7 @@ class ChunkReader:
                         read_into(file, offset + (low - top) * self._chunk_bytes // height, part)
 
     def _runs(self, bands: range) -> list[tuple[int, int, int | None]]:
-        """First band, number of bands and, if they lie in the file as plain rows, their offset."""
+        """Group bands into (first, count, offset). Only plain rows in the file have an offset."""
         if not self._plain_rows:
             return [(band, 1, None) for band in bands]
         runs: list[tuple[int, int, int | None]] = []
@@ -176,7 +176,7 @@ def chunk_grid(dataset: h5py.Dataset) -> list[int]:
 
 
 def _list_chunks(dataset: h5py.Dataset) -> np.ndarray:
-    """An entry for each cell of the grid; that of an unwritten chunk has size 0."""
+    """Make an entry for each cell of the grid. That of an unwritten chunk has size 0."""
     index = np.zeros(chunk_grid(dataset), _ENTRY)
     chunk_shape = dataset.chunks
 

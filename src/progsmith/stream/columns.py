@@ -17,7 +17,7 @@ Selection = dict[str, "Selection"]
 
 
 def select_columns(dtypes: Mapping[str, np.dtype], columns: Columns | None) -> Selection:
-    """What to deliver of each dataset. A plain list of columns applies to every table."""
+    """Decide what to deliver of each dataset. A plain list of columns applies to every table."""
     tables = [key for key, dtype in dtypes.items() if dtype.names]
     if columns is None:
         columns = {}
@@ -51,7 +51,7 @@ def _choose(name: str, available: Selection, chosen: Selection, table: str) -> N
 
 
 def split_columns(records: Any, selection: Selection) -> Any:
-    """Contiguous arrays in native byte order, which is what PyTorch and most others require."""
+    """Give each column as a contiguous array in native byte order, as PyTorch requires."""
     if selection:
         return {name: split_columns(records[name], inner) for name, inner in selection.items()}
     if not records.dtype.isnative:

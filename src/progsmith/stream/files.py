@@ -11,28 +11,16 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-from h5py._objects import phil
 
 from progsmith.stream.errors import StreamError, abridged
-
-# h5py's own lock: a second one could be taken in the opposite order. Holding it over a fork keeps
-# a child process from inheriting the library in the middle of another thread's read.
-hdf5_lock = phil
-os.register_at_fork(
-    before=hdf5_lock.acquire, after_in_parent=hdf5_lock.release, after_in_child=hdf5_lock.release
-)
-
-
-def inside_h5py() -> bool:
-    """True in a callback such as that of `visititems`, where no other thread can use h5py."""
-    return hdf5_lock._is_owned()
+from progsmith.stream.locking import file_lock
 
 
 @contextmanager
 def open_dataset(path: Path, name: str) -> Iterator[h5py.Dataset]:
     if not stat.S_ISREG(path.stat().st_mode):
         raise OSError("it is not a regular file")
-    with hdf5_lock, _open(path) as file:
+    with file_lock(), _open(path) as file:
         found = file.get(name)
         if isinstance(found, h5py.Dataset):
             yield found

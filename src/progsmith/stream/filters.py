@@ -43,7 +43,7 @@ def _unshuffle(data: np.ndarray, item_bytes: int) -> np.ndarray:
         return data
     whole = len(data) - len(data) % item_bytes
     if item_bytes in (2, 4) and whole == len(data):
-        return _weave(data.reshape(item_bytes, -1))
+        return _interleave(data.reshape(item_bytes, -1))
     plain = np.empty_like(data)
     for index, plane in enumerate(data[:whole].reshape(item_bytes, -1)):
         plain[index:whole:item_bytes] = plane
@@ -51,7 +51,7 @@ def _unshuffle(data: np.ndarray, item_bytes: int) -> np.ndarray:
     return plain
 
 
-def _weave(planes: np.ndarray) -> np.ndarray:
+def _interleave(planes: np.ndarray) -> np.ndarray:
     """Interleave by arithmetic, which NumPy vectorises, unlike a strided copy."""
     while len(planes) > 1:
         wider = planes[1::2].astype(f"<u{2 * planes.itemsize}")

@@ -16,8 +16,8 @@ from progsmith.stream.virtual import mappings_of, source_file
 MAX_NESTING = 32
 
 
-class Survey:
-    """Of a dataset and all that it draws on. It raises OSError for data that is missing.
+class StorageCheck:
+    """Checks a dataset and all that it draws on, and raises OSError for data that is missing.
 
     Attributes:
         files: Every file that the rows come from.

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from progsmith.stream.aligned import AlignedDatasets, Arrays
 from progsmith.stream.columns import (
     Batch,
     Columns,
@@ -15,8 +16,7 @@ from progsmith.stream.columns import (
     split_columns,
 )
 from progsmith.stream.errors import StreamError
-from progsmith.stream.pool import Pool
-from progsmith.stream.source import Arrays, Source
+from progsmith.stream.pool import ThreadPool
 
 Rows = int | slice | Sequence[int] | np.ndarray
 RowFunction = Callable[[Batch], np.ndarray]
@@ -28,9 +28,9 @@ _GROUP_BYTES = 4 << 20
 
 @dataclass(frozen=True)
 class Lookup:
-    source: Source
+    data: AlignedDatasets
     selection: Selection
-    pool: Pool
+    pool: ThreadPool
 
     def read(
         self,
@@ -39,7 +39,7 @@ class Lookup:
         where: RowFunction | None,
         order_by: RowFunction | None,
     ) -> Batch:
-        chosen = self.selection if columns is None else select_columns(self.source.dtypes, columns)
+        chosen = self.selection if columns is None else select_columns(self.data.dtypes, columns)
         numbers = self._row_numbers(rows)
         if where:
             kept = [group[self._mask(where, group)] for group in self._groups(numbers)]
@@ -53,7 +53,7 @@ class Lookup:
         return row_of(batch, 0) if single else batch
 
     def _row_numbers(self, rows: Rows) -> range | np.ndarray:
-        count = self.source.rows
+        count = self.data.rows
         try:
             if isinstance(rows, slice):
                 return range(count)[rows]
@@ -71,11 +71,11 @@ class Lookup:
             )
         for extreme in map(int, (given.min(), given.max()) if given.size else ()):
             if not -count <= extreme < count:
-                raise StreamError(f"row {extreme} is out of range: {self.source} has {count} rows")
+                raise StreamError(f"row {extreme} is out of range: {self.data} has {count} rows")
         return given.astype(np.int64).reshape(-1) % count
 
     def _groups(self, numbers: range | np.ndarray) -> Iterator[np.ndarray]:
-        size = self.source.rows_in_block(_GROUP_BYTES)
+        size = self.data.rows_in_block(_GROUP_BYTES)
         return (_as_array(numbers[start : start + size]) for start in range(0, len(numbers), size))
 
     def _mask(self, where: RowFunction, numbers: np.ndarray) -> np.ndarray:
@@ -85,11 +85,11 @@ class Lookup:
         return mask
 
     def _evaluate(self, name: str, function: RowFunction, numbers: np.ndarray) -> np.ndarray:
-        batch = split_columns(self._gather(numbers), select_columns(self.source.dtypes, None))
+        batch = split_columns(self._gather(numbers), select_columns(self.data.dtypes, None))
         try:
             values = np.asarray(function(batch))
         except Exception as error:
-            rows = self.source.describe(numbers)
+            rows = self.data.describe(numbers)
             raise StreamError(f"{name} failed on {rows}: {error!r}") from error
         if values.shape != numbers.shape:
             raise StreamError(
@@ -99,19 +99,19 @@ class Lookup:
 
     def _gather(self, numbers: np.ndarray) -> Arrays:
         """Visit the rows in disk order, reading neighbours together and a few megabytes at once."""
-        result = self.source.allocate(len(numbers))
+        result = self.data.allocate(len(numbers))
         if not len(numbers):
             return result
         places = numbers.argsort(kind="stable")
         ascending = numbers[places]
-        reach = self.source.rows_in_block(_NEIGHBOURHOOD_BYTES)
+        reach = self.data.rows_in_block(_NEIGHBOURHOOD_BYTES)
         cuts = np.flatnonzero(np.diff(ascending // reach, prepend=-1, append=-1))
-        at_once = max(1, self.source.rows_in_block(_GROUP_BYTES) // reach)
+        at_once = max(1, self.data.rows_in_block(_GROUP_BYTES) // reach)
         for first in range(0, len(cuts) - 1, at_once):
             self.pool.check_usable()
             edges = cuts[first : first + at_once + 1]
             starts, stops = ascending[edges[:-1]], ascending[edges[1:] - 1] + 1
-            arrays = self.source.read(list(zip(starts.tolist(), stops.tolist(), strict=True)))
+            arrays = self.data.read(list(zip(starts.tolist(), stops.tolist(), strict=True)))
             shifts = np.repeat(stops - (stops - starts).cumsum(), np.diff(edges))
             group = slice(edges[0], edges[-1])
             for key, array in arrays.items():

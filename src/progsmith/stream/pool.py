@@ -15,8 +15,8 @@ _THREAD_NAME = "progsmith-stream"
 _CLOSE_SECONDS = 1.0
 
 
-class Pool:
-    """With no workers, each task runs in the caller as it is submitted."""
+class ThreadPool:
+    """Runs tasks in threads. With no workers, each runs in the caller as it is submitted."""
 
     def __init__(self, workers: int) -> None:
         self._executor = ThreadPoolExecutor(workers, _THREAD_NAME) if workers else None

@@ -27,7 +27,7 @@ class Reader(Protocol):
 def choose_reader(
     path: Path, name: str, dataset: h5py.Dataset, *, memory_map: bool, cache_bytes: int
 ) -> Reader:
-    """The fastest reader that is sure to give what h5py would."""
+    """Choose the fastest reader that is sure to give what h5py would."""
     behind_external_link = Path(dataset.file.filename) != path
     if _stored_as_in_memory(dataset) and not behind_external_link:
         if dataset.chunks and (reader := ChunkReader.attempt(path, dataset, cache_bytes)):

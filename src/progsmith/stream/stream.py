@@ -1,4 +1,4 @@
-"""The public class."""
+"""HDF5Stream checks its arguments, and sets up the plan and the threads that read."""
 
 import os
 import sys
@@ -9,15 +9,15 @@ from weakref import WeakSet
 
 import numpy as np
 
+from progsmith.stream.aligned import AlignedDatasets, Names, Paths
 from progsmith.stream.batches import Batcher
 from progsmith.stream.columns import Batch, Columns, row_of, rows_in, select_columns
 from progsmith.stream.dataloader import IterableDataset, loader_worker, needs_splitting
 from progsmith.stream.errors import StreamError, whole_number
-from progsmith.stream.files import inside_h5py
+from progsmith.stream.locking import inside_h5py
 from progsmith.stream.lookup import Lookup, RowFunction, Rows
 from progsmith.stream.plan import RowOrder, Schedule
-from progsmith.stream.pool import Pool
-from progsmith.stream.source import Names, Paths, Source
+from progsmith.stream.pool import ThreadPool
 
 _BLOCK_BYTES = 4 << 20
 _READ_AHEAD_BYTES = 256 << 20
@@ -97,35 +97,35 @@ class HDF5Stream(IterableDataset):
         if transform is not None and not callable(transform):
             raise StreamError(f"transform must be a function, not {transform!r}")
         workers = whole_number("workers", _default_workers() if workers is None else workers, 0)
-        source = Source(path_or_paths, datasets, memory_map=memory_map)
+        data = AlignedDatasets(path_or_paths, datasets, memory_map=memory_map)
         if block_rows is None:
-            block_rows = source.rows_in_block(_SHUFFLED_BLOCK_BYTES if shuffle else _BLOCK_BYTES)
+            block_rows = data.rows_in_block(_SHUFFLED_BLOCK_BYTES if shuffle else _BLOCK_BYTES)
         block_rows = whole_number("block_rows", block_rows, 1)
         batch_size = whole_number("batch_size", block_rows if batch_size is None else batch_size, 1)
-        window_blocks = _blocks_to_mix(source, block_rows) if shuffle else 1
-        window_bytes = min(window_blocks * block_rows, source.rows) * source.row_bytes
+        window_blocks = _blocks_to_mix(data, block_rows) if shuffle else 1
+        window_bytes = min(window_blocks * block_rows, data.rows) * data.row_bytes
         order_seed = whole_number("seed", seed, 0) if shuffle else None
         self._batcher = Batcher(
-            source,
-            RowOrder(source.edges, block_rows, window_blocks, order_seed),
-            Schedule(source.rows, batch_size, rank, world_size, cyclic=cyclic, drop_last=drop_last),
-            select_columns(source.dtypes, columns),
+            data,
+            RowOrder(data.edges, block_rows, window_blocks, order_seed),
+            Schedule(data.rows, batch_size, rank, world_size, cyclic=cyclic, drop_last=drop_last),
+            select_columns(data.dtypes, columns),
             transform,
             ordered,
             windows_ahead=min(workers + 1, max(2, _READ_AHEAD_BYTES // window_bytes)),
             transforms_ahead=2 * workers + 1,
         )
-        self.row_count = source.rows
+        self.row_count = data.rows
         self.position = self._start = whole_number("start", start, 0)
         if not cyclic and start > len(self):
             raise StreamError(f"start is {start}, but the stream has only {len(self)} batches")
         self._workers = workers
         self._split = needs_splitting(rank, world_size) if split_workers is None else split_workers
-        self._pools: WeakSet[Pool] = WeakSet()
-        self._lookup_pool: Pool | None = None
+        self._pools: WeakSet[ThreadPool] = WeakSet()
+        self._lookup_pool: ThreadPool | None = None
 
     def __len__(self) -> int:
-        """Batches in one whole pass, for this rank."""
+        """Count this rank's batches in one whole pass."""
         return self._batcher.schedule.steps_per_pass
 
     def __iter__(self) -> Iterator[Any]:
@@ -158,7 +158,7 @@ class HDF5Stream(IterableDataset):
             pool = self._new_pool()
         elif not (pool and pool.usable):
             pool = self._lookup_pool = self._new_pool()
-        lookup = Lookup(self._batcher.source, self._batcher.selection, pool)
+        lookup = Lookup(self._batcher.data, self._batcher.selection, pool)
         if isinstance(rows, list | np.ndarray):
             rows = rows.copy()  # The caller may reuse it before a thread gets to it.
         return pool.submit(lookup.read, rows, columns, where, order_by)
@@ -167,7 +167,7 @@ class HDF5Stream(IterableDataset):
         """End all iterations and unfinished reads. The stream can be used again afterwards."""
         for pool in list(self._pools):
             pool.close()
-        self._batcher.source.release()
+        self._batcher.data.release()
 
     def __enter__(self) -> Self:
         return self
@@ -181,12 +181,12 @@ class HDF5Stream(IterableDataset):
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state, _pools=WeakSet())
 
-    def _new_pool(self) -> Pool:
-        pool = Pool(0 if inside_h5py() else self._workers)
+    def _new_pool(self) -> ThreadPool:
+        pool = ThreadPool(0 if inside_h5py() else self._workers)
         self._pools.add(pool)
         return pool
 
-    def _iterate(self, pool: Pool, steps: range) -> Iterator[Any]:
+    def _iterate(self, pool: ThreadPool, steps: range) -> Iterator[Any]:
         try:
             for position, batch in self._batcher.batches(pool, steps):
                 self.position = position
@@ -201,8 +201,8 @@ def _default_workers() -> int:
     return min(cores or 1, _MAX_DEFAULT_WORKERS)
 
 
-def _blocks_to_mix(source: Source, block_rows: int) -> int:
+def _blocks_to_mix(data: AlignedDatasets, block_rows: int) -> int:
     # Short files make for short blocks, and a window should hold more of those.
-    typical_rows = min(block_rows, source.rows // (len(source.edges) - 1))
-    blocks = _WINDOW_BYTES // (typical_rows * (source.row_bytes + _INDEX_BYTES))
+    typical_rows = min(block_rows, data.rows // (len(data.edges) - 1))
+    blocks = _WINDOW_BYTES // (typical_rows * (data.row_bytes + _INDEX_BYTES))
     return max(blocks, _MIN_WINDOW_BLOCKS)

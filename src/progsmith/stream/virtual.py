@@ -38,7 +38,7 @@ class Mapping:
     file_name: str
     dataset_name: str
     selection: h5s.SpaceID
-    """In the source."""
+    """What is selected in the source."""
     size: int
     """The number of values that it gives."""
     box: tuple[int, ...]
@@ -59,7 +59,7 @@ class Mapping:
 
 
 def mappings_of(dataset: h5py.Dataset) -> Iterator[Mapping]:
-    """Within the dataset's present shape. A name with `%b` gives one for each block."""
+    """Yield the mappings within the dataset's shape. A name with `%b` gives one a block."""
     properties = dataset.id.get_create_plist()
     for index in range(properties.get_virtual_count()):
         place = properties.get_virtual_vspace(index)
@@ -86,7 +86,7 @@ def mappings_of(dataset: h5py.Dataset) -> Iterator[Mapping]:
 
 
 def source_file(dataset: h5py.Dataset, name: str) -> Path | None:
-    """The file that HDF5 would open, by the order of its `H5F_prefix_open_file`."""
+    """Find the file that HDF5 would open, by the order of its `H5F_prefix_open_file`."""
     own = Path(dataset.file.filename)
     if name == ".":
         return own
@@ -104,7 +104,7 @@ def source_file(dataset: h5py.Dataset, name: str) -> Path | None:
 
 
 def _unlimited_axes(space: h5s.SpaceID) -> list[_Axis]:
-    """All axes of a selection that grows with its dataset, and none of any other."""
+    """Return the axes of a selection if it grows with its dataset, and otherwise none."""
     if space.get_select_type() != h5s.SEL_HYPERSLABS or not space.is_regular_hyperslab():
         return []
     axes = list(map(_Axis, *space.get_regular_hyperslab()))

@@ -1,4 +1,4 @@
-"""The datasets of a stream, joined end to end and side by side into one long table."""
+"""Joins the datasets of a stream end to end and side by side, into one sequence of rows."""
 
 import bisect
 import itertools
@@ -12,8 +12,8 @@ import h5py
 import numpy as np
 
 from progsmith.stream.buffers import Buffers
+from progsmith.stream.datasets import FileDataset
 from progsmith.stream.errors import Span, StreamError, abridged, describe_rows
-from progsmith.stream.parts import Part
 from progsmith.stream.readers import Request
 
 OnePath = str | os.PathLike[str]
@@ -25,10 +25,10 @@ _CACHE_BYTES = 16 << 20
 _MAX_BLOCK_BYTES = 128 << 20
 
 
-class Chain:
-    """Datasets with the same kind of row, end to end."""
+class Concatenation:
+    """Joins datasets with the same kind of row end to end."""
 
-    def __init__(self, parts: Sequence[Part]) -> None:
+    def __init__(self, parts: Sequence[FileDataset]) -> None:
         first = parts[0]
         for part in parts:
             if (part.dtype, part.row_shape) != (first.dtype, first.row_shape):
@@ -53,7 +53,7 @@ class Chain:
             return view
         count = sum(stop - start for start, stop in spans)
         rows = self._buffers.empty((count, *self.row_shape), self.dtype)
-        requests: dict[Part, list[Request]] = defaultdict(list)
+        requests: dict[FileDataset, list[Request]] = defaultdict(list)
         filled = 0
         for part, (start, stop) in pieces:
             requests[part].append((start, rows[filled : filled + stop - start]))
@@ -71,7 +71,7 @@ class Chain:
         for part in self.parts:
             part.release()
 
-    def _locate(self, spans: Sequence[Span]) -> Iterator[tuple[Part, Span]]:
+    def _locate(self, spans: Sequence[Span]) -> Iterator[tuple[FileDataset, Span]]:
         for start, stop in spans:
             while start < stop:
                 index = bisect.bisect_right(self.edges, start) - 1
@@ -80,49 +80,54 @@ class Chain:
                 start = end
 
 
-class Source:
-    """Chains of equal length, side by side. Every read takes the same rows from all of them."""
+class AlignedDatasets:
+    """Holds concatenations of equal length. Every read takes the same rows from all of them."""
 
     def __init__(self, paths: Paths, datasets: Names, *, memory_map: bool) -> None:
         places = _places(paths, datasets)
         cache_bytes = _CACHE_BYTES // sum(map(len, places.values()))
         parts = {
-            key: [Part(*place, memory_map=memory_map, cache_bytes=cache_bytes) for place in found]
+            key: [
+                FileDataset(*place, memory_map=memory_map, cache_bytes=cache_bytes)
+                for place in found
+            ]
             for key, found in places.items()
         }
-        self._chains = {key: Chain(found) for key, found in parts.items()}
+        self._by_key = {key: Concatenation(found) for key, found in parts.items()}
         _check_lengths(list(parts.values()))
-        self._widest = max(self._chains.values(), key=lambda chain: chain.row_bytes)
+        self._widest = max(self._by_key.values(), key=lambda joined: joined.row_bytes)
         self.rows = self._widest.rows
         self.edges = self._widest.edges
-        self.row_bytes = max(1, sum(chain.row_bytes for chain in self._chains.values()))
-        self.dtypes = {key: chain.dtype for key, chain in self._chains.items()}
+        self.row_bytes = max(1, sum(joined.row_bytes for joined in self._by_key.values()))
+        self.dtypes = {key: joined.dtype for key, joined in self._by_key.items()}
 
     def __str__(self) -> str:
         return abridged([str(part) for part in self._widest.parts], 3)
 
     def rows_in_block(self, wanted_bytes: int) -> int:
-        """A row count of about that size that splits no chunk of the widest dataset."""
+        """Choose a row count of about that size that splits no chunk of the widest dataset."""
         largest = max(self._widest.parts, key=lambda part: part.rows)
         step = min(largest.chunk_rows, largest.rows, max(1, _MAX_BLOCK_BYTES // self.row_bytes))
         return step * max(1, wanted_bytes // (step * self.row_bytes))
 
     def allocate(self, rows: int) -> Arrays:
-        return {key: chain.allocate(rows) for key, chain in self._chains.items()}
+        return {key: joined.allocate(rows) for key, joined in self._by_key.items()}
 
     def read(self, spans: Sequence[Span]) -> Arrays:
-        return {key: chain.read(spans) for key, chain in self._chains.items()}
+        return {key: joined.read(spans) for key, joined in self._by_key.items()}
 
     def describe(self, rows: np.ndarray) -> str:
         """Name the files, datasets and rows behind these row numbers."""
         rows = np.unique(rows)
         runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
         spans = [(int(run[0]), int(run[-1]) + 1) for run in runs if len(run)]
-        return abridged([text for chain in self._chains.values() for text in chain.describe(spans)])
+        return abridged(
+            [text for joined in self._by_key.values() for text in joined.describe(spans)]
+        )
 
     def release(self) -> None:
-        for chain in self._chains.values():
-            chain.release()
+        for joined in self._by_key.values():
+            joined.release()
 
 
 def join(pieces: Sequence[Arrays]) -> Arrays:
@@ -130,7 +135,7 @@ def join(pieces: Sequence[Arrays]) -> Arrays:
 
 
 def _places(paths: Paths, datasets: Names) -> dict[str, list[tuple[Path, str]]]:
-    """For each key of a batch, the files and dataset names that it reads, in order."""
+    """List for each key of a batch the files and dataset names that it reads, in order."""
     if not isinstance(datasets, Mapping) or not datasets:
         datasets = {name: name for name in _listed(datasets, (str,), "dataset name")}
     if not isinstance(paths, Mapping):
@@ -157,13 +162,13 @@ def _listed(given: Any, kinds: tuple[type, ...], what: str) -> list[Any]:
     return items
 
 
-def _by_file(parts: Sequence[Part]) -> list[Sequence[Part]]:
+def _by_file(parts: Sequence[FileDataset]) -> list[Sequence[FileDataset]]:
     return [list(group) for _, group in itertools.groupby(parts, lambda part: part.path)]
 
 
-def _check_lengths(chains: Sequence[Sequence[Part]]) -> None:
-    first = chains[0]
-    for other in chains[1:]:
+def _check_lengths(by_key: Sequence[Sequence[FileDataset]]) -> None:
+    first = by_key[0]
+    for other in by_key[1:]:
         pairs = [(first, other)]
         if [part.path for part in first] == [part.path for part in other]:
             # Equal totals would hide that rows of the same file do not line up.

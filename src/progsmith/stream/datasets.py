@@ -1,4 +1,4 @@
-"""One dataset in one file."""
+"""Reads one dataset of one file, and notices if the file changes meanwhile."""
 
 import logging
 import math
@@ -11,8 +11,9 @@ import h5py
 import numpy as np
 
 from progsmith.stream.errors import Span, StreamError, abridged, describe_rows
-from progsmith.stream.files import hdf5_lock, open_dataset
-from progsmith.stream.holes import Survey
+from progsmith.stream.files import open_dataset
+from progsmith.stream.holes import StorageCheck
+from progsmith.stream.locking import file_lock
 from progsmith.stream.readers import MappedReader, Reader, Request, choose_reader
 
 logger = logging.getLogger(__name__)
@@ -30,7 +31,7 @@ class _Version(NamedTuple):
 _Prepared = tuple[Reader, dict[Path, _Version]]
 
 
-class Part:
+class FileDataset:
     """Knows the dataset's shape and type from the start, and prepares a reader on first use."""
 
     def __init__(self, path: Path, name: str, *, memory_map: bool, cache_bytes: int) -> None:
@@ -57,7 +58,7 @@ class Part:
         self.rows, self.row_shape, self.dtype = _form(dataset)
         self.row_bytes = math.prod(self.row_shape) * self.dtype.itemsize
         self.chunk_rows: int = dataset.chunks[0] if dataset.chunks else 1
-        if unfilled := Survey(dataset).unfilled:
+        if unfilled := StorageCheck(dataset).unfilled:
             logger.warning("%s gives zeros where it has no data: %s", self, abridged(unfilled, 3))
 
     def fill(self, requests: Sequence[Request]) -> None:
@@ -65,7 +66,7 @@ class Part:
             reader.fill(requests)
 
     def view(self, span: Span) -> np.ndarray | None:
-        """The rows without a copy, if the dataset is mapped into memory."""
+        """Return the rows without a copy, if the dataset is mapped into memory."""
         if not self._memory_map:
             return None
         with self._reading([span]) as reader:
@@ -94,7 +95,7 @@ class Part:
                 raise OSError(f"{file} was {change} while the stream was open")
 
     def _prepare(self) -> _Prepared:
-        with hdf5_lock:
+        with file_lock():
             prepared = self._prepared = self._prepared or self._open_reader()
         return prepared
 
@@ -104,7 +105,7 @@ class Part:
                 raise OSError("its shape or type changed after the stream was created")
             # If this process is also writing the file, some rows may still be in memory.
             dataset.file.flush()
-            files = {self.path, *Survey(dataset).files}
+            files = {self.path, *StorageCheck(dataset).files}
             reader = choose_reader(
                 self.path,
                 self.name,
@@ -116,7 +117,7 @@ class Part:
 
 
 def _form(dataset: h5py.Dataset) -> tuple[int, tuple[int, ...], np.dtype]:
-    """Rows, their shape and their type, with the axes of an array type counted in the shape."""
+    """Return the number, shape and type of the rows. An array type's axes join the shape."""
     return len(dataset), dataset.shape[1:] + dataset.dtype.shape, dataset.dtype.base
 
 
