@@ -2,7 +2,7 @@
 
 from progsmith.corpus.build import build_corpus
 from progsmith.corpus.folder import Corpus, is_corpus
-from progsmith.corpus.records import CorpusProgram, FileRecord, RejectionGroup, Summary
+from progsmith.formats.corpus_records import CorpusProgram, FileRecord, RejectionGroup, Summary
 
 __all__ = [
     "Corpus",

@@ -12,12 +12,12 @@ from progsmith.config import CorpusSettings
 from progsmith.corpus.hosts import kernels_in, why_no_kernel
 from progsmith.corpus.licences import FolderLicences, stated_licence
 from progsmith.corpus.neighbours import Place
-from progsmith.corpus.records import FileRecord
 from progsmith.corpus.screen import Screen
 from progsmith.corpus.sources import Snapshot, Source
 from progsmith.corpus.trees import Globs, Tree, Unreadable, WatchedFolder
 from progsmith.corpus.units import UnitBuilder
 from progsmith.errors import SourceError
+from progsmith.formats.corpus_records import FileRecord
 from progsmith.languages.protocol import Language, Rejection, Unit
 
 logger = logging.getLogger(__name__)

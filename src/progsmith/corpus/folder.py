@@ -12,10 +12,10 @@ from typing import Any, Self, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from progsmith.arguments import checked
-from progsmith.corpus.export import export_programs
-from progsmith.corpus.records import CorpusProgram, FileRecord, Summary
 from progsmith.corpus.trees import MAX_FILE_BYTES
 from progsmith.errors import FormatError, SettingsError
+from progsmith.formats.corpus_export import export_programs
+from progsmith.formats.corpus_records import CorpusProgram, FileRecord, Summary
 from progsmith.store import atomic_write, digest_of, read_json, write_json
 
 FORMAT, VERSION = "progsmith corpus", 2

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from progsmith.config.addresses import anchored
-from progsmith.corpus.records import FileRecord
 from progsmith.corpus.sources import Snapshot, Source
 from progsmith.corpus.trees import MAX_FILE_BYTES, Unreadable, as_text
 from progsmith.errors import SourceError
+from progsmith.formats.corpus_records import FileRecord
 from progsmith.store import HashCache
 
 logger = logging.getLogger(__name__)

@@ -8,11 +8,11 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from progsmith.corpus.records import FileRecord
 from progsmith.corpus.secrets import without_password
 from progsmith.corpus.sources import Snapshot, Source
 from progsmith.corpus.spool import Spool, Ticket
 from progsmith.corpus.trees import Index, Spooled, Text
+from progsmith.formats.corpus_records import FileRecord
 from progsmith.languages.protocol import Rejection
 
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import lru_cache
 
 from progsmith.config import CorpusSettings
-from progsmith.corpus.records import UNKNOWN_LICENCE
 from progsmith.corpus.secrets import find_secret
 from progsmith.corpus.spdx import LicenceChoice
 from progsmith.corpus.units import SOURCE_ROOT
 from progsmith.corpus.writer import Mined
+from progsmith.formats.corpus_records import UNKNOWN_LICENCE
 from progsmith.languages.protocol import Rejection, Unit
 
 

@@ -10,7 +10,6 @@ from typing import ClassVar
 
 from progsmith.corpus.licences import METADATA
 from progsmith.corpus.mirror import head_of
-from progsmith.corpus.records import FileRecord
 from progsmith.corpus.spool import Spool
 from progsmith.corpus.trees import (
     MAX_FILE_BYTES,
@@ -22,6 +21,7 @@ from progsmith.corpus.trees import (
     WatchedFolder,
     unpack,
 )
+from progsmith.formats.corpus_records import FileRecord
 from progsmith.store import HashCache, debian_version, digest_of, walk
 
 

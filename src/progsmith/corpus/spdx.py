@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 
 from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
 
-from progsmith.corpus.records import UNKNOWN_LICENCE
 from progsmith.errors import SettingsError
+from progsmith.formats.corpus_records import UNKNOWN_LICENCE
 
 PUBLIC_DOMAIN = "LicenseRef-Public-Domain"
 _NO_LICENCE = {"", "none", "null", "other", "unknown", "noassertion", "no_license"}

@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import BinaryIO
 
 from progsmith.corpus.folder import FILES, PROGRAMS, TEXTS, Corpus, seal
-from progsmith.corpus.records import (
+from progsmith.errors import FormatError, SourceError
+from progsmith.formats.corpus_records import (
     UNKNOWN_LICENCE,
     CorpusProgram,
     FileRecord,
     RejectionGroup,
     Summary,
 )
-from progsmith.errors import FormatError, SourceError
 from progsmith.languages.protocol import Language, Program
 from progsmith.store import atomic_write
 

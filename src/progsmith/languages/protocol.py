@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from progsmith.config import CorpusSettings
+from progsmith.formats.corpus_records import Rejection as Rejection
+from progsmith.formats.corpus_records import Repair as Repair
 
 
 @dataclass(frozen=True)
@@ -33,22 +35,6 @@ class Program:
 
     name: str
     text: str
-
-
-@dataclass(frozen=True)
-class Repair:
-    """A change that a file needed in order to compile. `kind` is the same for all of a kind."""
-
-    kind: str
-    detail: str = ""
-
-
-@dataclass(frozen=True)
-class Rejection:
-    """`cause` is the same for all rejections of a kind; `detail` is about this one."""
-
-    cause: str
-    detail: str = ""
 
 
 @dataclass(frozen=True)

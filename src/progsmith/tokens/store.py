@@ -13,7 +13,7 @@ import h5py
 import numpy as np
 
 from progsmith.errors import FormatError
-from progsmith.tokens.drafts import Draft, drafting
+from progsmith.store.hdf5 import Draft, drafting
 from progsmith.tokens.kinds import load_vocabulary
 from progsmith.tokens.packing import Rows, pack, unpack
 from progsmith.tokens.vocabulary import PAD, Ids, Vocabulary

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from progsmith.corpus.records import CorpusProgram
+from progsmith.formats.corpus_records import CorpusProgram
 from progsmith.store import digest_of
 
 _EXPORTED_NAME = re.compile(r"(?P<stem>\w+)-(?P<tag>[0-9a-f]{16})(\..*)?")

@@ -4,10 +4,24 @@ import hashlib
 from dataclasses import dataclass, field
 from typing import Literal
 
-from progsmith.languages.protocol import Rejection, Repair
-
 UNKNOWN_LICENCE = "unknown"
 Outcome = Literal["accepted", "rejected", "skipped"]
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """`cause` is the same for all rejections of a kind; `detail` is about this one."""
+
+    cause: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Repair:
+    """A change that a file needed in order to compile. `kind` is the same for all of a kind."""
+
+    kind: str
+    detail: str = ""
 
 
 @dataclass(frozen=True)
