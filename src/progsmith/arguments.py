@@ -57,7 +57,7 @@ def _converted(function: Callable[..., Any], parameter: inspect.Parameter, value
 
 
 def _plain(value: Any) -> Any:
-    """A path for what stands for one, and a list for a set, a generator, an array or nothing."""
+    """Turn what stands for a path into one, and a set, generator, array or None into a list."""
     if isinstance(value, os.PathLike):
         return Path(os.fsdecode(value))
     if isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping):

@@ -21,7 +21,7 @@ Key = tuple[str, str, int]  # a file, a kernel and a number of work-items
 
 @dataclass(frozen=True)
 class Timed:
-    """One launch on one device."""
+    """The time that one launch took on one device."""
 
     device: str
     transfer: int
@@ -33,7 +33,7 @@ class Timed:
 def join(
     functions: Iterable[FunctionFeatures], cpu: Mapping[Key, Timed], gpu: Mapping[Key, Timed]
 ) -> Iterator[dict[str, object]]:
-    """A row for each launch that was timed on both devices."""
+    """Yield a row for each launch that was timed on both devices."""
     counts_of = {(function.file, function.name): function.counts for function in functions}
     for (file, kernel, size), first in cpu.items():
         second, counts = gpu.get((file, kernel, size)), counts_of.get((file, kernel))

@@ -31,12 +31,12 @@ class Score:
 class MappingReport:
     programs: Sequence[str]
     rows: int
-    """Those of these programs, which are the ones predicted."""
+    """The number of rows of these programs, which are the rows that are predicted."""
     synthetic_rows: int
     static_device: str
     static_accuracy: float
     best_speedup: float
-    """That of a predictor which is always right."""
+    """The speed-up of a predictor that is always right."""
     benchmarks_only: Sequence[Score]
     with_synthetic: Sequence[Score]
 
@@ -105,7 +105,7 @@ def _tested(rows: Sequence[Timing], suite: str | None, path: Path) -> list[Timin
 
 
 def _predict(training: Sequence[Timing], tested: Sequence[Timing], seed: int) -> list[int]:
-    """Each row's device, from a tree that has seen no row of its program."""
+    """Predict each row's device with a tree that has seen no row of its program."""
     with needing("evaluate", "the evaluation"):
         import numpy as np
         from sklearn.tree import DecisionTreeClassifier

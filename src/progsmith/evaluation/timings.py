@@ -25,7 +25,7 @@ class Timing:
     dataset: str
     features: tuple[float, ...]
     times: tuple[float, ...]
-    """On each of `DEVICES`."""
+    """The run time on each of `DEVICES`."""
 
     @property
     def best(self) -> int:
@@ -58,7 +58,7 @@ def _timing(row: Row) -> Timing:
 
 
 def _features(row: Row) -> tuple[float, ...]:
-    """As the table has them, or else from its counts."""
+    """Take the features from the table, or else work them out from its counts."""
     if all(column in row for column in MAPPING_COLUMNS):
         return tuple(map(row.number, MAPPING_COLUMNS))
     counts = GreweCounts(*(round(row.number(column)) for column in GreweCounts._fields))
