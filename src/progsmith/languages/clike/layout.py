@@ -4,7 +4,7 @@ from collections.abc import Container, Sequence
 from itertools import pairwise
 
 from progsmith.languages.clike.spacing import CONTROL_KEYWORDS, TAG_KEYWORDS, space_out
-from progsmith.languages.clike.wrapping import wrap
+from progsmith.syntax.wrapping import wrap
 
 INDENT = "  "
 _MAX_INDENT = 24  # keeps the output linear in the input
