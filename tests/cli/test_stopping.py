@@ -52,7 +52,16 @@ def test_during_an_import(tmp_path, command, module, number, status, label):
     hook = AT_AN_IMPORT.format(module=module, number=int(number))
     (tmp_path / "sitecustomize.py").write_text(hook)
     env = os.environ | {"PYTHONPATH": str(tmp_path)}
-    assert ended(command, env=env) == (status, f"{label}: {ADVICE}")
+    ending, said = ended(command, env=env)
+    # A command that fails just after the import has time to say so.
+    lines = [line for line in said.splitlines(True) if not line.startswith("error: ")]
+    assert (ending, lines) == (status, [f"{label}: {ADVICE}"])
+
+
+def test_during_an_import_that_is_the_last_of_the_work(tmp_path):
+    (tmp_path / "last.py").write_text("import signal; signal.raise_signal(signal.SIGTERM)")
+    code = "import progsmith.cli.stopping as s; s.run_until_stopped(lambda: __import__('last'))"
+    assert ended([sys.executable, "-c", code], cwd=tmp_path) == (143, f"terminated: {ADVICE}")
 
 
 @pytest.mark.parametrize("module", ["progsmith.cli", "progsmith.cli.clgen"])

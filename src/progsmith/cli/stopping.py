@@ -26,7 +26,7 @@ def run_until_stopped(command: "Callable[[], None]", *, interrupted_status: int 
             stop.listen()
             command()
         finally:
-            stop.can_unwind = False
+            stop.finish()
     except KeyboardInterrupt:
         stop.number = _SIGINT
     except SystemExit as ending:  # Typer turns Ctrl-C into its status, and training holds both.
@@ -43,7 +43,7 @@ def run_until_stopped(command: "Callable[[], None]", *, interrupted_status: int 
 
 class _Stop:
     def __init__(self, statuses: dict[int, int]) -> None:
-        self.number, self.can_unwind = 0, True
+        self.number, self._can_unwind = 0, True
         self._statuses, self._retries, self._is_announced = statuses, 0, False
 
     def listen(self) -> None:
@@ -55,6 +55,12 @@ class _Stop:
             signal.signal(signal.SIGINT, self._handle)
         sys.unraisablehook = self._on_unraisable
 
+    def finish(self) -> None:
+        """Note that the command is over, and act on a signal that was still being put off."""
+        self._can_unwind = False
+        if self._retries:
+            self._exit()
+
     def announce(self) -> int:
         """Say why the command ends, and give its status."""
         if not self._is_announced:
@@ -65,7 +71,7 @@ class _Stop:
 
     def _handle(self, number: int, frame: "FrameType | None") -> None:
         self.number = number or _SIGTERM  # An alarm that is not ours ends a process too.
-        if not self.can_unwind or self._retries > _MOST_RETRIES:
+        if not self._can_unwind or self._retries > _MOST_RETRIES:
             self._exit()
         # An exception in the middle of an import can be swallowed, or make torch abort. A short
         # import is waited for. A long one comes before any work, so there is nothing to unwind.
