@@ -12,7 +12,7 @@ from progsmith.store.files import atomic_write, exclusive
 from progsmith.store.folders import walk
 from progsmith.store.formats import digest_of, read_json, write_json
 from progsmith.store.hashes import HashCache
-from progsmith.store.text import decode_text
+from progsmith.store.text import decode_text, encoding_of
 
 __all__ = [
     "DiskCache",
@@ -21,6 +21,7 @@ __all__ = [
     "debian_version",
     "decode_text",
     "digest_of",
+    "encoding_of",
     "exclusive",
     "is_archive",
     "open_compressed",

@@ -3,17 +3,20 @@
 import codecs
 import io
 
-_ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "latin-1")
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "latin-1")
 
 
-def decode_text(data: bytes, newline: str | None = None) -> str:
-    """Decode Unicode or Latin-1. As with `open`, lines end in LF unless `newline` is ""."""
+def encoding_of(data: bytes) -> str:
+    """Name the encoding of Unicode or Latin-1 text. Binary data counts as Latin-1."""
     import chardet
 
-    data = data.removeprefix(codecs.BOM_UTF8)
     found = chardet.detect(
         data, include_encodings=_ENCODINGS, no_match_encoding="latin-1", max_bytes=len(data) + 1
     )
-    # Binary data has no encoding, and Latin-1 keeps each of its bytes.
-    encoding = found["encoding"] or "latin-1"
-    return io.TextIOWrapper(io.BytesIO(data), encoding, "replace", newline).read()
+    return found["encoding"] or "latin-1"
+
+
+def decode_text(data: bytes, newline: str | None = None) -> str:
+    """Decode text. As with `open`, its lines end in LF unless `newline` is ""."""
+    data = data.removeprefix(codecs.BOM_UTF8)  # Editors put one before Latin-1 text too.
+    return io.TextIOWrapper(io.BytesIO(data), encoding_of(data), "replace", newline).read()
