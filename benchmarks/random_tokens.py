@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from progsmith.formats.token_store import Rows, Segment
 from progsmith.tokens.characters import CharacterVocabulary
-from progsmith.tokens.packing import Rows
-from progsmith.tokens.store import Stretch, TokenStore, write_rows, write_stream
+from progsmith.tokens.store import TokenStore
 from progsmith.tokens.vocabulary import SPECIAL_LABELS
 
 VOCABULARY_SIZE = 256  # a token takes one byte
@@ -29,14 +29,16 @@ def random_store(path: Path, tokens: int, context: int) -> TokenStore:
         yield from blocks("train", rows)
         yield from blocks("validation", max(round(rows * VALIDATION_SHARE), 1))
 
-    return write_rows(path, _vocabulary(VOCABULARY_SIZE), context, splits(tokens // context), {})
+    return TokenStore.write_rows(
+        path, _vocabulary(VOCABULARY_SIZE), context, splits(tokens // context), {}
+    )
 
 
 def random_stream(path: Path, tokens: int, context: int, vocabulary_size: int) -> TokenStore:
     """A stream with `tokens` targets, in programs of a thousand tokens, and nothing held out."""
     ids = np.random.default_rng(0).integers(len(SPECIAL_LABELS), vocabulary_size, tokens + 1)
-    stretch = Stretch("train", ids, range(1000, tokens, 1000))
-    return write_stream(path, _vocabulary(vocabulary_size), context, [stretch], {})
+    segment = Segment("train", ids, range(1000, tokens, 1000))
+    return TokenStore.write_stream(path, _vocabulary(vocabulary_size), context, [segment], {})
 
 
 def _vocabulary(size: int) -> CharacterVocabulary:

@@ -9,9 +9,10 @@ from torch.nn.modules.module import register_module_forward_pre_hook
 
 from progsmith.config import ModelSettings, Settings
 from progsmith.errors import ProgsmithError
+from progsmith.formats.token_store import Segment
 from progsmith.models import Network, derive_spec
 from progsmith.tokens.characters import CharacterVocabulary
-from progsmith.tokens.store import Stretch, TokenStore, write_rows, write_stream
+from progsmith.tokens.store import TokenStore
 from progsmith.tokens.vocabulary import PAD, SPECIAL_LABELS
 from progsmith.training import train_network
 
@@ -34,7 +35,7 @@ def make_store(path, train_rows=46, validation_rows=6, validation_stride=1):
         ("validation", counting_rows(validation_rows, validation_stride, seed=1)),
     ]
     vocabulary = CharacterVocabulary(LABELS)
-    return write_rows(path, vocabulary, CONTEXT, [b for b in blocks if len(b[1])], {})
+    return TokenStore.write_rows(path, vocabulary, CONTEXT, [b for b in blocks if len(b[1])], {})
 
 
 def make_spec(**changes):
@@ -49,8 +50,8 @@ def make_stream(path, programs=40, context=CONTEXT):
         LABELS[first:]
     )
     splits = ["train"] * programs + ["validation"]
-    stretches = (Stretch(split, row, [20]) for split, row in zip(splits, ids, strict=True))
-    return write_stream(path, CharacterVocabulary(LABELS), context, stretches, {})
+    segments = (Segment(split, row, [20]) for split, row in zip(splits, ids, strict=True))
+    return TokenStore.write_stream(path, CharacterVocabulary(LABELS), context, segments, {})
 
 
 def stream_spec(**changes):

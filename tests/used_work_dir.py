@@ -11,10 +11,8 @@ from pathlib import Path
 from small_corpus import write_small_corpus
 
 import progsmith
-from progsmith.metrics.sqlite import SQLiteChannel
-from progsmith.store import write_json
-from progsmith.sweep import Trial
-from progsmith.sweep.run import TRIAL_FORMAT, VERSION
+from progsmith.formats.metrics import MetricsWriter
+from progsmith.formats.sweep import Trial, write_trial
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"
 HOSTILE_KERNEL = f'kernel void A(global int* a) {{ printf("{HOSTILE}"); a[0] = a[1] + 1; }}\n'
@@ -90,7 +88,7 @@ def _make_samples_of_the_corpus(used):
 
 
 def _add_a_divergence(run):
-    with closing(SQLiteChannel(run)) as channel:
+    with closing(MetricsWriter(run)) as channel:
         channel.scalars("train", NAN_STEP, {"skipped/loss": math.nan})
         channel.text("other", NAN_STEP, "divergence", f"the loss was nan {HOSTILE}")
         channel.flush()
@@ -106,5 +104,5 @@ def _add_a_sweep(used):
     ):
         folder = sweep / "trials" / f"{trial.number:04}"
         shutil.copytree(used.only("training"), folder / "training")
-        write_json(folder / "trial.json", TRIAL_FORMAT, VERSION, trial.to_json())
+        write_trial(sweep, trial)
     (sweep / "study.sqlite").touch()

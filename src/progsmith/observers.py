@@ -8,16 +8,14 @@ first sample and left after the last.
 import hashlib
 import os
 import sys
-import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal, Self, TextIO
+from typing import Any, Literal, TextIO
 
 from progsmith.arguments import checked
-from progsmith.errors import FormatError, SettingsError
+from progsmith.errors import SettingsError
+from progsmith.formats.samples_database import SamplesDatabase
 from progsmith.store import atomic_write
 
 __all__ = ["Count", "Database", "InMemory", "Observer", "Print", "Sample", "TextFiles"]
@@ -101,93 +99,17 @@ class InMemory:
         self.samples.append(sample)
 
 
-class Database:
+class Database(SamplesDatabase):
     """Adds rows to the table `samples` of an SQLite file, or of the database at an SQLAlchemy URL.
 
     Rows are committed after every 1,024 samples or 30 seconds, and at the end.
     """
 
-    VERSION, _ROWS_PER_COMMIT, _SECONDS_PER_COMMIT = 1, 1024, 30
-
     def __init__(self, place: str | Path) -> None:
         if not isinstance(place, str | os.PathLike) and not hasattr(place, "drivername"):
             raise SettingsError(f"Database: place must be a path or a URL, not {place!r}")
-        self._place = place
-        self._rows: list[dict[str, Any]] = []
-
-    def __enter__(self) -> Self:
-        import sqlalchemy as sql
-
-        place = str(self._place)
-        self._samples, versions = _tables()
-        with self._explaining():
-            url = place if "://" in place else sql.URL.create("sqlite", database=place)
-            self._engine = sql.create_engine(url, poolclass=sql.NullPool)
-            with self._engine.begin() as connection:
-                self._samples.metadata.create_all(connection)
-                connection.execute(self._samples.select().limit(1))  # it may be another's table
-                version = connection.scalar(versions.select())
-                if version is None:
-                    connection.execute(versions.insert(), {"version": self.VERSION})
-                elif version > self.VERSION:
-                    raise FormatError(
-                        "the samples database is of a newer format; upgrade progsmith"
-                    )
-        self._committed_at = time.monotonic()
-        return self
+        super().__init__(place)
 
     def __call__(self, sample: Sample) -> None:
-        self._rows.append(
-            {
-                "text": sample.text,
-                "sha256": sample.sha256,
-                "num_tokens": sample.tokens,
-                "sample_time_ms": round(1000 * sample.seconds),
-                "wall_time_ms": round(1000 * sample.seconds_since_previous),
-                "sample_date": _naive_utc(sample.started_at),
-                "date_added": _naive_utc(time.time()),
-            }
-        )
-        is_overdue = time.monotonic() - self._committed_at >= self._SECONDS_PER_COMMIT
-        if is_overdue or len(self._rows) >= self._ROWS_PER_COMMIT:
-            self._commit()
-
-    def __exit__(self, *exception: object) -> None:
-        if self._rows:
-            self._commit()
-
-    def _commit(self) -> None:
-        with self._explaining(), self._engine.begin() as connection:
-            connection.execute(self._samples.insert(), self._rows)
-        self._rows, self._committed_at = [], time.monotonic()
-
-    @contextmanager
-    def _explaining(self) -> Iterator[None]:
-        from sqlalchemy.exc import SQLAlchemyError
-
-        try:
-            yield
-        except (SQLAlchemyError, ImportError) as error:  # The place may hold a password.
-            cause = getattr(error, "orig", None) or error
-            raise SettingsError(f"cannot use the samples database: {cause}") from None
-
-
-def _tables() -> tuple[Any, Any]:
-    import sqlalchemy as sql
-
-    schema = sql.MetaData()
-    numbers = ("num_tokens", "sample_time_ms", "wall_time_ms")
-    samples = sql.Table(
-        "samples",
-        schema,
-        sql.Column("id", sql.Integer, primary_key=True),
-        sql.Column("text", sql.UnicodeText, nullable=False),
-        sql.Column("sha256", sql.String(64), nullable=False, index=True),
-        *(sql.Column(name, sql.Integer, nullable=False) for name in numbers),
-        *(sql.Column(name, sql.DateTime, nullable=False) for name in ("sample_date", "date_added")),
-    )
-    return samples, sql.Table("samples_format", schema, sql.Column("version", sql.Integer))
-
-
-def _naive_utc(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC).replace(tzinfo=None)
+        times = sample.started_at, sample.seconds, sample.seconds_since_previous
+        self.add(sample.text, sample.tokens, *times)

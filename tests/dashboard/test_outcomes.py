@@ -10,15 +10,15 @@ from recorded_corpus import ACCEPTED, REJECTED, SKIPPED, UNDECLARED, write_recor
 
 import progsmith
 from progsmith.dashboard import app
-from progsmith.dashboard.library import Library
+from progsmith.dashboard.catalog import Catalog
 from progsmith.dashboard.listings import excerpts, listing
 
 
 @pytest.fixture
 def client(tmp_path, monkeypatch):
-    monkeypatch.setattr(app, "PATIENCE_SECONDS", None)
-    with Library(tmp_path / "work") as library:
-        yield app.create_app(library).test_client()
+    monkeypatch.setattr(app, "DEADLINE_SECONDS", None)
+    with Catalog(tmp_path / "work") as catalog:
+        yield app.create_app(catalog).test_client()
 
 
 @pytest.fixture

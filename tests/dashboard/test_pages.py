@@ -17,11 +17,11 @@ from used_work_dir import HOSTILE, NAN_STEP, SAMPLES, SWEEP, copy_of_used, snaps
 
 import progsmith
 from progsmith.dashboard import app, serving, write_report
-from progsmith.dashboard.background import Background, Patience
+from progsmith.dashboard.background import Background, Deadline
+from progsmith.dashboard.catalog import Catalog
 from progsmith.dashboard.charts import MOST_POINTS, loss_chart, thinned
+from progsmith.dashboard.curves import Curves
 from progsmith.dashboard.highlighting import highlight
-from progsmith.dashboard.history import History
-from progsmith.dashboard.library import Library
 from progsmith.errors import SettingsError
 from progsmith.store import exclusive
 from progsmith.workers import MachineError
@@ -34,9 +34,9 @@ def used(tmp_path_factory):
 
 @pytest.fixture
 def client(used, monkeypatch):
-    monkeypatch.setattr(app, "PATIENCE_SECONDS", None)
-    with Library(used.work) as library:
-        yield app.create_app(library).test_client()
+    monkeypatch.setattr(app, "DEADLINE_SECONDS", None)
+    with Catalog(used.work) as catalog:
+        yield app.create_app(catalog).test_client()
 
 
 def shown(client, address):
@@ -146,11 +146,11 @@ def test_outcomes_come_from_the_manifest_and_from_drive(client, used):
 
 
 def test_a_folder_without_a_note_still_finds_its_neighbours(used, monkeypatch):
-    monkeypatch.setattr(app, "PATIENCE_SECONDS", None)
+    monkeypatch.setattr(app, "DEADLINE_SECONDS", None)
     moved = used.samples.rename(used.root / "moved")
-    with Library(used.work, [moved]) as library:
-        name = next(iter(library.folders()))
-        page = shown(app.create_app(library).test_client(), f"/samples/{name}/5")
+    with Catalog(used.work, [moved]) as catalog:
+        name = next(iter(catalog.folders()))
+        page = shown(app.create_app(catalog).test_client(), f"/samples/{name}/5")
     assert page.count((moved / "000005.cl").read_text()) == 2
 
 
@@ -257,11 +257,11 @@ def test_a_model_from_elsewhere_still_has_a_report(used):
 
 def test_slow_work_is_pending_and_keeps_the_earlier_value():
     background, gate = Background(), threading.Event()
-    assert background.answer("key", 1, lambda: "old", Patience(None)).value == "old"
-    slow = background.answer("key", 2, lambda: gate.wait() and "new", Patience(0))
+    assert background.answer("key", 1, lambda: "old", Deadline(None)).value == "old"
+    slow = background.answer("key", 2, lambda: gate.wait() and "new", Deadline(0))
     gate.set()
     assert (slow.value, slow.is_pending) == ("old", True)
-    assert background.answer("key", 2, lambda: "again", Patience(None)).value == "new"
+    assert background.answer("key", 2, lambda: "again", Deadline(None)).value == "new"
 
 
 def test_a_failure_of_the_machine_is_not_kept_as_the_answer():
@@ -269,15 +269,15 @@ def test_a_failure_of_the_machine_is_not_kept_as_the_answer():
         raise MachineError("a worker was killed")
 
     background = Background()
-    assert background.answer("key", 1, fail, Patience(None)).problem == "a worker was killed"
-    assert background.answer("key", 1, lambda: "done", Patience(None)).value == "done"
+    assert background.answer("key", 1, fail, Deadline(None)).problem == "a worker was killed"
+    assert background.answer("key", 1, lambda: "done", Deadline(None)).value == "done"
 
 
 @pytest.mark.parametrize("spike", [1.0, 1e30, math.nan])
 def test_neither_the_first_steps_nor_a_spike_flatten_the_loss(spike):
     loss = {step: 1 + 7 / step for step in range(1, 1001)} | {500: spike}
     overfit = {250: 1.15, 500: 1.1, 1000: 1.3}
-    chart = loss_chart(History(loss, overfit, {}, [], []))
+    chart = loss_chart(Curves(loss, overfit, {}, [], []))
     limits = chart.layout["yaxis"]["autorangeoptions"]
     assert 0.9 < limits["minallowed"] < 1.007 and 1.3 < limits["maxallowed"] < 1.5
     assert "autorangeoptions" not in chart.whole_range

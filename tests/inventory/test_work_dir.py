@@ -8,8 +8,8 @@ from used_work_dir import SAMPLES, SWEEP, copy_of_used, snapshot
 
 from progsmith.cli.app import app
 from progsmith.errors import BusyError, SettingsError
+from progsmith.formats.samples import open_output
 from progsmith.inventory import plan_removal, remove, scan
-from progsmith.sampling.output import open_output
 from progsmith.store import exclusive
 
 OTHER = "f" * 16

@@ -14,7 +14,7 @@ import torch
 from progsmith.config import MetricsSettings
 from progsmith.errors import FormatError
 from progsmith.metrics import Channel, MetricsReader, Reporter, open_reporter, reporter
-from progsmith.metrics.sqlite import SQLiteChannel
+from progsmith.metrics.reporter import SQLiteChannel
 
 DEFAULT = MetricsSettings()
 EVERY = MetricsSettings(channels=("console", "sqlite", "tsv", "tensorboard"))

@@ -113,3 +113,15 @@ def test_a_bomb_is_refused_before_it_is_unpacked(unpack):
         unpack(gzip.compress(header("zeros", size=1 << 40) + bytes(1 << 20)))
     with pytest.raises(SourceError, match="broken archive"):
         unpack(gzip.compress(header("pax", type=tarfile.XHDTYPE, size=1 << 40) + bytes(1 << 20)))
+
+
+@pytest.mark.parametrize(
+    ("name", "size"),
+    [("data.tar", 10**9), ("data.tar", -60), ("//", 10**9), ("/", -60), ("#1/999999999", 0)],
+    ids=["cut short", "negative", "huge table of names", "loop", "huge name"],
+)
+def test_a_deb_whose_header_lies_is_broken(tmp_path, name, size):
+    header = f"!<arch>\n{name:16}{0:<24}{644:<8}{size:<10}`\n"
+    (tmp_path / "a.deb").write_bytes(header.encode() + tar_bytes(FILES)[:2000])
+    with pytest.raises(SourceError, match="broken archive"):
+        list(read_archive(tmp_path / "a.deb"))

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from progsmith.errors import BusyError, FormatError
-from progsmith.store import atomic_write, decode_text, digest_of, exclusive, read_json, write_json
+from progsmith.errors import BusyError
+from progsmith.store import atomic_write, decode_text, digest_of, exclusive
 
 
 def test_a_file_appears_only_when_it_is_whole(tmp_path):
@@ -43,31 +43,6 @@ def test_a_lock_is_refused_while_held_and_free_after_a_kill(tmp_path):
         process.kill()
     with exclusive(tmp_path, "the run"), pytest.raises(BusyError), exclusive(tmp_path, "the run"):
         pass
-
-
-def test_json_round_trips_and_an_older_version_is_read(tmp_path):
-    write_json(tmp_path / "a.json", "thing", 1, {"é": [1, None]})
-    assert read_json(tmp_path / "a.json", "thing", 2) == {"é": [1, None]}
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        (None, "is missing"),
-        ('{"format": "thing", "ver', "is damaged"),
-        ("[" * 100_000, "is damaged"),
-        ("[]", "not a thing"),
-        ('{"format": "other", "version": 1}', "not a thing"),
-        ('{"format": "thing"}', "no version"),
-        ('{"format": "thing", "version": 2}', "newer"),
-    ],
-    ids=["missing", "cut", "deep", "list", "other", "unversioned", "newer"],
-)
-def test_bad_json_names_its_fault(tmp_path, text, message):
-    if text is not None:
-        (tmp_path / "a.json").write_text(text)
-    with pytest.raises(FormatError, match=message):
-        read_json(tmp_path / "a.json", "thing", 1)
 
 
 def test_a_digest_sees_the_boundaries_of_parts_but_not_the_order_of_keys():

@@ -14,13 +14,16 @@ from pathlib import Path
 import numpy as np
 from full_disk import file_size_limit
 from progsmith.tokens.kinds import fit_vocabulary
-from progsmith.tokens.store import Stretch, write_rows, write_stream
+from progsmith.formats.token_store import Segment
+from progsmith.tokens.store import TokenStore
 
 path, vocabulary = Path(sys.argv[1], "tokens.h5"), fit_vocabulary("char", ["abc"])
 ids = np.full((3000, 17), 4)
+blocks = [("train", ids)] * 4 + [("validation", ids)]
+segments = [Segment("train", ids.ravel(), [9])] * 4
 writers = [
-    lambda: write_rows(path, vocabulary, 16, [("train", ids)] * 4 + [("validation", ids)], {}),
-    lambda: write_stream(path, vocabulary, 16, [Stretch("train", ids.ravel(), [9])] * 4, {}),
+    lambda: TokenStore.write_rows(path, vocabulary, 16, blocks, {}),
+    lambda: TokenStore.write_stream(path, vocabulary, 16, segments, {}),
 ]
 for write in writers:
     whole = write(), path.read_bytes()

@@ -10,7 +10,7 @@ from progsmith.errors import DivergedError
 from progsmith.metrics import MetricsReader
 from progsmith.training import load_best, loop
 from progsmith.training.guard import Divergence, Guard
-from progsmith.training.learner import StepRecord
+from progsmith.training.trainer import StepRecord
 
 
 def assert_saved_tensors_are_finite(folder):

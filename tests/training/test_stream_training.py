@@ -20,11 +20,12 @@ from torch.nn import functional
 
 import progsmith
 from progsmith.errors import DivergedError, FormatError, SettingsError
+from progsmith.formats.token_store import Segment
 from progsmith.metrics import MetricsReader
 from progsmith.models import build_network
 from progsmith.pipeline import locate
 from progsmith.tokens.characters import CharacterVocabulary
-from progsmith.tokens.store import Stretch, write_stream
+from progsmith.tokens.store import TokenStore
 from progsmith.training import run_identity
 from progsmith.training.plan import plan_training
 
@@ -119,8 +120,8 @@ def test_a_nan_in_the_carried_state_costs_one_step(stream, tmp_path):
 def test_a_hard_passage_in_one_lane_is_no_divergence(tmp_path):
     noise = np.random.default_rng(0).integers(3, len(LABELS), 30 * CONTEXT)
     ids = np.concatenate([np.tile([3, 4], 40 * CONTEXT), noise])
-    vocabulary, stretches = CharacterVocabulary(LABELS), [Stretch("train", ids, [])]
-    store = write_stream(tmp_path / "tokens.h5", vocabulary, CONTEXT, stretches, {})
+    vocabulary, segments = CharacterVocabulary(LABELS), [Segment("train", ids, [])]
+    store = TokenStore.write_stream(tmp_path / "tokens.h5", vocabulary, CONTEXT, segments, {})
     options = {"batch_rows": 1, "epochs": 1, "schedule": "exponential", "optimizer": "adam"}
     assert train(store, tmp_path / "run", spec=stream_spec(), **options).recoveries == 0
 

@@ -16,19 +16,19 @@ from small_training import (
 
 from progsmith.errors import DivergedError
 from progsmith.training import pick_device
-from progsmith.training.learner import Learner
 from progsmith.training.plan import plan_training
 from progsmith.training.ranks import Ranks
+from progsmith.training.trainer import Trainer
 
 pytestmark = [pytest.mark.cuda, pytest.mark.parametrize("architecture", ["transformer", "lstm"])]
 
 
 def make_learner(store, spec, graph, **training):
     plan = plan_training(store, spec, make_settings("cuda", **training))
-    learner = Learner(spec, plan.recipe, pick_device("cuda"), Ranks())
+    trainer = Trainer(spec, plan.recipe, pick_device("cuda"), Ranks())
     if graph:
-        learner.capture_graph(plan.recipe.batch_rows, CONTEXT + 1)
-    return learner
+        trainer.capture_graph(plan.recipe.batch_rows, CONTEXT + 1)
+    return trainer
 
 
 @pytest.mark.parametrize("optimizer", ["adamw", "muon", "adam", "rmsprop"])
@@ -36,10 +36,10 @@ def test_the_graph_agrees_with_eager_steps(store, architecture, optimizer):
     losses = []
     for graph in (False, True):
         spec = make_spec(architecture=architecture, dropout=0.0)
-        learner = make_learner(store, spec, graph, optimizer=optimizer)
+        trainer = make_learner(store, spec, graph, optimizer=optimizer)
         for step, rows in enumerate([4, 4, 2, 4, 4]):
-            learner.step(counting_rows(rows, seed=step), 0.001 * (step + 1))
-        losses.append([record.loss for record in learner.collect()])
+            trainer.step(counting_rows(rows, seed=step), 0.001 * (step + 1))
+        losses.append([record.loss for record in trainer.collect()])
     assert losses[1] == pytest.approx(losses[0], rel=0.02)
 
 
@@ -53,17 +53,17 @@ def test_the_graph_carries_state_as_eager_steps_do(tmp_path, architecture):
 
 
 def test_a_bad_step_is_skipped_inside_the_graph_without_waiting(store, architecture):
-    learner = make_learner(store, make_spec(architecture=architecture), graph=True)
-    learner.step(counting_rows(4), 0.01)
-    learner.network.head.weight.data[0, 0] = math.nan
-    before = learner.state()
+    trainer = make_learner(store, make_spec(architecture=architecture), graph=True)
+    trainer.step(counting_rows(4), 0.01)
+    trainer.network.head.weight.data[0, 0] = math.nan
+    before = trainer.state()
     torch.cuda.set_sync_debug_mode("error")
     try:
-        learner.step(counting_rows(4), 0.01)
+        trainer.step(counting_rows(4), 0.01)
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    assert [record.applied for record in learner.collect()] == [True, False]
-    after = learner.state()
+    assert [record.applied for record in trainer.collect()] == [True, False]
+    after = trainer.state()
     del before["random"], after["random"]
     torch.testing.assert_close(after, before, rtol=0, atol=0, equal_nan=True)
 

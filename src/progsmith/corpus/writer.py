@@ -1,18 +1,14 @@
-"""Writing a corpus: dropping duplicates, counting, and naming the folder by its content."""
+"""Drops the duplicates among mined programs, counts what is left, and stores it as a corpus."""
 
 import hashlib
-import json
-import tempfile
-import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
 
-from progsmith.corpus.folder import FILES, PROGRAMS, TEXTS, Corpus, seal
-from progsmith.errors import FormatError, SourceError
+from progsmith.errors import SourceError
+from progsmith.formats.corpus import Corpus, new_corpus
 from progsmith.formats.corpus_records import (
     UNKNOWN_LICENCE,
     CorpusProgram,
@@ -21,14 +17,13 @@ from progsmith.formats.corpus_records import (
     Summary,
 )
 from progsmith.languages.protocol import Language, Program
-from progsmith.store import atomic_write
 
 _REASONS_SHOWN = 5
 
 
 @dataclass(frozen=True)
 class Mined:
-    """A file, its text if that may be kept, and its programs before duplicates are dropped."""
+    """Holds a file, its text if that may be kept, and its programs, duplicates included."""
 
     record: FileRecord
     text: str | None = None
@@ -39,43 +34,30 @@ def write_corpus(
     mined: Iterable[Mined], language: Language, corpora: Path, keep_duplicates: bool
 ) -> Corpus:
     """Store the first of each distinct program, or all, in `corpora/<digest>`."""
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=corpora) as scratch:
-        draft = Path(scratch, "corpus")
-        draft.mkdir()
-        summary = _summarise(_write_records(mined, draft, keep_duplicates))
+    with new_corpus(corpora) as draft:
+        summary = _summarise(draft.write(_distinct(mined, keep_duplicates)))
         if not summary.programs:
             raise SourceError(_why_empty(summary, language.name))
-        return _publish(draft, corpora / seal(draft, language.name, language.suffix, summary))
+        return draft.publish(language.name, language.suffix, summary)
 
 
 def reopen(corpus: Corpus) -> Iterator[Mined]:
-    """A built corpus as it was mined, for merging into another."""
+    """Yield a built corpus's files as they were mined, for merging into another."""
     programs = corpus.programs()
     for record in corpus.files():
         own = tuple(Program(kept.name, kept.text) for kept in islice(programs, record.programs))
         yield Mined(record, corpus.source_text(record), own)
 
 
-def _write_records(
-    mined: Iterable[Mined], folder: Path, keep_duplicates: bool
-) -> Iterator[FileRecord]:
+def _distinct(
+    mined: Iterable[Mined], keep_duplicates: bool
+) -> Iterator[tuple[FileRecord, str | None, list[CorpusProgram]]]:
     seen: set[bytes] = set()
-    with (
-        (folder / PROGRAMS).open("wb") as programs,
-        (folder / FILES).open("wb") as files,
-        (folder / TEXTS).open("wb") as texts,
-    ):
-        for file in mined:
-            kept = [found for found in file.programs if keep_duplicates or _is_new(found, seen)]
-            programs.writelines(_line(_with_origin(found, file.record)) for found in kept)
-            record = replace(
-                file.record,
-                programs=len(kept),
-                duplicates=file.record.duplicates + len(file.programs) - len(kept),
-                text_at=None if file.text is None else _append(file.text, texts),
-            )
-            files.write(_line(record))
-            yield record
+    for file in mined:
+        kept = [found for found in file.programs if keep_duplicates or _is_new(found, seen)]
+        duplicates = file.record.duplicates + len(file.programs) - len(kept)
+        record = replace(file.record, programs=len(kept), duplicates=duplicates)
+        yield record, file.text, [_with_origin(found, record) for found in kept]
 
 
 def _is_new(program: Program, seen: set[bytes]) -> bool:
@@ -87,15 +69,6 @@ def _is_new(program: Program, seen: set[bytes]) -> bool:
 def _with_origin(program: Program, file: FileRecord) -> CorpusProgram:
     where = {"revision": file.revision, "licence": file.licence}
     return CorpusProgram(file.source, file.file, program.name, program.text, **where)
-
-
-def _append(text: str, texts: BinaryIO) -> tuple[int, int]:
-    return texts.tell(), texts.write(zlib.compress(text.encode(), level=1))
-
-
-def _line(record: CorpusProgram | FileRecord) -> bytes:
-    # File names, and messages that quote them, may hold bytes that are not UTF-8.
-    return json.dumps(asdict(record), ensure_ascii=False).encode(errors="replace") + b"\n"
 
 
 def _summarise(records: Iterable[FileRecord]) -> Summary:
@@ -144,16 +117,3 @@ def _why_empty(summary: Summary, language: str) -> str:
         for group in summary.rejections[:_REASONS_SHOWN]
     )
     return f"{message}. The commonest reasons:{''.join(reasons)}"
-
-
-def _publish(draft: Path, path: Path) -> Corpus:
-    import filelock
-
-    # Builds of the same corpus may finish together; a sound copy may be in use, and stays.
-    with filelock.FileLock(path.with_name(".lock")):
-        try:
-            return Corpus.open(path)
-        except FormatError:
-            with atomic_write(path) as temporary:
-                draft.rename(temporary)
-            return Corpus.open(path)

@@ -1,4 +1,4 @@
-"""The addresses of the pages, and what guards them."""
+"""Routes requests to the pages, and refuses those that are not reads from this machine."""
 
 import logging
 import random
@@ -11,17 +11,17 @@ from werkzeug import Response
 from werkzeug.exceptions import HTTPException
 
 from progsmith.dashboard import corpus_views, sample_views, views
-from progsmith.dashboard.background import Patience
-from progsmith.dashboard.library import Folder, Library
+from progsmith.dashboard.background import Deadline
+from progsmith.dashboard.catalog import Catalog, SampleFolder
+from progsmith.dashboard.loader import Loader
 from progsmith.dashboard.outcomes import OUTCOMES
 from progsmith.dashboard.rendering import ASSETS, policy, render, warm_up
 from progsmith.dashboard.search import ORDERS
-from progsmith.dashboard.visit import Visit
 from progsmith.errors import ProgsmithError
 
 logger = logging.getLogger(__name__)
 
-PATIENCE_SECONDS = 0.2
+DEADLINE_SECONDS = 0.2
 PENDING_REFRESH_MS, LIVE_REFRESH_MS = 700, 3000
 _LOCAL_HOSTS = ("127.0.0.1", "localhost", "[::1]")  # on any port, for tunnels
 _HEADERS = {
@@ -36,10 +36,10 @@ Found = TypeVar("Found")
 pages = Blueprint("pages", __name__)
 
 
-def create_app(library: Library) -> Flask:
+def create_app(catalog: Catalog) -> Flask:
     app = Flask(__name__, static_folder=None)
     app.debug = False  # whatever FLASK_DEBUG says
-    app.extensions["library"] = library
+    app.extensions["catalog"] = catalog
     app.register_blueprint(pages)
     warm_up()
     return app
@@ -47,7 +47,7 @@ def create_app(library: Library) -> Flask:
 
 @pages.before_app_request
 def _admit() -> Response | None:
-    g.visit = Visit(current_app.extensions["library"], Patience(PATIENCE_SECONDS))
+    g.loader = Loader(current_app.extensions["catalog"], Deadline(DEADLINE_SECONDS))
     # Any web site can point its own name at this machine, and would then be of the same origin.
     host = request.headers.get("Host", "").lower()
     if host not in _LOCAL_HOSTS and host.rpartition(":")[0] not in _LOCAL_HOSTS:
@@ -86,12 +86,12 @@ def asset(name: str) -> Response:
 
 @pages.get("/")
 def overview() -> Response:
-    return _page("overview.html", views.overview(g.visit), is_live=True)
+    return _page("overview.html", views.overview(g.loader), is_live=True)
 
 
 @pages.get("/corpora/<name>")
 def corpus(name: str) -> Response:
-    view = corpus_views.corpus_view(g.visit, _found(g.visit.library.corpora(), name))
+    view = corpus_views.corpus_view(g.loader, _found(g.loader.catalog.corpora(), name))
     index, outcome = view["index"].value, _text("outcome") if _text("outcome") in OUTCOMES else ""
     rows = index.search(_query(), outcome, _text("cause")) if index else []
     files = views.page_of(rows, _at(), corpus_views.FILES_PER_PAGE)
@@ -101,7 +101,7 @@ def corpus(name: str) -> Response:
 @pages.get("/corpora/<name>/files/<int:number>")
 @pages.get("/corpora/<name>/files/random")
 def file(name: str, number: int | None = None) -> Response:
-    answer = g.visit.corpus_index(_found(g.visit.library.corpora(), name))
+    answer = g.loader.corpus_index(_found(g.loader.catalog.corpora(), name))
     if not (index := answer.value):
         return _page("problem.html", {"heading": "Reading the corpus", "problem": answer.problem})
     if number is None:
@@ -109,31 +109,31 @@ def file(name: str, number: int | None = None) -> Response:
         return redirect(str(row.number + 1))
     if not 1 <= number <= len(index.rows):
         abort(404, "The corpus has no such file.")
-    view = corpus_views.file_view(g.visit, index, number - 1, _at(), _text("tokens"))
+    view = corpus_views.file_view(g.loader, index, number - 1, _at(), _text("tokens"))
     return _page("file.html", view)
 
 
 @pages.get("/models/<name>")
 def model(name: str) -> Response:
-    run = g.visit.library.run(name) or abort(404, "There is no such model.")
-    view, wanted = views.model_view(g.visit, run), request.args.get("step", type=int)
+    run = g.loader.catalog.run(name) or abort(404, "There is no such model.")
+    view, wanted = views.model_view(g.loader, run), request.args.get("step", type=int)
     epochs = [epoch for epoch in view["previewed"] if epoch["step"] == wanted] or view["previewed"]
     view["epoch"] = epoch = epochs[-1] if epochs else None
-    view["previews"] = epoch and g.visit.previews(run.path, epoch["step"])
+    view["previews"] = epoch and g.loader.previews(run.path, epoch["step"])
     return _page("model.html", view, is_live=run.state == "training")
 
 
 @pages.get("/sweeps/<name>")
 def sweep(name: str) -> Response:
-    path = _found(g.visit.library.sweeps(), name)
-    return _page("sweep.html", views.sweep_view(g.visit, name, path, _at()), is_live=True)
+    path = _found(g.loader.catalog.paths("sweeps"), name)
+    return _page("sweep.html", views.sweep_view(g.loader, name, path, _at()), is_live=True)
 
 
 @pages.get("/samples/<name>")
 def samples(name: str) -> Response:
     folder, order = _folder(name), _text("order") if _text("order") in ORDERS else "first"
-    view = sample_views.search_view(g.visit, folder, _query(), order, _text("outcome"), _at())
-    return _page("samples.html", view | {"orders": ORDERS}, is_live=folder.note.is_being_written)
+    view = sample_views.search_view(g.loader, folder, _query(), order, _text("outcome"), _at())
+    return _page("samples.html", view | {"orders": ORDERS}, is_live=folder.is_being_written)
 
 
 @pages.get("/samples/<name>/<int:number>")
@@ -141,25 +141,25 @@ def sample(name: str, number: int) -> Response:
     folder = _folder(name)
     if not 1 <= number <= len(folder.manifest):
         abort(404, "The folder has no such sample.")
-    view = sample_views.cards_view(g.visit, folder, [number - 1])
+    view = sample_views.cards_view(g.loader, folder, [number - 1])
     return _page("sample.html", view | {"query": _query()})
 
 
 @pages.get("/samples/<name>/features")
 def features(name: str) -> Response:
     folder = _folder(name)
-    view = sample_views.features_view(g.visit, folder, offline=False)
-    return _page("features.html", view, is_live=folder.note.is_being_written)
+    view = sample_views.features_view(g.loader, folder, offline=False)
+    return _page("features.html", view, is_live=folder.is_being_written)
 
 
 def _page(template: str, view: views.View, is_live: bool = False, status: int = 200) -> Response:
-    refresh = PENDING_REFRESH_MS if g.visit.patience.ran_out else LIVE_REFRESH_MS * is_live
+    refresh = PENDING_REFRESH_MS if g.loader.deadline.was_missed else LIVE_REFRESH_MS * is_live
     shared = {"refresh": refresh, "arguments": request.args, "address": _address}
     return Response(render(template, view | shared), status, mimetype="text/html")
 
 
 def _address(**changes: Any) -> str:
-    """This page's, with other arguments."""
+    """Give this page's address, with some arguments changed."""
     arguments = request.args.to_dict() | changes
     return "?" + urlencode({name: value for name, value in arguments.items() if value})
 
@@ -168,8 +168,8 @@ def _found(known: Mapping[str, Found], name: str) -> Found:
     return known[name] if name in known else abort(404, "It may have been removed.")
 
 
-def _folder(name: str) -> Folder:
-    return _found(g.visit.library.folders(), name)
+def _folder(name: str) -> SampleFolder:
+    return _found(g.loader.catalog.folders(), name)
 
 
 def _text(argument: str) -> str:

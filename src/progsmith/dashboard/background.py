@@ -6,7 +6,6 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from progsmith.errors import ProgsmithError
@@ -21,22 +20,22 @@ Value = TypeVar("Value")
 @dataclass(frozen=True)
 class Answer(Generic[Value]):
     value: Value | None = None
-    """While it is pending, the value from before the files last changed."""
+    """While the work is pending, this is the value from before the files last changed."""
     problem: str = ""
     is_pending: bool = False
 
 
-class Patience:
-    """How long one page may wait in all. None is for ever."""
+class Deadline:
+    """Limits how long one page may wait in all. With None it waits for ever."""
 
     def __init__(self, seconds: float | None) -> None:
-        self._deadline = None if seconds is None else time.monotonic() + seconds
-        self.ran_out = False
+        self._ends_at = None if seconds is None else time.monotonic() + seconds
+        self.was_missed = False
 
     def wait_for(self, thread: threading.Thread) -> bool:
-        thread.join(None if self._deadline is None else self._deadline - time.monotonic())
+        thread.join(None if self._ends_at is None else self._ends_at - time.monotonic())
         is_over = not thread.is_alive()
-        self.ran_out |= not is_over
+        self.was_missed |= not is_over
         return is_over
 
 
@@ -64,9 +63,9 @@ class Background:
         self._lock = threading.Lock()
 
     def answer(
-        self, key: Hashable, version: Hashable, work: Callable[[], Value], patience: Patience
+        self, key: Hashable, version: Hashable, work: Callable[[], Value], deadline: Deadline
     ) -> Answer[Value]:
-        """What `work` gives. It runs once for each version, and never twice at once for a key."""
+        """Run `work` once for each version, and never twice at once for a key."""
         with self._lock:
             job = self._jobs.pop(key, None)
             if not job or (job.version != version and not job.is_alive()):
@@ -75,20 +74,11 @@ class Background:
             self._jobs[key] = job
             if len(self._jobs) > _ANSWERS_KEPT:
                 self._jobs.popitem(last=False)
-        if not patience.wait_for(job):
+        if not deadline.wait_for(job):
             return replace(job.answer, is_pending=True)
         if job.version != version:
-            return self.answer(key, version, work, patience)
+            return self.answer(key, version, work, deadline)
         if job.may_pass_next_time:
             with self._lock:
                 self._jobs.pop(key, None)
         return job.answer
-
-
-def version_of(path: Path) -> Hashable:
-    """Changes whenever the file does."""
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns

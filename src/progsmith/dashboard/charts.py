@@ -1,4 +1,4 @@
-"""Figures for plotly.js, as plain JSON. The page adds the colours of its theme."""
+"""Builds figures for plotly.js, as plain JSON. The page adds the colours of its theme."""
 
 import html
 import math
@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from progsmith.dashboard.history import History, Series
-from progsmith.inventory import Trial
+from progsmith.dashboard.curves import Curves, Series
+from progsmith.formats.sweep import Trial
 
 MOST_POINTS = 2000
 BLUE, ORANGE, RED, GREY = "#4f7fe0", "#e58e26", "#e0564f", "#98a1b0"
@@ -26,38 +26,38 @@ class Chart:
     data: list[Json]
     layout: Json
     whole_range: Json | None = None
-    """Another y axis, if the layout's leaves out the highest values."""
+    """A second y axis to switch to, if the layout's leaves out the highest values."""
     caption: str = ""
 
 
-def loss_chart(history: History) -> Chart:
-    rollbacks = [step for step, _ in history.divergences]
-    validation = _line("Validation", history.validation_loss, rollbacks, ORANGE, width=2.5)
+def loss_chart(curves: Curves) -> Chart:
+    rollbacks = [step for step, _ in curves.divergences]
+    validation = _line("Validation", curves.validation_loss, rollbacks, ORANGE, width=2.5)
     traces = [
-        _line("Training", history.loss, rollbacks, BLUE),
+        _line("Training", curves.loss, rollbacks, BLUE),
         validation | {"mode": "lines+markers"},
     ]
-    curves = [history.loss, history.validation_loss]
-    return _with_trouble(_curve_chart("Loss", "Nats per token", traces, curves), history)
+    losses = [curves.loss, curves.validation_loss]
+    return _with_trouble(_curve_chart("Loss", "Nats per token", traces, losses), curves)
 
 
-def gradient_chart(history: History) -> Chart:
-    norms, rollbacks = history.gradient_norm, [step for step, _ in history.divergences]
+def gradient_chart(curves: Curves) -> Chart:
+    norms, rollbacks = curves.gradient_norm, [step for step, _ in curves.divergences]
     chart = _curve_chart("Gradient norm", "", [_line("Norm", norms, rollbacks, GREY)], [norms])
     return replace(chart, layout=chart.layout | {"shapes": _rules(rollbacks)})
 
 
-def trial_curves(histories: Mapping[int, History]) -> Chart:
-    is_held_out = any(own.validation_loss for own in histories.values())
-    curves = {n: own.validation_loss if is_held_out else own.loss for n, own in histories.items()}
-    traces = [_line(f"Trial {n}", own) | {"mode": "lines+markers"} for n, own in curves.items()]
+def trial_curves(by_trial: Mapping[int, Curves]) -> Chart:
+    is_held_out = any(own.validation_loss for own in by_trial.values())
+    losses = {n: own.validation_loss if is_held_out else own.loss for n, own in by_trial.items()}
+    traces = [_line(f"Trial {n}", own) | {"mode": "lines+markers"} for n, own in losses.items()]
     title = f"{'Validation' if is_held_out else 'Training'} loss of the leading trials"
-    chart = _curve_chart(title, "Nats per token", traces, list(curves.values()))
+    chart = _curve_chart(title, "Nats per token", traces, list(losses.values()))
     return replace(chart, layout=chart.layout | {"showlegend": True})
 
 
 def trial_charts(trials: Sequence[Trial], objective: str) -> Iterator[Chart]:
-    """The scores in the order of the trials, and against each setting that was searched."""
+    """Plot the scores in the order of the trials, and against each setting that was searched."""
     scored = sorted((trial for trial in trials if trial.competes), key=lambda trial: trial.number)
     columns: dict[str, list[Any]] = {"trial": [trial.number for trial in scored]}
     for name in dict.fromkeys(name for trial in scored for name in trial.values):
@@ -82,7 +82,7 @@ def trial_charts(trials: Sequence[Trial], objective: str) -> Iterator[Chart]:
 
 
 def thinned(series: Series) -> tuple[list[int], list[float | None]]:
-    """Few enough points to draw, with the spikes. Plotly draws None as a gap."""
+    """Keep few enough points to draw, with the spikes. Plotly draws None as a gap."""
     points = [(step, value if math.isfinite(value) else None) for step, value in series.items()]
     size = math.ceil(3 * len(points) / MOST_POINTS) if len(points) > MOST_POINTS else 1
     kept: dict[int, float | None] = {}
@@ -94,9 +94,9 @@ def thinned(series: Series) -> tuple[list[int], list[float | None]]:
     return sorted(kept), [kept[step] for step in sorted(kept)]
 
 
-def _curve_chart(title: str, unit: str, traces: list[Json], curves: Sequence[Series]) -> Chart:
+def _curve_chart(title: str, unit: str, traces: list[Json], series: Sequence[Series]) -> Chart:
     """The first steps and any explosion are far above the rest, and would flatten it."""
-    finite = [own for curve in curves if (own := list(filter(math.isfinite, curve.values())))]
+    finite = [own for curve in series if (own := list(filter(math.isfinite, curve.values())))]
     values = [value for own in finite for value in own]
     layout = axes("Step", unit, y=_scale_for(values))
     traces = [trace for trace in traces if trace["x"]]
@@ -112,18 +112,18 @@ def _curve_chart(title: str, unit: str, traces: list[Json], curves: Sequence[Ser
 
 
 def _ceiling(values: Sequence[float]) -> float:
-    """The newest value, or the highest after the first tenth that Tukey would not call far out."""
+    """Take the newest value, or the highest after the first tenth that is no far outlier."""
     later = values[len(values) // 10 :]
     lower, upper = np.quantile(later, [0.25, 0.75], method="lower")
     return max(values[-1], *(value for value in later if value <= upper + 3 * (upper - lower)))
 
 
-def _with_trouble(chart: Chart, history: History) -> Chart:
-    """Marks along the top edge, for what has no place on the curves."""
-    gaps = {step for step, loss in zip(*thinned(history.loss), strict=True) if loss is None}
-    broken = sorted(gaps - {step for step, _ in history.divergences})
+def _with_trouble(chart: Chart, curves: Curves) -> Chart:
+    """Add marks along the top edge, for what has no place on the curves."""
+    gaps = {step for step, loss in zip(*thinned(curves.loss), strict=True) if loss is None}
+    broken = sorted(gaps - {step for step, _ in curves.divergences})
     kinds = [
-        ("Divergence", "triangle-down", 11, history.divergences),
+        ("Divergence", "triangle-down", 11, curves.divergences),
         ("Loss not finite", "x-thin-open", 7, [(s, f"Step {s:,}: not finite") for s in broken]),
     ]
     marks = [
@@ -143,7 +143,7 @@ def _with_trouble(chart: Chart, history: History) -> Chart:
     ]
     layout = chart.layout | {
         "yaxis2": {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True},
-        "shapes": _rules([step for step, _ in history.divergences]),
+        "shapes": _rules([step for step, _ in curves.divergences]),
         "showlegend": True,
     }
     return replace(chart, data=chart.data + marks, layout=layout)

@@ -1,4 +1,4 @@
-"""Finding a corpus's files by name, outcome or cause, and its programs by hash."""
+"""Finds a corpus's files by name, outcome or cause, and its programs by hash."""
 
 from bisect import bisect_right
 from collections import Counter
@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from progsmith.corpus import Corpus, CorpusProgram, FileRecord
-from progsmith.corpus.folder import FILES, PROGRAMS
-from progsmith.dashboard.lines import Lines
 from progsmith.dashboard.outcomes import outcome_of, rejections_of
+from progsmith.formats.corpus import Corpus, NumberedRecords
+from progsmith.formats.corpus_records import CorpusProgram, FileRecord
 
 
 class FileRow(NamedTuple):
@@ -29,7 +28,7 @@ class Cause:
     name: str
     example: FileRow
     files: Counter[str] = field(default_factory=Counter)
-    """By outcome. An accepted file has lost only a part."""
+    """Counts the files by outcome. An accepted file has lost only a part."""
 
     @property
     def count(self) -> int:
@@ -40,15 +39,15 @@ class Neighbour(NamedTuple):
     program: CorpusProgram
     file: int
     place: int
-    """Among that file's programs."""
+    """Its position among that file's programs."""
 
 
-class CorpusIndex:
+class CorpusIndex(NumberedRecords):
     """Making one reads the whole corpus. It keeps no text in memory."""
 
     def __init__(self, corpus: Corpus) -> None:
+        super().__init__(corpus)
         self.corpus = corpus
-        self._files, self._programs = Lines(corpus.path / FILES), Lines(corpus.path / PROGRAMS)
         self._by_hash = {p.sha256: number for number, p in enumerate(corpus.programs())}
         self.rows: list[FileRow] = []
         first = 0
@@ -62,7 +61,7 @@ class CorpusIndex:
 
     @cached_property
     def causes(self) -> list[Cause]:
-        """The commonest first, and those for skipping last."""
+        """The commonest cause comes first, and the causes of skipping come last."""
         causes: dict[str, Cause] = {}
         for row in sorted(self.rows, key=lambda row: row.outcome != "rejected"):
             for name in row.causes:
@@ -81,18 +80,12 @@ class CorpusIndex:
         )
         return sorted(found, key=lambda row: row.outcome == "skipped")
 
-    def file(self, number: int) -> FileRecord:
-        return self._files.record(number, FileRecord)
-
     def beside(self, record: FileRecord, path: str) -> int | None:
-        """The number of another file of the same source."""
+        """Find the number of another file of the same source."""
         return self._by_origin.get((f"{record.source}/{path}", record.revision))
 
-    def program(self, number: int) -> CorpusProgram:
-        return self._programs.record(number, CorpusProgram)
-
     def place_of(self, program: int) -> tuple[int, int]:
-        """Its file, and its place among that file's programs."""
+        """Find a program's file, and its position among that file's programs."""
         file = bisect_right(self.rows, program, key=lambda row: row.first_program) - 1
         return file, program - self.rows[file].first_program
 

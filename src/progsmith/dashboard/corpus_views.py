@@ -1,4 +1,4 @@
-"""What the templates are given about a corpus and its files."""
+"""Gathers what the templates show of a corpus and its files."""
 
 import posixpath
 import re
@@ -7,31 +7,29 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from progsmith.dashboard.corpora import Cause, CorpusIndex
-from progsmith.dashboard.outcomes import OUTCOMES, Finding, borrowed_from, errors_of, repairs_of
+from progsmith.dashboard.loader import Loader
+from progsmith.dashboard.outcomes import OUTCOMES, Annotation, borrowed_from, errors_of, repairs_of
 from progsmith.dashboard.views import View, page_of
-from progsmith.dashboard.visit import Visit
 from progsmith.errors import FormatError
-from progsmith.inventory import read_corpus
-from progsmith.inventory.readers import corpus_sources
+from progsmith.formats.corpus import read_corpus, source_names
 
 FILES_PER_PAGE, CAUSES_SHOWN, OTHER_FILES_SHOWN = 50, 100, 8
 
 
 @dataclass(frozen=True)
-class Source:
-    """A file's text, with the errors to mark in it."""
+class MarkedFile:
+    """Holds a file's text, and by line the errors to mark in it."""
 
     path: str
     number: int | None
     errors: dict[int, str]
-    """By line."""
     text: str | None = None
     problem: str = ""
     is_borrowed: bool = False
 
 
-def corpus_view(visit: Visit, path: Path) -> View:
-    corpus, index = read_corpus(path), visit.corpus_index(path)
+def corpus_view(loader: Loader, path: Path) -> View:
+    corpus, index = read_corpus(path), loader.corpus_index(path)
     summary = corpus.summary
     counts = {
         "accepted": summary.files_with_programs,
@@ -41,16 +39,16 @@ def corpus_view(visit: Visit, path: Path) -> View:
     causes = index.value.causes[:CAUSES_SHOWN] if index.value else []
     return {
         "corpus": corpus,
-        "sources": corpus_sources(path),
+        "sources": source_names(path),
         "outcomes": [(label, counts[name], name) for name, label in OUTCOMES.items()],
         "causes": [(cause, _example(index.value, cause)) for cause in causes if index.value],
-        "runs": [run for run in visit.library.runs() if run.corpus_digest == corpus.digest],
+        "runs": [run for run in loader.catalog.runs() if run.corpus.digest == corpus.digest],
         "index": index,
     }
 
 
 def findings_view(index: CorpusIndex, number: int) -> View:
-    """A file's errors and repairs, its text, and the other files that they speak of."""
+    """Gather a file's errors and repairs, its text, and the other files that they speak of."""
     record = index.file(number)
     errors, lenders = errors_of(record, index.corpus), borrowed_from(record)
     paths = dict.fromkeys([*(error.other_file for error in errors if error.other_file), *lenders])
@@ -59,7 +57,7 @@ def findings_view(index: CorpusIndex, number: int) -> View:
         found = index.beside(record, path)
         text, problem = (None, "") if found is None else _text(index, found)
         marks = _by_line([(e.line, e.text) for e in errors if e.other_file == path])
-        others[path] = Source(path, found, marks, text, problem, path in lenders)
+        others[path] = MarkedFile(path, found, marks, text, problem, path in lenders)
     text, problem = _text(index, number)
     own = _by_line([_mark(error, text or "") for error in errors])
     return {
@@ -67,14 +65,14 @@ def findings_view(index: CorpusIndex, number: int) -> View:
         "record": record,
         "errors": errors,
         "repairs": repairs_of(record),
-        "source": Source(record.file, number, own, text, problem),
+        "source": MarkedFile(record.file, number, own, text, problem),
         "others": others,
     }
 
 
-def file_view(visit: Visit, index: CorpusIndex, number: int, program: int, store: str) -> View:
+def file_view(loader: Loader, index: CorpusIndex, number: int, program: int, store: str) -> View:
     """`program` counts the file's own, from 1. `store` chooses among the corpus's token stores."""
-    row, stores = index.rows[number], visit.library.token_stores(index.corpus.digest)
+    row, stores = index.rows[number], loader.catalog.token_stores(index.corpus.digest)
     store = store if store in stores else next(iter(stores), "")
     own = page_of(range(row.first_program, row.first_program + row.programs), program, 1)
     return findings_view(index, number) | {
@@ -83,11 +81,11 @@ def file_view(visit: Visit, index: CorpusIndex, number: int, program: int, store
         "store": store,
         "programs": own,
         "program": index.program(own.items[0]) if own.items else None,
-        "tokens": visit.tokens(index, stores.get(store), own.items[0]) if own.items else None,
+        "tokens": loader.tokens(index, stores.get(store), own.items[0]) if own.items else None,
     }
 
 
-def _example(index: CorpusIndex, cause: Cause) -> Finding:
+def _example(index: CorpusIndex, cause: Cause) -> Annotation:
     errors = errors_of(index.file(cause.example.number), index.corpus)
     return next(error for error in errors if error.kind == cause.name)
 
@@ -99,7 +97,7 @@ def _text(index: CorpusIndex, number: int) -> tuple[str | None, str]:
         return None, str(error)
 
 
-def _mark(error: Finding, text: str) -> tuple[int | None, str]:
+def _mark(error: Annotation, text: str) -> tuple[int | None, str]:
     """An error in a header is marked where the file includes that header."""
     if not error.other_file:
         return error.line, f"{error.text}\n{error.remark}".strip()

@@ -1,4 +1,4 @@
-"""The samples' features against the corpus's: a scatter plot, and a histogram of each."""
+"""Plots the samples' features against the corpus's: a scatter plot, and a histogram of each."""
 
 import math
 import random
@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from progsmith.dashboard.charts import BLUE, ORANGE, Chart, Json, axes, label
-from progsmith.dashboard.features import Cloud, Point
+from progsmith.dashboard.features import MeasuredProgram, MeasuredPrograms
 
 _JITTER, _TAIL = 0.3, 0.05
 _FEATURES = {
@@ -19,19 +19,22 @@ _FEATURES = {
     "coalesced": "Coalesced accesses",
     "localmem": "Local memory accesses",
 }
-Address = Callable[[Point], str]
-"""Where a click on the point leads."""
+Address = Callable[[MeasuredProgram], str]
+"""Says where a click on a point leads."""
 
 
 class _Group(NamedTuple):
     name: str
     colour: str
-    cloud: Cloud
+    measured: MeasuredPrograms
     address: Address
 
 
 def feature_charts(
-    samples: Cloud, of_sample: Address, corpus: Cloud | None, of_program: Address
+    samples: MeasuredPrograms,
+    of_sample: Address,
+    corpus: MeasuredPrograms | None,
+    of_program: Address,
 ) -> list[Chart]:
     groups = [_Group("Corpus", ORANGE, corpus, of_program)] if corpus else []
     groups.append(_Group("Samples", BLUE, samples, of_sample))
@@ -50,19 +53,19 @@ def feature_charts(
 
 
 def _dots(group: _Group, x: str, y: str) -> Json:
-    points = [point for point in group.cloud.points if x in point.features]
+    points = [point for point in group.measured.points if x in point.features]
     draws = random.Random(group.name)
 
     def place(count: float) -> float:
         """Many programs have the same counts, and would hide one another."""
         return round(math.log1p(count + draws.uniform(-_JITTER, _JITTER) * min(count + 0.3, 1)), 3)
 
-    def tooltip(point: Point) -> str:
+    def tooltip(point: MeasuredProgram) -> str:
         counts = (f"{_FEATURES[name]}: {point.features[name]:,}" for name in (x, y))
         return "<br>".join([label(point.name), *counts])
 
     return {
-        "name": f"{group.name} ({len(points):,} of {group.cloud.total:,})",
+        "name": f"{group.name} ({len(points):,} of {group.measured.total:,})",
         "x": [place(point.features[x]) for point in points],
         "y": [place(point.features[y]) for point in points],
         "text": list(map(tooltip, points)),
@@ -77,7 +80,7 @@ def _histogram(feature: str, groups: Sequence[_Group]) -> Chart:
     """Each bin is twice as wide as the one before. The bars lie flat, so their labels can too."""
     counts = [
         Counter(int(p.features[feature]).bit_length() for p in points if feature in p.features)
-        for points in (group.cloud.points for group in groups)
+        for points in (group.measured.points for group in groups)
     ]
     used = set().union(*counts) or {0}
     # A few huge programs would leave the other bars no room, so they share the last bin.

@@ -1,4 +1,4 @@
-"""The features of a random share of some programs, for plotting."""
+"""Measures the features of a random share of some programs, for plotting."""
 
 import random
 from collections.abc import Callable, Sequence
@@ -11,15 +11,15 @@ PLOTTED = 400
 _PER_TASK = 20
 
 
-class Point(NamedTuple):
+class MeasuredProgram(NamedTuple):
     number: int
     name: str
     features: dict[str, float]
 
 
 @dataclass(frozen=True)
-class Cloud:
-    points: list[Point]
+class MeasuredPrograms:
+    points: list[MeasuredProgram]
     total: int
 
 
@@ -29,19 +29,19 @@ def plotted(total: int) -> list[int]:
 
 def measure_some(
     total: int, read: Callable[[int], tuple[str, str]], language: str, pool: Pool
-) -> Cloud:
+) -> MeasuredPrograms:
     """`read` gives a program's name and text. Any has a size; a sound OpenCL kernel has more."""
     programs = [(number, *read(number)) for number in plotted(total)]
     programs = [program for program in programs if program[2]]
     points = [
-        Point(number, name, {"lines": len(text.splitlines()), "characters": len(text)})
+        MeasuredProgram(number, name, {"lines": len(text.splitlines()), "characters": len(text)})
         for number, name, text in programs
     ]
     for start in range(0, len(points), _PER_TASK) if language == "opencl" else ():
         texts = [text for _, _, text in programs[start : start + _PER_TASK]]
         for point, counts in zip(points[start:], _counted(texts, pool), strict=False):
             point.features.update(counts)
-    return Cloud(points, total)
+    return MeasuredPrograms(points, total)
 
 
 def _counted(texts: Sequence[str], pool: Pool) -> list[dict[str, float]]:

@@ -1,4 +1,4 @@
-"""Source text as HTML. This is the only place where markup is made outside the templates."""
+"""Turns source text into HTML. Only here is markup made outside the templates."""
 
 import re
 import time
@@ -32,7 +32,7 @@ _SECONDS_PER_CHARACTER, _LEAST_SECONDS = 2e-5, 0.02
 
 
 def highlight(text: str, language: str, coloured: int, query: str = "") -> Markup:
-    """Escaped, with its first `coloured` characters in colour, and each `query` marked.
+    """Escape the text, colour its first `coloured` characters, and mark each `query`.
 
     No element runs past the end of a line.
     """
@@ -59,7 +59,7 @@ def _marked(piece: str, start: int, marked: set[int]) -> str:
 
 
 def _pieces(text: str, language: str) -> Iterator[tuple[str, str]]:
-    """Each with its class. They are cut from the text itself, whatever a lexer makes of it."""
+    """Yield each piece after its CSS class, cut from the text itself whatever a lexer says."""
     done, lexer = 0, _lexer(language)
     deadline = time.thread_time() + _LEAST_SECONDS + _SECONDS_PER_CHARACTER * len(text)
     for start, kind, word in lexer.get_tokens_unprocessed(text + "\n"):

@@ -1,4 +1,4 @@
-"""Source text as numbered lines, cut so that its first error or match is among them."""
+"""Cuts source text into numbered lines, so that its first error or match is among them."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -14,7 +14,7 @@ CONTEXT_LINES = 6
 @dataclass(frozen=True)
 class Listing:
     lines: list[tuple[int, Markup]]
-    """Each with its number, and its line break if it has one."""
+    """Each line has its number, and its line break if it has one."""
     total: int
     is_whole: bool
 
@@ -27,7 +27,7 @@ def listing(
     query: str = "",
     errors: Mapping[int, str] | None = None,
 ) -> Listing:
-    """At most `most` characters, of which `coloured`, around the error or match, are in colour."""
+    """List at most `most` characters. Around the error or match, `coloured` are in colour."""
     match = re.search(re.escape(query), text, re.IGNORECASE) if query else None
     focus = match.start() if match else _line_start(text, next(iter(errors or ()), 1))
     start = _start_before(text, focus, most)
@@ -39,7 +39,7 @@ def listing(
 
 
 def excerpts(text: str, language: str, most: int, lines: Iterable[int]) -> list[Listing]:
-    """The surroundings of each of these lines, unless an earlier excerpt shows it."""
+    """List the surroundings of each of these lines, unless an earlier excerpt shows it."""
     found: list[Listing] = []
     for line in sorted(lines):
         if not (found and found[-1].lines and line <= found[-1].lines[-1][0]):
@@ -58,13 +58,13 @@ def _numbered(markup: Markup, text: str, start: int, end: int) -> Listing:
 
 
 def _line_start(text: str, line: int) -> int:
-    """Past the last line, the end of the text."""
+    """A line past the last one starts at the end of the text."""
     pieces = text.split("\n", max(line - 1, 0))
     return len(text) - len(pieces[-1]) if len(pieces) >= line else len(text)
 
 
 def _start_before(text: str, focus: int, size: int) -> int:
-    """Where a stretch of this size begins that has `focus` well inside it; if it can, at a line."""
+    """Find where a window of this size begins, at a line if it can, with `focus` well inside."""
     if len(text) <= size or focus <= size * 3 // 4:
         return 0
     earliest = focus - size // 4

@@ -1,4 +1,4 @@
-"""What became of a corpus's file, and why.
+"""Explains what became of a corpus's file, and why.
 
 A record's own `outcome` says whether the file compiled as a whole. One that did may still have
 given no program, and one that did not may have given some.
@@ -8,9 +8,9 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-from progsmith.corpus import Corpus, FileRecord
+from progsmith.formats.corpus import Corpus
+from progsmith.formats.corpus_records import FileRecord, Rejection
 from progsmith.languages import get_language
-from progsmith.languages.protocol import Rejection
 
 OUTCOMES = {
     "accepted": "Accepted: gave a program",
@@ -29,8 +29,8 @@ _MAY_BE_A_CLASH = re.compile(
 
 
 @dataclass(frozen=True)
-class Finding:
-    """A rejection or a repair, with its place taken out of its message."""
+class Annotation:
+    """Describes a rejection or a repair, with its place taken out of its message."""
 
     kind: str
     message: str
@@ -54,7 +54,7 @@ def outcome_of(record: FileRecord) -> str:
 
 
 def rejections_of(record: FileRecord, corpus: Corpus) -> tuple[Rejection, ...]:
-    """At least one for a file that gave no program, even if none was recorded."""
+    """A file that gave no program has at least one rejection, even if none was recorded."""
     if record.rejections or outcome_of(record) == "accepted":
         return record.rejections
     suffixes = _mined_suffixes(corpus.language)
@@ -68,7 +68,7 @@ def rejections_of(record: FileRecord, corpus: Corpus) -> tuple[Rejection, ...]:
     return (Rejection("no program was found in it"),)
 
 
-def errors_of(record: FileRecord, corpus: Corpus) -> list[Finding]:
+def errors_of(record: FileRecord, corpus: Corpus) -> list[Annotation]:
     lenders, errors = borrowed_from(record), []
     # Corpora that do not name what was borrowed are from when a clash was recorded as an error.
     may_clash = any(not re.match(r"[\w$]+: ", detail) for detail in _borrowings(record))
@@ -84,22 +84,22 @@ def errors_of(record: FileRecord, corpus: Corpus) -> list[Finding]:
             remark = f"This may be a clash with the text that repair borrowed from {names}."
         elif _ONCE_NORMALISED.match(f"{rejection.cause}\n{message}"):
             remark = "This was found in the normalised program, whose names may differ."
-        errors.append(Finding(rejection.cause, message, line, other_file, remark))
+        errors.append(Annotation(rejection.cause, message, line, other_file, remark))
     return errors
 
 
-def repairs_of(record: FileRecord) -> list[Finding]:
-    """Only those that name a line of the file have a place. The others quote code."""
+def repairs_of(record: FileRecord) -> list[Annotation]:
+    """Only repairs that name a line of the file have a place. The others quote code."""
     return [
-        Finding(repair.kind, *_parsed(repair.detail, record.file))
+        Annotation(repair.kind, *_parsed(repair.detail, record.file))
         if repair.detail.startswith(f"{record.file}:")
-        else Finding(repair.kind, repair.detail)
+        else Annotation(repair.kind, repair.detail)
         for repair in record.repairs
     ]
 
 
 def borrowed_from(record: FileRecord) -> list[str]:
-    """The files of the same source whose text repair compiled along with this one."""
+    """List the files of the same source whose text repair compiled along with this one."""
     return list(dict.fromkeys(re.split("[;:] ", detail)[-1] for detail in _borrowings(record)))
 
 

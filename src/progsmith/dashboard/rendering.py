@@ -1,4 +1,4 @@
-"""The templates, the assets, and the policy that keeps a page from loading anything else."""
+"""Renders the templates, under a policy that keeps a page from loading anything but our assets."""
 
 import base64
 import hashlib
@@ -45,7 +45,7 @@ def policy(scripts: str, styles: str) -> str:
 
 
 def hash_source(text: str) -> str:
-    """What allows an inline script or style with exactly this text."""
+    """Return the policy source that allows an inline script or style with exactly this text."""
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 

@@ -1,4 +1,4 @@
-"""What the templates are given about samples."""
+"""Gathers what the templates show of samples."""
 
 import re
 from collections import Counter
@@ -6,55 +6,56 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import quote
 
+from progsmith.dashboard.catalog import SampleFolder
 from progsmith.dashboard.corpora import Neighbour
 from progsmith.dashboard.feature_charts import feature_charts
-from progsmith.dashboard.features import Point
-from progsmith.dashboard.library import Folder
-from progsmith.dashboard.samples import Driven, Sample, read_sample
+from progsmith.dashboard.features import MeasuredProgram
+from progsmith.dashboard.loader import Loader
+from progsmith.dashboard.samples import StoredSample, read_sample
 from progsmith.dashboard.views import View, flattened, page_of
-from progsmith.dashboard.visit import Visit
+from progsmith.formats.drive_table import FileOutcomes
 
 SAMPLES_PER_PAGE = 10
 
 
 @dataclass(frozen=True)
 class Card:
-    sample: Sample
+    sample: StoredSample
     neighbour: Neighbour | None
     outcome: str | None
     detail: str
 
     @property
     def errors(self) -> dict[int, str]:
-        """By line, if the outcome's detail names one."""
+        """The outcome's detail is marked at its line, if it names one."""
         place = re.search(r"^line (\d{1,9}): |, line (\d{1,9})$", self.detail)
         return {int(place[1] or place[2]): self.detail[:600]} if place else {}
 
 
-def folder_view(visit: Visit, folder: Folder) -> View:
-    run = visit.library.run(folder.note.run) if folder.note.run else None
+def folder_view(loader: Loader, folder: SampleFolder) -> View:
+    run = loader.catalog.run(folder.note.run) if folder.note.run else None
     return {
         "folder": folder,
         "count": len(folder.manifest),
         "run": run,
         "sampling": list(flattened(folder.note.sampling)),
-        "corpus": visit.corpus_of(folder),
-        "driven": visit.driven(folder),
+        "corpus": loader.corpus_of(folder),
+        "driven": loader.driven(folder),
     }
 
 
-def cards_view(visit: Visit, folder: Folder, numbers: Sequence[int]) -> View:
-    view = folder_view(visit, folder)
+def cards_view(loader: Loader, folder: SampleFolder, numbers: Sequence[int]) -> View:
+    view = folder_view(loader, folder)
     return view | {"cards": _cards(view, numbers)}
 
 
 def search_view(
-    visit: Visit, folder: Folder, query: str, order: str, outcome: str, page: int
+    loader: Loader, folder: SampleFolder, query: str, order: str, outcome: str, page: int
 ) -> View:
     """Plain browsing needs no index, so it is complete at once."""
-    view, index = folder_view(visit, folder), visit.library.index_of(folder)
-    indexed, count = visit.indexed(folder, with_edits=bool(query)), view["count"]
-    outcomes = index.outcomes | (view["driven"].value or Driven()).outcomes
+    view, index = folder_view(loader, folder), loader.catalog.index_of(folder)
+    indexed, count = loader.indexed(folder, with_edits=bool(query)), view["count"]
+    outcomes = index.outcomes | (view["driven"].value or FileOutcomes()).outcomes
     needs_index = bool(query or outcome or order not in ("first", "last"))
     files, numbers = index.files, range(count)[:: -1 if order == "last" else 1]
     searched = min(count, len(files))
@@ -77,25 +78,25 @@ def search_view(
     }
 
 
-def features_view(visit: Visit, folder: Folder, *, offline: bool) -> View:
+def features_view(loader: Loader, folder: SampleFolder, *, offline: bool) -> View:
     """A point leads to its program's page. Offline, it leads to one of `programs`, by its id."""
-    view = folder_view(visit, folder)
-    samples, corpus = visit.sample_features(folder), view["corpus"]
+    view = folder_view(loader, folder)
+    samples, corpus = loader.sample_features(folder), view["corpus"]
     index = corpus.value
-    theirs = visit.corpus_features(index) if index else corpus
+    theirs = loader.corpus_features(index) if index else corpus
     programs: dict[str, tuple[str, str, str]] = {}
 
-    def embed(name: str, point: Point, text: str) -> str:
+    def embed(name: str, point: MeasuredProgram, text: str) -> str:
         programs[f"{name}-{point.number}"] = point.name, text, folder.language
         return f"#{name}-{point.number}"
 
-    def of_sample(point: Point) -> str:
+    def of_sample(point: MeasuredProgram) -> str:
         if offline:
             text = read_sample(folder.manifest, point.number).text
             return embed(f"sample-{folder.id}", point, text)
         return f"/samples/{folder.id}/{point.number + 1}"
 
-    def of_program(point: Point) -> str:
+    def of_program(point: MeasuredProgram) -> str:
         if offline:
             text = index.program(point.number).text
             return embed(f"program-{index.corpus.digest[:16]}", point, text)
@@ -109,11 +110,11 @@ def features_view(visit: Visit, folder: Folder, *, offline: bool) -> View:
 
 
 def _cards(view: View, numbers: Sequence[int]) -> list[Card]:
-    index, driven, cards = view["corpus"].value, view["driven"].value or Driven(), []
+    index, driven, cards = view["corpus"].value, view["driven"].value or FileOutcomes(), []
     for number in numbers:
         sample = read_sample(view["folder"].manifest, number)
-        name, nearest = sample.facts.file, sample.facts.nearest
+        name, nearest = sample.entry.file, sample.entry.nearest
         neighbour = index.neighbour(nearest.sha256) if index and nearest else None
-        outcome = driven.outcomes.get(name, sample.facts.outcome)
+        outcome = driven.outcomes.get(name, sample.entry.outcome)
         cards.append(Card(sample, neighbour, outcome, driven.details.get(name, "")))
     return cards

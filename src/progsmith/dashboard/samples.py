@@ -1,111 +1,58 @@
-"""A folder of samples: its manifest, its programs, and what became of them when they were run."""
+"""Reads the programs of a folder of samples, which may be damaged or may have come from anyone."""
 
 import hashlib
 import os
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
-from pathlib import Path, PurePath
-from typing import Any
+from dataclasses import dataclass
+from pathlib import Path
 
-from pydantic import BaseModel
-
-from progsmith.dashboard.background import version_of
-from progsmith.dashboard.lines import Lines
-from progsmith.errors import FormatError, SourceError
+from progsmith.errors import FormatError
+from progsmith.formats.json_lines import JsonLines
+from progsmith.formats.samples import ManifestEntry, parse_entry
 from progsmith.store import decode_text
-from progsmith.store.tables import read_table
+from progsmith.store.files import file_stamp
 
-MANIFEST_VERSION = 1
-DRIVE_TABLE, PASS = "drive.csv", "PASS"
 MAX_SAMPLE_BYTES = 1 << 20
 
 
-class Nearest(BaseModel):
-    origin: str = ""
-    name: str = ""
-    sha256: str = ""
-    similarity: float = 0
-
-
-class ManifestLine(BaseModel):
-    file: str
-    version: int = MANIFEST_VERSION
-    sha256: str | None = None
-    tokens: int | None = None
-    compiles: bool | None = None
-    rewinds: int | None = None
-    nearest: Nearest | None = None
-    outcome: str | None = None
-    launch: dict[str, Any] | None = None
-    target: Any = None
-    distance: float | None = None
-    ended_by: str | None = None
-
-
 @dataclass(frozen=True)
-class Sample:
+class StoredSample:
     number: int
-    facts: ManifestLine
+    entry: ManifestEntry
     text: str = ""
     problem: str = ""
     is_edited: bool = False
-    """Then the manifest's facts are about another text."""
-    version: Hashable = None
-    """Of its file, from before it was read."""
+    """If so, the manifest's entry is about another text."""
+    stamp: Hashable = None
+    """The stamp of its file, from before that was read."""
 
 
-@dataclass
-class Driven:
-    """From `drive.csv`, by file name. A file passes only if all its rows do."""
-
-    outcomes: dict[str, str] = field(default_factory=dict)
-    details: dict[str, str] = field(default_factory=dict)
-    problem: str = ""
-
-
-def read_samples(manifest: Lines, numbers: range) -> Iterator[Sample]:
-    """One that cannot be read has a `problem`, and does not keep the others from being shown."""
+def read_samples(manifest: JsonLines, numbers: range) -> Iterator[StoredSample]:
+    """A sample that cannot be read has a `problem`, and the others are still shown."""
     folder = manifest.path.parent
-    for number, line in zip(numbers, manifest.raw(numbers), strict=False):
-        facts, version = ManifestLine(file=f"line {number + 1}"), None
+    for number, line in zip(numbers, manifest.read(numbers), strict=False):
+        entry, stamp = ManifestEntry(file=f"line {number + 1}"), None
         try:
-            facts = manifest.parse(number, line, ManifestLine)
-            if facts.version > MANIFEST_VERSION:
-                raise FormatError(f"{manifest.path} is of a newer format; upgrade progsmith")
-            version = sample_version(folder, facts.file)
-            data = _content(folder, facts.file)
-            is_known = facts.sha256 and len(data) < MAX_SAMPLE_BYTES
-            is_edited = bool(is_known) and facts.sha256 != hashlib.sha256(data).hexdigest()
-            yield Sample(number, facts, decode_text(data), "", is_edited, version)
+            entry = parse_entry(line, manifest.path, number)
+            stamp = sample_stamp(folder, entry.file)
+            data = _content(folder, entry.file)
+            is_known = entry.sha256 and len(data) < MAX_SAMPLE_BYTES
+            is_edited = bool(is_known) and entry.sha256 != hashlib.sha256(data).hexdigest()
+            yield StoredSample(number, entry, decode_text(data), "", is_edited, stamp)
         except FormatError as error:
-            yield Sample(number, facts, problem=str(error), version=version)
+            yield StoredSample(number, entry, problem=str(error), stamp=stamp)
 
 
-def read_sample(manifest: Lines, number: int) -> Sample:
+def read_sample(manifest: JsonLines, number: int) -> StoredSample:
     return next(read_samples(manifest, range(number, number + 1)))
 
 
-def sample_version(folder: Path, name: str) -> Hashable:
-    return None if _leads_out(name) else version_of(folder / name)
-
-
-def read_driven(folder: Path) -> Driven:
-    """As far as the table can be read: `drive` may be in the middle of a row."""
-    driven, path = Driven(), folder / DRIVE_TABLE
-    try:
-        for row in read_table(path, ["file", "outcome"]) if path.is_file() else ():
-            name = PurePath(row.text("file")).name
-            if driven.outcomes.get(name, PASS) == PASS:
-                driven.outcomes[name] = row.text("outcome")
-                if "detail" in row and (detail := row.text("detail")):
-                    driven.details[name] = detail
-    except SourceError as error:
-        driven.problem = str(error)
-    return driven
+def sample_stamp(folder: Path, name: str) -> Hashable:
+    return None if _leads_out(name) else file_stamp(folder / name)
 
 
 def _leads_out(name: str) -> bool:
-    """The folder may have come from anyone, and must not make a page show other files."""
+    """A manifest must not make a page show other files."""
     return "/" in name or "\0" in name
 
 

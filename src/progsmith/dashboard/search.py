@@ -1,4 +1,4 @@
-"""Searching and sorting a folder's samples, without opening each file for each query.
+"""Searches and sorts a folder's samples, without opening each file for each query.
 
 The texts are copied into a temporary SQLite database, which the system removes with the process.
 A scan of that is fast enough for any substring, so there is no word index.
@@ -12,8 +12,9 @@ import zlib
 from collections.abc import Hashable, Sequence
 from pathlib import Path
 
-from progsmith.dashboard.lines import Lines
-from progsmith.dashboard.samples import Nearest, Sample, read_sample, read_samples, sample_version
+from progsmith.dashboard.samples import StoredSample, read_sample, read_samples, sample_stamp
+from progsmith.formats.json_lines import JsonLines
+from progsmith.formats.samples import Nearest, manifest_lines
 
 ORDERS = {
     "first": "First written",
@@ -28,26 +29,26 @@ _QUICK_CHECK_SECONDS, _REST_PER_SECOND_OF_CHECKING = 0.15, 10
 
 
 class SampleIndex:
-    """It can be searched while it is being filled."""
+    """An index can be searched while it is being filled."""
 
-    def __init__(self, manifest: Path) -> None:
-        self._manifest = manifest
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
         self._lock, self._is_closed = threading.Lock(), False
         self._database = sqlite3.connect("", check_same_thread=False)
         self._database.execute("CREATE TABLE samples (number INTEGER PRIMARY KEY, text BLOB)")
         self._checksum = 0
-        """Of the manifest's lines that are indexed."""
+        """The checksum of the manifest's lines that are indexed."""
         self._checks, self._checks_done, self._check_is_due_at = 0, 0, 0.0
-        self._versions: list[Hashable] = []
+        self._stamps: list[Hashable] = []
         self._last_search: tuple[bytes | None, int, list[int]] = None, 0, []
         self._sizes: list[int] = []
         self._similarities: list[float] = []
         self.files: list[str] = []
         self.outcomes: dict[str, str] = {}
-        """Those in the manifest, by file."""
+        """The outcomes in the manifest, by file."""
 
     def checks_wanted(self, *, one_more: bool) -> int:
-        """Counts the requests to look for edited files. `update` serves them.
+        """Count the requests to look for edited files. `update` serves them.
 
         A slow check is not repeated at once, or a page that waits for it would never be complete.
         """
@@ -58,12 +59,12 @@ class SampleIndex:
 
     def update(self) -> None:
         """Add the samples that are new. If the folder was written afresh, so is the index."""
-        lines, known = Lines.of(self._manifest), len(self.files)
+        lines, known = manifest_lines(self._folder), len(self.files)
         if known > len(lines) or _checksum(lines, range(known)) != self._checksum:
             with self._lock, self._database:
                 self._database.execute("DELETE FROM samples")
                 self._sizes, self._similarities, self.files, self.outcomes = [], [], [], {}
-                self._versions, self._checksum, self._last_search = [], 0, (None, 0, [])
+                self._stamps, self._checksum, self._last_search = [], 0, (None, 0, [])
         checks, started = self._checks, time.monotonic()
         if checks > self._checks_done:
             self._read_edited(lines)
@@ -81,7 +82,7 @@ class SampleIndex:
             self._checks_done, self._check_is_due_at = checks, time.monotonic() + rest
 
     def search(self, query: str, order: str) -> list[int]:
-        """The numbers of the samples whose text or file name holds the query, in any case."""
+        """List the samples whose text or file name holds the query, in any case."""
         with self._lock:
             numbers = list(self._matches(_folded(query)))
             if order in ("similar", "novel"):
@@ -107,33 +108,32 @@ class SampleIndex:
         self._last_search = query, len(self.files), numbers
         return numbers
 
-    def _read_edited(self, lines: Lines) -> None:
-        folder = self._manifest.parent
+    def _read_edited(self, lines: JsonLines) -> None:
         for number, name in enumerate(self.files):
-            if sample_version(folder, name) != self._versions[number]:
+            if sample_stamp(self._folder, name) != self._stamps[number]:
                 sample = read_sample(lines, number)
                 with self._lock:
                     if self._is_closed:
                         return
                     self._store([sample])
-                    self._versions[number], self._last_search = sample.version, (None, 0, [])
+                    self._stamps[number], self._last_search = sample.stamp, (None, 0, [])
 
-    def _store(self, samples: Sequence[Sample]) -> None:
-        rows = [(s.number, _folded(f"{s.facts.file}\n{s.text}")) for s in samples]
+    def _store(self, samples: Sequence[StoredSample]) -> None:
+        rows = [(s.number, _folded(f"{s.entry.file}\n{s.text}")) for s in samples]
         with self._database:
             self._database.executemany("REPLACE INTO samples VALUES (?, ?)", rows)
 
-    def _add(self, samples: Sequence[Sample]) -> None:
+    def _add(self, samples: Sequence[StoredSample]) -> None:
         self._store(samples)
-        self._versions += [sample.version for sample in samples]
-        self._sizes += [sample.facts.tokens or 0 for sample in samples]
-        self._similarities += [(s.facts.nearest or Nearest()).similarity for s in samples]
-        self.files += [sample.facts.file for sample in samples]
-        self.outcomes |= {s.facts.file: s.facts.outcome for s in samples if s.facts.outcome}
+        self._stamps += [sample.stamp for sample in samples]
+        self._sizes += [sample.entry.tokens or 0 for sample in samples]
+        self._similarities += [(s.entry.nearest or Nearest()).similarity for s in samples]
+        self.files += [sample.entry.file for sample in samples]
+        self.outcomes |= {s.entry.file: s.entry.outcome for s in samples if s.entry.outcome}
 
 
-def _checksum(lines: Lines, numbers: range, before: int = 0) -> int:
-    return zlib.crc32(b"".join(lines.raw(numbers)), before)
+def _checksum(lines: JsonLines, numbers: range, before: int = 0) -> int:
+    return zlib.crc32(b"".join(lines.read(numbers)), before)
 
 
 def _folded(text: str) -> bytes:

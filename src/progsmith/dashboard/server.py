@@ -1,4 +1,4 @@
-"""Serving the pages on loopback."""
+"""Serves the pages on loopback."""
 
 import logging
 import socket
@@ -12,7 +12,7 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 
 from progsmith.arguments import checked
 from progsmith.dashboard.app import create_app
-from progsmith.dashboard.library import Library
+from progsmith.dashboard.catalog import Catalog
 from progsmith.errors import SettingsError
 
 logger = logging.getLogger(__name__)
@@ -31,10 +31,10 @@ def serving(
     work_dir: str | Path, port: int = 0, sample_folders: Sequence[str | Path] = ()
 ) -> Iterator[str]:
     """Serve the dashboard from a thread, and yield its URL. Port 0 is any that is free."""
-    with Library(Path(work_dir), list(map(Path, sample_folders))) as library:
+    with Catalog(Path(work_dir), list(map(Path, sample_folders))) as catalog:
         # Left to bind its own socket, Werkzeug would end the process if the port is taken.
         with _listening(port) as listener:
-            port, app = listener.getsockname()[1], create_app(library)
+            port, app = listener.getsockname()[1], create_app(catalog)
             server = make_server(
                 LOOPBACK, port, app, True, request_handler=_QuietHandler, fd=listener.fileno()
             )

@@ -1,4 +1,4 @@
-"""A program as tokens. This runs in a worker, since the typed tokeniser may have to be compiled."""
+"""Shows a program as tokens. This runs in a worker, since a tokeniser may have to be compiled."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from progsmith.config import TokenSettings
-from progsmith.corpus import Corpus
+from progsmith.formats.corpus import Corpus
 
 if TYPE_CHECKING:
     from progsmith.tokens.vocabulary import Vocabulary
@@ -22,14 +22,14 @@ class Tokenised:
     kind: str
     vocabulary_size: int
     labels: list[str]
-    """The vocabulary's first."""
+    """The first labels of the vocabulary."""
     count: int
     lines: list[list[tuple[int, str]]]
     """The ids and labels of the program's first tokens."""
 
 
 def tokenise(corpus: Corpus, store: Path | None, text: str) -> Tokenised:
-    """With the vocabulary of a token store, or else with one fitted as training would."""
+    """Use the vocabulary of a token store, or else one fitted as training would."""
     vocabulary = _stored(store) if store else _fitted(corpus, text)
     ids, labels = vocabulary.encode(text).tolist(), vocabulary.labels
     lines: list[list[tuple[int, str]]] = [[]]

@@ -1,4 +1,4 @@
-"""What the templates are given about the work directory, models and sweeps."""
+"""Gathers what the templates show of the work directory, models and sweeps."""
 
 import json
 import math
@@ -8,19 +8,14 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from progsmith.dashboard import charts
-from progsmith.dashboard.background import Answer, version_of
-from progsmith.dashboard.library import Folder
-from progsmith.dashboard.visit import Visit
-from progsmith.inventory import (
-    Run,
-    count_lines,
-    describe,
-    objective_of,
-    read_trials,
-    scan,
-)
-from progsmith.inventory.entries import Entry
-from progsmith.inventory.readers import MANIFEST
+from progsmith.dashboard.background import Answer
+from progsmith.dashboard.catalog import SampleFolder
+from progsmith.dashboard.loader import Loader
+from progsmith.formats.run import Run
+from progsmith.formats.samples import MANIFEST, has_manifest, manifest_lines
+from progsmith.formats.sweep import TRIAL_RUN, SweepSummary, trial_folder
+from progsmith.inventory import Entry, describe, scan
+from progsmith.store.files import file_stamp
 
 TRIALS_PER_PAGE, CURVES_COMPARED = 100, 8
 Item = TypeVar("Item")
@@ -42,66 +37,62 @@ def page_of(items: Sequence[Item], number: int, size: int) -> Page[Item]:
     return Page(items[(number - 1) * size : number * size], number, pages, len(items))
 
 
-def overview(visit: Visit) -> View:
-    library = visit.library
-    corpora = [Entry("corpora", name, path, (path,)) for name, path in library.corpora().items()]
+def overview(loader: Loader) -> View:
+    catalog = loader.catalog
+    corpora = [Entry("corpora", name, path, (path,)) for name, path in catalog.corpora().items()]
     return {
-        "work_dir": library.work_dir,
-        "runs": library.runs(),
+        "work_dir": catalog.work_dir,
+        "runs": catalog.runs(),
         "corpora": [(entry, describe(entry)) for entry in corpora],
-        "sweeps": [(entry, describe(entry)) for entry in scan(library.work_dir, ["sweeps"])],
+        "sweeps": [(entry, describe(entry)) for entry in scan(catalog.work_dir, ["sweeps"])],
         "folders": [
-            (folder, _count(visit, folder))
-            for folder in library.folders().values()
+            (folder, _count(loader, folder))
+            for folder in catalog.folders().values()
             # Trials' samples are on their own pages, and deleted folders on none.
             if not folder.is_of_a_trial and folder.path.exists()
         ],
     }
 
 
-def model_view(visit: Visit, run: Run) -> View:
-    answer = visit.history(run.path)
-    history = answer.value
+def model_view(loader: Loader, run: Run) -> View:
+    answer = loader.curves(run.path)
+    curves = answer.value
     return {
         "run": run,
-        "history": answer,
+        "curves": answer,
         # The run's own file is only as new as its last checkpoint.
-        "steps": max(run.steps, *history.loss, 0) if history else run.steps,
-        "charts": [charts.loss_chart(history), charts.gradient_chart(history)] if history else [],
-        "previewed": [epoch for epoch in history.epochs if epoch["previews"]] if history else [],
+        "steps": max(run.steps, *curves.loss, 0) if curves else run.steps,
+        "charts": [charts.loss_chart(curves), charts.gradient_chart(curves)] if curves else [],
+        "previewed": [epoch for epoch in curves.epochs if epoch["previews"]] if curves else [],
         "network": list(flattened(run.network)),
         # Where the work is kept and by how many processes is no property of the model.
         "settings": [
             row for row in flattened(run.settings) if row[0] not in ("work_dir", "workers")
         ],
-        "has_corpus": run.corpus_digest in visit.library.corpora(),
+        "has_corpus": run.corpus.digest in loader.catalog.corpora(),
         "folders": [
             folder
-            for folder in visit.library.folders().values()
-            if folder.note.run == run.id and (folder.path / MANIFEST).is_file()
+            for folder in loader.catalog.folders().values()
+            if folder.note.run == run.id and has_manifest(folder.path)
         ],
     }
 
 
-def sweep_view(visit: Visit, name: str, path: Path, page: int) -> View:
-    trials = read_trials(path)
-    objective, histories = objective_of(trials), {}
-    for trial in trials[:CURVES_COMPARED]:
-        if history := visit.history(path / "trials" / f"{trial.number:04d}" / "training").value:
-            histories[trial.number] = history
-    curves = [charts.trial_curves(histories)] if histories else []
-    return {
+def sweep_view(loader: Loader, name: str, path: Path, page: int) -> View:
+    sweep, by_trial = SweepSummary.read(path), {}
+    for trial in sweep.trials[:CURVES_COMPARED]:
+        if curves := loader.curves(trial_folder(path, trial.number) / TRIAL_RUN).value:
+            by_trial[trial.number] = curves
+    compared = [charts.trial_curves(by_trial)] if by_trial else []
+    return vars(sweep) | {
         "name": name,
-        "objective": objective,
-        "best": next((trial for trial in trials if trial.competes), None),
-        "trials": page_of(list(enumerate(trials, 1)), page, TRIALS_PER_PAGE),
-        "searched": list(dict.fromkeys(name for trial in trials for name in trial.values)),
-        "charts": [*curves, *charts.trial_charts(trials, objective)],
+        "trials": page_of(list(enumerate(sweep.trials, 1)), page, TRIALS_PER_PAGE),
+        "charts": [*compared, *charts.trial_charts(sweep.trials, sweep.objective)],
     }
 
 
 def flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    """The settings that have a value, under their dotted names."""
+    """Yield the settings that have a value, under their dotted names."""
     for name, value in table.items():
         if isinstance(value, dict):
             yield from flattened(value, f"{prefix}{name}.")
@@ -109,6 +100,6 @@ def flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
             yield prefix + name, value if isinstance(value, str) else json.dumps(value)
 
 
-def _count(visit: Visit, folder: Folder) -> Answer[int]:
-    manifest = folder.path / MANIFEST
-    return visit.ask(("count", manifest), version_of(manifest), lambda: count_lines(manifest))
+def _count(loader: Loader, folder: SampleFolder) -> Answer[int]:
+    stamp = file_stamp(folder.path / MANIFEST)
+    return loader.ask(("count", folder.path), stamp, lambda: len(manifest_lines(folder.path)))

@@ -1,4 +1,4 @@
-"""Finding what is progsmith's in a work directory, which may hold anybody's files as well.
+"""Finds what is progsmith's in a work directory, which may hold anybody's files as well.
 
 An entry must have both the name and the contents that progsmith gives one. Even then, only the
 files that progsmith writes there are its `parts`, and only parts are ever counted or removed.
@@ -12,19 +12,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from progsmith.errors import SettingsError
+from progsmith.formats import corpus, run, sweep, token_cache
+from progsmith.formats.samples_note import find_notes
 from progsmith.store import walk
-from progsmith.store.files import LOCK_NAME
+from progsmith.store.cache import is_cache
+from progsmith.store.files import UNFINISHED
+from progsmith.store.folders import children
+from progsmith.store.locks import LOCK_NAME
 
 _ID, _DIGEST = "[0-9a-f]{16}", "[0-9a-f]{64}"
-_UNFINISHED = r"\..+\.[0-9a-f]{12}\.tmp"  # of `atomic_write`
-_CORPUS = r"corpus\.json|(programs|files)\.jsonl|sources\.bin"
-_TOKENS = r"material\.json|tokens\.h5|novelty\.safetensors"
-_RUN = (
-    r"\.lock|run\.json|training\.log|metrics\.(sqlite(-journal)?|tsv)"
-    r"|checkpoints|epochs|model|tensorboard|logs|META\.pbtxt"
-)
-_SWEEP = r"\.lock|study\.sqlite(-journal)?|trials|best"
-_HEAD_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -45,7 +41,7 @@ class Entry:
         return max((status.st_mtime for status in _statuses(self.parts)), default=0)
 
     def size(self) -> int:
-        """In bytes. A link counts as itself."""
+        """Count the bytes of its parts. A link counts as itself."""
         folders = [part for part in self.parts if is_real_folder(part)]
         inside = (Path(file.path) for folder in folders for _, file in walk(folder))
         files = [*set(self.parts).difference(folders), *inside]
@@ -53,7 +49,7 @@ class Entry:
 
 
 def scan(work_dir: Path, kinds: Iterable[str] | None = None) -> list[Entry]:
-    """The entries of these kinds, or of all. Within a kind, the newest comes first."""
+    """List the entries of these kinds, or of all. Within a kind, the newest comes first."""
     if work_dir.exists() and not work_dir.is_dir():
         raise SettingsError(f"the work directory {work_dir} is not a folder")
     root = work_dir.absolute()
@@ -65,7 +61,7 @@ def scan(work_dir: Path, kinds: Iterable[str] | None = None) -> list[Entry]:
 
 
 def find(entries: Sequence[Entry], name: str) -> Entry:
-    """The entry whose id is `name` or begins with it. `KIND/` may come first."""
+    """Find the entry whose id is `name` or begins with it. `KIND/` may come first."""
     kind, _, prefix = name.lower().rpartition("/")
     found = [e for e in entries if prefix and e.id.startswith(prefix) and kind in ("", e.kind)]
     found = [entry for entry in found if entry.id == prefix] or found
@@ -80,63 +76,48 @@ def is_real_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
 
 
-def children(folder: Path, pattern: str) -> list[Path]:
-    """Those whose whole name matches. A folder that cannot be listed has none."""
-    try:
-        return sorted(path for path in folder.iterdir() if re.fullmatch(pattern, path.name))
-    except OSError:
-        return []
-
-
 def _statuses(paths: Iterable[Path]) -> Iterator[os.stat_result]:
     for path in paths:
         with suppress(OSError):  # A writer may have removed it since.
             yield path.lstat()
 
 
-def _folders(kind: str, parent: Path, name: str, parts: str, proof: str) -> Iterator[Entry]:
+def _folders(kind: str, parent: Path, name: str, parts: str, proof: str = "") -> Iterator[Entry]:
+    """Find the folders that hold a file matching `proof`, which by default is any of `parts`."""
     for path in children(parent, name):
-        own = children(path, f"{parts}|{_UNFINISHED}")
-        if any(re.fullmatch(proof, part.name) for part in own):
+        own = children(path, f"{parts}|{UNFINISHED}")
+        if any(re.fullmatch(proof or parts, part.name) for part in own):
             yield Entry(kind, path.name, path, tuple(own), path / LOCK_NAME)
 
 
-def _has_mark(path: Path, mark: bytes) -> bool:
-    with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                return mark in file.read(_HEAD_BYTES)
-    return False
+def _any_of(*names: str) -> str:
+    return "|".join(map(re.escape, names))
 
 
 def _corpora(root: Path) -> Iterator[Entry]:
-    return _folders("corpora", root / "corpora", _DIGEST, _CORPUS, _CORPUS)
+    return _folders("corpora", root / "corpora", _DIGEST, _any_of(*corpus.CONTENTS))
 
 
 def _tokens(root: Path) -> Iterator[Entry]:
-    return _folders("tokens", root / "tokens", _ID, _TOKENS, _TOKENS)
+    return _folders("tokens", root / "tokens", _ID, _any_of(*token_cache.CONTENTS))
 
 
 def _models(root: Path) -> Iterator[Entry]:
-    # Other tools name their runs in hex too, and keep checkpoints and logs there.
-    for entry in _folders("models", root / "training", _ID, _RUN, _RUN):
-        has_lock_and_log = {LOCK_NAME, "training.log"} <= {part.name for part in entry.parts}
-        if has_lock_and_log or _has_mark(entry.path / "run.json", b'"progsmith run"'):
-            yield entry
+    found = _folders("models", root / "training", _ID, _any_of(LOCK_NAME, *run.CONTENTS))
+    return (entry for entry in found if run.is_run(entry.path))
 
 
 def _samples(root: Path) -> Iterator[Entry]:
-    for path in children(root / "samples", rf"{_ID}\.json"):
-        if _has_mark(path, b'"progsmith samples"'):
-            yield Entry("samples", path.stem, path, (path,))
+    return (Entry("samples", path.stem, path, (path,)) for path in find_notes(root))
 
 
 def _sweeps(root: Path) -> Iterator[Entry]:
-    return _folders("sweeps", root / "sweeps", _ID, _SWEEP, r"study\.sqlite")
+    parts = _any_of(LOCK_NAME, *sweep.CONTENTS)
+    return _folders("sweeps", root / "sweeps", _ID, parts, _any_of(sweep.STUDY))
 
 
 def _downloads(root: Path) -> Iterator[Entry]:
-    yield from _folders("downloads", root / "downloads", r"[a-z0-9-]+==\d.*", _DIGEST, _DIGEST)
+    yield from _folders("downloads", root / "downloads", r"[a-z0-9-]+==\d.*", _DIGEST)
     for path in children(root / "downloads" / "git", r"[0-9a-f]{32}\.git"):
         if children(path, "HEAD") and (lock := path.with_suffix(".lock")).exists():
             yield Entry("downloads", path.name, path, (path, lock), lock)
@@ -145,10 +126,10 @@ def _downloads(root: Path) -> Iterator[Entry]:
 def _caches(root: Path) -> Iterator[Entry]:
     cache = root / "cache"
     for path in children(cache, r"[\w-]+\.sqlite"):
-        if _has_mark(path, b"entries_v1 (key TEXT PRIMARY KEY, value BLOB, checksum"):
+        if is_cache(path):
             parts = children(cache, re.escape(path.name) + "(-journal)?")
             yield Entry("caches", path.name, path, tuple(parts))
-    yield from _folders("caches", cache / "tables", _DIGEST, r"\.lock", r"\.lock")
+    yield from _folders("caches", cache / "tables", _DIGEST, _any_of(LOCK_NAME))
     drafts = [children(root / name, r"\.draft-\w{8}") for name in ("corpora", "downloads")]
     for path in sum(drafts, children(cache / "opencl", r"tmp\w{8}")):
         yield Entry("caches", path.name, path, (path,), is_scratch=True)

@@ -1,4 +1,4 @@
-"""Removing entries: never one in use, nothing behind a link, and nobody else's files."""
+"""Removes entries: never one in use, nothing behind a link, and nobody else's files."""
 
 import logging
 import shutil
@@ -9,10 +9,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from progsmith.errors import BusyError, FormatError
-from progsmith.inventory.entries import Entry, children, is_real_folder, scan
-from progsmith.inventory.locks import is_locked, keeping_writers_out
-from progsmith.inventory.readers import Note, read_note
-from progsmith.inventory.runs import read_run
+from progsmith.formats.run import read_run
+from progsmith.formats.samples import is_being_written
+from progsmith.formats.samples_note import SamplesNote
+from progsmith.formats.sweep import TRIAL_RUN, TRIALS, trial_folders
+from progsmith.inventory.entries import Entry, is_real_folder, scan
+from progsmith.store.folders import children
+from progsmith.store.locks import is_locked, keeping_writers_out
 
 logger = logging.getLogger(__name__)
 
@@ -24,11 +27,11 @@ _CLGEN_LINKS = {"model": "training", "corpus/encoded": "tokens", "corpus/preproc
 class Removal:
     entries: list[Entry] = field(default_factory=list)
     kept: dict[Entry, str] = field(default_factory=dict)
-    """Those that may not be removed, and why."""
+    """The entries that may not be removed, each with the reason."""
 
 
 def older_than(work_dir: Path, days: float) -> list[Entry]:
-    """What has not changed for so long, and is not needed by a model or a sweep that has."""
+    """List what has not changed for so long, and is needed by no model or sweep that has."""
     entries, limit = scan(work_dir), time.time() - days * DAY_SECONDS
     recent = {entry for entry in entries if entry.modified() >= limit}
     needed = {name for entry in recent for name in _inputs_of(entry)}
@@ -67,32 +70,32 @@ def remove(work_dir: Path, plan: Removal) -> Removal:
 
 
 def _inputs_of(entry: Entry) -> Iterator[tuple[str, str]]:
-    """The kind and id of the corpus and tokens that a model or a sweep trains on."""
-    trials = [trial / "training" for trial in children(entry.path / "trials", "[0-9]+")]
+    """Yield the kind and id of the corpus and tokens that a model or a sweep trains on."""
+    trials = [trial / TRIAL_RUN for trial in trial_folders(entry.path)]
     for run in map(read_run, {"models": [entry.path], "sweeps": trials}.get(entry.kind, [])):
-        if run.corpus_digest:
-            yield "corpora", run.corpus_digest
-        if run.tokens_folder:
-            yield "tokens", run.tokens_folder.name
+        if run.corpus.digest:
+            yield "corpora", run.corpus.digest
+        if run.tokens.folder:
+            yield "tokens", run.tokens.folder.name
 
 
-def _notes(work_dir: Path) -> dict[Entry, Note]:
+def _notes(work_dir: Path) -> dict[Entry, SamplesNote]:
     notes = {}
     for entry in scan(work_dir, ["samples"]):
         with suppress(FormatError):
-            notes[entry] = read_note(entry.path)
+            notes[entry] = SamplesNote.read(entry.path)
     return notes
 
 
-def _obstacle(entry: Entry, work_dir: Path, notes: dict[Entry, Note]) -> str | None:
+def _obstacle(entry: Entry, work_dir: Path, notes: dict[Entry, SamplesNote]) -> str | None:
     if _is_behind_a_link(entry.path, work_dir):
         return f"it is a link, or lies behind one, to {entry.path.resolve()}"
-    if is_locked(entry.lock) or (entry in notes and notes[entry].is_being_written):
+    if is_locked(entry.lock) or (entry in notes and is_being_written(notes[entry].folder)):
         return "it is in use by another process"
     if entry.is_scratch and entry.modified() > time.time() - DAY_SECONDS:
         return "it is less than a day old, so it may be in use"
     # A sweep's trials sample for their scores. Any other samples are the user's.
-    parts = [p.resolve() for p in entry.parts if is_real_folder(p) and p.name != "trials"]
+    parts = [p.resolve() for p in entry.parts if is_real_folder(p) and p.name != TRIALS]
     for note in notes.values():
         if any(map(note.folder.is_relative_to, parts)) and note.folder.exists():
             return f"it holds the samples {note.folder}"
@@ -120,7 +123,7 @@ def _delete(entry: Entry) -> None:
 
 
 def _clear_dangling_links(work_dir: Path) -> None:
-    """Those of the `clgen` command. Real folders beside them are the original CLgen's."""
+    """The `clgen` command makes these links. Real folders beside them are the original CLgen's."""
     root = work_dir.resolve()
     for folder, target in _CLGEN_LINKS.items():
         if _is_behind_a_link(root / folder, root):

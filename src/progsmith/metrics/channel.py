@@ -1,14 +1,13 @@
 """The interface of a place that metrics go to."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from progsmith.metrics.values import Histogram
+from progsmith.formats.metrics import Histogram, Stage
 
-Stage = Literal["train", "eval", "test", "other"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
 
 
@@ -20,16 +19,16 @@ class Channel:
     """Records of other stages are not sent to it."""
 
     def scalars(self, stage: Stage, step: int, values: Mapping[str, float]) -> None:
-        """Numbers by tag. They may be NaN or infinite."""
+        """Record numbers by tag. They may be NaN or infinite."""
 
     def histograms(self, stage: Stage, step: int, histograms: Mapping[str, Histogram]) -> None:
-        """Distributions by tag."""
+        """Record distributions by tag."""
 
     def embeddings(self, step: int, matrix: NDArray[np.float64], labels: Sequence[str]) -> None:
-        """One vector for each label."""
+        """Record one vector for each label."""
 
     def text(self, stage: Stage, step: int, tag: str, text: str) -> None:
-        """A sample, or a summary for people."""
+        """Record a sample, or a summary for people."""
 
     def rewind(self, step: int) -> None:
         """Forget the records of later steps."""

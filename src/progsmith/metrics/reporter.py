@@ -9,9 +9,9 @@ from typing import Any, Self
 
 from progsmith.config.metrics import ChannelName, MetricsSettings
 from progsmith.extras import needing
+from progsmith.formats.metrics import MetricsWriter
 from progsmith.metrics.channel import STAGES, Channel, Stage
 from progsmith.metrics.console import ConsoleChannel
-from progsmith.metrics.sqlite import SQLiteChannel
 from progsmith.metrics.tsv import TSVChannel
 from progsmith.metrics.values import as_array, flatten, histogram_of
 
@@ -20,8 +20,12 @@ logger = logging.getLogger(__name__)
 FLUSH_SECONDS = 5.0
 
 
+class SQLiteChannel(MetricsWriter, Channel):
+    name = "sqlite"
+
+
 class Reporter:
-    """Sends each record to the channels that want its stage. A context manager."""
+    """Sends each record to the channels that want its stage. Use it in a `with` block."""
 
     def __init__(self, channels: Iterable[Channel]) -> None:
         self._channels = list(channels)
@@ -104,7 +108,7 @@ class Reporter:
 
 
 def open_reporter(settings: MetricsSettings, folder: Path) -> Reporter:
-    """A reporter whose files lie in `folder`. It adds to the records that are there."""
+    """Open a reporter whose files lie in `folder`. It adds to the records that are there."""
     channels = []
     for name in dict.fromkeys(settings.channels):
         try:

@@ -17,10 +17,10 @@ from tensorboard.plugins.projector.projector_config_pb2 import ProjectorConfig
 from tensorboard.plugins.text.summary_v2 import text_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
+from progsmith.formats.metrics import Histogram
+from progsmith.formats.run import TENSORBOARD
 from progsmith.metrics.channel import Channel, Stage
-from progsmith.metrics.values import Histogram
 
-FOLDER_NAME = "tensorboard"
 PROJECTOR_CONFIG = "projector_config.pbtxt"
 
 
@@ -28,7 +28,7 @@ class TensorBoardChannel(Channel):
     name = "tensorboard"
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder / FOLDER_NAME
+        self._folder = folder / TENSORBOARD
         self._folder.mkdir(exist_ok=True)
         # TensorBoard reads the files of a run in the order of their names.
         path = self._folder / f"events.out.tfevents.{time.time():.6f}.progsmith"

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TextIO, cast
 
+from progsmith.formats.run import TSV
 from progsmith.metrics.channel import Channel, Stage
 from progsmith.store import atomic_write
 
-FILE_NAME = "metrics.tsv"
 COLUMNS = ("stage", "step", "tag", "value", "text", "time")
 MAX_CELL_CHARACTERS = 32_000  # Excel holds 32,767.
 PLAIN_START = re.compile(r"[^\W\d]")
@@ -20,7 +20,7 @@ class TSVChannel(Channel):
     name = "tsv"
 
     def __init__(self, folder: Path) -> None:
-        self._path = folder / FILE_NAME
+        self._path = folder / TSV
         self._open()
 
     def scalars(self, stage: Stage, step: int, values: Mapping[str, float]) -> None:
@@ -66,7 +66,7 @@ def _open_text(path: Path, mode: str) -> TextIO:
 
 
 def _is_until(row: list[str], step: int) -> bool:
-    """False also for the header, and for a record that a kill cut off."""
+    """The header, and a record that a kill cut off, belong to no step."""
     return len(row) == len(COLUMNS) and row[1].isdecimal() and int(row[1]) <= step
 
 

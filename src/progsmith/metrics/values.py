@@ -1,4 +1,4 @@
-"""Plain numbers from what training reports: nested mappings, arrays and tensors."""
+"""Extracts plain numbers from what training reports: nested mappings, arrays and tensors."""
 
 import dataclasses
 from collections.abc import Iterator, Mapping
@@ -8,22 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from progsmith.formats.metrics import Histogram
+
 BUCKETS = 30
 
 
-@dataclasses.dataclass(frozen=True)
-class Histogram:
-    """The finite values in buckets of equal width, and counts of the others."""
-
-    edges: list[float]
-    """One more than `counts`, from the least value to the greatest. Empty if none is finite."""
-    counts: list[int]
-    nans: int
-    infinities: int
-
-
 def flatten(value: Any, tag: str = "") -> Iterator[tuple[str, float]]:
-    """Each number in a nested structure, under its slash-separated path."""
+    """Yield each number in a nested structure, under its slash-separated path."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, Real):
@@ -44,7 +35,7 @@ def _children(value: Any) -> list[tuple[Any, Any]]:
 
 
 def as_array(values: Any) -> NDArray[np.float64]:
-    """An array, or a tensor of any layout and device, in double precision."""
+    """Convert an array, or a tensor of any layout and device, to double precision."""
     if hasattr(values, "detach"):
         values = values.detach().cpu().to_dense().double()  # NumPy has no bfloat16.
     return np.asarray(values, np.float64)

@@ -1,11 +1,12 @@
-"""What a saved model remembers of its corpus, so that it can tell new programs from copies."""
+"""The index of a model's training programs, by which it tells new programs from copies."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import safetensors.numpy
 from numpy.typing import NDArray
 
 from progsmith.analysis.index import NearCopyIndex
@@ -14,7 +15,7 @@ from progsmith.languages.protocol import Fingerprint
 
 
 class Origin(NamedTuple):
-    """A training program: its file, its entry point's name there, and its hash."""
+    """Names a training program by its file, its entry point's name there, and its hash."""
 
     origin: str
     name: str
@@ -22,8 +23,8 @@ class Origin(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Memory:
-    """The corpus's functions as n-gram hashes, and the origin of each. It holds no source."""
+class NoveltyIndex:
+    """Holds the corpus's functions as n-gram hashes, with the origin of each, and no source."""
 
     index: NearCopyIndex
     origins: Sequence[Origin]
@@ -47,21 +48,29 @@ class Memory:
         return self.index.find_near_copy(grams) is not None
 
     def nearest(self, functions: Iterable[NDArray[np.uint64]]) -> dict[str, Any] | None:
-        """The training program that holds the function most like one of these."""
+        """Find the training program that holds the function most like one of these."""
         matches = [match for grams in functions if (match := self.index.nearest(grams))]
         if not matches:
             return None
         item, similarity = max(matches, key=lambda match: match[1])
         return self.origins[item]._asdict() | {"similarity": round(similarity, 3)}
 
-    def to_arrays(self) -> dict[str, NDArray[Any]]:
+    def to_bytes(self) -> bytes:
         origins = np.frombuffer(json.dumps(self.origins).encode(), np.uint8)
-        return self.index.to_arrays() | {"origins": origins, "runs": self.runs}
+        arrays = self.index.to_arrays() | {"origins": origins, "runs": self.runs}
+        return safetensors.numpy.save(arrays)
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        index, runs = NearCopyIndex.from_arrays(arrays), arrays["runs"]
-        origins = [Origin(*origin) for origin in json.loads(arrays["origins"].tobytes())]
+    def from_bytes(cls, data: bytes) -> Self:
+        try:
+            arrays = safetensors.numpy.load(data)
+            index, runs = NearCopyIndex.from_arrays(arrays), arrays["runs"]
+            origins = [Origin(*origin) for origin in json.loads(arrays["origins"].tobytes())]
+        except (safetensors.SafetensorError, LookupError, ValueError) as error:
+            raise FormatError(f"the index of training programs is damaged: {error}") from None
         if len(origins) != len(index) or runs.dtype != np.uint8 or runs.ndim != 1:
             raise FormatError("the index of training programs is inconsistent")
         return cls(index, origins, runs)
+
+
+Memory = NoveltyIndex

@@ -8,19 +8,21 @@ from pathlib import Path
 from progsmith.arguments import checked
 from progsmith.config import Settings
 from progsmith.errors import DivergedError, SettingsError
+from progsmith.formats.model import check_destination
+from progsmith.formats.run import MODEL, RunCorpus
+from progsmith.formats.samples import check_output
 from progsmith.languages import get_language
 from progsmith.languages.text.checked import with_check_command
 from progsmith.models import ModelSpec, derive_spec
-from progsmith.models.bundle import Model, check_destination
+from progsmith.models.bundle import Model
 from progsmith.observers import Observer
-from progsmith.pipeline.material import Material, Sources, open_material, prepare
 from progsmith.pipeline.previews import Previews
 from progsmith.pipeline.sampling import open_sampler
+from progsmith.pipeline.training_data import Sources, TrainingData, open_prepared, prepare
 from progsmith.progress import Progress, silent
 from progsmith.sampling import (
     Reviewer,
     SampleReport,
-    check_output,
     check_prompt,
     warn_about_prompt,
     with_expanded_prompt,
@@ -40,7 +42,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Locations:
-    """Where a job keeps its stages."""
+    """Says where a job keeps its stages."""
 
     corpus: Path
     tokens: Path
@@ -67,21 +69,21 @@ def train(
     settings = settings or Settings()
     if out is not None:
         check_destination(Path(out))
-    material = _material(sources, settings, progress)
-    return _train(material, out, settings, progress, on_epoch, run_folder)
+    data = _prepared(sources, settings, progress)
+    return _train(data, out, settings, progress, on_epoch, run_folder)
 
 
 def locate(
     sources: Sources | str | Path, settings: Settings | None = None, progress: Progress = silent
 ) -> Locations:
-    """The folders that `train` and `run` use. Nothing is trained.
+    """Find the folders that `train` and `run` use. Nothing is trained.
 
     Their names are digests of their contents, so a missing corpus and its tokens are built.
     """
     settings = settings or Settings()
-    material = _material(sources, settings, progress)
-    run_folder = _run_folder(material, _spec(material, settings), settings)
-    return Locations(material.address.source, material.address.folder, run_folder)
+    data = _prepared(sources, settings, progress)
+    run_folder = _run_folder(data, _spec(data, settings), settings)
+    return Locations(data.location.source, data.location.folder, run_folder)
 
 
 @checked
@@ -117,7 +119,7 @@ def run(
     settings: Settings | None = None,
     progress: Progress = silent,
 ) -> SampleReport:
-    """The whole job: build the corpus, train, and sample."""
+    """Do the whole job: build the corpus, train, and sample."""
     settings, folder = settings or Settings(), _check_request(count, out, observers)
     if pretrained := settings.pretrained_model:
         if sources:
@@ -125,21 +127,21 @@ def run(
         return sample(
             pretrained, count, out, observers=observers, settings=settings, progress=progress
         )
-    material = _material(sources, settings, progress)
-    with open_sampler(material.language, settings) as sampler:
-        warn_about_prompt(material.language, material.store.vocabulary, settings.sampling)
-        _check_prompt(material, settings)
-        model = _train(material, None, settings, progress, None)
+    data = _prepared(sources, settings, progress)
+    with open_sampler(data.language, settings) as sampler:
+        warn_about_prompt(data.language, data.store.vocabulary, settings.sampling)
+        _check_prompt(data, settings)
+        model = _train(data, None, settings, progress, None)
         return join_ranks().lead(lambda: sampler.sample(model, count, folder, observers, progress))
 
 
 def check_sampling(sources: Sources | str | Path, settings: Settings) -> None:
     """Refuse a prompt or stop tokens that a model of these sources could not use."""
-    _check_prompt(_material(sources, settings, silent), settings)
+    _check_prompt(_prepared(sources, settings, silent), settings)
 
 
-def _check_prompt(material: Material, settings: Settings) -> None:
-    store, language = material.store, with_check_command(material.language, settings)
+def _check_prompt(data: TrainingData, settings: Settings) -> None:
+    store, language = data.store, with_check_command(data.language, settings)
     sampling = with_expanded_prompt(language, store.vocabulary, settings)
     with Reviewer(language, 1, compiles=sampling.compiles) as reviewer:
         check_prompt(store.vocabulary, sampling, reviewer, delimited=not store.is_stream)
@@ -158,16 +160,18 @@ def _check_request(
     return Path(out)
 
 
-def _material(sources: Sources | str | Path, settings: Settings, progress: Progress) -> Material:
+def _prepared(
+    sources: Sources | str | Path, settings: Settings, progress: Progress
+) -> TrainingData:
     pick_device(settings.device)  # a missing GPU is better known before the corpus is built
     listed = [sources] if isinstance(sources, str | Path) else sources or settings.corpus.sources
     if (ranks := join_ranks()).size == 1:
         return prepare(listed, settings, progress)
-    return open_material(ranks.lead(lambda: prepare(listed, settings, progress).address), settings)
+    return open_prepared(ranks.lead(lambda: prepare(listed, settings, progress).location), settings)
 
 
-def _spec(material: Material, settings: Settings) -> ModelSpec:
-    store, vocabulary = material.store, material.store.vocabulary
+def _spec(data: TrainingData, settings: Settings) -> ModelSpec:
+    store, vocabulary = data.store, data.store.vocabulary
     return derive_spec(
         settings.model.model_copy(update={"context": store.context}),
         len(vocabulary),
@@ -178,23 +182,23 @@ def _spec(material: Material, settings: Settings) -> ModelSpec:
     )
 
 
-def _run_folder(material: Material, spec: ModelSpec, settings: Settings) -> Path:
-    return settings.work_dir / "training" / run_identity(material.store, spec, settings)[:16]
+def _run_folder(data: TrainingData, spec: ModelSpec, settings: Settings) -> Path:
+    return settings.work_dir / "training" / run_identity(data.store, spec, settings)[:16]
 
 
 def _train(
-    material: Material,
+    data: TrainingData,
     out: str | Path | None,
     settings: Settings,
     progress: Progress,
     on_epoch: Callable[[EpochReport], None] | None,
     folder: Path | None = None,
 ) -> Model:
-    store, spec, ranks = material.store, _spec(material, settings), join_ranks()
-    folder = folder or _run_folder(material, spec, settings)
-    out = out or folder / "model"
-    corpus = {"digest": material.address.source_digest, "path": str(material.address.source)}
-    with Reviewer(material.language, 1, compiles=settings.sampling.compiles) as reviewer:
+    store, spec, ranks = data.store, _spec(data, settings), join_ranks()
+    folder = folder or _run_folder(data, spec, settings)
+    out = out or folder / MODEL
+    corpus = RunCorpus(digest=data.location.source_digest, path=data.location.source)
+    with Reviewer(data.language, 1, compiles=settings.sampling.compiles) as reviewer:
         previews = Previews(store.vocabulary, reviewer, settings)
 
         def after_epoch(report: EpochReport) -> None:
@@ -215,17 +219,17 @@ def _train(
         except DivergedError as error:
             if not (last_good := load_best(folder, spec)):
                 raise
-            rescued = _bundle(material, last_good, folder)
+            rescued = _bundle(data, last_good, folder)
             ranks.lead(lambda: rescued.save(out))
             raise DivergedError(f"{error}. That model is saved in {out}") from None
-    model = _bundle(material, result, folder)
+    model = _bundle(data, result, folder)
     ranks.lead(lambda: model.save(out))
     if ranks.leads:
         logger.info("The model is in %s; its log and metrics are in %s", out, folder)
     return model
 
 
-def _bundle(material: Material, result: TrainingResult, folder: Path) -> Model:
+def _bundle(data: TrainingData, result: TrainingResult, folder: Path) -> Model:
     training = {
         "validation_loss": result.validation_loss,
         "held_out": result.has_validation_rows,
@@ -234,10 +238,8 @@ def _bundle(material: Material, result: TrainingResult, folder: Path) -> Model:
         "steps": result.steps,
         "stopped": result.stopped,
         "recoveries": result.recoveries,
-        "corpus_tokens": material.store.train_tokens,
-        "corpus": material.address.source_digest,
+        "corpus_tokens": data.store.train_tokens,
+        "corpus": data.location.source_digest,
         "run": folder.name,
     }
-    return Model(
-        result.network, material.store.vocabulary, material.language.name, material.memory, training
-    )
+    return Model(result.network, data.store.vocabulary, data.language.name, data.novelty, training)

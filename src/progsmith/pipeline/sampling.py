@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 from progsmith.config import Settings
 from progsmith.errors import SettingsError
+from progsmith.formats.samples_note import SamplesNote
 from progsmith.languages import Language
 from progsmith.languages.inspection import Probe
 from progsmith.models.bundle import Model
 from progsmith.observers import Observer
 from progsmith.progress import Progress
 from progsmith.sampling import Run, SampleReport, Targets, read_targets, sample_programs
-from progsmith.store import digest_of, write_json
 from progsmith.training import pick_device
 from progsmith.workers import join_cluster
 
@@ -23,8 +23,6 @@ if TYPE_CHECKING:
     from progsmith.execution import Driver
 
 logger = logging.getLogger(__name__)
-
-NOTE_FORMAT, NOTE_VERSION = "progsmith samples", 1
 
 
 @dataclass(frozen=True)
@@ -81,17 +79,15 @@ class Sampler:
 
     def _leave_note(self, model: Model, out: Path) -> None:
         """Samples lie outside the work directory. The note is how the dashboard finds them."""
-        folder = str(out.resolve())
-        note = {
-            "folder": folder,
-            "language": model.language,
-            "run": model.training.get("run"),
-            "corpus": model.training.get("corpus"),
-            "sampling": self.settings.sampling.model_dump(mode="json", exclude_defaults=True),
-        }
-        path = self.settings.work_dir / "samples" / f"{digest_of(folder)[:16]}.json"
+        note = SamplesNote(
+            folder=out.resolve(),
+            language=model.language,
+            run=model.training.get("run"),
+            corpus=model.training.get("corpus"),
+            sampling=self.settings.sampling.model_dump(mode="json", exclude_defaults=True),
+        )
         try:
-            write_json(path, NOTE_FORMAT, NOTE_VERSION, note)
+            note.write(self.settings.work_dir)
         except OSError as error:
             logger.debug("the dashboard will not list %s: %s", out, error)
 

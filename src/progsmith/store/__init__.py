@@ -8,10 +8,11 @@ from progsmith.store.archives import (
     refuse_bomb,
 )
 from progsmith.store.cache import DiskCache
-from progsmith.store.files import atomic_write, exclusive
+from progsmith.store.files import atomic_write
 from progsmith.store.folders import walk
 from progsmith.store.formats import digest_of, read_json, write_json
 from progsmith.store.hashes import HashCache
+from progsmith.store.locks import exclusive
 from progsmith.store.text import decode_text, encoding_of
 
 __all__ = [

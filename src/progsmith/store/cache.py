@@ -8,6 +8,8 @@ import zlib
 from pathlib import Path
 from typing import Any, Self
 
+from progsmith.store.files import head_contains
+
 logger = logging.getLogger(__name__)
 
 _BUSY_SECONDS = 10
@@ -19,8 +21,12 @@ _SCHEMA = """
 """
 
 
+def is_cache(path: Path) -> bool:
+    return head_contains(path, b"entries_v1 (key TEXT PRIMARY KEY, value BLOB, checksum")
+
+
 class DiskCache:
-    """JSON values by key, in one SQLite file that processes can share.
+    """Keeps JSON values by key, in one SQLite file that processes can share.
 
     A damaged file is started afresh. One that cannot be opened or written just gives misses.
     """
@@ -30,7 +36,7 @@ class DiskCache:
         self._connection: sqlite3.Connection | None = None
 
     def get(self, key: str) -> Any:
-        """The value that was put, or None."""
+        """Return the value that was put, or None."""
         row = self._execute("SELECT value, checksum FROM entries_v1 WHERE key = ?", key)
         if row and isinstance(row[0], bytes) and zlib.crc32(row[0]) == row[1]:
             return json.loads(row[0])

@@ -1,17 +1,18 @@
-"""Writes that happen whole or not at all, and one writer at a time."""
+"""Writes that happen whole or not at all, and quick looks at a file."""
 
 import contextlib
 import errno
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from pathlib import Path
 
-from progsmith.errors import BusyError
 from progsmith.store.failures import naming
 
-LOCK_NAME = ".lock"
+UNFINISHED = r"\..+\.[0-9a-f]{12}\.tmp"
+"""Matches the name of what a killed `atomic_write` leaves behind."""
+_HEAD_BYTES = 4096
 
 
 @contextlib.contextmanager
@@ -40,21 +41,22 @@ def atomic_write(path: Path) -> Iterator[Path]:
             temporary.unlink(missing_ok=True)
 
 
-@contextlib.contextmanager
-def exclusive(folder: Path, what: str) -> Iterator[None]:
-    """Be the only writer to a folder, which is made if need be. The lock ends with the process."""
-    import filelock
+def file_stamp(path: Path) -> Hashable:
+    """Return a value that changes whenever the file does."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(folder / LOCK_NAME)
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise BusyError(f"{what} is in use by another process ({folder})") from None
-    try:
-        yield
-    finally:
-        lock.release()
+
+def head_contains(path: Path, mark: bytes) -> bool:
+    """Look for some bytes near the start of a file, which may be missing or unreadable."""
+    with contextlib.suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return mark in file.read(_HEAD_BYTES)
+    return False
 
 
 def _unused_sibling(path: Path) -> Path:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -12,7 +13,7 @@ Skip = Callable[[str], bool]
 
 
 def walk(root: Path, skip: Skip | None = None) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """All below `root` but folders, with relative names, in no order. Links are not followed."""
+    """Yield all below `root` but folders, with relative names, in no order. No link is followed."""
     prefixes = [""]
     while prefixes:
         prefix = prefixes.pop()
@@ -24,6 +25,14 @@ def walk(root: Path, skip: Skip | None = None) -> Iterator[tuple[str, os.DirEntr
                 prefixes.append(name + "/")
             else:
                 yield name, entry
+
+
+def children(folder: Path, pattern: str) -> list[Path]:
+    """List the children whose whole name matches. A folder that cannot be listed has none."""
+    try:
+        return sorted(path for path in folder.iterdir() if re.fullmatch(pattern, path.name))
+    except OSError:
+        return []
 
 
 def _entries(folder: Path) -> Iterator[os.DirEntry[str]]:

@@ -8,29 +8,26 @@ A row that does not begin with START therefore continues the row before it.
 from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from progsmith.formats.token_store import Rows
 from progsmith.languages.cues import TOKEN_MASK
 from progsmith.tokens.vocabulary import END, PAD, START, Ids
-
-Rows = NDArray[np.integer[Any]]
 
 WINDOW_TOKENS = 1 << 22
 
 
 @dataclass
 class _Run:
-    """Consecutive rows: a program of any length, and short ones that fill its last row."""
+    """Consecutive rows hold a program of any length, and short ones that fill its last row."""
 
     first: Rows
     fillers: list[Rows] = field(default_factory=list)
 
 
 def pack(programs: Iterable[Rows], context: int, seed: int) -> Iterator[Rows]:
-    """Blocks of rows of `context + 1` ids, padded at their end."""
+    """Yield blocks of rows of `context + 1` ids, padded at their end."""
     random = np.random.default_rng(seed)
     for window in _windows(programs):
         runs = _best_fit(window, context)
@@ -47,7 +44,7 @@ def overlapping_rows(ids: Rows, context: int) -> Rows:
 
 
 def unpack(blocks: Iterable[Rows]) -> Iterator[Ids]:
-    """The programs in blocks of consecutive rows. One that was cut short has no END."""
+    """Yield the programs in blocks of consecutive rows. One that was cut short has no END."""
     pieces: list[Ids] = []
     for block in blocks:
         is_new = block != PAD

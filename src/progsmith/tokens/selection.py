@@ -1,4 +1,4 @@
-"""Which of a corpus's programs are trained on, and which are held out for validation."""
+"""Chooses which of a corpus's programs are trained on, and which are held out for validation."""
 
 import logging
 import sys
@@ -7,15 +7,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Protocol
+from typing import IO, NamedTuple
 
 import numpy as np
 
 from progsmith.config.tokens import TokenSettings
 from progsmith.errors import SourceError
+from progsmith.formats.token_store import SPLITS, Segment
 from progsmith.progress import Progress, silent
 from progsmith.store.failures import naming
-from progsmith.tokens.store import SPLITS, Stretch, TokenStore, write_store, write_stream
+from progsmith.tokens.store import TokenStore, write_store
 from progsmith.tokens.vocabulary import Ids, Vocabulary
 
 logger = logging.getLogger(__name__)
@@ -29,22 +30,17 @@ FILE_CAP_IN_AVERAGE_FILES = 4
 NO_CAP = sys.maxsize
 
 
-class Program(Protocol):
-    @property
-    def text(self) -> str: ...
-
-    @property
-    def origin(self) -> str:
-        """The source file."""
-
-    @property
-    def group(self) -> int:
-        """The same for near copies."""
+class TrainingText(NamedTuple):
+    text: str
+    origin: str
+    """The source file."""
+    group: int
+    """Near copies have the same group."""
 
 
 @dataclass(frozen=True, slots=True)
 class _Entry:
-    """A program whose head waits in the spool file."""
+    """Says where a program's first tokens wait in the spool file."""
 
     number: int
     offset: int
@@ -56,7 +52,7 @@ class _Entry:
 
 def build_store(
     path: Path,
-    programs: Iterable[Program],
+    programs: Iterable[TrainingText],
     vocabulary: Vocabulary,
     context: int,
     settings: TokenSettings,
@@ -85,23 +81,23 @@ def build_store(
         validation = _unspool(spool, (entry for entry in kept if entry.group in held_out))
         if is_stream:
             separator = vocabulary.encode(settings.stream_separator)[1:-1]
-            stretches = _separated((train, validation), separator)
-            return write_stream(path, vocabulary, context, stretches, left_out)
+            segments = _separated((train, validation), separator)
+            return TokenStore.write_stream(path, vocabulary, context, segments, left_out)
         return write_store(
             path, vocabulary, context, train, validation, seed=seed, left_out=left_out
         )
 
 
 def _encoded(
-    programs: Iterable[Program], vocabulary: Vocabulary, progress: Progress
-) -> Iterator[tuple[Program, Ids]]:
+    programs: Iterable[TrainingText], vocabulary: Vocabulary, progress: Progress
+) -> Iterator[tuple[TrainingText, Ids]]:
     total = len(programs) if isinstance(programs, Sized) else None
     for done, program in enumerate(programs, 1):
         yield program, vocabulary.encode(program.text)
         progress("Encoding programs", done, total)
 
 
-def _spool(spool: IO[bytes], encoded: Iterable[tuple[Program, Ids]], cap: int) -> list[_Entry]:
+def _spool(spool: IO[bytes], encoded: Iterable[tuple[TrainingText, Ids]], cap: int) -> list[_Entry]:
     entries = []
     for number, (program, ids) in enumerate(encoded):
         head = ids[:cap].astype(np.int32)
@@ -117,16 +113,16 @@ def _unspool(spool: IO[bytes], entries: Iterable[_Entry]) -> Iterator[Ids]:
         yield np.frombuffer(spool.read(entry.tokens * np.int32().itemsize), np.int32)
 
 
-def _separated(splits: Iterable[Iterable[Ids]], separator: Ids) -> Iterator[Stretch]:
+def _separated(splits: Iterable[Iterable[Ids]], separator: Ids) -> Iterator[Segment]:
     for split, programs in zip(SPLITS, splits, strict=True):
         for ids in programs:
-            yield Stretch(split, np.concatenate([ids, separator]), [len(ids) + len(separator)])
+            yield Segment(split, np.concatenate([ids, separator]), [len(ids) + len(separator)])
 
 
 def _capped(
     entries: Sequence[_Entry], settings: TokenSettings, program_cap: int
 ) -> tuple[list[_Entry], dict[str, int]]:
-    """The entries within the caps on groups and files, and counts of what is left out."""
+    """Keep the entries within the caps on groups and files, and count what is left out."""
     all_tokens = sum(entry.tokens for entry in entries)
     is_stream = settings.layout == "stream"
     group_cap = settings.max_per_group or (NO_CAP if is_stream else PROGRAMS_PER_GROUP)
@@ -161,7 +157,7 @@ def _within(entries: Sequence[_Entry], group_cap: int, file_cap: int) -> list[_E
 
 
 def _validation_groups(entries: Sequence[_Entry], share: float) -> set[int]:
-    """Whole groups, taken in the entries' order while they fit within the share."""
+    """Take whole groups, in the entries' order, while they fit within the share."""
     if not share:
         return set()
     sizes: Counter[int] = Counter()

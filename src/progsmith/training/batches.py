@@ -8,10 +8,10 @@ from contextlib import closing
 
 import numpy as np
 
+from progsmith.formats.token_store import Rows
 from progsmith.stream import HDF5Stream
 from progsmith.tokens.lanes import read_lanes
 from progsmith.tokens.store import TokenStore
-from progsmith.training.learner import Rows
 from progsmith.training.plan import Recipe
 
 VALIDATION_TOKENS = 1 << 18

@@ -1,108 +1,24 @@
-"""Checkpoints on disk: numbered folders of safetensors and JSON, each whole in itself."""
+"""Turns a run's state into the JSON and tensors of a stored checkpoint, and back."""
 
-import hashlib
-import shutil
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import safetensors.torch
-from pydantic import TypeAdapter
 
-from progsmith.errors import FormatError, TrainingError
-from progsmith.store import atomic_write, digest_of, read_json, write_json
-from progsmith.training.learner import Tensors, prefixed
+from progsmith.formats.checkpoints import (
+    Saved,
+    read_checkpoint,
+    read_epoch,
+    write_checkpoint,
+    write_epoch,
+)
+from progsmith.formats.versions import parse
 from progsmith.training.state import Checkpoint, EpochSummary, History, Position, Snapshot
-
-FORMAT, VERSION = "progsmith checkpoint", 1
-EPOCH_FORMAT = "progsmith epoch"
-STATE_FILE, TENSORS_FILE = "state.json", "tensors.safetensors"
+from progsmith.training.trainer import Tensors, prefixed
 
 
-def save_checkpoint(run_folder: Path, checkpoint: Checkpoint, keep: int) -> None:
-    """Add a checkpoint, and only then remove all but the newest `keep`."""
-    folder = run_folder / "checkpoints"
-    earlier = _newest_first(run_folder)
-    path = folder / f"{int(earlier[0].name) + 1 if earlier else 1:06}"
-    with _saving(path) as draft:
-        _write_checkpoint(draft, checkpoint)
-    # This also removes the drafts of runs that were killed while saving.
-    for stale in set(folder.iterdir()) - {path, *earlier[: keep - 1]}:
-        shutil.rmtree(stale, ignore_errors=True)
-
-
-def load_checkpoint(run_folder: Path, warn: Callable[[str], None]) -> Checkpoint | None:
-    """The newest checkpoint that is whole, or None if the run has saved none."""
-    problems: list[str] = []
-    for path in _newest_first(run_folder):
-        try:
-            checkpoint = _read_checkpoint(path)
-        except FormatError as error:
-            if _is_newer(path):
-                raise
-            problems.append(str(error))
-            continue
-        if problems:
-            warn(f"{'; '.join(problems)}; falling back to checkpoint {path.name}")
-        return checkpoint
-    if problems:
-        raise FormatError(f"{'; '.join(problems)}; delete {run_folder} to train from the start")
-    return None
-
-
-def save_epoch(run_folder: Path, summary: EpochSummary, weights: Tensors) -> None:
-    """Keep an epoch's weights for good, unless a recovery makes the run repeat that epoch."""
-    with _saving(_epoch_folder(run_folder, summary.epoch)) as draft:
-        _write(draft, EPOCH_FORMAT, asdict(summary), weights)
-
-
-def load_epoch(run_folder: Path, epoch: int) -> tuple[EpochSummary, Tensors]:
-    try:
-        state, weights = _read(_epoch_folder(run_folder, epoch), EPOCH_FORMAT)
-    except FormatError as error:
-        raise FormatError(f"{error}; delete {run_folder} to train from the start") from None
-    return TypeAdapter(EpochSummary).validate_python(state), weights
-
-
-def _epoch_folder(run_folder: Path, epoch: int) -> Path:
-    return run_folder / "epochs" / f"{epoch:06}"
-
-
-@contextmanager
-def _saving(path: Path) -> Iterator[Path]:
-    try:
-        with atomic_write(path) as draft:
-            draft.mkdir()
-            yield draft
-    except OSError as error:
-        raise TrainingError(
-            f"cannot save a checkpoint in {path.parent}: {error.strerror or error}. "
-            "Earlier checkpoints are whole: make room and run again to continue"
-        ) from error
-
-
-def _newest_first(run_folder: Path) -> list[Path]:
-    numbered = [path for path in run_folder.glob("checkpoints/*") if path.name.isdecimal()]
-    return sorted(numbered, key=lambda path: int(path.name), reverse=True)
-
-
-def _is_newer(folder: Path) -> bool:
-    """Falling back from a newer format would go on to prune checkpoints that are whole."""
-
-    def opens_as(version: int) -> bool:
-        try:
-            read_json(folder / STATE_FILE, FORMAT, version)
-        except FormatError:
-            return False
-        return True
-
-    return opens_as(sys.maxsize) and not opens_as(VERSION)
-
-
-def _write_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
+def save_checkpoint(run: Path, checkpoint: Checkpoint, keep: int) -> None:
     snapshots = {"current": checkpoint.current}
     if checkpoint.last_good is not checkpoint.current:
         snapshots["last_good"] = checkpoint.last_good
@@ -113,46 +29,32 @@ def _write_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
         "history": asdict(checkpoint.history),
         "positions": {name: asdict(snapshot.position) for name, snapshot in snapshots.items()},
     }
-    _write(folder, FORMAT, state, tensors)
+    write_checkpoint(run, Saved(state, safetensors.torch.save(tensors)), keep)
 
 
-def _write(folder: Path, name: str, state: dict[str, Any], tensors: Tensors) -> None:
-    data = safetensors.torch.save(tensors)
-    state = state | {"tensors_sha256": hashlib.sha256(data).hexdigest()}
-    (folder / TENSORS_FILE).write_bytes(data)
-    write_json(folder / STATE_FILE, name, VERSION, {"state": state, "sha256": digest_of(state)})
-
-
-def _read(folder: Path, name: str) -> tuple[dict[str, Any], Tensors]:
-    content = read_json(folder / STATE_FILE, name, VERSION)
-    if "state" not in content or content.get("sha256") != digest_of(content["state"]):
-        raise FormatError(f"{folder / STATE_FILE} is damaged: its checksum is wrong")
-    state = content["state"]
-    return state, _read_tensors(folder / TENSORS_FILE, state["tensors_sha256"])
-
-
-def _read_checkpoint(folder: Path) -> Checkpoint:
-    state, tensors = _read(folder, FORMAT)
+def load_checkpoint(run: Path, warn: Callable[[str], None]) -> Checkpoint | None:
+    if not (saved := read_checkpoint(run, warn)):
+        return None
+    tensors = safetensors.torch.load(saved.tensors)
     snapshots = {
-        name: Snapshot(TypeAdapter(Position).validate_python(position), _under(name, tensors))
-        for name, position in state["positions"].items()
+        name: Snapshot(parse(Position, position, run), _under(name, tensors))
+        for name, position in saved.state["positions"].items()
     }
     return Checkpoint(
-        history=TypeAdapter(History).validate_python(state["history"]),
+        history=parse(History, saved.state["history"], run),
         current=snapshots["current"],
         last_good=snapshots.get("last_good", snapshots["current"]),
         best_weights=_under("best", tensors),
     )
 
 
-def _read_tensors(path: Path, sha256: str) -> Tensors:
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise FormatError(f"cannot read {path}: {error.strerror}") from None
-    if hashlib.sha256(data).hexdigest() != sha256:
-        raise FormatError(f"{path} is damaged: its checksum is wrong")
-    return safetensors.torch.load(data)
+def save_epoch(run: Path, summary: EpochSummary, weights: Tensors) -> None:
+    write_epoch(run, summary.epoch, Saved(asdict(summary), safetensors.torch.save(weights)))
+
+
+def load_epoch(run: Path, epoch: int) -> tuple[EpochSummary, Tensors]:
+    state, tensors = read_epoch(run, epoch)
+    return parse(EpochSummary, state, run), safetensors.torch.load(tensors)
 
 
 def _under(prefix: str, tensors: Tensors) -> Tensors:

@@ -1,46 +1,41 @@
-"""`run.json`: what a run's folder says about itself to people and to other programs."""
+"""Keeps `run.json` up to date, so that people and other programs can follow a run."""
 
 import os
 import platform
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from progsmith.store import write_json
+from progsmith.formats.run import RunDescription, RunTokens
 from progsmith.training.job import Job
 from progsmith.training.state import Checkpoint
-
-FORMAT, VERSION = "progsmith run", 1
-FILE = "run.json"
 
 
 def describe_run(job: Job, saved: Checkpoint | None, *, is_running: bool) -> None:
     """Record the run as of its newest checkpoint."""
     stopped = job.stop_reason(saved.history, saved.current.position) if saved else None
     ending = {None: "interrupted", "diverged": "diverged"}.get(stopped, "finished")
-    best = saved.history.best if saved else None
-    content = {
-        "state": "training" if is_running and not stopped else ending,
-        "stopped": stopped,
-        "updated": datetime.now(UTC).isoformat(timespec="seconds"),
-        "process": {"host": platform.node(), "pid": os.getpid(), "ranks": job.ranks.size},
-        "epochs": saved.current.position.epochs if saved else 0,
-        "planned_epochs": job.plan.epochs,
-        "steps": saved.history.steps if saved else 0,
-        "steps_per_epoch": job.plan.steps_per_epoch,
-        "seconds": saved.history.seconds if saved else 0,
-        "best_epoch": best and best.epoch,
-        "validation_loss": best and best.loss,
-        "held_out": job.store.validation_rows > 0,
-        "divergences": saved.history.divergences if saved else [],
-        "identity": job.identity,
-        "corpus": job.corpus,
-        "tokens": {
-            "folder": str(job.store.path.absolute().parent),
-            "digest": job.store.digest,
-            "count": job.store.train_tokens,
-        },
-        "network": job.spec.to_json(),
-        "settings": job.settings.model_dump(mode="json"),
-    }
+    best, store = saved.history.best if saved else None, job.store
+    description = RunDescription(
+        state="training" if is_running and not stopped else ending,
+        stopped=stopped,
+        updated=datetime.now(UTC).isoformat(timespec="seconds"),
+        process={"host": platform.node(), "pid": os.getpid(), "ranks": job.ranks.size},
+        epochs=saved.current.position.epochs if saved else 0,
+        planned_epochs=job.plan.epochs,
+        steps=saved.history.steps if saved else 0,
+        steps_per_epoch=job.plan.steps_per_epoch,
+        seconds=saved.history.seconds if saved else 0,
+        best_epoch=best.epoch if best else None,
+        validation_loss=best.loss if best else None,
+        held_out=store.validation_rows > 0,
+        divergences=saved.history.divergences if saved else [],
+        identity=job.identity,
+        corpus=job.corpus,
+        tokens=RunTokens(
+            folder=store.path.absolute().parent, digest=store.digest, count=store.train_tokens
+        ),
+        network=job.spec.to_json(),
+        settings=job.settings.model_dump(mode="json"),
+    )
     with suppress(OSError):  # A full disk is for the next checkpoint to report.
-        write_json(job.folder / FILE, FORMAT, VERSION, content)
+        description.write(job.folder)

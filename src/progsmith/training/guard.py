@@ -6,7 +6,7 @@ The guard reads step records one by one, so its verdict does not depend on when 
 import math
 from dataclasses import dataclass
 
-from progsmith.training.learner import StepRecord
+from progsmith.training.trainer import StepRecord
 
 SPIKE_NATS = 2.0
 AVERAGE_OVER_STEPS = 20

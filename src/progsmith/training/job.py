@@ -1,11 +1,12 @@
 """What one call of `train_network` was asked to do, and when that is done."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from progsmith.config import Settings
+from progsmith.formats.run import RunCorpus
 from progsmith.models import ModelSpec
 from progsmith.progress import Progress
 from progsmith.tokens.store import TokenStore
@@ -24,7 +25,7 @@ class Job:
     plan: Plan
     identity: str
     folder: Path
-    corpus: Mapping[str, str] | None
+    corpus: RunCorpus
     ranks: Ranks
     on_epoch: Callable[[EpochReport], None] | None
     progress: Progress

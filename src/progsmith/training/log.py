@@ -5,6 +5,8 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
+from progsmith.formats.run import LOG
+
 logger = logging.getLogger(__name__)
 
 
@@ -13,7 +15,7 @@ class RunLog:
 
     def __init__(self, run_folder: Path, muted: bool = False) -> None:
         self._muted = muted
-        self.path = run_folder / "training.log"
+        self.path = run_folder / LOG
 
     def debug(self, message: str) -> None:
         """For what the console metric channel already shows."""

@@ -11,6 +11,7 @@ from dataclasses import asdict
 
 import torch
 
+from progsmith.formats.token_store import Rows
 from progsmith.metrics import Reporter
 from progsmith.training.batches import Batches
 from progsmith.training.checkpoints import save_checkpoint, save_epoch
@@ -18,9 +19,8 @@ from progsmith.training.description import describe_run
 from progsmith.training.devices import private_random_state
 from progsmith.training.guard import Divergence, Guard
 from progsmith.training.job import Job
-from progsmith.training.journal import Journal
-from progsmith.training.learner import Learner, Rows
 from progsmith.training.results import EpochReport, network_with
+from progsmith.training.run_reporter import RunReporter
 from progsmith.training.signals import Interrupts
 from progsmith.training.state import (
     Best,
@@ -31,6 +31,7 @@ from progsmith.training.state import (
     Snapshot,
     Tally,
 )
+from progsmith.training.trainer import Trainer
 
 REVIEW_EVERY_STEPS = {"cpu": 10, "cuda": 100}
 VALIDATE_EVERY_STEPS = 1000
@@ -47,9 +48,9 @@ class Loop:
     ) -> None:
         self.job, self.plan, self.ranks = job, job.plan, job.ranks
         self.settings = job.settings.training
-        self.learner = Learner(job.spec, job.plan.recipe, device, job.ranks)
+        self.trainer = Trainer(job.spec, job.plan.recipe, device, job.ranks)
         self.batches = Batches(job.store, job.plan.recipe)
-        self.journal = Journal(job, reporter, self.learner)
+        self.report = RunReporter(job, reporter, self.trainer)
         self.interrupts = Interrupts()
         self.tokens_trained = 0
         self._rate = 0.0
@@ -63,12 +64,12 @@ class Loop:
             self.history.warmup_start = self._scheduled_step()
         self.history.planned_epochs = self.plan.epochs
         if device.type == "cuda" and self.settings.cuda_graph and job.ranks.size == 1:
-            self.learner.capture_graph(self.plan.recipe.batch_rows, job.store.context + 1)
+            self.trainer.capture_graph(self.plan.recipe.batch_rows, job.store.context + 1)
         self._clock_read_at = time.perf_counter()
 
     def run(self) -> None:
         """Train until there is a reason to stop. The last checkpoint is then in `saved`."""
-        self.journal.start(self.history)
+        self.report.start(self.history)
         with self.interrupts.held():
             while not self.job.stop_reason(self.saved.history, self.saved.current.position):
                 try:
@@ -78,7 +79,7 @@ class Loop:
                 self._tick()
                 if self.interrupts.agreed:
                     self.interrupts.raise_pending()
-        self.journal.finish(self.history, self.position.epochs, self.best_weights)
+        self.report.finish(self.history, self.position.epochs, self.best_weights)
 
     def _beginning(self) -> Checkpoint:
         job, guessing_loss = self.job, math.log(self.job.spec.vocabulary_size)
@@ -86,7 +87,7 @@ class Loop:
         few_lanes = job.store.is_stream and recipe.batch_rows < LANES_FOR_A_STEADY_LOSS
         is_erratic = few_lanes or not (recipe.shuffle or job.store.is_stream)
         guard = Guard(guessing_loss, guessing_loss, is_erratic=is_erratic)
-        start = Snapshot(Position(guard), self.learner.state())
+        start = Snapshot(Position(guard), self.trainer.state())
         history = History(job.identity, job.plan.epochs, job.store.validation_rows > 0)
         return Checkpoint(history, start, start, {})
 
@@ -94,7 +95,7 @@ class Loop:
         """Go on to the end of the epoch, the time limit or a signal, and save."""
         position = self.position
         if position.batch == 0:
-            self.learner.start_epoch()
+            self.trainer.start_epoch()
         with closing(self.batches.training(position.epochs, position.batch)) as batches:
             for rows in batches:
                 self._step(rows)
@@ -117,7 +118,7 @@ class Loop:
         share = self.plan.rate_share(self._scheduled_step(), self.history.warmup_start)
         caution = RATE_AFTER_RECOVERY ** len(self.history.divergences)
         self._rate = self.plan.recipe.learning_rate * share * caution
-        self.learner.step(rows, self._rate)
+        self.trainer.step(rows, self._rate)
         self.position.batch += 1
         is_report_due = self.position.batch % self._report_every == 0
         if is_report_due or self.position.batch % self._review_every == 0:
@@ -141,17 +142,17 @@ class Loop:
     def _review(self, report: bool = True) -> None:
         """Count and judge the steps taken since the last review."""
         history = self.history
-        for record in self.learner.collect():
+        for record in self.trainer.collect():
             history.steps += 1
             self.tokens_trained += record.tokens
             self._unreported.add(record)
             self.position.tally.add(record)
             if not record.applied:
                 history.skipped_steps += 1
-                self.journal.skipped_step(history.steps, record)
+                self.report.skipped_step(history.steps, record)
             self.position.guard.observe(history.steps, record)
         if report:
-            self.journal.steps(history, self._unreported, self._rate)
+            self.report.steps(history, self._unreported, self._rate)
             self._unreported = Tally()
 
     def _validate(self, last_rows: Rows) -> float:
@@ -161,9 +162,9 @@ class Loop:
         guard, step = self.position.guard, self.history.steps
         # No step has tried the newest weights yet. They are judged on training rows, because
         # the validation loss also rises when the model merely overfits.
-        trial_loss = self.learner.loss_after_step(last_rows)
+        trial_loss = self.trainer.loss_after_step(last_rows)
         loss = self._validation_loss()
-        self.journal.validation(step, self.position.epochs + 1, self.position.tally, loss)
+        self.report.validation(step, self.position.epochs + 1, self.position.tally, loss)
         if not self.position.tally.steps:
             raise self._divergence("no step of the epoch could be applied")
         if guard.has_exploded(trial_loss) or not math.isfinite(loss):
@@ -171,7 +172,7 @@ class Loop:
         best = self.history.best
         if best is None or loss < best.loss or self.plan.recipe.keeps_epochs:
             self.history.best = Best(self.position.epochs + 1, loss)
-            self.best_weights = self.learner.weights()
+            self.best_weights = self.trainer.weights()
         if self.position.batch == self.plan.steps_per_epoch:
             self.position = Position(guard, self.position.epochs + 1)
         if not guard.strikes and not guard.is_spike(trial_loss):
@@ -182,10 +183,10 @@ class Loop:
         if not self.job.store.validation_rows:
             return self.position.tally.loss
         with closing(self.batches.validation()) as batches:
-            return self.learner.evaluate(batches)
+            return self.trainer.evaluate(batches)
 
     def _require_sound_weights(self) -> None:
-        if self.learner.first_bad_tensor():
+        if self.trainer.first_bad_tensor():
             raise self._divergence("the weights were unfit to save")
 
     def _divergence(self, finding: str) -> Divergence:
@@ -204,9 +205,9 @@ class Loop:
             learning_rate=self._rate,
             seconds=ended.seconds + self._tick(),
         )
-        self.journal.epoch(self.history, summary, ended.tally)
+        self.report.epoch(self.history, summary, ended.tally)
         if self.plan.recipe.keeps_epochs:
-            self.ranks.lead(lambda: save_epoch(self.job.folder, summary, self.learner.weights()))
+            self.ranks.lead(lambda: save_epoch(self.job.folder, summary, self.trainer.weights()))
         is_good = self.last_good.position == self.position
         self._save(self.last_good if is_good else self._snapshot())
         self.ranks.lead(lambda: self._call_back(summary))
@@ -214,31 +215,31 @@ class Loop:
     def _call_back(self, summary: EpochSummary) -> None:
         if self.job.on_epoch is None:
             return
-        device = self.learner.device
+        device = self.trainer.device
         report = EpochReport(
             **asdict(summary),
             epochs=self.plan.epochs,
-            network=network_with(self.job.spec, self.learner.weights()).to(device),
-            reporter=self.journal.reporter,
+            network=network_with(self.job.spec, self.trainer.weights()).to(device),
+            reporter=self.report.reporter,
         )
         with private_random_state(device), self.interrupts.allowed():
             self.job.on_epoch(report)
 
     def _recover(self, symptom: str) -> None:
-        if finding := self.learner.first_bad_tensor():
+        if finding := self.trainer.first_bad_tensor():
             symptom += f"; {finding}"
         self.history.divergences.append(symptom)
         retrying = len(self.history.divergences) <= self.settings.retries
-        self.journal.divergence(self.history, retrying)
+        self.report.divergence(self.history, retrying)
         self._return_to(self.last_good)
         self._save(self.last_good)
 
     def _snapshot(self) -> Snapshot:
-        return Snapshot(deepcopy(self.position), self.learner.state())
+        return Snapshot(deepcopy(self.position), self.trainer.state())
 
     def _return_to(self, snapshot: Snapshot) -> None:
         self.position = deepcopy(snapshot.position)
-        self.learner.restore(snapshot.tensors)
+        self.trainer.restore(snapshot.tensors)
         self._unreported = Tally()
 
     def _save(self, current: Snapshot) -> None:
@@ -247,6 +248,6 @@ class Loop:
         self.ranks.lead(self._write)
 
     def _write(self) -> None:
-        self.journal.reporter.flush()
+        self.report.reporter.flush()
         save_checkpoint(self.job.folder, self.saved, self.settings.keep_checkpoints)
         describe_run(self.job, self.saved, is_running=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from progsmith.metrics import Reporter
 from progsmith.models import ModelSpec, Network, build_network
 from progsmith.training.devices import pick_device, private_random_state
-from progsmith.training.learner import Tensors, copy_into
 from progsmith.training.state import EpochSummary, StopReason
+from progsmith.training.trainer import Tensors, copy_into
 
 
 @dataclass(frozen=True)

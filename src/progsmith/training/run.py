@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +11,7 @@ import torch
 
 from progsmith.config import Settings
 from progsmith.errors import DivergedError, TrainingError
+from progsmith.formats.run import RunCorpus
 from progsmith.metrics import Reporter, open_reporter
 from progsmith.models import ModelSpec
 from progsmith.progress import Progress, silent
@@ -37,7 +38,7 @@ def train_network(
     *,
     on_epoch: Callable[[EpochReport], None] | None = None,
     progress: Progress = silent,
-    corpus: Mapping[str, str] | None = None,
+    corpus: RunCorpus | None = None,
 ) -> TrainingResult:
     """Train in `folder`, going on from its newest checkpoint. A finished run returns at once.
 
@@ -50,6 +51,7 @@ def train_network(
     plan, identity = plan_training(store, spec, settings), run_identity(store, spec, settings)
     if len(set(ranks.gather((identity, plan.epochs)))) > 1:
         raise TrainingError("the ranks differ in their tokens, settings or kind of device")
+    corpus = corpus or RunCorpus()
     job = Job(store, spec, settings, plan, identity, folder, corpus, ranks, on_epoch, progress)
     tokens, seconds_waited = 0, 0.0
     with ExitStack() as stack:

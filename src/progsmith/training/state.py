@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from progsmith.training.guard import Guard
-from progsmith.training.learner import StepRecord, Tensors
+from progsmith.training.trainer import StepRecord, Tensors
 
 StopReason = Literal["epochs", "patience", "time limit", "diverged", "interrupted"]
 

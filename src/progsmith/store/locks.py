@@ -1,4 +1,4 @@
-"""The writers' locks, seen from outside. No lock file is made or changed."""
+"""Locks that give a folder one writer at a time, and let readers see whether it has one."""
 
 import fcntl
 import os
@@ -8,10 +8,26 @@ from pathlib import Path
 
 from progsmith.errors import BusyError
 
+LOCK_NAME = ".lock"
+
+
+@contextmanager
+def exclusive(folder: Path, what: str) -> Iterator[None]:
+    """Be the only writer to a folder, which is made if need be. The lock ends with the process."""
+    import filelock
+
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(folder / LOCK_NAME).acquire(blocking=False)
+    except filelock.Timeout:
+        raise BusyError(f"{what} is in use by another process ({folder})") from None
+    with lock:
+        yield
+
 
 @contextmanager
 def keeping_writers_out(lock: Path | None) -> Iterator[None]:
-    """Raises BusyError if a writer is there already."""
+    """Hold a shared lock, or raise BusyError if a writer is there. No lock file is made."""
     with ExitStack() as stack:
         try:
             if lock:

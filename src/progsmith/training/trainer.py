@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
 from progsmith.errors import FormatError, TrainingError
+from progsmith.formats.token_store import Rows
 from progsmith.languages.cues import TOKEN_MASK
 from progsmith.models import ModelSpec, build_network
 from progsmith.tokens.vocabulary import PAD
@@ -26,7 +26,6 @@ from progsmith.training.optimizers import Optimizer, flatten, has_bfloat16
 from progsmith.training.plan import Recipe
 from progsmith.training.ranks import Ranks
 
-Rows = NDArray[np.integer]
 Tensors = dict[str, Tensor]
 
 GRAPH_WARMUP_STEPS = 3
@@ -41,7 +40,7 @@ class StepRecord(NamedTuple):
     gradient_norms: dict[str, float]
 
 
-class Learner:
+class Trainer:
     def __init__(self, spec: ModelSpec, recipe: Recipe, device: torch.device, ranks: Ranks) -> None:
         self.device, self.ranks = device, ranks
         self.generator = generator_of(device)

@@ -4,21 +4,21 @@ import math
 
 from progsmith.metrics import Reporter
 from progsmith.training.job import Job
-from progsmith.training.learner import Learner, StepRecord, Tensors
 from progsmith.training.state import EpochSummary, History, Tally
+from progsmith.training.trainer import StepRecord, Tensors, Trainer
 
 
-class Journal:
-    def __init__(self, job: Job, reporter: Reporter, learner: Learner) -> None:
+class RunReporter:
+    def __init__(self, job: Job, reporter: Reporter, trainer: Trainer) -> None:
         self.job = job
         self.reporter = reporter
         self.log = job.log
-        self.learner = learner
+        self.trainer = trainer
 
     def start(self, history: History) -> None:
         self.reporter.rewind(history.steps)
         plan, recipe, ranks = self.job.plan, self.job.plan.recipe, self.job.ranks.size
-        where = f"{ranks} {recipe.device_type} ranks" if ranks > 1 else self.learner.device
+        where = f"{ranks} {recipe.device_type} ranks" if ranks > 1 else self.trainer.device
         self.log.info(
             f"training on {where} from step {history.steps}, to {plan.epochs} epochs "
             f"of {plan.steps_per_epoch} steps, with {recipe.optimizer} at rate "
@@ -33,7 +33,7 @@ class Journal:
         values = {
             "loss": recent.loss,
             "gradient_norm": recent.gradient_norms()["mean"],
-            "learning_rate": dict.fromkeys(self.learner.optimizer.groups, learning_rate),
+            "learning_rate": dict.fromkeys(self.trainer.optimizer.groups, learning_rate),
         }
         self.reporter.scalars("train", history.steps, values)
 
@@ -101,5 +101,5 @@ class Journal:
     def _health(self, history: History) -> None:
         counts = {"skipped_steps": history.skipped_steps, "recoveries": len(history.divergences)}
         self.reporter.scalars("train", history.steps, counts)
-        weights = dict(self.learner.network.named_parameters())
+        weights = dict(self.trainer.network.named_parameters())
         self.reporter.histograms("train", history.steps, weights)

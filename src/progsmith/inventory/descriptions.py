@@ -1,26 +1,30 @@
-"""What there is to say about an entry, for people and for programs."""
+"""Describes each kind of entry, for people and for programs."""
 
 from collections.abc import Callable
 from typing import Any
 
 from progsmith.errors import FormatError
-from progsmith.inventory import readers
+from progsmith.formats import token_cache
+from progsmith.formats.corpus import read_corpus, source_names
+from progsmith.formats.run import read_run
+from progsmith.formats.samples import has_manifest, manifest_lines
+from progsmith.formats.samples_note import SamplesNote
+from progsmith.formats.sweep import SweepSummary
 from progsmith.inventory.entries import Entry
-from progsmith.inventory.runs import read_run
 
-Facts = dict[str, Any]
+Description = dict[str, Any]
 
 
-def describe(entry: Entry) -> Facts:
-    """Always `about`, a line of text. An entry that cannot be read also has a `problem`."""
+def describe(entry: Entry) -> Description:
+    """The key `about` is always a line of text. An unreadable entry also has a `problem`."""
     try:
         return _DESCRIBERS[entry.kind](entry)
     except (FormatError, OSError) as error:
         return {"about": str(error), "problem": str(error)}
 
 
-def _corpus(entry: Entry) -> Facts:
-    corpus, sources = readers.read_corpus(entry.path), readers.corpus_sources(entry.path)
+def _corpus(entry: Entry) -> Description:
+    corpus, sources = read_corpus(entry.path), source_names(entry.path)
     summary, more = corpus.summary, f" and {len(sources) - 3} more" if len(sources) > 3 else ""
     named = ", ".join(sources[:3]) + more
     return {
@@ -32,12 +36,12 @@ def _corpus(entry: Entry) -> Facts:
     }
 
 
-def _tokens(entry: Entry) -> Facts:
-    corpus = readers.tokens_corpus(entry.path)
+def _tokens(entry: Entry) -> Description:
+    corpus = token_cache.corpus_of(entry.path)
     return {"about": f"of corpus {corpus[:16]}" if corpus else "", "corpus": corpus}
 
 
-def _model(entry: Entry) -> Facts:
+def _model(entry: Entry) -> Description:
     run = read_run(entry.path)
     if run.problem:
         raise FormatError(run.problem)
@@ -47,21 +51,20 @@ def _model(entry: Entry) -> Facts:
         f"epoch {run.epochs}{wanted}",
         run.validation_loss is not None and f"loss {run.validation_loss:.4f}",
         run.shape,
-        run.corpus_digest and f"corpus {run.corpus_digest[:16]}",
+        run.corpus.digest and f"corpus {run.corpus.digest[:16]}",
     )
     return {
         "about": ", ".join(phrase for phrase in phrases if phrase),
         **run.model_dump(include={"state", "epochs", "planned_epochs", "validation_loss"}),
         "network": run.shape,
-        "corpus": run.corpus_digest,
+        "corpus": run.corpus.digest,
         "model": run.model,
     }
 
 
-def _samples(entry: Entry) -> Facts:
-    note = readers.read_note(entry.path)
-    manifest = note.folder / readers.MANIFEST
-    count = readers.count_lines(manifest) if manifest.is_file() else None
+def _samples(entry: Entry) -> Description:
+    note = SamplesNote.read(entry.path)
+    count = len(manifest_lines(note.folder)) if has_manifest(note.folder) else None
     held = "none left" if count is None else f"{count:,} programs"
     return {
         "about": f"{held} in {note.folder}" + (f", by model {note.run}" if note.run else ""),
@@ -70,34 +73,32 @@ def _samples(entry: Entry) -> Facts:
     }
 
 
-def _sweep(entry: Entry) -> Facts:
-    trials = readers.read_trials(entry.path)
-    best = next((trial for trial in trials if trial.competes), None)
-    objective = readers.objective_of(trials)
-    searched = list(dict.fromkeys(name for trial in trials for name in trial.values))
-    verdict = f", best {objective} {best.score:.4f}" if best else ""
+def _sweep(entry: Entry) -> Description:
+    sweep = SweepSummary.read(entry.path)
+    searched = ", ".join(sweep.searched) or "its settings"
+    verdict = f", best {sweep.objective} {sweep.best.score:.4f}" if sweep.best else ""
     return {
-        "about": f"{len(trials):,} trials of {', '.join(searched) or 'its settings'}{verdict}",
-        "trials": len(trials),
-        "searched": searched,
-        "objective": objective,
-        "best_score": best and best.score,
+        "about": f"{len(sweep.trials):,} trials of {searched}{verdict}",
+        "trials": len(sweep.trials),
+        "searched": sweep.searched,
+        "objective": sweep.objective,
+        "best_score": sweep.best and sweep.best.score,
     }
 
 
-def _download(entry: Entry) -> Facts:
+def _download(entry: Entry) -> Description:
     files = (file.name for part in entry.parts for file in sorted(part.glob("[!.]*")))
     return {"about": "a git mirror" if entry.path.suffix == ".git" else ", ".join(files)}
 
 
-def _cache(entry: Entry) -> Facts:
+def _cache(entry: Entry) -> Description:
     if entry.is_scratch:
         return {"about": "scratch files"}
     known = {"hashes.sqlite": "hashes of files", "corpus.sqlite": "what each mined file gave"}
     return {"about": known.get(entry.id, "a lock" if entry.lock else "")}
 
 
-_DESCRIBERS: dict[str, Callable[[Entry], Facts]] = {
+_DESCRIBERS: dict[str, Callable[[Entry], Description]] = {
     "corpora": _corpus,
     "tokens": _tokens,
     "models": _model,

@@ -1,0 +1,167 @@
+"""A folder of samples: numbered programs, and a manifest that lets an interrupted run go on."""
+
+import fcntl
+import hashlib
+import json
+import os
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from pydantic import BaseModel
+
+from progsmith.errors import BusyError, FormatError, SettingsError
+from progsmith.formats.json_lines import JsonLines
+from progsmith.formats.versions import check_version, parse
+from progsmith.store import decode_text
+from progsmith.store.files import file_stamp
+from progsmith.store.locks import is_locked
+
+MANIFEST, VERSION = "manifest.jsonl", 1
+
+
+class Nearest(BaseModel):
+    """Names the training program that is most like a sample."""
+
+    origin: str = ""
+    name: str = ""
+    sha256: str = ""
+    similarity: float = 0
+
+
+class ManifestEntry(BaseModel):
+    """One line of a manifest describes one program. A line written by hand needs only `file`."""
+
+    file: str
+    sha256: str | None = None
+    tokens: int | None = None
+    compiles: bool | None = None
+    rewinds: int | None = None
+    ended_by: str | None = None
+    nearest: Nearest | None = None
+    outcome: str | None = None
+    launch: dict[str, Any] | None = None
+    target: Any = None
+    distance: float | None = None
+    sample: int | None = None
+    run: str | None = None
+
+
+def parse_entry(line: str | bytes, manifest: Path, number: int) -> ManifestEntry:
+    """Parse the line of a manifest that has this number, counted from 0."""
+    try:
+        content = json.loads(line)
+        version = content.get("version", VERSION)
+    except (ValueError, AttributeError, RecursionError):
+        raise FormatError(f"{manifest} is damaged at line {number + 1}") from None
+    check_version(version, VERSION, manifest)
+    return parse(ManifestEntry, content, f"{manifest}, line {number + 1}")
+
+
+def has_manifest(folder: Path) -> bool:
+    return (folder / MANIFEST).is_file()
+
+
+def is_being_written(folder: Path) -> bool:
+    return is_locked(folder / MANIFEST)
+
+
+def manifest_lines(folder: Path) -> JsonLines:
+    """Index a folder's manifest. The index is kept until the file changes."""
+    return _indexed(folder / MANIFEST, file_stamp(folder / MANIFEST))
+
+
+def saved_launch(program: Path) -> dict[str, Any] | None:
+    """Return the launch, as JSON, that a manifest beside the program records for it."""
+    if not (manifest := program.with_name(MANIFEST)).is_file():
+        return None
+    return _launches(manifest, file_stamp(manifest)).get(program.name)
+
+
+@lru_cache(maxsize=16)
+def _indexed(manifest: Path, stamp: Hashable) -> JsonLines:
+    return JsonLines(manifest)
+
+
+@lru_cache(maxsize=4)
+def _launches(manifest: Path, stamp: Hashable) -> dict[str, dict[str, Any] | None]:
+    lines = enumerate(decode_text(manifest.read_bytes()).split("\n"))
+    # The file may be another tool's, so lines without a launch are not judged.
+    entries = (parse_entry(line, manifest, number) for number, line in lines if '"launch"' in line)
+    return {entry.file: entry.launch for entry in entries}
+
+
+class SampleWriter:
+    """Adds programs to a folder. A program counts as emitted once its line is in the manifest."""
+
+    def __init__(self, folder: Path, suffix: str, run: str, manifest: BinaryIO) -> None:
+        self._folder, self._suffix, self._run, self._manifest = folder, suffix, run, manifest
+        self.count = 0
+        self.next_sample = 0
+
+    def earlier_programs(self) -> Iterator[str]:
+        """Read back what this run wrote before. Call it once, before `write`."""
+        self._manifest.seek(0)
+        whole = 0
+        for line in self._manifest:
+            if not line.endswith(b"\n"):  # cut short by a kill
+                break
+            yield self._read_back(line)
+            whole += len(line)
+        self._manifest.truncate(whole)
+
+    def write(self, text: str, sample: int, properties: Mapping[str, Any]) -> None:
+        data, path = text.encode(), self._next_path()
+        path.write_bytes(data)
+        entry = {"file": path.name, "sha256": hashlib.sha256(data).hexdigest(), **properties}
+        entry |= {"sample": sample, "run": self._run, "version": VERSION}
+        self._manifest.write(json.dumps(entry).encode() + b"\n")
+        self._manifest.flush()
+        self.count += 1
+
+    def _next_path(self) -> Path:
+        return self._folder / f"{self.count + 1:06}{self._suffix}"
+
+    def _read_back(self, line: bytes) -> str:
+        manifest, path = self._folder / MANIFEST, self._next_path()
+        entry = parse_entry(line, manifest, self.count)
+        if entry.run is None or entry.sample is None:
+            raise FormatError(f"{manifest} is damaged at line {self.count + 1}")
+        if entry.run != self._run:
+            raise SettingsError(
+                f"{self._folder} holds programs from another model, seed or sampling settings; "
+                "choose another folder, or delete this one"
+            )
+        data = path.read_bytes() if path.is_file() else None
+        if data is None or hashlib.sha256(data).hexdigest() != entry.sha256:
+            raise FormatError(f"{path} was changed or removed, so this run cannot go on there")
+        self.count, self.next_sample = self.count + 1, entry.sample + 1
+        return data.decode()
+
+
+def check_output(folder: Path) -> None:
+    """Refuse a place where programs cannot be written without harm."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise SettingsError(f"cannot write into {folder}: {existing} is not a writable folder")
+    numbered = next(folder.glob("[0-9]" * 6 + ".*"), None)
+    if numbered and not (folder / MANIFEST).exists():
+        raise SettingsError(f"{numbered} is in the way; choose another folder")
+
+
+@contextmanager
+def open_output(folder: Path, suffix: str, run: str) -> Iterator[SampleWriter]:
+    """Become the folder's only writer. `run` is a digest of the model, seed and settings."""
+    check_output(folder)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with (folder / MANIFEST).open("a+b") as manifest:
+            # The manifest is its own lock, so that the folder holds nothing but the results.
+            fcntl.flock(manifest, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            yield SampleWriter(folder, suffix, run, manifest)
+    except BlockingIOError:
+        raise BusyError(f"another process is writing into {folder}") from None
+    except OSError as error:
+        raise SettingsError(f"cannot write into {folder}: {error.strerror or error}") from error
