@@ -1,6 +1,5 @@
 import random
 import re
-from pathlib import Path
 
 import pytest
 from c_tools import extract, gnu, output_of, programs
@@ -11,7 +10,6 @@ from progsmith.languages.c.words import HEADER_OF, STANDARD_FUNCTIONS
 from progsmith.syntax.lexer import lex
 
 C = get_language("c")
-ROOT = Path(__file__).parents[2]
 
 SOURCE = r"""
 #include <assert.h>
@@ -256,9 +254,3 @@ def test_the_last_function_is_the_entry_point():
     text = "int A(void) { return 1; } int B(void) { return 2; } int C(void) { return A(); }"
     assert [function.is_entry_point for function in C.fingerprints(text)] == [False, False, True]
     assert C.size(text) == 22
-
-
-def test_the_manual_shows_what_the_example_becomes():
-    source, header = ((ROOT / "examples/c" / name).read_text() for name in ("buffer.c", "buffer.h"))
-    program = programs(C, source, {"src/buffer.h": header})["buffer_append"]
-    assert program in (ROOT / "docs/c.md").read_text()

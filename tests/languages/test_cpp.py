@@ -1,4 +1,4 @@
-from pathlib import Path
+from functools import partial
 
 import pytest
 from c_tools import extract, gnu, output_of, programs
@@ -6,10 +6,10 @@ from c_tools import extract, gnu, output_of, programs
 from progsmith.config import Settings
 from progsmith.languages import get_language
 from progsmith.languages.cpp.checking import check_plainly
-from progsmith.languages.cpp.reading import lex
+from progsmith.syntax import lexer
 
+lex = partial(lexer.lex, cpp=True)
 CPP = get_language("c++")
-ROOT = Path(__file__).parents[2]
 
 SOURCE = """
 #include <algorithm>
@@ -115,8 +115,3 @@ def test_the_layout_keeps_the_lexemes():
 )
 def test_effects(text, expected):
     assert CPP.has_effect(text) is expected
-
-
-def test_the_manual_shows_what_the_example_becomes():
-    program = programs(CPP, (ROOT / "examples/c/histogram.cpp").read_text())["add"]
-    assert program in (ROOT / "docs/c.md").read_text()

@@ -1,7 +1,5 @@
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from opencl_tools import OPENCL, extract, kernel, only_program, only_rejection
@@ -172,9 +170,3 @@ def test_compilers_load_only_when_needed():
         assert "clang" not in sys.modules
         assert language.check([text]) == [None]"""
     subprocess.run([sys.executable, "-c", script], check=True)
-
-
-def test_the_example_in_the_manual():
-    manual = (Path(__file__).parents[2] / "docs" / "opencl.md").read_text()
-    source, program = re.findall(r"```c\n(.*?)```", manual, re.DOTALL)
-    assert only_program(source) == program

@@ -9,8 +9,6 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 
-from clang.cindex import Cursor, CursorKind
-
 from progsmith.contracts.reading import CLANG_ARGUMENTS, read_program
 from progsmith.contracts.tree import Program
 from progsmith.execution.devices import Device
@@ -19,6 +17,8 @@ from progsmith.toolchain.libclang import (
     SKIP_CHILDREN,
     VISIT_CHILDREN,
     CompilerCrashed,
+    Cursor,
+    CursorKind,
     Diagnostic,
     ParsedText,
 )

@@ -8,14 +8,11 @@ from importlib import import_module
 from progsmith.config import CorpusSettings
 from progsmith.errors import SamplingError
 from progsmith.languages.protocol import Language, Unit
+from progsmith.syntax.lexer import CHARACTER, COMMENT, STRING
 
 _DIALECTS = {"opencl": ("opencl", "OPENCL"), "c": ("c", "MINED_C"), "c++": ("cpp", "CPP")}
-_COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
-_PIECE = re.compile(
-    r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)+'"""
-    rf"|(?P<comment>{_COMMENT})|(?P<directive>\#[ \t]*(?P<name>\w*)(?:\\\r?\n|/\*.*?\*/|[^\n])*)",
-    re.DOTALL,
-)
+_DIRECTIVE = r"\#[ \t]*(?P<name>\w*)(?:\\\r?\n|/\*(?s:.*?)\*/|[^\n])*"
+_PIECE = re.compile(rf"{STRING}|{CHARACTER}|(?P<comment>{COMMENT})|(?P<directive>{_DIRECTIVE})")
 _EXPANDED = "define undef if ifdef ifndef elif elifdef elifndef else endif error".split()
 _MACRO = re.compile(r"#[ \t]*define[ \t]+(\w+)")
 _SHOWN = 60

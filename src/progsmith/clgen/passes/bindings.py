@@ -4,28 +4,27 @@ from bisect import bisect_right
 from typing import NamedTuple
 
 from progsmith.languages.clike.names import Role
-from progsmith.toolchain.libclang import VISIT_CHILDREN, ParsedText, cindex
-
-_Kind = cindex.CursorKind
-
-
-def _ids(*kinds: cindex.CursorKind) -> frozenset[int]:
-    return frozenset(kind.value for kind in kinds)
-
-
-_FREE_FUNCTIONS = _ids(_Kind.FUNCTION_DECL, _Kind.FUNCTION_TEMPLATE)
-_FUNCTIONS = _FREE_FUNCTIONS | _ids(
-    _Kind.CXX_METHOD, _Kind.CONSTRUCTOR, _Kind.DESTRUCTOR, _Kind.CONVERSION_FUNCTION
+from progsmith.toolchain.libclang import (
+    VISIT_CHILDREN,
+    Cursor,
+    CursorKind,
+    ParsedText,
+    StorageClass,
+    TypeKind,
+    cursor_kinds,
+    referenced_declarations,
 )
-_VARIABLES = _ids(_Kind.VAR_DECL, _Kind.PARM_DECL)
-_FILE_SCOPES = _ids(_Kind.TRANSLATION_UNIT, _Kind.NAMESPACE, _Kind.LINKAGE_SPEC)
-_USES = _ids(_Kind.DECL_REF_EXPR, _Kind.VARIABLE_REF, _Kind.OVERLOADED_DECL_REF)
-_OWN_NAME_SPACE = _ids(_Kind.LABEL_STMT, _Kind.LABEL_REF, _Kind.MEMBER_REF)
-_OTHER_NAMES = _ids(
-    *(kind for kind in _Kind if kind.name.endswith(("_DECL", "_REF", "_PARAMETER"))),
-    *(_Kind.MEMBER_REF_EXPR, _Kind.NAMESPACE, _Kind.CLASS_TEMPLATE),
-)
-_NAMED = _FUNCTIONS | _OWN_NAME_SPACE | _OTHER_NAMES | _USES | _ids(_Kind.LAMBDA_EXPR)
+
+_FREE_FUNCTIONS = cursor_kinds("FUNCTION_DECL FUNCTION_TEMPLATE")
+_FUNCTIONS = _FREE_FUNCTIONS | cursor_kinds("CXX_METHOD CONSTRUCTOR DESTRUCTOR CONVERSION_FUNCTION")
+_VARIABLES = cursor_kinds("VAR_DECL PARM_DECL")
+_FILE_SCOPES = cursor_kinds("TRANSLATION_UNIT NAMESPACE LINKAGE_SPEC")
+_USES = cursor_kinds("DECL_REF_EXPR VARIABLE_REF OVERLOADED_DECL_REF")
+_OWN_NAME_SPACE = cursor_kinds("LABEL_STMT LABEL_REF MEMBER_REF")
+_OTHER_NAMES = cursor_kinds("MEMBER_REF_EXPR NAMESPACE CLASS_TEMPLATE") | {
+    kind for kind in CursorKind if kind.name.endswith(("_DECL", "_REF", "_PARAMETER"))
+}
+_NAMED = _FUNCTIONS | _OWN_NAME_SPACE | _OTHER_NAMES | _USES | {CursorKind.LAMBDA_EXPR}
 
 # The language or its library calls these by name, on a class.
 _CALLED_UNSEEN = frozenset({"begin", "end", "get", "swap"})
@@ -54,9 +53,7 @@ class Bindings:
         self._parsed = parsed
         self._is_cpp = is_cpp
         self._may_include = may_include
-        self._library = cindex.conf.lib
-        self._starts: list[int] = []
-        self._functions: list[tuple[int, str]] = []
+        self._functions: list[tuple[range, str]] = []
         self._targets: dict[bytes, tuple[int, str]] = {}
         self._references: list[tuple[int, tuple[int, str]]] = []
         parsed.visit(self._visit)
@@ -68,13 +65,12 @@ class Bindings:
 
     def function_at(self, place: int) -> str:
         """The outermost function around a place, or nothing."""
-        index = bisect_right(self._starts, place) - 1
-        if index < 0 or place >= self._functions[index][0]:
-            return ""
-        return self._functions[index][1]
+        index = bisect_right(self._functions, place, key=lambda function: function[0].start)
+        span, name = self._functions[index - 1] if index else (range(0), "")
+        return name if place in span else ""
 
-    def _visit(self, cursor: cindex.Cursor, _: cindex.Cursor) -> int:
-        kind = cursor._kind_id
+    def _visit(self, cursor: Cursor, _: Cursor) -> int:
+        kind = cursor.kind
         if kind not in _NAMED:
             return VISIT_CHILDREN
         # An #include may stand inside braces.
@@ -88,40 +84,33 @@ class Bindings:
             self._variable(cursor, place)
         elif kind in _FUNCTIONS:
             self._function(cursor, place)
-        elif kind == _Kind.LAMBDA_EXPR.value:
+        elif kind == CursorKind.LAMBDA_EXPR:
             self._enter(cursor, f"lambda at {place}")
-        elif kind in _OWN_NAME_SPACE or (kind == _Kind.FIELD_DECL.value and not self._is_cpp):
+        elif kind in _OWN_NAME_SPACE or (kind == CursorKind.FIELD_DECL and not self._is_cpp):
             self.harmless.add(place)
         else:
             self.others.add((place, (cursor.referenced or cursor).spelling))
         return VISIT_CHILDREN
 
-    def _use(self, cursor: cindex.Cursor, place: int) -> None:
-        target = self._library.clang_getCursorReferenced(cursor)
-        if target._kind_id != _Kind.OVERLOADED_DECL_REF.value:
-            self._references.append((place, self._target(target)))
-            return
-        # In a template, any of them may turn out to be the one that is called.
-        count = self._library.clang_getNumOverloadedDecls(target)
-        found = [
-            self._target(self._library.clang_getOverloadedDecl(target, n)) for n in range(count)
-        ]
-        self._references += [(place, overload) for overload in found]
-        self.fixed |= {Name(Role.FUNCTION, spelling) for at, spelling in found if at < 0}
+    def _use(self, cursor: Cursor, place: int) -> None:
+        targets = [self._target(found) for found in referenced_declarations(cursor)]
+        self._references += [(place, target) for target in targets]
+        if targets and cursor.referenced.kind == CursorKind.OVERLOADED_DECL_REF:
+            # In a template, an overload from a header may turn out to be the one that is called.
+            self.fixed |= {Name(Role.FUNCTION, spelling) for at, spelling in targets if at < 0}
 
-    def _target(self, declaration: cindex.Cursor) -> tuple[int, str]:
+    def _target(self, declaration: Cursor) -> tuple[int, str]:
         """Its place, or -1 if it is not in the text, and its spelling."""
         key = bytes(declaration)
         if key not in self._targets:
             place = self._parsed.position(declaration) if self._parsed.holds(declaration) else -1
-            spelling = self._library.clang_getCursorSpelling(declaration)
-            self._targets[key] = place, cindex._CXString.from_result(spelling)
+            self._targets[key] = place, declaration.spelling
         return self._targets[key]
 
-    def _variable(self, cursor: cindex.Cursor, place: int) -> None:
+    def _variable(self, cursor: Cursor, place: int) -> None:
         spelling, function = cursor.spelling, self.function_at(place)
-        is_parameter = cursor.kind == _Kind.PARM_DECL
-        is_extern = cursor.storage_class == cindex.StorageClass.EXTERN
+        is_parameter = cursor.kind == CursorKind.PARM_DECL
+        is_extern = cursor.storage_class == StorageClass.EXTERN
         if is_extern or (not function and not is_parameter and _at_file_scope(cursor)):
             self._declare(cursor, place, Name(Role.GLOBAL, spelling))
         elif function and spelling:
@@ -129,9 +118,9 @@ class Bindings:
         else:
             self.others.add((place, spelling))
 
-    def _function(self, cursor: cindex.Cursor, place: int) -> None:
+    def _function(self, cursor: Cursor, place: int) -> None:
         spelling = cursor.spelling
-        is_free = cursor._kind_id in _FREE_FUNCTIONS and _at_file_scope(cursor)
+        is_free = cursor.kind in _FREE_FUNCTIONS and _at_file_scope(cursor)
         self._enter(
             cursor, spelling if is_free else f"{cursor.semantic_parent.get_usr()} {spelling}"
         )
@@ -143,28 +132,25 @@ class Bindings:
         if self._is_cpp and spelling in _CALLED_UNSEEN and _takes_a_class(cursor):
             self.fixed.add(name)
 
-    def _declare(self, cursor: cindex.Cursor, place: int, name: Name) -> None:
+    def _declare(self, cursor: Cursor, place: int, name: Name) -> None:
         self.declarations[place, name.spelling] = name
-        origins = [cursor.canonical, self._library.clang_getSpecializedCursorTemplate(cursor)]
-        if any(self._is_in_header(origin) for origin in origins):
+        origins = filter(None, (cursor.canonical, cursor.specialized_template))
+        if any(origin.location.is_in_system_header for origin in origins):
             self.fixed.add(name)
 
-    def _is_in_header(self, cursor: cindex.Cursor) -> bool:
-        location = self._library.clang_getCursorLocation(cursor)
-        return bool(self._library.clang_Location_isInSystemHeader(location))
-
-    def _enter(self, cursor: cindex.Cursor, function: str) -> None:
-        start, end = map(self._parsed.offset, (cursor.extent.start, cursor.extent.end))
-        if not self._functions or start >= self._functions[-1][0]:
-            self._starts.append(start)
-            self._functions.append((end, function))
+    def _enter(self, cursor: Cursor, function: str) -> None:
+        span = self._parsed.span(cursor)
+        if not self._functions or span.start >= self._functions[-1][0].stop:
+            self._functions.append((span, function))
 
 
-def _at_file_scope(cursor: cindex.Cursor) -> bool:
-    return cursor.semantic_parent._kind_id in _FILE_SCOPES
+def _at_file_scope(cursor: Cursor) -> bool:
+    return cursor.semantic_parent.kind in _FILE_SCOPES
 
 
-def _takes_a_class(function: cindex.Cursor) -> bool:
-    types = (c.type.get_canonical() for c in function.get_children() if c.kind == _Kind.PARM_DECL)
+def _takes_a_class(function: Cursor) -> bool:
+    types = (
+        c.type.get_canonical() for c in function.get_children() if c.kind == CursorKind.PARM_DECL
+    )
     values = (t.get_pointee() if t.kind.name.endswith("REFERENCE") else t for t in types)
-    return any(t.kind in (cindex.TypeKind.RECORD, cindex.TypeKind.UNEXPOSED) for t in values)
+    return any(t.kind in (TypeKind.RECORD, TypeKind.UNEXPOSED) for t in values)

@@ -3,8 +3,8 @@
 import tempfile
 from importlib.metadata import version
 
-from progsmith.clgen.passes.pieces import pieces
 from progsmith.clgen.passes.versions import versioned
+from progsmith.syntax.lexer import scan
 
 
 def require_three_lines(text: str) -> str:
@@ -25,7 +25,7 @@ def strip_trailing_whitespace(text: str) -> str:
 
 @versioned()
 def strip_comments(text: str) -> str:
-    return "".join(" " if piece.lastgroup == "comment" else piece[0] for piece in pieces(text))
+    return "".join(" " if token.lastgroup == "comment" else token[0] for token in scan(text))
 
 
 @versioned(lambda: version("detect-secrets"))

@@ -3,7 +3,7 @@
 import json
 import posixpath
 import tempfile
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -19,7 +19,7 @@ _PRELUDE = "/prelude.h"
 @dataclass(frozen=True)
 class Compiler:
     arguments: tuple[str, ...]
-    reserved: Container[str]
+    reserved: Set[str]
     prelude: str = ""
     system_folders: tuple[str, ...] = ()
     is_cpp: bool = False

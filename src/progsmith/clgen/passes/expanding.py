@@ -5,23 +5,28 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from progsmith.clgen.passes.compiler import Compiler
-from progsmith.clgen.passes.pieces import pieces, spliced
 from progsmith.config import CorpusSettings
 from progsmith.languages.frontend.dialect import Dialect
 from progsmith.languages.frontend.preprocessing import expand
 from progsmith.languages.frontend.rejecting import Rejected
 from progsmith.languages.protocol import Unit
-from progsmith.toolchain.libclang import SKIP_CHILDREN, VISIT_CHILDREN, ParsedText, cindex
+from progsmith.syntax.edits import replace_spans
+from progsmith.syntax.lexer import scan
+from progsmith.toolchain.libclang import (
+    SKIP_CHILDREN,
+    VISIT_CHILDREN,
+    Cursor,
+    ParsedText,
+    cursor_kinds,
+)
 
-_Kind = cindex.CursorKind
-_FOUND_BY_NAME = {
-    *(_Kind.FUNCTION_DECL, _Kind.VAR_DECL, _Kind.TYPEDEF_DECL, _Kind.TYPE_ALIAS_DECL),
-    *(_Kind.STRUCT_DECL, _Kind.UNION_DECL, _Kind.CLASS_DECL, _Kind.ENUM_DECL),
-    *(_Kind.FUNCTION_TEMPLATE, _Kind.CLASS_TEMPLATE),
-}
-_SCOPES = {_Kind.NAMESPACE, _Kind.LINKAGE_SPEC}
-_MEMBERS = {_Kind.CXX_METHOD, _Kind.CONSTRUCTOR, _Kind.DESTRUCTOR}
-_NESTED = {_Kind.STRUCT_DECL, _Kind.UNION_DECL, _Kind.ENUM_DECL, _Kind.ENUM_CONSTANT_DECL}
+_FOUND_BY_NAME = cursor_kinds(
+    """FUNCTION_DECL VAR_DECL TYPEDEF_DECL TYPE_ALIAS_DECL STRUCT_DECL UNION_DECL CLASS_DECL
+    ENUM_DECL FUNCTION_TEMPLATE CLASS_TEMPLATE"""
+)
+_SCOPES = cursor_kinds("NAMESPACE LINKAGE_SPEC")
+_MEMBERS = cursor_kinds("CXX_METHOD CONSTRUCTOR DESTRUCTOR")
+_NESTED = cursor_kinds("STRUCT_DECL UNION_DECL ENUM_DECL ENUM_CONSTANT_DECL")
 # The front end refuses pragmas that change the meaning of code. CLgen drops them like any other.
 _PRAGMA = re.compile(r"(#[ \t]*pragma[ \t]+)(?=pack|align|options|ms_struct|weak)")
 _OPENING = re.compile(r'(?:(?:inline\s+)?namespace[\s\w:]*|extern\s*"[C+]+"\s*)\{')
@@ -61,10 +66,10 @@ def _without_unused_headers(lines: Sequence[tuple[str, bool]], compiler: Compile
     is_foreign = b"".join(bytes([not is_own]) * (len(line) + 1) for line, is_own in lines)
     declarations = _declarations(text, compiler.parse(text))
     spare = [d for d in declarations if d.names and all(is_foreign[d.start : d.end])]
-    pruned = spliced(text, [(d.start, d.end, "") for d in _unreached(text, spare)])
+    pruned = replace_spans(text, [(d.start, d.end, "") for d in _unreached(text, spare)])
     if compiler.first_error(text) is None and compiler.first_error(pruned):
         return text
-    parts = (re.sub(r"\n\s*\n", "\n\n", p[0]) if p[0].isspace() else p[0] for p in pieces(pruned))
+    parts = (re.sub(r"\n\s*\n", "\n\n", p[0]) if p[0].isspace() else p[0] for p in scan(pruned))
     return "".join(parts)
 
 
@@ -72,10 +77,11 @@ def _declarations(text: str, parsed: ParsedText) -> list[_Declaration]:
     """Those at file scope. One that can be used without being named has no names."""
     found: list[_Declaration] = []
 
-    def visit(cursor: cindex.Cursor, _: cindex.Cursor) -> int:
+    def visit(cursor: Cursor, _: Cursor) -> int:
         if not parsed.holds(cursor):
             return SKIP_CHILDREN
-        start, end = map(parsed.offset, (cursor.extent.start, cursor.extent.end))
+        span = parsed.span(cursor)
+        start, end = span.start, span.stop
         if cursor.kind in _SCOPES and _OPENING.match(text, start):
             return VISIT_CHILDREN
         if semicolon := _SEMICOLON.match(text, end):
@@ -94,7 +100,7 @@ def _declarations(text: str, parsed: ParsedText) -> list[_Declaration]:
     return found
 
 
-def _names_of(cursor: cindex.Cursor) -> Iterator[str]:
+def _names_of(cursor: Cursor) -> Iterator[str]:
     yield cursor.spelling
     for child in cursor.get_children():
         if child.kind in _NESTED:
@@ -107,10 +113,10 @@ def _unreached(text: str, spare: list[_Declaration]) -> list[_Declaration]:
         for name in declaration.names:
             by_name.setdefault(name, []).append(declaration)
     unreached = {declaration.start: declaration for declaration in spare}
-    needed = [spliced(text, [(d.start, d.end, " ") for d in spare])]
+    needed = [replace_spans(text, [(d.start, d.end, " ") for d in spare])]
     while needed:
-        for piece in pieces(needed.pop()):
-            for declaration in by_name.pop(piece[0], ()):
+        for token in scan(needed.pop()):
+            for declaration in by_name.pop(token[0], ()):
                 if unreached.pop(declaration.start, None):
                     needed.append(text[declaration.start : declaration.end])
     return list(unreached.values())

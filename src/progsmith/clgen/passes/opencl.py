@@ -6,7 +6,6 @@ from contextlib import suppress
 from progsmith.clgen.passes.compiler import Compiler
 from progsmith.clgen.passes.expanding import expand_own_code, unit_of
 from progsmith.clgen.passes.formatting import clang_format, formatter_version
-from progsmith.clgen.passes.pieces import marking_directives, pieces
 from progsmith.clgen.passes.versions import versioned
 from progsmith.config import CorpusSettings
 from progsmith.languages.opencl import OpenCL
@@ -14,6 +13,7 @@ from progsmith.languages.opencl.compiler import OPENCL
 from progsmith.languages.opencl.words import HALF_PRAGMA, RESERVED
 from progsmith.languages.protocol import Unit
 from progsmith.languages.repair import missing_definitions
+from progsmith.syntax.lexer import scan, scan_with_directives
 from progsmith.toolchain.libclang import Diagnostic
 
 _QUALIFIERS = "const constant global kernel local private read_only read_write restrict write_only"
@@ -104,7 +104,7 @@ def normalise_identifiers(text: str, *, unit: Unit | None = None) -> str:
 
 @versioned()
 def strip_underscores(text: str) -> str:
-    words = (piece[0] for piece in pieces(text))
+    words = (token[0] for token in scan(text))
     return "".join(word[2:] if word in _PREFIXED else word for word in words)
 
 
@@ -113,20 +113,20 @@ def join_prototype(text: str) -> str:
     """A directive keeps its lines, and a `//` comment the line break that ends it."""
     parts: list[str] = []
     needs_line_break = False
-    for piece, in_directive in marking_directives(text):
+    for token, in_directive in scan_with_directives(text):
         if in_directive:
             if not needs_line_break and parts and parts[-1] == " ":
                 parts[-1] = "\n"
-            parts.append(piece[0])
-        elif piece[0] == "{":
-            return "".join(parts).lstrip() + text[piece.start() :]
-        elif piece.lastgroup == "space":
+            parts.append(token[0])
+        elif token[0] == "{":
+            return "".join(parts).lstrip() + text[token.start() :]
+        elif token.lastgroup == "space":
             parts.append("\n" if needs_line_break else " ")
         else:
             parts.append(
-                re.sub(r"\s+", " ", piece[0]) if piece.lastgroup == "comment" else piece[0]
+                re.sub(r"\s+", " ", token[0]) if token.lastgroup == "comment" else token[0]
             )
-        needs_line_break = in_directive or piece[0].startswith("//")
+        needs_line_break = in_directive or token[0].startswith("//")
     return text
 
 

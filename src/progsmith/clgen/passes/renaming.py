@@ -2,20 +2,22 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Set
 
 from progsmith.clgen.passes.bindings import Bindings, Name
-from progsmith.clgen.passes.pieces import marking_directives, spliced
-from progsmith.clgen.passes.series import series
-from progsmith.languages.clike.names import Role
+from progsmith.languages.clike.names import Namer, Role
+from progsmith.syntax.edits import replace_spans
+from progsmith.syntax.lexer import scan_with_directives
 from progsmith.toolchain.libclang import ParsedText
 
 _MACRO = re.compile(r"#\s*define\s+([\w$]+)")
 _WORD = re.compile(r"[\w$]+")
+# CLgen's series of names skip these in every role.
+_SKIPPED = frozenset({"do", "if", "DO", "IF", "Gdo", "Gif"})
 
 
 def rename(
-    text: str, parsed: ParsedText, headers: Iterable[str], reserved: Container[str], is_cpp: bool
+    text: str, parsed: ParsedText, headers: Iterable[str], reserved: Set[str], is_cpp: bool
 ) -> str:
     """`headers` are the texts of the user's headers. ValueError if there is nothing to rename."""
     header_text = "\n".join(headers)
@@ -25,15 +27,17 @@ def rename(
     renamed, left = _sort_out(text, bindings, macros, has_errors)
     if not renamed:
         raise ValueError("there is nothing to rename")
-    taken: dict[str, set[str]] = defaultdict(lambda: set(macros))
+    taken: dict[str, set[str]] = defaultdict(lambda: {*macros, *reserved, *_SKIPPED})
     taken[""].update(_WORD.findall(header_text))
     for place, spelling in left:
         taken[""].add(spelling)
         taken[bindings.function_at(place)].add(spelling)
     in_use = set(renamed.values())
     in_order = (bindings.declarations[key] for key in sorted(bindings.declarations))
-    new = _new_names([name for name in in_order if name in in_use], taken, reserved)
-    return spliced(text, [(at, at + len(name.spelling), new[name]) for at, name in renamed.items()])
+    namers = {function: Namer(taken[function]) for function in {name.function for name in in_use}}
+    new = {n: namers[n.function].fresh(n.role) for n in dict.fromkeys(in_order) if n in in_use}
+    edits = [(at, at + len(name.spelling), new[name]) for at, name in renamed.items()]
+    return replace_spans(text, edits)
 
 
 def _sort_out(
@@ -69,16 +73,16 @@ def _sort_out(
 def _names(text: str, macros: Container[str]) -> Iterator[tuple[int, str, bool]]:
     """Each name outside directives, members aside, and whether it is passed to a macro."""
     previous, depth = "", 0
-    for piece, in_directive in marking_directives(text):
-        if in_directive or piece.lastgroup in ("space", "comment", "splice"):
+    for token, in_directive in scan_with_directives(text):
+        if in_directive or token.lastgroup in ("space", "comment", "splice"):
             continue
-        if piece[0] == "(" and (depth or previous in macros):
+        if token[0] == "(" and (depth or previous in macros):
             depth += 1
-        elif piece[0] == ")" and depth:
+        elif token[0] == ")" and depth:
             depth -= 1
-        elif piece.lastgroup == "name" and previous not in (".", "->"):
-            yield piece.start(), piece[0], depth > 0
-        previous = piece[0]
+        elif token.lastgroup == "name" and previous not in (".", "->"):
+            yield token.start(), token[0], depth > 0
+        previous = token[0]
 
 
 def _lookalike(spelling: str, function: str, declared: Container[Name]) -> Name | None:
@@ -88,20 +92,3 @@ def _lookalike(spelling: str, function: str, declared: Container[Name]) -> Name 
         Name(Role.FUNCTION, spelling),
     )
     return next((name for name in candidates if name in declared), None)
-
-
-def _new_names(
-    names: Iterable[Name], taken: dict[str, set[str]], reserved: Container[str]
-) -> dict[Name, str]:
-    counters: dict[tuple[Role, str], Iterator[str]] = defaultdict(series)
-    new = {}
-    for name in dict.fromkeys(names):
-        spellings = (_spelled(name.role, letters) for letters in counters[name.role, name.function])
-        new[name] = next(
-            s for s in spellings if s not in taken[name.function] and s not in reserved
-        )
-    return new
-
-
-def _spelled(role: Role, letters: str) -> str:
-    return {Role.FUNCTION: letters.upper(), Role.GLOBAL: f"G{letters}"}.get(role, letters)

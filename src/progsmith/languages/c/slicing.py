@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from progsmith.languages.c.declarations import Declaration, Declarations, Record
 from progsmith.languages.c.words import QUALIFIERS
 from progsmith.languages.clike.brackets import opening
-from progsmith.languages.clike.spacing import CONTROL_KEYWORDS
+from progsmith.languages.clike.keywords import CONTROL_KEYWORDS
 from progsmith.languages.frontend.binding import Token
 from progsmith.toolchain.symbols import Kind, Symbol
 

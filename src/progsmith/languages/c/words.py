@@ -2,21 +2,22 @@
 
 from collections.abc import Iterable
 
-from progsmith.languages.clike.names import is_type_name
+from progsmith.languages.clike.keywords import STATEMENT_KEYWORDS
+from progsmith.languages.clike.keywords import TAG_KEYWORDS as TAG_KEYWORDS
+from progsmith.languages.clike.names import TypeWords
 
 ARITHMETIC_WORDS = frozenset(
     {"signed", "unsigned", "char", "short", "int", "long", "float", "double", "_Complex"}
 )
 QUALIFIERS = frozenset({"const", "volatile", "restrict", "_Atomic"})
 STORAGE_CLASSES = frozenset({"typedef", "static", "extern", "_Thread_local"})
-TAG_KEYWORDS = frozenset({"struct", "union", "enum"})
 KEYWORDS = (
     ARITHMETIC_WORDS
     | QUALIFIERS
     | STORAGE_CLASSES
     | TAG_KEYWORDS
-    | {"if", "else", "for", "while", "do", "switch", "case", "default"}
-    | {"break", "continue", "return", "goto", "sizeof", "void", "auto", "register", "inline"}
+    | STATEMENT_KEYWORDS
+    | {"sizeof", "void", "auto", "register", "inline"}
     | {"_Alignas", "_Alignof", "_Bool", "_Generic", "_Noreturn", "_Static_assert", "__func__"}
 )
 
@@ -134,6 +135,7 @@ HEADER_OF = (
 
 # The words that can begin a type, apart from the user's typedefs.
 TYPE_WORDS = ARITHMETIC_WORDS | QUALIFIERS | TAG_KEYWORDS | {"void", "_Bool", *STANDARD_TYPES}
+NORMALISED_TYPE_WORDS = TypeWords(TYPE_WORDS)
 
 # What a fresh name must not be. `I` is a macro of <complex.h>.
 RESERVED = KEYWORDS | {*HEADER_OF, "I", "asm", "main", "unix", "linux"}
@@ -143,12 +145,3 @@ def include_lines(lexemes: Iterable[str]) -> str:
     """The directives that declare the standard names among the lexemes."""
     headers = {HEADER_OF[name] for name in HEADER_OF.keys() & lexemes}
     return "".join(f"#include <{header}>\n" for header in sorted(headers))
-
-
-class _NormalisedTypeWords:
-    def __contains__(self, word: object) -> bool:
-        return word in TYPE_WORDS or (isinstance(word, str) and is_type_name(word))
-
-
-NORMALISED_TYPE_WORDS = _NormalisedTypeWords()
-"""The words that begin a type in a program whose names are ours."""

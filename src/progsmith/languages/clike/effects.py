@@ -3,12 +3,12 @@
 from collections.abc import Container, Sequence
 
 from progsmith.languages.clike.brackets import closing, opening
+from progsmith.languages.clike.keywords import ASSIGNMENTS, BEFORE_EXPRESSION, CONTROL_KEYWORDS
 from progsmith.languages.clike.outline import Function, live_functions
-from progsmith.languages.clike.spacing import CONTROL_KEYWORDS
 from progsmith.syntax.lexer import is_name
 
-_WRITES = frozenset("= += -= *= /= %= &= |= ^= <<= >>= ++ --".split())
-_BEFORE_EXPRESSION = CONTROL_KEYWORDS | {"else", "do", "return", "case", "sizeof", "delete"}
+_WRITES = ASSIGNMENTS | {"++", "--"}
+_BEFORE_EXPRESSION = BEFORE_EXPRESSION | {"sizeof", "delete"}
 # Each writes through its first argument.
 _WRITERS = frozenset(
     """memcpy memmove memset strcpy strncpy strcat strncat sprintf snprintf vsprintf vsnprintf

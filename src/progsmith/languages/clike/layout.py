@@ -3,7 +3,8 @@
 from collections.abc import Container, Sequence
 from itertools import pairwise
 
-from progsmith.languages.clike.spacing import CONTROL_KEYWORDS, TAG_KEYWORDS, space_out
+from progsmith.languages.clike.keywords import CONTROL_KEYWORDS, TAG_KEYWORDS
+from progsmith.languages.clike.spacing import space_out
 from progsmith.syntax.wrapping import wrap
 
 INDENT = "  "

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container
+from dataclasses import dataclass
 from enum import IntEnum
 from string import ascii_lowercase
 
@@ -29,7 +30,7 @@ class Namer:
         self._given: Counter[Role] = Counter()
 
     def fresh(self, role: Role) -> str:
-        """The next name of the role's series. A new function starts the variables afresh."""
+        """Return the next name of the role's series. A function starts the variables afresh."""
         if role == Role.FUNCTION:
             self._given[Role.VARIABLE] = 0
         while True:
@@ -40,9 +41,16 @@ class Namer:
                 return name
 
 
-def is_type_name(name: str) -> bool:
-    """Whether a name is of the series for typedefs and tags."""
-    return name.startswith(_PREFIXES[Role.TYPE]) and name[1:].islower()
+@dataclass(frozen=True)
+class TypeWords:
+    """The words that begin a type in a normalised program: these, and its typedefs and tags."""
+
+    built_in: Container[str]
+
+    def __contains__(self, word: object) -> bool:
+        return word in self.built_in or (
+            isinstance(word, str) and word.startswith(_PREFIXES[Role.TYPE]) and word[1:].islower()
+        )
 
 
 def _letters(number: int) -> str:

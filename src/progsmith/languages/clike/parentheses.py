@@ -2,16 +2,13 @@
 
 from collections.abc import Container, Sequence
 
+from progsmith.languages.clike.keywords import ASSIGNMENTS
 from progsmith.syntax.lexer import is_name
 
-_ASSIGNMENTS = frozenset("= += -= *= /= %= &= |= ^= <<= >>=".split())
-_OPERATORS = (
-    frozenset(
-        "* / % + - << >> < > <= >= == != & ^ | && || ! ~ ++ -- ? : , sizeof vec_step ; {".split()
-    )
-    | _ASSIGNMENTS
+_OPERATORS = ASSIGNMENTS | set(
+    "* / % + - << >> < > <= >= == != & ^ | && || ! ~ ++ -- ? : , sizeof vec_step ; {".split()
 )
-_BEFORE_WHOLE = frozenset({"(", "[", ",", "return"}) | _ASSIGNMENTS
+_BEFORE_WHOLE = frozenset({"(", "[", ",", "return"}) | ASSIGNMENTS
 _AFTER_WHOLE = frozenset({")", "]", ",", ";"})
 _CLOSERS = {")": "(", "]": "[", "}": "{"}
 
@@ -46,7 +43,7 @@ def _is_idle(
     groups = before == "return" or not (is_name(before) or before in (")", "]"))
     if not groups or kept[max(start - 2, 0)] == "__attribute__":
         return False
-    if operators & {"type", ",", ";", "{"} or operators & _ASSIGNMENTS:
+    if operators & {"type", ",", ";", "{"} or operators & ASSIGNMENTS:
         return False
     if before in _BEFORE_WHOLE and following in _AFTER_WHOLE:
         return True

@@ -7,15 +7,13 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from progsmith.languages.clike.keywords import STATEMENT_KEYWORDS
 from progsmith.syntax.lexer import is_name
 
 GRAM_LENGTH = 6
 
 _DROPPED = frozenset({"(", ")", "const", "volatile", "restrict", "unsigned", "signed", "private"})
-_KEPT_WORDS = frozenset(
-    {"void", "int", "float", "struct", "union", "if", "else", "for", "while", "do", "switch"}
-    | {"case", "default", "break", "continue", "return", "goto"}
-)
+_KEPT_WORDS = STATEMENT_KEYWORDS | {"void", "int", "float", "struct", "union"}
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 

@@ -3,12 +3,11 @@
 from collections.abc import Container, Sequence
 from functools import lru_cache
 
+from progsmith.languages.clike.keywords import BEFORE_EXPRESSION
+from progsmith.languages.clike.keywords import CONTROL_KEYWORDS as CONTROL_KEYWORDS
+from progsmith.languages.clike.keywords import TAG_KEYWORDS as TAG_KEYWORDS
 from progsmith.syntax.lexer import is_name, lex
 
-CONTROL_KEYWORDS = frozenset({"if", "for", "while", "switch"})
-TAG_KEYWORDS = frozenset({"struct", "union", "enum"})
-
-_BEFORE_EXPRESSION = CONTROL_KEYWORDS | {"return", "else", "do", "case"}
 _PREFIXES = frozenset({"+", "-", "!", "~", "*", "&", "++", "--"})
 
 # What the lexemes so far end with.
@@ -39,7 +38,7 @@ def space_out(lexemes: Sequence[str], type_words: Container[str]) -> list[str]:
         elif lexeme in type_words or lexeme in typedefs:
             state = _TYPE
         elif lexeme[0].isalpha() or lexeme[0] == "_":
-            state = _OPERATOR if lexeme in _BEFORE_EXPRESSION else _NAME
+            state = _OPERATOR if lexeme in BEFORE_EXPRESSION else _NAME
             if previous in TAG_KEYWORDS:
                 state = _TYPE
         elif lexeme == "*" and state == _TYPE:

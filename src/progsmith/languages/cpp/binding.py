@@ -5,33 +5,38 @@ and constructors stay in step, and so do the names that only a template's argume
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 
 from progsmith.languages.cpp import tree as trees
-from progsmith.languages.cpp.tree import Node, Tree, kinds
+from progsmith.languages.cpp.tree import Node, Tree
 from progsmith.languages.cpp.words import FROM_C, IN_STD, PROTOCOL_NAMES
 from progsmith.languages.frontend.binding import Token
-from progsmith.toolchain.libclang import SKIP_CHILDREN, VISIT_CHILDREN, cindex
+from progsmith.toolchain.libclang import (
+    SKIP_CHILDREN,
+    VISIT_CHILDREN,
+    Cursor,
+    CursorKind,
+    cursor_kinds,
+    referenced_declarations,
+)
 from progsmith.toolchain.symbols import Kind, Symbol
 
-_TEMPLATE_PARAMETERS = kinds(
+_TEMPLATE_PARAMETERS = cursor_kinds(
     "TEMPLATE_TYPE_PARAMETER TEMPLATE_NON_TYPE_PARAMETER TEMPLATE_TEMPLATE_PARAMETER"
 )
 _KINDS = {
     **dict.fromkeys(trees.CLASSES | trees.TYPE_NAMES | _TEMPLATE_PARAMETERS, Kind.TAG),
     **dict.fromkeys(trees.FUNCTIONS, Kind.FUNCTION),
     **dict.fromkeys(trees.FIELDS, Kind.FIELD),
-    **dict.fromkeys(trees.VARIABLES | kinds("TEMPLATE_NON_TYPE_PARAMETER"), Kind.GLOBAL),
+    **dict.fromkeys(trees.VARIABLES | {CursorKind.TEMPLATE_NON_TYPE_PARAMETER}, Kind.GLOBAL),
     **dict.fromkeys(trees.ENUMERATORS, Kind.ENUMERATOR),
-    **dict.fromkeys(kinds("PARM_DECL"), Kind.LOCAL),
-    **dict.fromkeys(kinds("LABEL_STMT"), Kind.LABEL),
+    CursorKind.PARM_DECL: Kind.LOCAL,
+    CursorKind.LABEL_STMT: Kind.LABEL,
 }
-_REFERENCES = kinds(
+_REFERENCES = cursor_kinds(
     """DECL_REF_EXPR MEMBER_REF_EXPR CALL_EXPR MEMBER_REF TYPE_REF TEMPLATE_REF LABEL_REF
     VARIABLE_REF OVERLOADED_DECL_REF"""
 )
-_OVERLOAD_SETS = kinds("OVERLOADED_DECL_REF")
-_LISTS = kinds("INIT_LIST_EXPR")
 _AFTER_OBJECT = (".", "->")
 
 
@@ -68,8 +73,8 @@ class Bindings:
         end = node.body if node.is_class and node.body else node.end
         own: dict[str, Symbol] = {}
 
-        def visit(cursor: cindex.Cursor, _: object = None) -> int:
-            kind = cursor._kind_id
+        def visit(cursor: Cursor, _: object = None) -> int:
+            kind = cursor.kind
             if node.is_class and self._tree.index_of(cursor) > end:
                 return SKIP_CHILDREN
             if kind in _KINDS:
@@ -77,7 +82,7 @@ class Bindings:
                     own.setdefault(symbol.name, symbol)
             elif kind in _REFERENCES:
                 self._refer(cursor, node)
-            elif kind in _LISTS and (
+            elif kind == CursorKind.INIT_LIST_EXPR and (
                 filled := self._node_of(cursor.type.get_canonical().get_declaration())
             ):
                 self.filled[self._tree.index_of(cursor)] = filled
@@ -90,35 +95,35 @@ class Bindings:
             if index not in self._tokens:
                 self._guess(index, node, own)
 
-    def _refer(self, cursor: cindex.Cursor, node: Node) -> None:
+    def _refer(self, cursor: Cursor, node: Node) -> None:
         index = self._tree.index_of(cursor)
-        for declaration in _referenced(cursor):
+        for declaration in referenced_declarations(cursor):
             if target := self._node_of(declaration):
                 if target is not node:
                     self.targets[index].append(target)
                 self._name(index, declaration, node)
             elif declaration.spelling == self._tree.lexemes[index]:
                 self._tokens.setdefault(index, declaration.spelling)
-                if _parent(declaration)._kind_id in trees.CLASSES:
+                if _parent(declaration).kind in trees.CLASSES:
                     self._members.add(index)
 
-    def _node_of(self, declaration: cindex.Cursor | None) -> Node | None:
+    def _node_of(self, declaration: Cursor | None) -> Node | None:
         if declaration is None or not self._tree.parsed.holds(declaration):
             return None
         return self._tree.node_at(self._tree.index_of(declaration))
 
-    def _name(self, index: int, declaration: cindex.Cursor, node: Node) -> Symbol | None:
+    def _name(self, index: int, declaration: Cursor, node: Node) -> Symbol | None:
         """Bind the lexeme, if it spells the declaration's name."""
         spelling, parent = declaration.spelling.partition("<")[0], _parent(declaration)
-        is_special = spelling.lstrip("~") == parent.spelling and parent._kind_id in trees.CLASSES
-        if is_special and declaration._kind_id in trees.FUNCTIONS:
+        is_special = spelling.lstrip("~") == parent.spelling and parent.kind in trees.CLASSES
+        if is_special and declaration.kind in trees.FUNCTIONS:
             index += self._tree.lexemes[index] == "~"
             return self._name(index, parent, node)
         is_spelled = spelling == self._tree.lexemes[index] != "operator"
-        if not is_spelled or declaration._kind_id not in _KINDS:
+        if not is_spelled or declaration.kind not in _KINDS:
             return None
-        kind, scope = _KINDS[declaration._kind_id], self._scope(declaration, parent)
-        is_in_function = parent._kind_id in trees.FUNCTIONS and scope != "template"
+        kind, scope = _KINDS[declaration.kind], self._scope(declaration, parent)
+        is_in_function = parent.kind in trees.FUNCTIONS and scope != "template"
         if kind == Kind.LOCAL or (kind == Kind.GLOBAL and is_in_function):
             kind, scope = Kind.LOCAL, node
         if scope == "member" and spelling in PROTOCOL_NAMES:
@@ -129,12 +134,12 @@ class Bindings:
         self._tokens[index] = symbol
         return symbol
 
-    def _scope(self, declaration: cindex.Cursor, parent: cindex.Cursor) -> Hashable:
-        if declaration._kind_id in _TEMPLATE_PARAMETERS:
+    def _scope(self, declaration: Cursor, parent: Cursor) -> Hashable:
+        if declaration.kind in _TEMPLATE_PARAMETERS:
             return "template"
-        if parent._kind_id in trees.CLASSES:
+        if parent.kind in trees.CLASSES:
             return "member"
-        return parent.spelling if parent._kind_id in trees.NAMESPACES else ""
+        return parent.spelling if parent.kind in trees.NAMESPACES else ""
 
     def _guess(self, index: int, node: Node, own: dict[str, Symbol]) -> None:
         """Bind a name that clang does not show to something of that name."""
@@ -153,17 +158,5 @@ class Bindings:
             self._tokens[index] = symbol
 
 
-def _referenced(cursor: cindex.Cursor) -> Iterator[cindex.Cursor]:
-    library = cindex.conf.lib
-    declaration = cursor.referenced
-    if declaration is not None and declaration._kind_id in _OVERLOAD_SETS:
-        for number in range(library.clang_getNumOverloadedDecls(declaration)):
-            found = library.clang_getOverloadedDecl(declaration, number)
-            found._tu = cursor._tu
-            yield found
-    elif declaration is not None:
-        yield declaration
-
-
-def _parent(declaration: cindex.Cursor) -> cindex.Cursor:
+def _parent(declaration: Cursor) -> Cursor:
     return declaration.semantic_parent or declaration.translation_unit.cursor

@@ -3,21 +3,23 @@
 from dataclasses import replace
 
 from progsmith.languages.cpp.compiler import STRICT_CPP
-from progsmith.languages.cpp.reading import lex
 from progsmith.languages.cpp.words import foreign_names, include_lines
 from progsmith.languages.frontend.renaming import is_normal_name
 from progsmith.languages.frontend.verdicts import check_with
 from progsmith.languages.protocol import Problem
+from progsmith.syntax.lexer import lex
 
 
 def check(text: str) -> Problem | None:
     """With every standard header precompiled, which may declare more than the program includes."""
     problem = check_with(STRICT_CPP, text)
-    if (problem and not problem.compiles) or all(map(is_normal_name, foreign_names(lex(text)))):
+    if (problem and not problem.compiles) or all(
+        map(is_normal_name, foreign_names(lex(text, cpp=True)))
+    ):
         return problem
     return check_plainly(text)
 
 
 def check_plainly(text: str) -> Problem | None:
-    prelude = include_lines(lex(text)) + STRICT_CPP.prelude
+    prelude = include_lines(lex(text, cpp=True)) + STRICT_CPP.prelude
     return check_with(replace(STRICT_CPP, precompiled="", prelude=prelude), text)

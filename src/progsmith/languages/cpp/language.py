@@ -8,7 +8,7 @@ from progsmith.languages.c.language import SHAPES
 from progsmith.languages.clike import effects, outline
 from progsmith.languages.clike.repeats import without_repeats
 from progsmith.languages.cpp import words
-from progsmith.languages.cpp.reading import lex, outlined
+from progsmith.languages.cpp.reading import outlined
 from progsmith.languages.frontend.language import ClangLanguage
 from progsmith.languages.protocol import Extraction, Fingerprint, Problem, Unit
 from progsmith.toolchain import headers_version
@@ -49,7 +49,7 @@ class Cpp(ClangLanguage):
         return includes + "\n" * bool(includes) + formatted(" ".join(lexemes))
 
     def condense(self, text: str) -> str:
-        lexemes = lex(text)
+        lexemes, _ = outlined(text)
         kept = without_repeats(lexemes, words.NORMALISED_TYPE_WORDS)
         return text if len(kept) == len(lexemes) else self.format(" ".join(kept))
 

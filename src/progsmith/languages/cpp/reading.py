@@ -1,39 +1,19 @@
-"""The lexemes and the functions of C++ text, valid or not."""
+"""Finds the functions of C++ text, valid or not."""
 
-import re
 from collections.abc import Sequence
 from functools import lru_cache
 
 from progsmith.languages.clike.brackets import closing
 from progsmith.languages.clike.outline import Function
+from progsmith.syntax.lexer import lex
 
-_SKIPPED = r"\s+|//[^\n]*|/\*.*?(?:\*/|\Z)|\#[^\n]*"
-_LEXEME = (
-    r"""(?:u8|[uUL])?(?:R"([^\s()\\]{0,16})\(.*?(?:\)\2"|\Z)"""
-    r"""|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)++')\w*"""
-    r"|(?:[^\W\d]|\$)[\w$]*"
-    r"|\.?\d(?:[eEpP][-+]|'\w|[\w.])*"
-    r"|\.\.\.|<<=|>>=|->\*?|\.\*|::|\+\+|--|<<|>>|&&|\|\||[-+*/%&|^<>=!]="
-    r"|\S"
-)
-_NEXT = re.compile(rf"(?:{_SKIPPED})*+({_LEXEME})?", re.DOTALL)
 _SCOPES = frozenset({"struct", "class", "union", "namespace", "extern"})
-
-
-def lex_with_offsets(text: str) -> tuple[list[str], list[int]]:
-    """Unlike C, C++ has `::`, raw strings, digit separators and suffixes on literals."""
-    matches = [match for match in _NEXT.finditer(text) if match[1]]
-    return [match[1] for match in matches], [match.start(1) for match in matches]
-
-
-def lex(text: str) -> list[str]:
-    return lex_with_offsets(text)[0]
 
 
 @lru_cache(maxsize=1)
 def outlined(text: str) -> tuple[Sequence[str], Sequence[Function]]:
     """The lexemes, and the functions that are defined at file scope or in classes."""
-    lexemes = lex(text)
+    lexemes = lex(text, cpp=True)
     functions = []
     start = index = 0
     while index < len(lexemes):

@@ -6,30 +6,32 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from progsmith.languages.clike.brackets import closing, opening
-from progsmith.languages.cpp.reading import lex_with_offsets
 from progsmith.languages.frontend.binding import Item
-from progsmith.toolchain.libclang import SKIP_CHILDREN, VISIT_CHILDREN, ParsedText, cindex
+from progsmith.syntax.lexer import lex_with_offsets
+from progsmith.toolchain.libclang import (
+    SKIP_CHILDREN,
+    VISIT_CHILDREN,
+    Cursor,
+    CursorKind,
+    ParsedText,
+    cursor_kinds,
+)
 from progsmith.toolchain.symbols import Kind, Symbol
 
-
-def kinds(names: str) -> frozenset[int]:
-    return frozenset(getattr(cindex.CursorKind, name).value for name in names.split())
-
-
-CLASSES = kinds(
+CLASSES = cursor_kinds(
     "STRUCT_DECL UNION_DECL CLASS_DECL CLASS_TEMPLATE CLASS_TEMPLATE_PARTIAL_SPECIALIZATION"
 )
-FUNCTIONS = kinds(
+FUNCTIONS = cursor_kinds(
     "FUNCTION_DECL CXX_METHOD CONSTRUCTOR DESTRUCTOR CONVERSION_FUNCTION FUNCTION_TEMPLATE"
 )
-FUNCTION_TEMPLATES = kinds("FUNCTION_TEMPLATE")
-TYPE_NAMES = kinds("ENUM_DECL TYPEDEF_DECL TYPE_ALIAS_DECL TYPE_ALIAS_TEMPLATE_DECL")
-FIELDS = kinds("FIELD_DECL")
-VARIABLES = kinds("VAR_DECL UNEXPOSED_DECL")  # the latter: variable templates, and bindings
-USING = kinds("USING_DECLARATION")
-ENUMERATORS = kinds("ENUM_CONSTANT_DECL")
-NAMESPACES = kinds("NAMESPACE NAMESPACE_ALIAS")
-_TRANSPARENT = kinds("LINKAGE_SPEC FRIEND_DECL")
+FUNCTION_TEMPLATES = cursor_kinds("FUNCTION_TEMPLATE")
+TYPE_NAMES = cursor_kinds("ENUM_DECL TYPEDEF_DECL TYPE_ALIAS_DECL TYPE_ALIAS_TEMPLATE_DECL")
+FIELDS = cursor_kinds("FIELD_DECL")
+VARIABLES = cursor_kinds("VAR_DECL UNEXPOSED_DECL")  # the latter: variable templates, and bindings
+USING = cursor_kinds("USING_DECLARATION")
+ENUMERATORS = cursor_kinds("ENUM_CONSTANT_DECL")
+NAMESPACES = cursor_kinds("NAMESPACE NAMESPACE_ALIAS")
+_TRANSPARENT = cursor_kinds("LINKAGE_SPEC FRIEND_DECL")
 _NODES = CLASSES | FUNCTIONS | TYPE_NAMES | FIELDS | VARIABLES | USING
 
 
@@ -37,7 +39,7 @@ _NODES = CLASSES | FUNCTIONS | TYPE_NAMES | FIELDS | VARIABLES | USING
 class Node:
     """One declaration: the lexemes from `start` up to `end`."""
 
-    cursors: list[cindex.Cursor]
+    cursors: list[Cursor]
     """Several for `int a, b;` and `typedef struct {} c;`."""
     name: str
     start: int
@@ -48,8 +50,8 @@ class Node:
     members: list["Node"] = field(default_factory=list)
 
     @property
-    def kind(self) -> int:
-        return int(self.cursors[0]._kind_id)
+    def kind(self) -> CursorKind:
+        return self.cursors[0].kind
 
     @property
     def is_class(self) -> bool:
@@ -60,16 +62,16 @@ class Node:
 class Tree:
     def __init__(self, source: str, parsed: ParsedText) -> None:
         self.parsed = parsed
-        self.lexemes, self.offsets = lex_with_offsets(source)
+        self.lexemes, self.offsets = lex_with_offsets(source, cpp=True)
         self.namespaces: set[str] = set()
         self.nodes: list[Node] = []
         """In the order of the text, so a class comes before its members."""
-        self.named: dict[str, list[tuple[Node, cindex.Cursor]]] = defaultdict(list)
+        self.named: dict[str, list[tuple[Node, Cursor]]] = defaultdict(list)
         self._redeclarations: dict[int, list[Node]] = defaultdict(list)
         self._open: list[Node] = []
         parsed.visit(self._visit)
 
-    def index_of(self, cursor: cindex.Cursor) -> int:
+    def index_of(self, cursor: Cursor) -> int:
         """Of the lexeme that is the cursor's name."""
         return bisect_left(self.offsets, self.parsed.position(cursor))
 
@@ -82,14 +84,10 @@ class Tree:
 
     def redeclarations(self, node: Node) -> list[Node]:
         """All that declare the same thing, in order."""
-        return self._redeclarations[self._identity(node.cursors[0])] or [node]
+        return self._redeclarations[self.parsed.identity(node.cursors[0])] or [node]
 
-    def _identity(self, cursor: cindex.Cursor) -> int:
-        first = cindex.conf.lib.clang_getCanonicalCursor(cursor)
-        return self.parsed.position(first if self.parsed.holds(first) else cursor)
-
-    def _visit(self, cursor: cindex.Cursor, parent: cindex.Cursor) -> int:
-        kind = cursor._kind_id
+    def _visit(self, cursor: Cursor, parent: Cursor) -> int:
+        kind = cursor.kind
         if kind in NAMESPACES:
             self.namespaces.add(cursor.spelling)
             return SKIP_CHILDREN if cursor.spelling == "std" else VISIT_CHILDREN
@@ -97,17 +95,15 @@ class Tree:
             self.named[cursor.spelling].append((self.nodes[-1], cursor))
         if kind not in _NODES:
             return VISIT_CHILDREN if kind in _TRANSPARENT else SKIP_CHILDREN
-        is_friend_class = kind in CLASSES and parent.kind == cindex.CursorKind.FRIEND_DECL
+        is_friend_class = kind in CLASSES and parent.kind == CursorKind.FRIEND_DECL
         if not is_friend_class:
             self._add(cursor)
-        has_members = kind in CLASSES or cursor.kind == cindex.CursorKind.ENUM_DECL
+        has_members = kind in CLASSES or cursor.kind == CursorKind.ENUM_DECL
         return VISIT_CHILDREN if has_members else SKIP_CHILDREN
 
-    def _add(self, cursor: cindex.Cursor) -> None:
-        extent = cursor.extent
-        start, end = (
-            bisect_left(self.offsets, self.parsed.offset(at)) for at in (extent.start, extent.end)
-        )
+    def _add(self, cursor: Cursor) -> None:
+        span = self.parsed.span(cursor)
+        start, end = bisect_left(self.offsets, span.start), bisect_left(self.offsets, span.stop)
         while start and self.lexemes[start - 1] not in (";", "{", "}", ":", '"C"', '"C++"'):
             start -= 1  # over what a declaration shares with an earlier one, or `friend`
         while self._open and start >= self._open[-1].end:
@@ -116,15 +112,15 @@ class Tree:
         if outer and (not outer.is_class or start == outer.start):
             node = outer
             node.cursors.append(cursor)
-        elif cursor._kind_id in USING and not outer:
+        elif cursor.kind in USING and not outer:
             return
         else:
             node = self._new_node(cursor, start, end, outer)
         self.named[cursor.spelling].append((node, cursor))
-        self._redeclarations[self._identity(cursor)].append(node)
+        self._redeclarations[self.parsed.identity(cursor)].append(node)
 
-    def _new_node(self, cursor: cindex.Cursor, start: int, end: int, outer: Node | None) -> Node:
-        lexemes, kind, body = self.lexemes, cursor._kind_id, None
+    def _new_node(self, cursor: Cursor, start: int, end: int, outer: Node | None) -> Node:
+        lexemes, kind, body = self.lexemes, cursor.kind, None
         if lexemes[end - 1] == "}" and kind in FUNCTIONS:
             body = self._body_of_function(self.index_of(cursor), end)
         else:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from progsmith.languages.c import words as c
-from progsmith.languages.clike.names import is_type_name
+from progsmith.languages.clike.names import TypeWords
 
 _BUILT_IN_TYPES = frozenset({"auto", "bool", "char16_t", "char32_t", "wchar_t"})
 KEYWORDS = (
@@ -151,6 +151,7 @@ PROTOCOL_NAMES = frozenset(
 )
 RESERVED = KEYWORDS | c.RESERVED | {"std"}
 _TYPE_WORDS = c.TYPE_WORDS | _BUILT_IN_TYPES | _by_name(_TYPES).keys()
+NORMALISED_TYPE_WORDS = TypeWords(_TYPE_WORDS)
 _AFTER_OBJECT = (".", "->", "::", "template", "~")
 
 
@@ -194,12 +195,3 @@ def _is_global(lexemes: Sequence[object], at: int) -> bool:
 
 
 _KNOWN = KEYWORDS | PROTOCOL_NAMES | {"std"}
-
-
-class _NormalisedTypeWords:
-    def __contains__(self, word: object) -> bool:
-        return word in _TYPE_WORDS or (isinstance(word, str) and is_type_name(word))
-
-
-NORMALISED_TYPE_WORDS = _NormalisedTypeWords()
-"""The words that name a type in a program whose names are ours."""

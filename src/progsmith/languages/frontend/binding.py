@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from progsmith.languages.clike.brackets import closing
-from progsmith.languages.clike.spacing import TAG_KEYWORDS
+from progsmith.languages.clike.keywords import TAG_KEYWORDS
 from progsmith.syntax.lexer import lex_with_offsets
 from progsmith.toolchain.symbols import Kind, Symbol
 

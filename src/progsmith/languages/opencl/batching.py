@@ -8,13 +8,12 @@ from progsmith.languages.clike.outline import Function, find_functions
 from progsmith.languages.frontend.batching import Member, check_batch, is_predictable
 from progsmith.languages.opencl.checking import check_alone, missing_kernel
 from progsmith.languages.opencl.compiler import OPENCL
-from progsmith.languages.opencl.words import KEYWORDS, TYPE_NAMES, TYPE_WORDS
+from progsmith.languages.opencl.words import KEYWORDS, SOURCE_TYPE_WORDS, TYPE_NAMES
 from progsmith.languages.protocol import Problem
 from progsmith.syntax.lexer import is_name, lex
 from progsmith.toolchain.libclang import header_folder
 
 _SWIZZLE = re.compile(r"[xyzwrgba]+|[sS][\da-fA-F]+|hi|lo|even|odd")
-_BEFORE_DECLARATOR = TYPE_WORDS | {f"__{word}" for word in TYPE_WORDS}
 
 
 def check_together(texts: Sequence[str]) -> list[Problem | None]:
@@ -58,7 +57,7 @@ def _has_plain_calls(lexemes: Sequence[str], functions: Sequence[Function]) -> b
                 continue
             if name not in predefined and name not in earlier:
                 return False
-            if body[at - 1] in _BEFORE_DECLARATOR or body[at + 2] in _BEFORE_DECLARATOR:
+            if body[at - 1] in SOURCE_TYPE_WORDS or body[at + 2] in SOURCE_TYPE_WORDS:
                 return False
         earlier.add(function.name)
     return True

@@ -13,7 +13,7 @@ from progsmith.languages.opencl.words import (
     ELEMENT_TYPES,
     HALF_PRAGMA,
     NORMALISED_TYPE_WORDS,
-    TYPE_WORDS,
+    SOURCE_TYPE_WORDS,
     VECTOR_WIDTHS,
     is_kernel,
 )
@@ -30,7 +30,6 @@ _HALF = re.compile(
     r"(?:as_|convert_)?half(?:\d+)?(?:_rt.)?|HALF_\w+|M_\w+_H|\w+_imageh|"
     r"(?:0[xX].*[pP]|(?!0[xX])[\d.])[\d.eE+-]*(?:[hH]|[fF]16)"
 )
-_TYPE_WORDS = TYPE_WORDS | {f"__{word}" for word in TYPE_WORDS}
 _IN_SHAPES = re.compile(r"sampler_t|kernel|global|local|constant|read_only|write_only|image\w+_t")
 _SHAPES = Shapes(
     merged={"size_t": "int", "bool": "int"}
@@ -64,7 +63,7 @@ class OpenCL(ClangLanguage):
 
     def format(self, text: str) -> str:
         lexemes, _ = outline.outlined(text)
-        laid_out = lay_out(lexemes, _TYPE_WORDS)
+        laid_out = lay_out(lexemes, SOURCE_TYPE_WORDS)
         uses_half = any(map(_HALF.fullmatch, set(lexemes)))
         return f"{HALF_PRAGMA}\n\n{laid_out}" if uses_half else laid_out
 

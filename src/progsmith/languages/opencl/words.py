@@ -2,7 +2,9 @@
 
 from collections.abc import Container
 
-from progsmith.languages.clike.names import is_type_name
+from progsmith.languages.clike.keywords import STATEMENT_KEYWORDS
+from progsmith.languages.clike.keywords import TAG_KEYWORDS as TAG_KEYWORDS
+from progsmith.languages.clike.names import TypeWords
 
 VECTOR_WIDTHS = (2, 3, 4, 8, 16)
 ELEMENT_TYPES = frozenset(
@@ -10,19 +12,8 @@ ELEMENT_TYPES = frozenset(
 )
 SCALAR_TYPES = ELEMENT_TYPES | {"bool", "size_t", "ptrdiff_t", "intptr_t", "uintptr_t"}
 VECTOR_TYPES = frozenset(f"{element}{n}" for element in ELEMENT_TYPES for n in VECTOR_WIDTHS)
-IMAGE_TYPES = frozenset(
-    f"image{shape}_t"
-    for shape in (
-        "1d",
-        "1d_array",
-        "1d_buffer",
-        "2d",
-        "2d_array",
-        "2d_depth",
-        "2d_array_depth",
-        "3d",
-    )
-)
+_IMAGE_SHAPES = "1d 1d_array 1d_buffer 2d 2d_array 2d_depth 2d_array_depth 3d"
+IMAGE_TYPES = frozenset(f"image{shape}_t" for shape in _IMAGE_SHAPES.split())
 TYPE_NAMES = (
     SCALAR_TYPES
     | VECTOR_TYPES
@@ -33,16 +24,17 @@ TYPE_NAMES = (
 ADDRESS_SPACES = frozenset({"global", "local", "constant", "private"})
 ACCESS_QUALIFIERS = frozenset({"read_only", "write_only", "read_write"})
 QUALIFIERS = ADDRESS_SPACES | ACCESS_QUALIFIERS | {"const", "volatile", "restrict"}
-TAG_KEYWORDS = frozenset({"struct", "union", "enum"})
 
 # The words that can begin a type, apart from the user's typedefs.
 TYPE_WORDS = TYPE_NAMES | QUALIFIERS | TAG_KEYWORDS | {"signed", "unsigned"}
+NORMALISED_TYPE_WORDS = TypeWords(TYPE_WORDS)
+SOURCE_TYPE_WORDS = TYPE_WORDS | {f"__{word}" for word in TYPE_WORDS}
 
 KEYWORDS = (
     QUALIFIERS
     | TAG_KEYWORDS
-    | {"if", "else", "for", "while", "do", "switch", "case", "default"}
-    | {"break", "continue", "return", "goto", "sizeof", "vec_step", "true", "false"}
+    | STATEMENT_KEYWORDS
+    | {"sizeof", "vec_step", "true", "false"}
     | {"kernel", "typedef", "static", "extern", "inline", "signed", "unsigned", "__attribute__"}
     | {"auto", "register", "generic", "pipe", "asm"}
 )
@@ -60,14 +52,5 @@ HALF_PRAGMA = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable"
 
 
 def is_kernel(head: Container[object]) -> bool:
-    """Whether the lexemes before a function's body make it a kernel."""
+    """Tell whether the lexemes before a function's body make it a kernel."""
     return "kernel" in head or "__kernel" in head
-
-
-class _NormalisedTypeWords:
-    def __contains__(self, word: object) -> bool:
-        return word in TYPE_WORDS or (isinstance(word, str) and is_type_name(word))
-
-
-NORMALISED_TYPE_WORDS = _NormalisedTypeWords()
-"""The words that begin a type in a program whose names are ours."""
