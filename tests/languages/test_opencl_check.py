@@ -3,7 +3,7 @@ import random
 import pytest
 from opencl_tools import OPENCL, kernel
 
-from progsmith.languages.opencl import batching
+from progsmith.languages.opencl import checking
 from progsmith.languages.opencl.checking import check_alone
 from progsmith.syntax.lexer import lex
 
@@ -86,7 +86,7 @@ def test_a_batch_agrees_with_checking_each_alone():
 
 
 def test_ordinary_programs_share_a_translation_unit(monkeypatch):
-    monkeypatch.delattr(batching, "check_alone")
+    monkeypatch.setattr(checking, "check_alone", None)
     texts = [VALID[3], kernel("*a = b;"), VALID[3], kernel("int b; *a = b;")]
     assert [problem is None for problem in OPENCL.check(texts)] == [True, False, True, False]
 

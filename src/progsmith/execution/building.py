@@ -11,6 +11,7 @@ from progsmith.execution.logs import build_log, first_error
 from progsmith.execution.outcomes import NO_MEMORY, Failure, Outcome
 from progsmith.execution.runtimes import opencl
 from progsmith.execution.steps import Steps
+from progsmith.toolchain.opencl import version_flag
 
 # With a global offset, the work-groups swap places, and so run in the opposite order.
 REVERSIBLE = """\
@@ -105,7 +106,7 @@ class Builder:
     def _compile(self, text: str, standard: str) -> Any:
         cl = opencl()
         prelude = self.prelude + _OUT_OF_LINE * (UNOPTIMISED in self.options)
-        options = f"-cl-std=CL{standard} {self.options}" if standard else self.options
+        options = f"{version_flag(standard)} {self.options}" if standard else self.options
         try:
             source = (prelude + text).replace("\0", " ")
             program = cl.Program(self.session.context, source).build(options)

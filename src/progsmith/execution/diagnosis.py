@@ -9,24 +9,17 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 
-from progsmith.contracts.reading import CLANG_ARGUMENTS, read_program
+from progsmith.contracts.reading import read_program
 from progsmith.contracts.tree import Program
 from progsmith.execution.devices import Device
 from progsmith.execution.outcomes import Outcome, Verdict
-from progsmith.toolchain.libclang import (
-    SKIP_CHILDREN,
-    VISIT_CHILDREN,
-    CompilerCrashed,
-    Cursor,
-    CursorKind,
-    Diagnostic,
-    ParsedText,
-)
+from progsmith.syntax.graphs import reachable
+from progsmith.toolchain import opencl
+from progsmith.toolchain.libclang import CompilerCrashed, CursorKind, Diagnostic, ParsedText
 
 Feature = tuple[str, ...]
 """The names of one extension or optional feature."""
 
-_USUAL, _NEWER = "1.2", ("3.0", "2.0")
 # Those that clang knows, each before the ones that it builds on.
 _OPTIONAL: list[Feature] = [
     tuple(names.split("="))
@@ -47,8 +40,6 @@ _OPTIONAL: list[Feature] = [
     """.split()
 ]
 _OF_THE_LANGUAGE = re.compile(r"-[DUI]|-cl-(std=|fast-relaxed-math|single-precision-constant)")
-_STRICT = [word for word in CLANG_ARGUMENTS if not word.startswith("-Wno-")]
-"""Older compilers only warn of what newer ones refuse."""
 # Some runtimes enable halves unasked. Only clang's slow header declares Intel's functions.
 _HALVES = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
 _LINE = re.compile(r"^#line (\d{1,9})\b.*\n", re.MULTILINE)
@@ -60,30 +51,29 @@ def read_for(device: Device, text: str, options: str) -> tuple[Program, str]:
 
     Also gives the version of OpenCL C to ask the device for, or "" for its usual one.
     """
-    newer = [version for version in _NEWER if version in device.standards][:1]
-    clang, lacking = _Clang(text, device, options), _lacking(device)
-    standard = clang.best_standard([_USUAL, *newer], lacking)
+    clang, lacking = _DeviceCompiler(text, device, options), _lacking(device)
+    standard = clang.best_standard(opencl.for_device(device.standards), lacking)
     program = read_program(clang.text, clang.arguments(standard, lacking))
-    return program, "" if standard == _USUAL or clang.has_standard else standard
+    return program, "" if standard == opencl.BASELINE or clang.has_standard else standard
 
 
 def explain(device: Device, text: str, options: str, *, said: str) -> Verdict:
     """Why the device did not build a text. It `said` this first."""
-    clang = _Clang(text, device, options)
-    standard = clang.best_standard([_USUAL, _NEWER[0]], [])
+    clang = _DeviceCompiler(text, device, options)
+    standard = clang.best_standard(opencl.FOR_ANALYSIS, [])
+    is_supported = standard == opencl.BASELINE or len(opencl.for_device(device.standards)) > 1
     if error := clang.first_error(standard, []):
         # The device may have stumbled earlier, over something that it lacks.
-        is_first = clang.first_error(standard, _lacking(device)) == error
-        is_first &= standard == _USUAL or _has_newer(device)
+        is_first = is_supported and clang.first_error(standard, _lacking(device)) == error
         # Not every runtime's lines follow `#line`.
         own = f"line {clang.line_at(error.offset)}: {error.message}"
         detail = said if is_first and error.message not in said else own
         return Verdict(Outcome.PROGRAM_COMPILATION_FAILURE, detail)
-    if standard != _USUAL and not _has_newer(device):
+    if not is_supported:
         return Verdict(Outcome.UNSUPPORTED_BY_DEVICE, "the device lacks OpenCL C 2.0")
     if needed := _needed(clang, device):
         return Verdict(Outcome.UNSUPPORTED_BY_DEVICE, f"the device lacks {', '.join(needed)}")
-    if clang.first_error(standard, [], _STRICT):
+    if clang.first_error(standard, [], strict=True):
         return Verdict(Outcome.PROGRAM_COMPILATION_FAILURE, said)
     return unlinkable(device, text, options) or Verdict(
         Outcome.UNSUPPORTED_BY_DEVICE, f"clang accepts it, but the device says: {said}"
@@ -92,53 +82,54 @@ def explain(device: Device, text: str, options: str, *, said: str) -> Verdict:
 
 def unlinkable(device: Device, text: str, options: str, *, kernel: str = "") -> Verdict | None:
     """A fault that a front end accepts: a name that nothing defines, or recursion."""
-    clang = _Clang(text, device, options)
+    clang = _DeviceCompiler(text, device, options)
     try:
-        uses = _uses(clang.parse(clang.best_standard([_USUAL, _NEWER[0]], []), []))
+        uses = _uses(clang.parse(clang.best_standard(opencl.FOR_ANALYSIS, []), []))
     except CompilerCrashed:
         return None
-    reached = [kernel] if kernel else list(uses)
-    for name in reached:
-        reached += uses.get(name, set()).difference(reached)
-    if undefined := sorted(set(reached) - uses.keys()):
+    reached = reachable([kernel] if kernel else uses, lambda name: uses.get(name, ()))
+    if undefined := sorted(reached - uses.keys()):
         verb = "is" if len(undefined) == 1 else "are"
         detail = f"{', '.join(undefined)} {verb} declared and used, but never defined"
         return Verdict(Outcome.PROGRAM_COMPILATION_FAILURE, detail, kernel)
     try:
-        graphlib.TopologicalSorter({name: uses[name] for name in reached}).prepare()
+        graphlib.TopologicalSorter({name: uses[name] for name in sorted(reached)}).prepare()
     except graphlib.CycleError as cycle:
         detail = f"{min(cycle.args[1])} is recursive, which OpenCL C forbids"
         return Verdict(Outcome.PROGRAM_COMPILATION_FAILURE, detail, kernel)
     return None
 
 
-class _Clang:
+class _DeviceCompiler:
+    """Compiles one text as a device would, in any version and without any set of features."""
+
     def __init__(self, text: str, device: Device, options: str) -> None:
         header = "#include <opencl-c.h>\n" if _INTELS_CALL.search(text) else ""
         self.text = f"{header}{_HALVES}#line 1\n{text}"
         self._start = len(self.text) - len(text)
         words = shlex.split(re.sub(r"(?<!\S)(-[DUI])\s+", r"\1", options))
         self._options = list(filter(_OF_THE_LANGUAGE.match, words))
-        self._version = max(device.standards).replace(".", "") + "0"
-        self.has_standard = any(word.startswith("-cl-std=") for word in self._options)
+        self._macro = opencl.version_macro(max(device.standards))
+        self.has_standard = opencl.names_version(self._options)
 
     def arguments(self, standard: str, without: Iterable[Feature]) -> list[str]:
         switches = ",".join(["+all", *(f"-{name}" for feature in without for name in feature)])
         return [
-            *(f"-cl-std=CL{standard}", f"-D__OPENCL_VERSION__={self._version}"),
+            *(opencl.version_flag(standard), f"-D{self._macro}"),
             *("-Xclang", f"-cl-ext={switches}", *self._options),
         ]
 
     def parse(
-        self, standard: str, without: Iterable[Feature], base: Sequence[str] = CLANG_ARGUMENTS
+        self, standard: str, without: Iterable[Feature], *, strict: bool = False
     ) -> ParsedText:
+        base = opencl.LIKE_A_DEVICE + (() if strict else opencl.LENIENT)
         return ParsedText(self.text, (*base, *self.arguments(standard, without)))
 
     def first_error(
-        self, standard: str, without: Iterable[Feature], base: Sequence[str] = CLANG_ARGUMENTS
+        self, standard: str, without: Iterable[Feature], *, strict: bool = False
     ) -> Diagnostic | None:
         try:
-            return next(self.parse(standard, without, base).diagnostics(), None)
+            return self.parse(standard, without, strict=strict).first_error()
         except CompilerCrashed:  # as it does for features that contradict each other
             return Diagnostic(0, "libclang crashed", is_error=True, is_fatal=True)
 
@@ -155,10 +146,6 @@ class _Clang:
         return max(offsets, key=offsets.__getitem__)
 
 
-def _has_newer(device: Device) -> bool:
-    return any(version in device.standards for version in _NEWER)
-
-
 def _lacking(device: Device) -> list[Feature]:
     # What is optional in OpenCL C 3.0 is part of 2.0.
     has_all = max(device.standards) == "2.0"
@@ -169,9 +156,9 @@ def _lacking(device: Device) -> list[Feature]:
     ]
 
 
-def _needed(clang: _Clang, device: Device) -> list[str]:
+def _needed(clang: _DeviceCompiler, device: Device) -> list[str]:
     """What the device lacks and the text cannot do without."""
-    standard = clang.best_standard([_NEWER[0], _USUAL], [])
+    standard = clang.best_standard(opencl.FOR_ANALYSIS[::-1], [])
     needed: list[str] = []
     spare: list[Feature] = []
     pending = [_lacking(device)]
@@ -190,24 +177,16 @@ def _uses(parsed: ParsedText) -> dict[str, set[str]]:
     """For each function and variable that the text defines, which of its own names it uses."""
     declared: set[str] = set()
     uses: dict[str, set[str]] = {}
-    own: set[str] = set()
-
-    def note(cursor: Cursor, parent: Cursor) -> int:
-        nonlocal own
-        if parent.kind == CursorKind.TRANSLATION_UNIT:
-            if cursor.kind not in (CursorKind.FUNCTION_DECL, CursorKind.VAR_DECL):
-                return SKIP_CHILDREN
+    for cursor in parsed.declarations():
+        is_variable = cursor.kind == CursorKind.VAR_DECL
+        if is_variable or cursor.kind == CursorKind.FUNCTION_DECL:
             declared.add(cursor.spelling)
-            is_variable = cursor.kind == CursorKind.VAR_DECL
             if cursor.is_definition() or (is_variable and cursor.storage_class.name != "EXTERN"):
-                own = uses.setdefault(cursor.spelling, set())
-        elif (
-            cursor.kind == CursorKind.DECL_REF_EXPR
-            and cursor.spelling in declared
-            and cursor.referenced.semantic_parent.kind == CursorKind.TRANSLATION_UNIT
-        ):
-            own.add(cursor.spelling)
-        return VISIT_CHILDREN
-
-    parsed.visit(note)
+                uses.setdefault(cursor.spelling, set()).update(
+                    use.spelling
+                    for use in parsed.descendants(cursor)
+                    if use.kind == CursorKind.DECL_REF_EXPR
+                    and use.spelling in declared
+                    and use.referenced.semantic_parent.kind == CursorKind.TRANSLATION_UNIT
+                )
     return uses

@@ -1,65 +1,50 @@
-"""Lays C++ out with clang-format."""
+"""Runs clang-format."""
 
 import json
 import shutil
 import subprocess
+from collections.abc import Mapping
 from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
 
 from progsmith.errors import ToolchainError
 from progsmith.toolchain.kills import raise_if_killed
-
-_TIMEOUT_SECONDS = 10
-_STYLE = {
-    "BasedOnStyle": "Chromium",
-    "ColumnLimit": 100,
-    "Standard": "c++17",
-    "AlignAfterOpenBracket": "DontAlign",
-    "AllowShortFunctionsOnASingleLine": "Empty",
-    "BinPackParameters": True,
-    "BreakStringLiterals": False,
-    "FixNamespaceComments": False,
-    "SeparateDefinitionBlocks": "Always",
-    "SortUsingDeclarations": False,
-}
+from progsmith.toolchain.probes import in_package
 
 
-def formatted(text: str) -> str:
-    """Text that clang-format cannot cope with comes back as it is."""
+class NotFormatted(ValueError):
+    """clang-format failed on a text, or ran out of time."""
+
+
+def clang_format(text: str, suffix: str, style: Mapping[str, object], seconds: float) -> str:
+    """Lay the text out as a file with this suffix."""
     # At the root, no .clang-format-ignore of the user's applies.
-    command = [formatter_path(), "--assume-filename=/program.cpp", f"--style={json.dumps(_STYLE)}"]
+    options = [f"--assume-filename=/input{suffix}", f"--style={json.dumps(style)}"]
+    source = text.encode(errors="replace")
     try:
-        return subprocess.run(
-            command,
-            input=text + "\n",
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=_TIMEOUT_SECONDS,
-            check=True,
-        ).stdout
-    except subprocess.CalledProcessError as error:
-        raise_if_killed("clang-format", error.returncode)
-        return text + "\n"
+        done = subprocess.run(
+            [_path(), *options], input=source, capture_output=True, timeout=seconds
+        )
     except subprocess.TimeoutExpired:
-        return text + "\n"
+        raise NotFormatted("clang-format ran out of time") from None
     except OSError as error:
         raise ToolchainError(f"clang-format does not run: {error}") from error
+    if done.returncode:
+        raise_if_killed("clang-format", done.returncode)
+        raise NotFormatted(f"clang-format failed: {done.stderr.decode(errors='replace')[:200]}")
+    return done.stdout.decode(errors="replace")
 
 
 def formatter_version() -> str:
     from importlib.metadata import version
 
-    formatter_path()
+    _path()
     return version("clang-format")
 
 
 @cache
-def formatter_path() -> str:
-    """The wheel's binary. Its `clang-format` command would start Python for every file."""
-    spec = find_spec("clang_format")
-    folder = Path(spec.origin).parent / "data" / "bin" if spec and spec.origin else None
+def _path() -> str:
+    """Find the wheel's binary. Its `clang-format` command would start Python for every file."""
+    folder = in_package("clang_format", "data/bin")
     if folder and (path := shutil.which("clang-format", path=folder)):
         return path
     raise ToolchainError("formatting needs clang-format: run `pip install clang-format`")

@@ -1,10 +1,10 @@
 """The C and C++ library headers in the ziglang wheel: musl's and libc++'s, for x86-64 Linux."""
 
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 
 from progsmith.errors import ToolchainError
+from progsmith.toolchain.probes import in_package
 
 TARGET = "x86_64-linux-musl"
 # Left to itself, clang searches the machine for headers and for an installation of gcc.
@@ -40,7 +40,6 @@ def headers_version() -> str:
 
 
 def _folder(name: str) -> Path:
-    spec = find_spec("ziglang")
-    if spec and spec.origin and (folder := Path(spec.origin).parent / "lib" / name).is_dir():
+    if (folder := in_package("ziglang", f"lib/{name}")) and folder.is_dir():
         return folder
     raise ToolchainError("C and C++ need the headers of ziglang: run `pip install ziglang`")

@@ -226,15 +226,13 @@ class ParsedText:
 
     def declarations(self) -> list[Cursor]:
         """Return what the text itself declares at file scope."""
-        found: list[Cursor] = []
+        return list(filter(self.holds, self._collect(self._unit.cursor, SKIP_CHILDREN)))
 
-        def keep(cursor: Cursor, _: Cursor) -> int:
-            if self.holds(cursor):
-                found.append(cursor)
-            return SKIP_CHILDREN
-
-        self._visit_below(self._unit.cursor, keep)
-        return found
+    def descendants(self, root: Cursor | None = None) -> list[Cursor]:
+        """Return in pre-order all that the text declares, or all that is below `root`."""
+        if root is not None:
+            return self._collect(root, VISIT_CHILDREN)
+        return [c for top in self.declarations() for c in (top, *self.descendants(top))]
 
     def visit(self, visitor: Callable[[Cursor, Cursor], int], root: Cursor | None = None) -> None:
         """Call `visitor(cursor, parent)` on all that the text declares, or on all below `root`."""
@@ -246,6 +244,16 @@ class ParsedText:
             step = visitor(cursor, unit)
             if step == STOP or (step == VISIT_CHILDREN and self._visit_below(cursor, visitor)):
                 return
+
+    def _collect(self, root: Cursor, step: int) -> list[Cursor]:
+        found: list[Cursor] = []
+
+        def keep(cursor: Cursor, _: Cursor) -> int:
+            found.append(cursor)
+            return step
+
+        self._visit_below(root, keep)
+        return found
 
     def _visit_below(self, root: Cursor, visitor: Callable[[Cursor, Cursor], int]) -> bool:
         """Return whether the visitor stopped the visit."""

@@ -10,6 +10,12 @@ from pathlib import Path
 from progsmith.errors import ToolchainError
 
 
+def in_package(package: str, path: str) -> Path | None:
+    """Return a path within an installed package, without importing the package."""
+    spec = find_spec(package)
+    return Path(spec.origin).parent / path if spec and spec.origin else None
+
+
 @cache
 def clang_command(clang: str | None = None) -> tuple[str, ...]:
     """How to start the named clang, or else the one in the ziglang wheel."""
@@ -17,8 +23,7 @@ def clang_command(clang: str | None = None) -> tuple[str, ...]:
         if path := shutil.which(clang):
             return (path,)
         raise ToolchainError(f"the setting corpus.clang names {clang!r}, which is not a program")
-    spec = find_spec("ziglang")
-    if spec and spec.origin and (path := shutil.which("zig", path=Path(spec.origin).parent)):
+    if (folder := in_package("ziglang", ".")) and (path := shutil.which("zig", path=folder)):
         return (path, "clang")
     raise ToolchainError(
         "preprocessing needs clang: run `pip install ziglang`, or name one in corpus.clang"

@@ -3,16 +3,8 @@
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from progsmith.toolchain.libclang import (
-    SKIP_CHILDREN,
-    STOP,
-    VISIT_CHILDREN,
-    Cursor,
-    CursorKind,
-    ParsedText,
-    cursor_kinds,
-    enumerator_value,
-)
+from progsmith.toolchain import libclang
+from progsmith.toolchain.libclang import Cursor, CursorKind, ParsedText
 
 
 class Kind(Enum):
@@ -52,7 +44,7 @@ _DECLARATIONS = {
     CursorKind.ENUM_CONSTANT_DECL: Kind.ENUMERATOR,
     CursorKind.LABEL_STMT: Kind.LABEL,
 }
-_REFERENCES = cursor_kinds("DECL_REF_EXPR MEMBER_REF_EXPR MEMBER_REF TYPE_REF LABEL_REF")
+_REFERENCES = libclang.cursor_kinds("DECL_REF_EXPR MEMBER_REF_EXPR MEMBER_REF TYPE_REF LABEL_REF")
 
 
 def find_symbols(parsed: ParsedText) -> list[Symbol]:
@@ -75,10 +67,10 @@ def file_scope_names(parsed: ParsedText) -> list[tuple[int, str, bool]]:
         kind = _DECLARATIONS.get(cursor.kind)
         is_inner = kind in (None, Kind.FIELD) or cursor.kind == CursorKind.PARM_DECL
         if is_inner or (kind == Kind.TAG and _is_unnamed(parsed, cursor)):
-            return VISIT_CHILDREN
+            return libclang.VISIT_CHILDREN
         is_prototype = kind == Kind.FUNCTION and not cursor.is_definition()
         found.append((parsed.position(cursor), cursor.spelling, is_prototype))
-        return SKIP_CHILDREN if kind == Kind.FUNCTION else VISIT_CHILDREN
+        return libclang.SKIP_CHILDREN if kind == Kind.FUNCTION else libclang.VISIT_CHILDREN
 
     parsed.visit(visit)
     return found
@@ -90,7 +82,7 @@ def defines_function(parsed: ParsedText) -> bool:
     def visit(cursor: Cursor, _: Cursor) -> int:
         nonlocal found
         found = cursor.kind == CursorKind.COMPOUND_STMT
-        return STOP if found else VISIT_CHILDREN
+        return libclang.STOP if found else libclang.VISIT_CHILDREN
 
     parsed.visit(visit)
     return found
@@ -119,8 +111,8 @@ class _SymbolFinder:
                 symbol.kind = Kind.GLOBAL
                 symbol.value = max(symbol.value, cursor.type.get_array_size())
             elif symbol.kind == Kind.ENUMERATOR:
-                symbol.value = enumerator_value(cursor)
-        return VISIT_CHILDREN
+                symbol.value = libclang.enumerator_value(cursor)
+        return libclang.VISIT_CHILDREN
 
     def _symbol(self, declaration: Cursor) -> Symbol | None:
         key = bytes(declaration)  # which is quicker than hashing the cursor

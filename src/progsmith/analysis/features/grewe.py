@@ -9,15 +9,8 @@ from collections import Counter
 from dataclasses import dataclass
 
 from progsmith.analysis.features.vectors import COST_OF_A_CALL, COSTLY_CALLS, GreweCounts
-from progsmith.toolchain.libclang import (
-    VISIT_CHILDREN,
-    Cursor,
-    CursorKind,
-    ParsedText,
-    binary_operator,
-    evaluate,
-    is_kernel,
-)
+from progsmith.toolchain import libclang
+from progsmith.toolchain.libclang import Cursor, CursorKind, ParsedText, binary_operator
 
 _ATOMIC = re.compile(
     r"atomic_(?:add|sub|xchg|inc|dec|cmpxchg|min|max|and|or|xor|init|work_item_fence"
@@ -44,63 +37,42 @@ def count_functions(parsed: ParsedText) -> list[CountedFunction]:
     kernels = set()
     for cursor in parsed.declarations():
         if cursor.kind == CursorKind.FUNCTION_DECL and cursor.is_definition():
-            counts[cursor.spelling] = Counter()
-            parsed.visit(_FeatureCounter(counts[cursor.spelling], counts).visit, cursor)
-            if is_kernel(cursor):
+            own = counts[cursor.spelling] = Counter()
+            for inner in parsed.descendants(cursor):
+                _count(inner, own, counts)
+            if libclang.is_kernel(cursor):
                 kernels.add(cursor.spelling)
     return [CountedFunction(name, name in kernels, GreweCounts(**counts[name])) for name in counts]
 
 
-@dataclass
-class _FeatureCounter:
-    """Counts the features of one function. A call adds those of an earlier function."""
-
-    counts: Counter[str]
-    functions: dict[str, Counter[str]]
-
-    def visit(self, cursor: Cursor, _: Cursor) -> int:
-        kind = cursor.kind
-        if kind == CursorKind.DECL_REF_EXPR:
-            self._mention(cursor)
-        elif kind == CursorKind.ARRAY_SUBSCRIPT_EXPR:
-            self._subscript(cursor)
-        elif kind == CursorKind.CALL_EXPR:
-            self._call(cursor)
-        elif kind in _BINARY:
-            self._operator(cursor)
-        return VISIT_CHILDREN
-
-    def _operator(self, cursor: Cursor) -> None:
-        operator = binary_operator(cursor)
-        self.counts["comp"] += operator in _COMPUTING
-        self.counts["rational"] += operator in _COMPARING
-
-    def _call(self, cursor: Cursor) -> None:
-        name = cursor.spelling
-        if name in COSTLY_CALLS:
-            self.counts["comp"] += COST_OF_A_CALL
-        self.counts["atomic"] += bool(_ATOMIC.fullmatch(name))
-        if (callee := self.functions.get(name)) is not None and callee is not self.counts:
+def _count(cursor: Cursor, counts: Counter[str], functions: dict[str, Counter[str]]) -> None:
+    """Add one node to its function's counts. A call adds those of an earlier function."""
+    kind = cursor.kind
+    if kind in _BINARY:
+        counts["comp"] += binary_operator(cursor) in _COMPUTING
+        counts["rational"] += binary_operator(cursor) in _COMPARING
+    elif kind == CursorKind.CALL_EXPR:
+        counts["comp"] += COST_OF_A_CALL if cursor.spelling in COSTLY_CALLS else 0
+        counts["atomic"] += bool(_ATOMIC.fullmatch(cursor.spelling))
+        if (callee := functions.get(cursor.spelling)) is not None and callee is not counts:
             for feature, count in callee.items():
-                self.counts[feature] = min(self.counts[feature] + count, _MOST_THROUGH_CALLS)
-
-    def _mention(self, cursor: Cursor) -> None:
-        variable = cursor.referenced
-        if variable is None or variable.kind not in (CursorKind.PARM_DECL, CursorKind.VAR_DECL):
-            return
-        written = variable.type.spelling
-        is_global_parameter = variable.kind == CursorKind.PARM_DECL and "__global" in written
-        self.counts["mem"] += is_global_parameter or "__local" in written
-
-    def _subscript(self, cursor: Cursor) -> None:
-        operands = list(cursor.get_children())
-        if len(operands) != 2:  # a text with errors may have lost one
-            return
-        base = _without_conversions(operands[0])
+                counts[feature] = min(counts[feature] + count, _MOST_THROUGH_CALLS)
+    elif kind == CursorKind.DECL_REF_EXPR:
+        counts["mem"] += _is_memory(cursor.referenced)
+    # In a text with errors, a subscript may have lost an operand.
+    elif kind == CursorKind.ARRAY_SUBSCRIPT_EXPR and len(parts := [*cursor.get_children()]) == 2:
+        base = _without_conversions(parts[0])
         if base.kind == CursorKind.DECL_REF_EXPR and (variable := base.referenced) is not None:
-            written = variable.type.spelling
-            self.counts["localmem"] += "__local" in written
-            self.counts["coalesced"] += "__global" in written and _is_coalesced(operands[1])
+            counts["localmem"] += "__local" in variable.type.spelling
+            counts["coalesced"] += "__global" in variable.type.spelling and _is_coalesced(parts[1])
+
+
+def _is_memory(variable: Cursor | None) -> bool:
+    """Tell whether a variable is local memory, or a parameter in global memory."""
+    if variable is None or variable.kind not in (CursorKind.PARM_DECL, CursorKind.VAR_DECL):
+        return False
+    written = variable.type.spelling
+    return "__local" in written or (variable.kind == CursorKind.PARM_DECL and "__global" in written)
 
 
 def _without_conversions(cursor: Cursor) -> Cursor:
@@ -116,5 +88,7 @@ def _is_coalesced(index: Cursor) -> bool:
     if index.kind not in _BINARY:
         return index.kind != CursorKind.CALL_EXPR
     literals = [side for side in index.get_children() if side.kind == CursorKind.INTEGER_LITERAL]
-    is_simple = len(literals) == 2 or any(evaluate(literal) in (0, 1) for literal in literals)
+    is_simple = len(literals) == 2 or any(
+        libclang.evaluate(literal) in (0, 1) for literal in literals
+    )
     return binary_operator(index) in _ARITHMETIC and is_simple

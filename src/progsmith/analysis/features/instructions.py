@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from progsmith.errors import ToolchainError
+from progsmith.syntax.graphs import reachable
 from progsmith.toolchain.probes import clang_command
 
 _TOTALS = ("instructions", "blocks", "functions")
@@ -55,18 +56,9 @@ def count_instructions(ir: str) -> dict[str, dict[str, int]]:
     counted = {}
     for name in bodies:
         body = _BODY_OF_KERNEL + name
-        reached = _reachable(body if body in callees[name] else name, callees)
+        reached = reachable([body if body in callees[name] else name], callees.__getitem__)
         opcodes = sum((own[function] for function in reached), Counter[str]())
         totals = (opcodes.total(), sum(opcodes[kind] for kind in _TERMINATORS), len(reached))
         counts = (*totals, *(opcodes[kind] for kind in _OPCODES))
         counted[name] = dict(zip(LLVM_COLUMNS, counts, strict=True))
     return counted
-
-
-def _reachable(start: str, callees: dict[str, set[str]]) -> set[str]:
-    reached, waiting = {start}, [start]
-    while waiting:
-        fresh = callees[waiting.pop()] - reached
-        reached |= fresh
-        waiting += fresh
-    return reached

@@ -1,6 +1,6 @@
 """The features of one file or program. This runs compilers, so call it in a worker."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from progsmith.analysis.features.grewe import count_functions
@@ -9,11 +9,8 @@ from progsmith.analysis.features.vectors import FunctionFeatures
 from progsmith.analysis.inputs import ProgramFile
 from progsmith.config import CorpusSettings
 from progsmith.languages.inspection import Review
+from progsmith.toolchain import opencl
 from progsmith.toolchain.libclang import CompilerCrashed, ParsedText, header_folder
-
-_VERSIONS = ("CL1.2", "CL2.0")
-# What the compilers in OpenCL drivers only warn of.
-_LENIENT = ("-Wno-int-conversion", "-Wno-incompatible-pointer-types", "-Wno-implicit-int")
 
 
 @dataclass(frozen=True)
@@ -24,10 +21,12 @@ class Measured:
 
 def measure_file(file: ProgramFile, settings: CorpusSettings, llvm_level: int | None) -> Measured:
     """With an optimisation level, LLVM instructions are counted too."""
+    folders = filter(None, (file.folder, *settings.include_dirs))
+    options = [f"-I{folder}" for folder in folders] + [f"-D{name}" for name in settings.defines]
     errors = []
-    for arguments in _command_lines(file, settings):
+    for version in opencl.FOR_FEATURES:
         try:
-            return Measured(_measure(file, arguments, settings, llvm_level))
+            return Measured(_measure(file, _arguments(version) + options, settings, llvm_level))
         except NotCompiled as error:
             errors.append(str(error))
     return Measured(error=errors[0])
@@ -35,7 +34,7 @@ def measure_file(file: ProgramFile, settings: CorpusSettings, llvm_level: int | 
 
 def with_counts(text: str, review: Review) -> Review:
     """A probe that adds the counts of a sample's last kernel."""
-    functions = count_functions(ParsedText(text, _arguments(_VERSIONS[0])))
+    functions = count_functions(ParsedText(text, _arguments(opencl.BASELINE)))
     kernels = [function.counts for function in functions if function.is_kernel]
     return replace(review, counts=kernels[-1] if kernels else None)
 
@@ -47,7 +46,7 @@ def _measure(
         parsed = ParsedText(file.text, arguments)
     except CompilerCrashed:
         raise NotCompiled("the compiler crashed") from None
-    if error := next(parsed.diagnostics(), None):
+    if error := parsed.first_error():
         raise NotCompiled(error.message)
     instructions = {}
     if llvm_level is not None:
@@ -61,11 +60,5 @@ def _measure(
     ]
 
 
-def _command_lines(file: ProgramFile, settings: CorpusSettings) -> Iterator[list[str]]:
-    folders = filter(None, (file.folder, *settings.include_dirs))
-    options = [f"-I{folder}" for folder in folders] + [f"-D{name}" for name in settings.defines]
-    return (_arguments(version) + options for version in _VERSIONS)
-
-
 def _arguments(version: str) -> list[str]:
-    return ["-x", "cl", f"-cl-std={version}", "--target=spir64", *_LENIENT]
+    return [*opencl.LANGUAGE, opencl.version_flag(version), *opencl.LENIENT, "-Wno-implicit-int"]

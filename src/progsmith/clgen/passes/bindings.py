@@ -4,16 +4,8 @@ from bisect import bisect_right
 from typing import NamedTuple
 
 from progsmith.languages.clike.names import Role
-from progsmith.toolchain.libclang import (
-    VISIT_CHILDREN,
-    Cursor,
-    CursorKind,
-    ParsedText,
-    StorageClass,
-    TypeKind,
-    cursor_kinds,
-    referenced_declarations,
-)
+from progsmith.toolchain import libclang
+from progsmith.toolchain.libclang import Cursor, CursorKind, ParsedText, TypeKind, cursor_kinds
 
 _FREE_FUNCTIONS = cursor_kinds("FUNCTION_DECL FUNCTION_TEMPLATE")
 _FUNCTIONS = _FREE_FUNCTIONS | cursor_kinds("CXX_METHOD CONSTRUCTOR DESTRUCTOR CONVERSION_FUNCTION")
@@ -56,7 +48,9 @@ class Bindings:
         self._functions: list[tuple[range, str]] = []
         self._targets: dict[bytes, tuple[int, str]] = {}
         self._references: list[tuple[int, tuple[int, str]]] = []
-        parsed.visit(self._visit)
+        for cursor in parsed.descendants():
+            if cursor.kind in _NAMED:
+                self._visit(cursor)
         for place, target in self._references:
             if name := self.declarations.get(target):
                 self.uses[place, name.spelling] = name
@@ -69,17 +63,15 @@ class Bindings:
         span, name = self._functions[index - 1] if index else (range(0), "")
         return name if place in span else ""
 
-    def _visit(self, cursor: Cursor, _: Cursor) -> int:
+    def _visit(self, cursor: Cursor) -> None:
         kind = cursor.kind
-        if kind not in _NAMED:
-            return VISIT_CHILDREN
         # An #include may stand inside braces.
         is_included = self._may_include and not self._parsed.holds(cursor)
         place = -1 if is_included else self._parsed.position(cursor)
         if kind in _USES:
             self._use(cursor, place)
         elif is_included:
-            return VISIT_CHILDREN
+            return
         elif kind in _VARIABLES:
             self._variable(cursor, place)
         elif kind in _FUNCTIONS:
@@ -90,10 +82,9 @@ class Bindings:
             self.harmless.add(place)
         else:
             self.others.add((place, (cursor.referenced or cursor).spelling))
-        return VISIT_CHILDREN
 
     def _use(self, cursor: Cursor, place: int) -> None:
-        targets = [self._target(found) for found in referenced_declarations(cursor)]
+        targets = [self._target(found) for found in libclang.referenced_declarations(cursor)]
         self._references += [(place, target) for target in targets]
         if targets and cursor.referenced.kind == CursorKind.OVERLOADED_DECL_REF:
             # In a template, an overload from a header may turn out to be the one that is called.
@@ -110,7 +101,7 @@ class Bindings:
     def _variable(self, cursor: Cursor, place: int) -> None:
         spelling, function = cursor.spelling, self.function_at(place)
         is_parameter = cursor.kind == CursorKind.PARM_DECL
-        is_extern = cursor.storage_class == StorageClass.EXTERN
+        is_extern = cursor.storage_class == libclang.StorageClass.EXTERN
         if is_extern or (not function and not is_parameter and _at_file_scope(cursor)):
             self._declare(cursor, place, Name(Role.GLOBAL, spelling))
         elif function and spelling:

@@ -1,16 +1,14 @@
 """libclang on text that may still hold directives, in a file system with only its headers."""
 
-import json
 import posixpath
-import tempfile
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Set
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 
 from progsmith.clgen.passes.renaming import rename
 from progsmith.languages.protocol import Unit
 from progsmith.toolchain.libclang import CompilerCrashed, ParsedText, header_folder
+from progsmith.toolchain.overlay import only_files
 
 _ROOT = "/unit"
 _PRELUDE = "/prelude.h"
@@ -36,7 +34,7 @@ class Compiler:
         return _parse(text, arguments, tuple(files.items()), self.system_folders)
 
     def first_error(self, text: str, unit: Unit | None = None) -> str | None:
-        error = next(self.parse(text, unit).diagnostics(), None)
+        error = self.parse(text, unit).first_error()
         return error.message if error else None
 
     def check(self, text: str, unit: Unit | None) -> str:
@@ -56,21 +54,8 @@ def _parse(
     files: tuple[tuple[str, str], ...],
     folders: tuple[str, ...],
 ) -> ParsedText:
-    with tempfile.TemporaryDirectory(prefix="progsmith-") as name:
-        overlay = _write_overlay(dict(files), (*folders, str(header_folder())), Path(name))
+    with only_files(dict(files), (*folders, str(header_folder()))) as overlay:
         try:
-            return ParsedText(text, (*arguments, "-ivfsoverlay", str(overlay)))
+            return ParsedText(text, (*arguments, *overlay))
         except CompilerCrashed:
             raise ValueError("the compiler crashed") from None
-
-
-def _write_overlay(files: Mapping[str, str], folders: Sequence[str], into: Path) -> Path:
-    roots = [{"type": "directory-remap", "name": f, "external-contents": f} for f in folders]
-    for number, (path, text) in enumerate(files.items()):
-        copy = into / str(number)
-        copy.write_bytes(text.encode(errors="replace"))
-        roots.append({"type": "file", "name": path, "external-contents": str(copy)})
-    overlay = {"version": 0, "fallthrough": False, "use-external-names": False, "roots": roots}
-    overlay["case-sensitive"] = len(set(map(str.lower, files))) < len(files)  # as in preprocessing
-    (into / "overlay").write_text(json.dumps(overlay, ensure_ascii=False), encoding="utf-8")
-    return into / "overlay"

@@ -12,9 +12,11 @@ from progsmith.clgen.passes.formatting import clang_format, formatter_version
 from progsmith.clgen.passes.versions import versioned
 from progsmith.config import CorpusSettings
 from progsmith.languages.c.compiler import MINED_C
+from progsmith.languages.c.library import standard_header
 from progsmith.languages.cpp.words import KEYWORDS
 from progsmith.languages.frontend.dialect import STANDARD_FOLDER, Library
 from progsmith.languages.protocol import Unit
+from progsmith.syntax.graphs import reachable
 from progsmith.toolchain import clang_version, libclang_version
 from progsmith.toolchain.headers import LIBCXX_OPTIONS, TARGET, cpp_header_folders, headers_version
 from progsmith.toolchain.libclang import header_folder
@@ -95,25 +97,20 @@ def _compiler() -> Compiler:
 
 
 def _library(unit: Unit, clang: str | None) -> Library:
-    """Every header of the system that the unit might reach."""
-    headers: dict[str, str] = {}
-    waiting = _INCLUDE.findall("\n".join([unit.text, *unit.headers.values()]))
-    seen = set()
-    while waiting:
-        if (name := normpath(waiting.pop())) not in seen and not name.startswith("."):
-            seen.add(name)
-            for place, text, included in _headers_called(name):
-                headers[place] = text
-                waiting += included
-    return Library(headers=headers)
+    """Gather every header of the system that the unit might reach."""
+    names = reachable(_included(unit.text, *unit.headers.values()), lambda name: _copies(name)[1])
+    return Library(
+        headers=dict(copy for name in sorted(names) for copy in _copies(name)[0].items())
+    )
 
 
 @cache
-def _headers_called(name: str) -> list[tuple[str, str, list[str]]]:
-    """For each folder that has one, its place, its text and the names that it includes."""
-    found = []
-    for number, folder in enumerate(_folders()):
-        if (path := Path(folder, name)).is_file():
-            text = path.read_text(encoding="utf-8", errors="replace")
-            found.append((f"{number}/{name}", text, _INCLUDE.findall(text)))
-    return found
+def _copies(name: str) -> tuple[dict[str, str], set[str]]:
+    """Return a header's text in each folder that has one, by path, and all that they include."""
+    texts = (standard_header(name, (Path(folder),)) for folder in _folders())
+    copies = {f"{number}/{name}": text for number, text in enumerate(texts) if text is not None}
+    return copies, _included(*copies.values())
+
+
+def _included(*texts: str) -> set[str]:
+    return {normpath(name) for text in texts for name in _INCLUDE.findall(text)}

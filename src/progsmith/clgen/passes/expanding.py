@@ -11,14 +11,10 @@ from progsmith.languages.frontend.preprocessing import expand
 from progsmith.languages.frontend.rejecting import Rejected
 from progsmith.languages.protocol import Unit
 from progsmith.syntax.edits import replace_spans
+from progsmith.syntax.graphs import reachable
 from progsmith.syntax.lexer import scan
-from progsmith.toolchain.libclang import (
-    SKIP_CHILDREN,
-    VISIT_CHILDREN,
-    Cursor,
-    ParsedText,
-    cursor_kinds,
-)
+from progsmith.toolchain import libclang
+from progsmith.toolchain.libclang import Cursor, ParsedText, cursor_kinds
 
 _FOUND_BY_NAME = cursor_kinds(
     """FUNCTION_DECL VAR_DECL TYPEDEF_DECL TYPE_ALIAS_DECL STRUCT_DECL UNION_DECL CLASS_DECL
@@ -33,7 +29,7 @@ _OPENING = re.compile(r'(?:(?:inline\s+)?namespace[\s\w:]*|extern\s*"[C+]+"\s*)\
 _SEMICOLON = re.compile(r"\s*;")
 
 
-@dataclass
+@dataclass(eq=False)
 class _Declaration:
     start: int
     end: int
@@ -64,7 +60,7 @@ def _without_unused_headers(lines: Sequence[tuple[str, bool]], compiler: Compile
     """Joins lines, each marked as the file's own or not, less the declarations it can spare."""
     text = "\n".join(line for line, _ in lines) + "\n"
     is_foreign = b"".join(bytes([not is_own]) * (len(line) + 1) for line, is_own in lines)
-    declarations = _declarations(text, compiler.parse(text))
+    declarations = _declarations(compiler.parse(text))
     spare = [d for d in declarations if d.names and all(is_foreign[d.start : d.end])]
     pruned = replace_spans(text, [(d.start, d.end, "") for d in _unreached(text, spare)])
     if compiler.first_error(text) is None and compiler.first_error(pruned):
@@ -73,18 +69,18 @@ def _without_unused_headers(lines: Sequence[tuple[str, bool]], compiler: Compile
     return "".join(parts)
 
 
-def _declarations(text: str, parsed: ParsedText) -> list[_Declaration]:
+def _declarations(parsed: ParsedText) -> list[_Declaration]:
     """Those at file scope. One that can be used without being named has no names."""
     found: list[_Declaration] = []
 
     def visit(cursor: Cursor, _: Cursor) -> int:
         if not parsed.holds(cursor):
-            return SKIP_CHILDREN
+            return libclang.SKIP_CHILDREN
         span = parsed.span(cursor)
         start, end = span.start, span.stop
-        if cursor.kind in _SCOPES and _OPENING.match(text, start):
-            return VISIT_CHILDREN
-        if semicolon := _SEMICOLON.match(text, end):
+        if cursor.kind in _SCOPES and _OPENING.match(parsed.text, start):
+            return libclang.VISIT_CHILDREN
+        if semicolon := _SEMICOLON.match(parsed.text, end):
             end = semicolon.end()
         is_named = cursor.kind in _FOUND_BY_NAME and not cursor.spelling.startswith("operator")
         names = set(_names_of(cursor)) if is_named else set()
@@ -94,7 +90,7 @@ def _declarations(text: str, parsed: ParsedText) -> list[_Declaration]:
             inner = found.pop()
             start, end, names = min(start, inner.start), max(end, inner.end), names | inner.names
         found.append(_Declaration(start, end, names))
-        return SKIP_CHILDREN
+        return libclang.SKIP_CHILDREN
 
     parsed.visit(visit)
     return found
@@ -112,11 +108,10 @@ def _unreached(text: str, spare: list[_Declaration]) -> list[_Declaration]:
     for declaration in spare:
         for name in declaration.names:
             by_name.setdefault(name, []).append(declaration)
-    unreached = {declaration.start: declaration for declaration in spare}
-    needed = [replace_spans(text, [(d.start, d.end, " ") for d in spare])]
-    while needed:
-        for token in scan(needed.pop()):
-            for declaration in by_name.pop(token[0], ()):
-                if unreached.pop(declaration.start, None):
-                    needed.append(text[declaration.start : declaration.end])
-    return list(unreached.values())
+
+    def named_in(code: str) -> list[_Declaration]:
+        return [found for token in scan(code) for found in by_name.pop(token[0], ())]
+
+    own_code = replace_spans(text, [(d.start, d.end, " ") for d in spare])
+    needed = reachable(named_in(own_code), lambda d: named_in(text[d.start : d.end]))
+    return [declaration for declaration in spare if declaration not in needed]

@@ -8,13 +8,14 @@ from progsmith.clgen.passes.expanding import expand_own_code, unit_of
 from progsmith.clgen.passes.formatting import clang_format, formatter_version
 from progsmith.clgen.passes.versions import versioned
 from progsmith.config import CorpusSettings
-from progsmith.languages.opencl import OpenCL
 from progsmith.languages.opencl.compiler import OPENCL
+from progsmith.languages.opencl.language import OpenCL
 from progsmith.languages.opencl.words import HALF_PRAGMA, RESERVED
 from progsmith.languages.protocol import Unit
 from progsmith.languages.repair import missing_definitions
 from progsmith.syntax.lexer import scan, scan_with_directives
 from progsmith.toolchain.libclang import Diagnostic
+from progsmith.toolchain.opencl import BASELINE, LENIENT, version_flag, version_macro
 
 _QUALIFIERS = "const constant global kernel local private read_only read_write restrict write_only"
 _PREFIXED = frozenset(f"__{word}" for word in _QUALIFIERS.split())
@@ -23,7 +24,7 @@ _PREFIXED = frozenset(f"__{word}" for word in _QUALIFIERS.split())
 _LEAKED = "ceil fabs floor fma pow rint round trunc".split()
 _DEFINES = (
     *(f"__clc_{name}={name}" for name in _LEAKED),
-    *("__OPENCL_VERSION__=120", "__FAST_RELAXED_MATH__=1", "__IMAGE_SUPPORT__=1"),
+    *(version_macro(BASELINE), "__FAST_RELAXED_MATH__=1", "__IMAGE_SUPPORT__=1"),
 )
 _SETTINGS = CorpusSettings(defines=_DEFINES, timeout_seconds=60)
 # With nothing to define, the front end starts no process for text that is already preprocessed.
@@ -32,12 +33,7 @@ _NEEDS_CLANG = re.compile(r"#|/[/*]|__[A-Z]|__clc_")
 _LIKE_A_MACRO = re.compile(r"\b(?:[A-Z]{3}|_\w)")
 
 # Errors today, but warnings in the clang that CLgen ran.
-_TOLERATED = (
-    "implicit-int",
-    "int-conversion",
-    "incompatible-pointer-types",
-    "incompatible-function-pointer-types",
-)
+_TOLERATED = (*LENIENT, "-Wno-implicit-int", "-Wno-incompatible-function-pointer-types")
 # Nor did it mind these as types of a kernel's parameters, which clang now knows by their names.
 _SIZES = "".join(
     f"typedef {integer} __any_{name};\n#define {name} __any_{name}\n"
@@ -49,14 +45,9 @@ _SIZES = "".join(
 _STORAGE_CLASSES = "cl_clang_storage_class_specifiers"
 _COMPILER = Compiler(
     arguments=(
-        *("-x", "cl", "-cl-std=CL1.2", "--target=nvptx64-nvidia-nvcl", "-nogpulib"),
-        *(
-            "-Xclang",
-            f"-cl-ext=+cl_khr_fp16,+cl_khr_fp64,+{_STORAGE_CLASSES}",
-            "-fno-spell-checking",
-            "-ferror-limit=0",
-        ),
-        *(f"-Wno-{warning}" for warning in _TOLERATED),
+        *("-x", "cl", version_flag(BASELINE), "--target=nvptx64-nvidia-nvcl", "-nogpulib"),
+        *("-Xclang", f"-cl-ext=+cl_khr_fp16,+cl_khr_fp64,+{_STORAGE_CLASSES}"),
+        *("-fno-spell-checking", "-ferror-limit=0", *_TOLERATED),
         *(f"-D{define}" for define in _DEFINES),
     ),
     prelude=f"{HALF_PRAGMA}\n#pragma OPENCL EXTENSION {_STORAGE_CLASSES} : enable\n{_SIZES}",
@@ -79,7 +70,7 @@ def preprocess_with_repair(text: str, *, unit: Unit | None = None) -> str:
     """CLgen had a fixed list of likely macros. This defines what the file turns out to lack."""
     with suppress(ValueError):  # A definition may also get it past the preprocessor.
         expanded = preprocess(text, unit=unit)
-        error = next(_COMPILER.parse(expanded).diagnostics(), None)
+        error = _COMPILER.parse(expanded).first_error()
         if not error or not ("#" in text or _may_lack_a_name(expanded, error)):
             return expanded
     definitions = missing_definitions(unit_of(text, unit), _SETTINGS)

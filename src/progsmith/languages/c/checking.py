@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from progsmith.languages.c.compiler import STRICT_C
 from progsmith.languages.c.words import HEADER_OF, KEYWORDS, include_lines
-from progsmith.languages.clike.outline import find_functions
-from progsmith.languages.frontend.batching import Member, check_batch, is_predictable
+from progsmith.languages.clike.outline import Function
+from progsmith.languages.frontend.batching import Member, check_in_batches
 from progsmith.languages.frontend.renaming import is_normal_name
 from progsmith.languages.frontend.verdicts import check_with
 from progsmith.languages.protocol import Problem
@@ -17,9 +17,7 @@ WITH_EVERY_HEADER = replace(STRICT_C, precompiled=include_lines(HEADER_OF))
 
 def check_together(texts: Sequence[str]) -> list[Problem | None]:
     """The same as `check_alone` on each text."""
-    members = [member for n, text in enumerate(texts) if (member := _admit(n, text))]
-    problems = check_batch(members, WITH_EVERY_HEADER)
-    return [problems[n] if n in problems else check_alone(text) for n, text in enumerate(texts)]
+    return check_in_batches(texts, WITH_EVERY_HEADER, _admit, check_alone)
 
 
 def check_alone(text: str) -> Problem | None:
@@ -27,12 +25,7 @@ def check_alone(text: str) -> Problem | None:
     return check_with(replace(STRICT_C, prelude=prelude), text)
 
 
-def _admit(number: int, text: str) -> Member | None:
-    """Only with names of our own series, which no needless header can declare."""
-    source = STRICT_C.without_directives(text)
-    lexemes = lex(source)
+def _admit(source: str, lexemes: Sequence[str], functions: Sequence[Function]) -> Member | None:
+    """Admit a program whose names are all of our own series, which no header declares."""
     names = sorted(filter(is_name, set(lexemes) - KEYWORDS - HEADER_OF.keys()))
-    functions = find_functions(lexemes)
-    if not all(map(is_normal_name, names)) or not is_predictable(source, lexemes, functions):
-        return None
-    return Member(number, source, names)
+    return Member(source, names) if all(map(is_normal_name, names)) else None

@@ -1,6 +1,7 @@
 """What clang is asked for: a lenient dialect for mined files, and a strict one for programs."""
 
 from dataclasses import replace
+from functools import partial
 
 from progsmith.languages.c.library import PRELUDE, library
 from progsmith.languages.c.words import RESERVED
@@ -14,22 +15,19 @@ from progsmith.languages.frontend.dialect import (
 )
 from progsmith.languages.frontend.verdicts import UNSOUND_ON_HOSTS
 from progsmith.toolchain.headers import NO_SYSTEM, TARGET, c_header_folders
-from progsmith.toolchain.symbols import find_symbols
 
 _ARGUMENTS = ("-x", "c", f"--target={TARGET}", *NO_SYSTEM, *STRICT_READING)
 
 MINED_C = Dialect(
     entry_point="function",
-    is_entry_point=lambda item: True,
+    is_entry_point=lambda tokens: True,
     version="-std=gnu17",
     other_versions=("-std=gnu23", "-std=gnu89"),
     preprocessor_arguments=("-x", "c", "-triple", TARGET, *PORTABLE),
     library=library,
     arguments=(*_ARGUMENTS, "-Wno-implicit-int", "-Wno-incompatible-pointer-types"),
     prelude=WITHOUT_FILE_PROBES + PRELUDE,
-    find_items=lambda source, parsed: split_into_items(
-        source, find_symbols(parsed), keep_prototypes=True
-    ),
+    find_items=partial(split_into_items, keep_prototypes=True),
     reserved=RESERVED,
     unsound=UNSOUND_ON_HOSTS,
     harmless_directives=INCLUDE_LINES,

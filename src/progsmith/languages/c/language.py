@@ -7,11 +7,10 @@ from progsmith.config import CorpusSettings
 from progsmith.languages.c import words
 from progsmith.languages.clike import effects, outline
 from progsmith.languages.clike.layout import lay_out
-from progsmith.languages.clike.repeats import without_repeats
-from progsmith.languages.clike.shapes import Shapes
+from progsmith.languages.clike.outline import Function
+from progsmith.languages.clike.shapes import Fingerprinter
 from progsmith.languages.frontend.language import ClangLanguage
-from progsmith.languages.protocol import Extraction, Fingerprint, Problem, Unit
-from progsmith.syntax.lexer import lex
+from progsmith.languages.protocol import Extraction, Problem, Unit
 from progsmith.toolchain import headers_version
 
 # Raise this with every change to what `extract` returns.
@@ -19,7 +18,7 @@ _NORMALISER_VERSION = 2
 
 # A head or K&R's last parameter before a brace, or a file that is made of other source files.
 _DEFINITION = re.compile(r"""[);/]\s*\{|^\{|\.(?:c|inc)[">]""", re.MULTILINE)
-SHAPES = Shapes(
+FINGERPRINTER = Fingerprinter(
     merged=dict.fromkeys(
         [*(name for name in words.STANDARD_TYPES if name.endswith("_t")), "bool"], "int"
     )
@@ -33,6 +32,8 @@ class C(ClangLanguage):
     suffix = ".c"
     suffixes: tuple[str, ...] = (".c", ".h")
     tokens = "typed_c"
+    _type_words = words.NORMALISED_TYPE_WORDS
+    _fingerprinter = FINGERPRINTER
 
     def may_hold_programs(self, text: str) -> bool:
         return bool(_DEFINITION.search(text))
@@ -52,25 +53,11 @@ class C(ClangLanguage):
         includes = words.include_lines(lexemes)
         return includes + "\n" * bool(includes) + lay_out(lexemes, words.NORMALISED_TYPE_WORDS)
 
-    def condense(self, text: str) -> str:
-        lexemes = lex(text)
-        kept = without_repeats(lexemes, words.NORMALISED_TYPE_WORDS)
-        return text if len(kept) == len(lexemes) else self.format(" ".join(kept))
-
-    def size(self, text: str) -> int:
-        lexemes, functions = outline.outlined(text)
-        return outline.live_size(lexemes, functions, {f.name for f in functions[-1:]})
-
-    def fingerprints(self, text: str) -> list[Fingerprint]:
-        lexemes, functions = outline.outlined(text)
-        own = set(lexemes) - words.HEADER_OF.keys()
-        return [
-            Fingerprint(SHAPES.gram_hashes(lexemes[f.start : f.end], own), f is functions[-1])
-            for f in functions
-        ]
-
     def has_effect(self, text: str) -> bool:
         return effects.has_effect(*outline.outlined(text), words.NORMALISED_TYPE_WORDS)
+
+    def _own_names(self, lexemes: Sequence[str], functions: Sequence[Function]) -> set[str]:
+        return set(lexemes) - words.HEADER_OF.keys()
 
     def _own_version(self) -> str:
         return f"c {_NORMALISER_VERSION}, headers {headers_version()}"

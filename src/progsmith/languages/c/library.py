@@ -1,13 +1,14 @@
 """The standard headers as a mined file sees them: real, but with ISO C's macros left as names."""
 
 import re
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from posixpath import normpath
 
 from progsmith.languages.c.words import HEADER_OF, STANDARD_CONSTANTS
 from progsmith.languages.frontend.dialect import Library
 from progsmith.languages.protocol import Unit
+from progsmith.syntax.graphs import reachable
 from progsmith.toolchain.headers import c_header_folders
 
 KEPT = "__kept_"
@@ -45,14 +46,9 @@ def library(unit: Unit, clang: str | None) -> Library:
 
 def c_headers(*texts: str) -> dict[str, str]:
     """The C library's headers that the texts might include, directly or not, by name."""
-    headers: dict[str, str] = {}
-    waiting = names_in(*texts)
-    while waiting:
-        name = waiting.pop()
-        if name not in headers and (text := standard_header(name, c_header_folders())) is not None:
-            headers[name] = text
-            waiting |= names_in(text)
-    return headers
+    read = partial(standard_header, folders=c_header_folders())
+    names = reachable(names_in(*texts), lambda name: names_in(read(name) or ""))
+    return {name: text for name in sorted(names) if (text := read(name)) is not None}
 
 
 def names_in(*texts: str) -> set[str]:

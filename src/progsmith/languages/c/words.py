@@ -143,5 +143,8 @@ RESERVED = KEYWORDS | {*HEADER_OF, "I", "asm", "main", "unix", "linux"}
 
 def include_lines(lexemes: Iterable[str]) -> str:
     """The directives that declare the standard names among the lexemes."""
-    headers = {HEADER_OF[name] for name in HEADER_OF.keys() & lexemes}
-    return "".join(f"#include <{header}>\n" for header in sorted(headers))
+    return include_directives(sorted({HEADER_OF[name] for name in HEADER_OF.keys() & lexemes}))
+
+
+def include_directives(headers: Iterable[str]) -> str:
+    return "".join(f"#include <{header}>\n" for header in headers)

@@ -1,10 +1,11 @@
 """The functions and statements of a text, found from its brackets alone. Works on any text."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from progsmith.syntax.graphs import reachable
 from progsmith.syntax.lexer import is_name, lex, lex_with_offsets
 
 _STRUCTURAL = frozenset("(){};=")
@@ -59,22 +60,13 @@ def _function_name(head: Sequence[str]) -> str | None:
 
 def live_functions(
     lexemes: Sequence[str], functions: Sequence[Function], roots: set[str]
-) -> Iterator[Function]:
-    """The functions named by `roots`, and those that they call."""
-    live, waiting = set(roots), list(roots)
-    by_name: dict[str, list[Function]] = {}
+) -> list[Function]:
+    """Return the functions named by `roots`, and those that they call."""
+    calls: dict[str, set[str]] = {function.name: set() for function in functions}
     for function in functions:
-        by_name.setdefault(function.name, []).append(function)
-    while waiting:
-        for function in by_name[waiting.pop()]:
-            yield function
-            called = (by_name.keys() & lexemes[function.body : function.end]) - live
-            live |= called
-            waiting += called
-
-
-def live_size(lexemes: Sequence[str], functions: Sequence[Function], roots: set[str]) -> int:
-    return sum(live.end - live.start for live in live_functions(lexemes, functions, roots))
+        calls[function.name] |= calls.keys() & lexemes[function.body : function.end]
+    live = reachable(roots, calls.__getitem__)
+    return [function for function in functions if function.name in live]
 
 
 def statement_start(text: str, offset: int) -> int:

@@ -17,7 +17,7 @@ _KEPT_WORDS = STATEMENT_KEYWORDS | {"void", "int", "float", "struct", "union"}
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
-class Shapes:
+class Fingerprinter:
     """`merged` maps types to the one that stands for them; `is_kept` names further keywords."""
 
     def __init__(self, merged: Mapping[str, str], is_kept: Callable[[str], bool]) -> None:

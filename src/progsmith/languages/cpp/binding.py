@@ -11,14 +11,8 @@ from progsmith.languages.cpp import tree as trees
 from progsmith.languages.cpp.tree import Node, Tree
 from progsmith.languages.cpp.words import FROM_C, IN_STD, PROTOCOL_NAMES
 from progsmith.languages.frontend.binding import Token
-from progsmith.toolchain.libclang import (
-    SKIP_CHILDREN,
-    VISIT_CHILDREN,
-    Cursor,
-    CursorKind,
-    cursor_kinds,
-    referenced_declarations,
-)
+from progsmith.toolchain import libclang
+from progsmith.toolchain.libclang import Cursor, CursorKind, cursor_kinds
 from progsmith.toolchain.symbols import Kind, Symbol
 
 _TEMPLATE_PARAMETERS = cursor_kinds(
@@ -76,7 +70,7 @@ class Bindings:
         def visit(cursor: Cursor, _: object = None) -> int:
             kind = cursor.kind
             if node.is_class and self._tree.index_of(cursor) > end:
-                return SKIP_CHILDREN
+                return libclang.SKIP_CHILDREN
             if kind in _KINDS:
                 if symbol := self._name(self._tree.index_of(cursor), cursor, node):
                     own.setdefault(symbol.name, symbol)
@@ -86,7 +80,7 @@ class Bindings:
                 filled := self._node_of(cursor.type.get_canonical().get_declaration())
             ):
                 self.filled[self._tree.index_of(cursor)] = filled
-            return VISIT_CHILDREN
+            return libclang.VISIT_CHILDREN
 
         for cursor in node.cursors:
             visit(cursor)
@@ -97,7 +91,7 @@ class Bindings:
 
     def _refer(self, cursor: Cursor, node: Node) -> None:
         index = self._tree.index_of(cursor)
-        for declaration in referenced_declarations(cursor):
+        for declaration in libclang.referenced_declarations(cursor):
             if target := self._node_of(declaration):
                 if target is not node:
                     self.targets[index].append(target)

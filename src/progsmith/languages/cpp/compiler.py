@@ -1,11 +1,11 @@
 """What clang is asked for. The standard headers are precompiled, as they take seconds to read."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
 from progsmith.languages.c.library import c_headers, names_in, standard_header
+from progsmith.languages.c.words import include_directives
 from progsmith.languages.cpp.tree import find_items
 from progsmith.languages.cpp.words import FROM_C, IN_STD, RESERVED
 from progsmith.languages.frontend.dialect import (
@@ -31,10 +31,6 @@ _POSIX_HEADERS = ("sys/time.h", "sys/types.h", "unistd.h")
 _PREPROCESSING = ("-x", "c++", "-triple", TARGET, "-fcxx-exceptions", "-fexceptions", *PORTABLE)
 
 
-def _includes(headers: Sequence[str]) -> str:
-    return "".join(f"#include <{name}>\n" for name in headers)
-
-
 def _library(unit: Unit, clang: str | None) -> Library:
     """The preprocessor gets the C library's macros, and headers that are empty."""
     names = [
@@ -47,7 +43,7 @@ def _library(unit: Unit, clang: str | None) -> Library:
 
 @cache
 def _macros(clang: str | None) -> dict[str, str]:
-    includes = _includes(_C_HEADERS)
+    includes = include_directives(_C_HEADERS)
     files = {f"{STANDARD_FOLDER}/{name}": text for name, text in c_headers(includes).items()}
     arguments = (*_PREPROCESSING, "-D_GNU_SOURCE", "-isystem", STANDARD_FOLDER)
     macros = macros_of(files | {PREDEFINED: includes}, arguments, clang)
@@ -60,7 +56,7 @@ def _macros(clang: str | None) -> dict[str, str]:
 
 CPP = Dialect(
     entry_point="function",
-    is_entry_point=lambda item: True,
+    is_entry_point=lambda tokens: True,
     version="-std=c++17",
     other_versions=(),
     preprocessor_arguments=_PREPROCESSING,
@@ -79,7 +75,7 @@ CPP = Dialect(
     reserved=RESERVED,
     unsound=UNSOUND_ON_HOSTS,
     harmless_directives=INCLUDE_LINES,
-    precompiled=_includes((*_HEADERS, *_POSIX_HEADERS)),
+    precompiled=include_directives((*_HEADERS, *_POSIX_HEADERS)),
     header_suffixes=(".h", ".hh", ".hpp", ".hxx", ".h++"),
 )
 

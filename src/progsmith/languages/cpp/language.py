@@ -4,15 +4,15 @@ import re
 from collections.abc import Sequence
 
 from progsmith.config import CorpusSettings
-from progsmith.languages.c.language import SHAPES
-from progsmith.languages.clike import effects, outline
-from progsmith.languages.clike.repeats import without_repeats
+from progsmith.languages.c.language import FINGERPRINTER
+from progsmith.languages.clike import effects
+from progsmith.languages.clike.outline import Function
 from progsmith.languages.cpp import words
 from progsmith.languages.cpp.reading import outlined
 from progsmith.languages.frontend.language import ClangLanguage
-from progsmith.languages.protocol import Extraction, Fingerprint, Problem, Unit
+from progsmith.languages.protocol import Extraction, Problem, Unit
 from progsmith.toolchain import headers_version
-from progsmith.toolchain.formatter import formatted, formatter_version
+from progsmith.toolchain.formatter import NotFormatted, clang_format, formatter_version
 
 # Raise this with every change to what `extract` returns.
 _NORMALISER_VERSION = 2
@@ -22,6 +22,18 @@ _MUTATORS = frozenset(
     """append assign clear emplace emplace_back erase insert pop pop_back pop_front push push_back
     push_front reset resize store swap write""".split()
 )
+_STYLE = {
+    "BasedOnStyle": "Chromium",
+    "ColumnLimit": 100,
+    "Standard": "c++17",
+    "AlignAfterOpenBracket": "DontAlign",
+    "AllowShortFunctionsOnASingleLine": "Empty",
+    "BinPackParameters": True,
+    "BreakStringLiterals": False,
+    "FixNamespaceComments": False,
+    "SeparateDefinitionBlocks": "Always",
+    "SortUsingDeclarations": False,
+}
 
 
 class Cpp(ClangLanguage):
@@ -29,6 +41,8 @@ class Cpp(ClangLanguage):
     suffix = ".cpp"
     suffixes: tuple[str, ...] = (".cpp", ".cc", ".cxx", ".c++", ".hpp", ".hh", ".hxx", ".h++", ".h")
     tokens = "subword"
+    _type_words = words.NORMALISED_TYPE_WORDS
+    _fingerprinter = FINGERPRINTER
 
     def may_hold_programs(self, text: str) -> bool:
         return bool(_DEFINITION.search(text))
@@ -46,24 +60,7 @@ class Cpp(ClangLanguage):
     def format(self, text: str) -> str:
         lexemes, _ = outlined(text)
         includes = words.include_lines(lexemes)
-        return includes + "\n" * bool(includes) + formatted(" ".join(lexemes))
-
-    def condense(self, text: str) -> str:
-        lexemes, _ = outlined(text)
-        kept = without_repeats(lexemes, words.NORMALISED_TYPE_WORDS)
-        return text if len(kept) == len(lexemes) else self.format(" ".join(kept))
-
-    def size(self, text: str) -> int:
-        lexemes, functions = outlined(text)
-        return outline.live_size(lexemes, functions, {f.name for f in functions[-1:]})
-
-    def fingerprints(self, text: str) -> list[Fingerprint]:
-        lexemes, functions = outlined(text)
-        own = set(lexemes) - words.FROM_C.keys() - words.IN_STD.keys() - _MUTATORS
-        return [
-            Fingerprint(SHAPES.gram_hashes(lexemes[f.start : f.end], own), f is functions[-1])
-            for f in functions
-        ]
+        return includes + "\n" * bool(includes) + _laid_out(" ".join(lexemes) + "\n")
 
     def has_effect(self, text: str) -> bool:
         lexemes, functions = outlined(text)
@@ -73,11 +70,25 @@ class Cpp(ClangLanguage):
             _with_plain_writes(lexemes), functions, words.NORMALISED_TYPE_WORDS
         )
 
+    def _outline(self, text: str) -> tuple[Sequence[str], Sequence[Function]]:
+        return outlined(text)
+
+    def _own_names(self, lexemes: Sequence[str], functions: Sequence[Function]) -> set[str]:
+        return set(lexemes) - words.FROM_C.keys() - words.IN_STD.keys() - _MUTATORS
+
     def _own_version(self) -> str:
         return (
             f"c++ {_NORMALISER_VERSION}, headers {headers_version()}, "
             f"clang-format {formatter_version()}"
         )
+
+
+def _laid_out(text: str) -> str:
+    """Run clang-format. Text that it cannot cope with comes back as it is."""
+    try:
+        return re.sub(r"\r\n?", "\n", clang_format(text, ".cpp", _STYLE, seconds=10))
+    except NotFormatted:
+        return text
 
 
 def _with_plain_writes(lexemes: Sequence[str]) -> list[str]:

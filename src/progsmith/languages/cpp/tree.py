@@ -8,14 +8,8 @@ from dataclasses import dataclass, field
 from progsmith.languages.clike.brackets import closing, opening
 from progsmith.languages.frontend.binding import Item
 from progsmith.syntax.lexer import lex_with_offsets
-from progsmith.toolchain.libclang import (
-    SKIP_CHILDREN,
-    VISIT_CHILDREN,
-    Cursor,
-    CursorKind,
-    ParsedText,
-    cursor_kinds,
-)
+from progsmith.toolchain import libclang
+from progsmith.toolchain.libclang import Cursor, CursorKind, ParsedText, cursor_kinds
 from progsmith.toolchain.symbols import Kind, Symbol
 
 CLASSES = cursor_kinds(
@@ -60,9 +54,9 @@ class Node:
 
 
 class Tree:
-    def __init__(self, source: str, parsed: ParsedText) -> None:
+    def __init__(self, parsed: ParsedText) -> None:
         self.parsed = parsed
-        self.lexemes, self.offsets = lex_with_offsets(source, cpp=True)
+        self.lexemes, self.offsets = lex_with_offsets(parsed.text, cpp=True)
         self.namespaces: set[str] = set()
         self.nodes: list[Node] = []
         """In the order of the text, so a class comes before its members."""
@@ -90,16 +84,16 @@ class Tree:
         kind = cursor.kind
         if kind in NAMESPACES:
             self.namespaces.add(cursor.spelling)
-            return SKIP_CHILDREN if cursor.spelling == "std" else VISIT_CHILDREN
+            return libclang.SKIP_CHILDREN if cursor.spelling == "std" else libclang.VISIT_CHILDREN
         if kind in ENUMERATORS:
             self.named[cursor.spelling].append((self.nodes[-1], cursor))
         if kind not in _NODES:
-            return VISIT_CHILDREN if kind in _TRANSPARENT else SKIP_CHILDREN
+            return libclang.VISIT_CHILDREN if kind in _TRANSPARENT else libclang.SKIP_CHILDREN
         is_friend_class = kind in CLASSES and parent.kind == CursorKind.FRIEND_DECL
         if not is_friend_class:
             self._add(cursor)
         has_members = kind in CLASSES or cursor.kind == CursorKind.ENUM_DECL
-        return VISIT_CHILDREN if has_members else SKIP_CHILDREN
+        return libclang.VISIT_CHILDREN if has_members else libclang.SKIP_CHILDREN
 
     def _add(self, cursor: Cursor) -> None:
         span = self.parsed.span(cursor)
@@ -154,9 +148,9 @@ class Definition(Item):
     tree: Tree
 
 
-def find_items(source: str, parsed: ParsedText) -> list[Item]:
+def find_items(parsed: ParsedText) -> list[Item]:
     """Only the definitions of functions."""
-    tree = Tree(source, parsed)
+    tree = Tree(parsed)
     return [
         Definition(
             [], set(), Symbol(node.name, Kind.FUNCTION), tree.offsets[node.start], node, tree

@@ -167,7 +167,7 @@ def include_lines(lexemes: Sequence[str]) -> str:
             headers.add("typeinfo" if name == "typeid" else "new")
         elif name == "{" and lexemes[at - 1] == ":" and "for" in lexemes[max(at - 8, 0) : at]:
             headers.add("initializer_list")
-    return "".join(f"#include <{header}>\n" for header in sorted(map(str, filter(None, headers))))
+    return c.include_directives(sorted(map(str, filter(None, headers))))
 
 
 def foreign_names(lexemes: Sequence[object]) -> list[str]:

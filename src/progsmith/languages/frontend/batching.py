@@ -6,14 +6,15 @@ its neighbours is left for its language to check alone.
 
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from progsmith.languages.clike.outline import Function
+from progsmith.languages.clike.outline import Function, find_functions
 from progsmith.languages.frontend.dialect import Dialect
 from progsmith.languages.frontend.verdicts import verdict
 from progsmith.languages.protocol import Problem
+from progsmith.syntax.lexer import lex
 from progsmith.toolchain.libclang import CompilerCrashed, Diagnostic
 from progsmith.toolchain.symbols import file_scope_names
 
@@ -30,7 +31,6 @@ _BRACKETS = {"(": ")", "[": "]", "{": "}"}
 class Member:
     """A program in a batch."""
 
-    number: int
     text: str
     names: list[str]
     """Those that it may declare at file scope."""
@@ -39,7 +39,7 @@ class Member:
 
 
 @dataclass
-class _Outcome:
+class _Result:
     """What one compilation showed about one program."""
 
     start: int
@@ -52,68 +52,79 @@ class _Outcome:
         return self.ended and not self.leaked and not any(d.is_fatal for d in self.diagnostics)
 
 
-def check_batch(members: Sequence[Member], dialect: Dialect) -> dict[int, Problem | None]:
-    """The verdicts that can be trusted, by the members' numbers."""
+def check_in_batches(
+    texts: Sequence[str],
+    dialect: Dialect,
+    admit: Callable[[str, Sequence[str], Sequence[Function]], Member | None],
+    check_alone: Callable[[str], Problem | None],
+) -> list[Problem | None]:
+    """Return what `check_alone` would. `admit` sees a text, its lexemes and its functions."""
+    members = {}
+    for number, text in enumerate(map(dialect.without_directives, texts)):
+        lexemes = lex(text)
+        outline = text, lexemes, find_functions(lexemes)
+        if _is_predictable(*outline) and (member := admit(*outline)):
+            members[number] = member
     problems: dict[int, Problem | None] = {}
     with suppress(CompilerCrashed):  # the culprit shows when each is checked alone
         while members:
             members = _settle(members, dialect, problems)
-    return problems
+    return [problems[n] if n in problems else check_alone(text) for n, text in enumerate(texts)]
 
 
 def _settle(
-    members: Sequence[Member], dialect: Dialect, problems: dict[int, Problem | None]
-) -> list[Member]:
+    members: Mapping[int, Member], dialect: Dialect, problems: dict[int, Problem | None]
+) -> dict[int, Member]:
     """Compile once, record the verdicts that can be trusted, and return who must go again."""
-    again = []
+    again = {}
     disturbed = after_error = False
-    for member, outcome in zip(members, _compile(members, dialect), strict=True):
-        problem = verdict(member.text, outcome.start, outcome.diagnostics)
+    for (number, member), result in zip(members.items(), _compile(members, dialect), strict=True):
+        problem = verdict(member.text, result.start, result.diagnostics)
         failed = problem is not None and not problem.compiles
-        if not outcome.is_contained:
+        if not result.is_contained:
             disturbed = True
         elif disturbed or (after_error and not failed):
             # After any error, clang skips the analyses that find unsoundness.
-            again.append(member)
+            again[number] = member
         else:
             problem = problem if failed else member.flaw or problem
-            problems[member.number] = problem and replace(
+            problems[number] = problem and replace(
                 problem, message=_SUFFIX.sub("", problem.message)
             )
         after_error |= failed
     return again
 
 
-def _compile(members: Sequence[Member], dialect: Dialect) -> list[_Outcome]:
-    parts, outcomes, length = [], [], len(dialect.prelude)
-    for member in members:
-        before = "".join(f"#define {name} {name}{_MARK}{member.number}\n" for name in member.names)
+def _compile(members: Mapping[int, Member], dialect: Dialect) -> list[_Result]:
+    parts, results, length = [], [], len(dialect.prelude)
+    for number, member in members.items():
+        before = "".join(f"#define {name} {name}{_MARK}{number}\n" for name in member.names)
         after = "".join(f"#undef {name}\n" for name in member.names)
         # If the last typedef turns up at file scope, the parser has found its feet again.
         parts.append(
             f"{before}{member.text}\n{after}typedef int {_MARK}stop; typedef int {_END};\n"
         )
-        outcomes.append(_Outcome(length + len(before)))
+        results.append(_Result(length + len(before)))
         length += len(parts[-1])
     parsed = dialect.parse_trusted("".join(parts))
-    starts = [outcome.start for outcome in outcomes]
+    starts = [result.start for result in results]
 
-    def outcome_at(offset: int) -> _Outcome:
-        return outcomes[max(bisect_right(starts, offset) - 1, 0)]
+    def result_at(offset: int) -> _Result:
+        return results[max(bisect_right(starts, offset) - 1, 0)]
 
     for diagnostic in parsed.diagnostics(dialect.unsound):
-        outcome_at(diagnostic.offset).diagnostics.append(diagnostic)
+        result_at(diagnostic.offset).diagnostics.append(diagnostic)
     for offset, name, is_prototype in file_scope_names(parsed):
-        outcome = outcome_at(offset)
-        outcome.ended |= name == _END
-        outcome.leaked |= _MARK not in name or (is_prototype and dialect.needs_bodies)
-    for member, outcome in zip(members, outcomes, strict=True):
-        end = outcome.start + len(member.text)
-        outcome.leaked |= any(diagnostic.offset > end for diagnostic in outcome.diagnostics)
-    return outcomes
+        result = result_at(offset)
+        result.ended |= name == _END
+        result.leaked |= _MARK not in name or (is_prototype and dialect.needs_bodies)
+    for member, result in zip(members.values(), results, strict=True):
+        end = result.start + len(member.text)
+        result.leaked |= any(diagnostic.offset > end for diagnostic in result.diagnostics)
+    return results
 
 
-def is_predictable(source: str, lexemes: Sequence[str], functions: Sequence[Function]) -> bool:
+def _is_predictable(source: str, lexemes: Sequence[str], functions: Sequence[Function]) -> bool:
     """Whether clang will read a text as our lexer does, and stand at file scope after it."""
     if _UNPREDICTABLE.search(source) or "`" in source:
         return False

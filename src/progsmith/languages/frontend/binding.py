@@ -4,10 +4,11 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from progsmith.languages.clike.brackets import closing
+from progsmith.languages.clike.brackets import closing, opening
 from progsmith.languages.clike.keywords import TAG_KEYWORDS
 from progsmith.syntax.lexer import lex_with_offsets
-from progsmith.toolchain.symbols import Kind, Symbol
+from progsmith.toolchain.libclang import ParsedText
+from progsmith.toolchain.symbols import Kind, Symbol, find_symbols
 
 # A name that the file declares, or any other lexeme.
 Token = Symbol | str
@@ -23,11 +24,10 @@ class Item:
     offset: int
 
 
-def split_into_items(
-    source: str, symbols: Sequence[Symbol], *, keep_prototypes: bool = False
-) -> list[Item]:
+def split_into_items(parsed: ParsedText, *, keep_prototypes: bool = False) -> list[Item]:
     """The items of a source that compiles."""
-    lexemes, offsets = lex_with_offsets(source)
+    symbols = find_symbols(parsed)
+    lexemes, offsets = lex_with_offsets(parsed.text)
     index_at = {offset: index for index, offset in enumerate(offsets)}
     tokens: list[Token] = list(lexemes)
     declared: dict[int, Symbol] = {}
@@ -57,7 +57,7 @@ def split_into_items(
             if declared[index].kind == Kind.FUNCTION and declared[index] is not function
         ]
         kept = tokens[start:end]
-        if not keep_prototypes:
+        if prototypes and not keep_prototypes:
             kept = _without_prototypes(kept, [index - start for index in prototypes])
         if len(kept) > 1:
             declares = {declared[index] for index in inside}.intersection(kept)
@@ -89,9 +89,7 @@ def _without_prototypes(tokens: list[Token], names: Sequence[int]) -> list[Token
         while end < len(tokens) - 1 and tokens[end] != ";":
             end += 1
         dropped.update(range(start, end + 1))
-    return (
-        [token for index, token in enumerate(tokens) if index not in dropped] if names else tokens
-    )
+    return [token for index, token in enumerate(tokens) if index not in dropped]
 
 
 def _bind_unseen_names(tokens: list[Token], declared: dict[int, Symbol]) -> None:
@@ -139,16 +137,9 @@ def _scope_ends(tokens: Sequence[Token]) -> list[int]:
     for index, token in enumerate(tokens):
         if token == "{":
             is_record = any(word in TAG_KEYWORDS for word in tokens[max(index - 2, 0) : index])
-            blocks.append(-1 if is_record else _head_start(tokens, index))
+            # The scope takes in the parameters or the `for` header before the block.
+            head = opening(tokens, index - 1) if index and tokens[index - 1] == ")" else index
+            blocks.append(-1 if is_record else head)
         elif token == "}" and blocks and (start := blocks.pop()) >= 0:
             ends[start:index] = [min(end, index) for end in ends[start:index]]
     return ends
-
-
-def _head_start(tokens: Sequence[Token], brace: int) -> int:
-    """Where the parameters or the `for` header before a block begin."""
-    index, depth = brace, 0
-    while index and (depth or (index == brace and tokens[index - 1] == ")")):
-        index -= 1
-        depth += (tokens[index] == ")") - (tokens[index] == "(")
-    return index

@@ -44,7 +44,7 @@ def compile_unit(unit: Unit, settings: CorpusSettings, dialect: Dialect) -> Iter
             yield Compiled(faults=(Fault(trial.rejection(trial.errors[0])),))
         return
     compiled = _compiled(Mended(trial, (), ()))
-    has_entry_point = any(item.function and dialect.is_entry_point(item) for item in compiled.items)
+    has_entry_point = any(i.function and dialect.is_entry_point(i.tokens) for i in compiled.items)
     lacks_body = dialect.needs_bodies and _calls_sibling(compiled, unit)
     if settings.repair and (not has_entry_point or trial.has_mendable_warning or lacks_body):
         mended = next(mend(unit, settings, dialect, trial))
@@ -58,7 +58,7 @@ def _compiled(mended: Mended) -> Compiled:
     if not trial:
         return Compiled(faults=faults)
     prelude = trial.dialect.prelude
-    items = trial.dialect.find_items(prelude + trial.expanded.text, trial.parsed)
+    items = trial.dialect.find_items(trial.parsed)
     own = (warning for warning in trial.faults if trial.is_own(warning.offset))
     warnings = {len(prelude) + warning.offset: trial.rejection(warning) for warning in own}
     return Compiled(trial.expanded, items, repairs, faults, warnings)

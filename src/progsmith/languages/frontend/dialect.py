@@ -1,10 +1,10 @@
 """All that sets one of clang's languages apart, and the one way in which text reaches libclang."""
 
 import re
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from progsmith.languages.frontend.binding import Item
+from progsmith.languages.frontend.binding import Item, Token
 from progsmith.languages.protocol import Unit
 from progsmith.toolchain.libclang import ParsedText, precompile
 
@@ -43,7 +43,8 @@ class Library:
 class Dialect:
     entry_point: str
     """What an entry point is called in messages."""
-    is_entry_point: Callable[[Item], bool]
+    is_entry_point: Callable[[Sequence[Token]], bool]
+    """Judges a function by its tokens."""
     version: str
     """The option that selects the language's version."""
     other_versions: tuple[str, ...]
@@ -56,8 +57,8 @@ class Dialect:
     """For libclang."""
     prelude: str
     """Compiled before each text. Offsets in what `parse` returns, and in items, count it."""
-    find_items: Callable[[str, ParsedText], list[Item]]
-    """Cuts up the prelude and a text, given what `parse` made of them."""
+    find_items: Callable[[ParsedText], list[Item]]
+    """Cuts up what `parse` returns."""
     reserved: Container[str]
     """What a fresh name must not be."""
     harmless_directives: re.Pattern[str]

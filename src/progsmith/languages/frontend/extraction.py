@@ -97,7 +97,7 @@ def _as_in_source(cause: str, entry: _Entry, compiled: Compiled) -> str | None:
 def _entry_points(compiled: Compiled, unit: Unit, dialect: Dialect) -> Iterator[_Entry]:
     seen: Counter[tuple[str, str]] = Counter()
     for item in compiled.items:
-        if item.function and dialect.is_entry_point(item):
+        if item.function and dialect.is_entry_point(item.tokens):
             name, offset = item.function.name, item.offset - len(dialect.prelude)
             where = compiled.expanded.where(offset)
             path = where.rpartition(":")[0]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from progsmith.languages.frontend.dialect import Dialect
 from progsmith.languages.protocol import Problem
-from progsmith.toolchain.libclang import CompilerCrashed, Diagnostic
+from progsmith.toolchain.libclang import CompilerCrashed, Diagnostic, ParsedText
 from progsmith.toolchain.symbols import defines_function
 
 UNSOUND = (
@@ -35,13 +35,19 @@ def verdict(text: str, start: int, diagnostics: Sequence[Diagnostic]) -> Problem
     return Problem(offset, message, compiles=not first.is_error)
 
 
-def check_with(dialect: Dialect, text: str) -> Problem | None:
-    """The first fault in a text that has to define a function."""
+def compile_alone(dialect: Dialect, text: str) -> tuple[ParsedText | None, Problem | None]:
+    """Return the parsed text if it compiles, and its first problem."""
     try:
         parsed = dialect.parse(text + "\n")
     except CompilerCrashed:
-        return Problem(0, "the compiler crashed")
+        return None, Problem(0, "the compiler crashed")
     problem = verdict(text, len(dialect.prelude), list(parsed.diagnostics(dialect.unsound)))
-    if (problem is None or problem.compiles) and not defines_function(parsed):
+    return None if problem and not problem.compiles else parsed, problem
+
+
+def check_with(dialect: Dialect, text: str) -> Problem | None:
+    """Return the first problem of a text that has to define a function."""
+    parsed, problem = compile_alone(dialect, text)
+    if parsed and not defines_function(parsed):
         return Problem(len(text), "the program defines no function")
     return problem

@@ -1,36 +1,39 @@
-"""Checks one program in a translation unit of its own. The batch checker must agree with this."""
+"""Checks programs together where that is safe, and else each in a translation unit of its own."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Sequence
+from functools import cache
 from graphlib import CycleError, TopologicalSorter
 
 from progsmith.languages.clike.outline import Function, find_functions
-from progsmith.languages.frontend.verdicts import UNSOUND, verdict
+from progsmith.languages.frontend.batching import Member, check_in_batches
+from progsmith.languages.frontend.verdicts import compile_alone
 from progsmith.languages.opencl.compiler import OPENCL
-from progsmith.languages.opencl.words import is_kernel
+from progsmith.languages.opencl.words import KEYWORDS, SOURCE_TYPE_WORDS, TYPE_NAMES, is_kernel
 from progsmith.languages.protocol import Problem
-from progsmith.syntax.lexer import lex
-from progsmith.toolchain.libclang import CompilerCrashed
+from progsmith.syntax.lexer import is_name, lex
+from progsmith.toolchain.libclang import header_folder
 from progsmith.toolchain.symbols import Kind, Symbol, find_symbols
+
+_SWIZZLE = re.compile(r"[xyzwrgba]+|[sS][\da-fA-F]+|hi|lo|even|odd")
+
+
+def check_together(texts: Sequence[str]) -> list[Problem | None]:
+    """The same as `check_alone` on each text."""
+    return check_in_batches(texts, OPENCL, _admit, check_alone)
 
 
 def check_alone(text: str) -> Problem | None:
-    try:
-        parsed = OPENCL.parse(text + "\n")
-    except CompilerCrashed:
-        return Problem(0, "the compiler crashed")
-    lexemes = lex(text)
-    problem = verdict(text, len(OPENCL.prelude), list(parsed.diagnostics(UNSOUND)))
-    if problem and not problem.compiles:
+    parsed, problem = compile_alone(OPENCL, text)
+    if parsed is None:
         return problem
-    return (
-        missing_kernel(text, lexemes, find_functions(lexemes))
-        or problem
-        or _bad_call(find_symbols(parsed), len(OPENCL.prelude))
-    )
+    lexemes = lex(text)
+    missing = _missing_kernel(text, lexemes, find_functions(lexemes))
+    return missing or problem or _bad_call(find_symbols(parsed), len(OPENCL.prelude))
 
 
-def missing_kernel(
-    text: str, lexemes: Sequence[str], functions: Iterable[Function]
+def _missing_kernel(
+    text: str, lexemes: Sequence[str], functions: Sequence[Function]
 ) -> Problem | None:
     if any(is_kernel(lexemes[function.start : function.body]) for function in functions):
         return None
@@ -57,3 +60,54 @@ def _bad_call(symbols: Sequence[Symbol], start: int) -> Problem | None:
         message = f"recursive call to '{callee.name}'"
         return Problem(calls[caller][callee] - start, message, compiles=True)
     return None
+
+
+def _admit(source: str, lexemes: Sequence[str], functions: Sequence[Function]) -> Member | None:
+    # An `extern` reaches out of a function.
+    if "extern" in lexemes or not _has_plain_calls(lexemes, functions):
+        return None
+    outside, end = {function.name for function in functions}, 0
+    for function in functions:
+        outside.update(lexemes[end : function.start])
+        end = function.end
+    names = [
+        name
+        for name in sorted(outside - _predefined())
+        if is_name(name) and name[0] != "_" and not _SWIZZLE.fullmatch(name)
+    ]
+    return Member(source, names, _missing_kernel(source, lexemes, functions))
+
+
+def _has_plain_calls(lexemes: Sequence[str], functions: Sequence[Function]) -> bool:
+    """Whether every call is to a built-in or an earlier function, and none is a prototype."""
+    predefined, earlier = _predefined(), set()
+    for function in functions:
+        body = lexemes[function.body : function.end]
+        if function.name in body:
+            return False
+        for at in [index - 1 for index, lexeme in enumerate(body) if lexeme == "("]:
+            name = body[at]
+            is_array_pointer = name in TYPE_NAMES and body[at + 2] == "*"
+            if name in KEYWORDS or is_array_pointer or not is_name(name):
+                continue
+            if name not in predefined and name not in earlier:
+                return False
+            if body[at - 1] in SOURCE_TYPE_WORDS or body[at + 2] in SOURCE_TYPE_WORDS:
+                return False
+        earlier.add(function.name)
+    return True
+
+
+@cache
+def _predefined() -> frozenset[str]:
+    """The names that mean something before a program declares them."""
+    base, functions = (
+        (header_folder() / name).read_text(encoding="utf-8")
+        for name in ("opencl-c-base.h", "opencl-c.h")
+    )
+    return frozenset(
+        {"printf", "main", "aligned", "packed", "overloadable", "ext_vector_type", "vector_size"}
+        | {*KEYWORDS, *TYPE_NAMES}
+        | {*re.findall(r"#define (\w+)", base)}
+        | {*re.findall(r"__ovld (?:__\w+ )*(\w+) ?\(", functions)}
+    )

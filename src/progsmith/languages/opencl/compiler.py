@@ -14,8 +14,8 @@ from progsmith.languages.frontend.dialect import (
 from progsmith.languages.frontend.preprocessing import macros_of
 from progsmith.languages.frontend.verdicts import UNSOUND
 from progsmith.languages.opencl.words import HALF_PRAGMA, RESERVED, is_kernel
+from progsmith.toolchain import opencl
 from progsmith.toolchain.libclang import header_folder
-from progsmith.toolchain.symbols import find_symbols
 
 # Those that most devices have. Left to itself, clang turns on vendors' extensions too.
 _EXTENSIONS = (
@@ -32,7 +32,6 @@ _EXTENSIONS = (
     "cl_khr_int64_extended_atomics",
 )
 _EXTENSION_SWITCH = f"-cl-ext=-all,+{',+'.join(_EXTENSIONS)}"
-_TARGET = "spir64"
 _EXPANDED_AS_USUAL = re.compile(r"_|cl_|CL_VERSION|kernel_exec")
 
 
@@ -40,25 +39,24 @@ _EXPANDED_AS_USUAL = re.compile(r"_|cl_|CL_VERSION|kernel_exec")
 def _library(clang: str | None) -> Library:
     header = (header_folder() / "opencl-c-base.h").read_text(encoding="utf-8")
     arguments = (*OPENCL.preprocessor_arguments, OPENCL.version)
-    macros = macros_of({PREDEFINED: header}, arguments, clang) | {
-        "true": " true",
-        "false": " false",
-    }
+    macros = macros_of({PREDEFINED: header}, arguments, clang)
+    macros |= {"true": " true", "false": " false"}
     return Library(macros, kept={name for name in macros if not _EXPANDED_AS_USUAL.match(name)})
 
 
 OPENCL: Dialect = Dialect(
     entry_point="kernel",
-    is_entry_point=lambda item: is_kernel(item.tokens),
-    version="-cl-std=CL1.2",
-    other_versions=("-cl-std=CL2.0", "-cl-std=CL1.1"),
+    is_entry_point=is_kernel,
+    version=opencl.version_flag(opencl.BASELINE),
+    other_versions=tuple(map(opencl.version_flag, opencl.FOR_MINING[1:])),
     preprocessor_arguments=(
-        *("-x", "cl", "-triple", _TARGET, _EXTENSION_SWITCH),
-        "-D__OPENCL_VERSION__=120",
+        *("-x", "cl", "-triple", opencl.TARGET, _EXTENSION_SWITCH),
+        f"-D{opencl.version_macro(opencl.BASELINE)}",
     ),
     library=lambda unit, clang: _library(clang),
     arguments=(
-        *("-x", "cl", f"--target={_TARGET}", "-Xclang", _EXTENSION_SWITCH),
+        *opencl.LANGUAGE,
+        *("-Xclang", _EXTENSION_SWITCH),
         *STRICT_READING,
         *UNSOUND,
         "-Wzero-length-array",  # tells repair that it has guessed too small a size
@@ -66,7 +64,7 @@ OPENCL: Dialect = Dialect(
         *("-Werror=c23-extensions", "-Werror=c2y-extensions"),  # which those compilers refuse
     ),
     prelude=f"{WITHOUT_PROBES}{HALF_PRAGMA}\n",
-    find_items=lambda source, parsed: split_into_items(source, find_symbols(parsed)),
+    find_items=split_into_items,
     reserved=RESERVED,
     unsound=UNSOUND,
     needs_bodies=True,

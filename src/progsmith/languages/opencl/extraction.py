@@ -14,6 +14,7 @@ from progsmith.languages.opencl.compiler import OPENCL
 from progsmith.languages.opencl.respelling import respell
 from progsmith.languages.opencl.words import NORMALISED_TYPE_WORDS
 from progsmith.languages.protocol import Extraction, Language, Unit
+from progsmith.syntax.graphs import reachable
 from progsmith.toolchain.symbols import Kind, Symbol
 
 # Code that was once preprocessed with libclc's headers calls these built-ins by internal names.
@@ -55,14 +56,12 @@ class _Needs:
     def of_kernel(self, kernel: Item) -> list[Item]:
         """Types and constants in their original order, then functions, each after its callees."""
         functions = self._callees_first(kernel)
-        needed: set[Item] = set()
-        waiting = list(functions)
-        while waiting:
-            for symbol in self._mentions[waiting.pop()]:
-                fresh = set(self._declarations.get(symbol, ())) - needed
-                needed |= fresh
-                waiting += fresh
+        needed = reachable(functions, self._declarations_used).difference(functions)
         return sorted(needed, key=lambda item: item.offset) + functions
+
+    def _declarations_used(self, item: Item) -> Iterator[Item]:
+        for symbol in self._mentions[item]:
+            yield from self._declarations.get(symbol, ())
 
     def _callees_first(self, kernel: Item) -> list[Item]:
         done: dict[Item, None] = {}

@@ -6,19 +6,11 @@ from collections.abc import Sequence
 from progsmith.config import CorpusSettings
 from progsmith.languages.clike import outline
 from progsmith.languages.clike.layout import lay_out
-from progsmith.languages.clike.repeats import without_repeats
-from progsmith.languages.clike.shapes import Shapes
+from progsmith.languages.clike.outline import Function
+from progsmith.languages.clike.shapes import Fingerprinter
 from progsmith.languages.frontend.language import ClangLanguage
-from progsmith.languages.opencl.words import (
-    ELEMENT_TYPES,
-    HALF_PRAGMA,
-    NORMALISED_TYPE_WORDS,
-    SOURCE_TYPE_WORDS,
-    VECTOR_WIDTHS,
-    is_kernel,
-)
-from progsmith.languages.protocol import Extraction, Fingerprint, Problem, Unit
-from progsmith.syntax.lexer import lex
+from progsmith.languages.opencl import words
+from progsmith.languages.protocol import Extraction, Problem, Unit
 
 # Raise this with every change to what `extract` returns.
 _NORMALISER_VERSION = 6
@@ -31,12 +23,12 @@ _HALF = re.compile(
     r"(?:0[xX].*[pP]|(?!0[xX])[\d.])[\d.eE+-]*(?:[hH]|[fF]16)"
 )
 _IN_SHAPES = re.compile(r"sampler_t|kernel|global|local|constant|read_only|write_only|image\w+_t")
-_SHAPES = Shapes(
+_FINGERPRINTER = Fingerprinter(
     merged={"size_t": "int", "bool": "int"}
     | {
         f"{name}{width}": f"{'float' if name in ('half', 'float', 'double') else 'int'}{width}"
-        for name in ELEMENT_TYPES
-        for width in ("", *VECTOR_WIDTHS)
+        for name in words.ELEMENT_TYPES
+        for width in ("", *words.VECTOR_WIDTHS)
     },
     is_kept=lambda word: bool(_IN_SHAPES.fullmatch(word)),
 )
@@ -47,6 +39,8 @@ class OpenCL(ClangLanguage):
     suffix = ".cl"
     suffixes: tuple[str, ...] = ()
     tokens = "typed"
+    _type_words = words.NORMALISED_TYPE_WORDS
+    _fingerprinter = _FINGERPRINTER
 
     def may_hold_programs(self, text: str) -> bool:
         return bool(_KERNEL.search(text) and _LIKE_C.search(text))
@@ -57,41 +51,28 @@ class OpenCL(ClangLanguage):
         return extract(unit, settings, self)
 
     def check(self, texts: Sequence[str]) -> list[Problem | None]:
-        from progsmith.languages.opencl.batching import check_together
+        from progsmith.languages.opencl.checking import check_together
 
         return check_together(texts)
 
     def format(self, text: str) -> str:
         lexemes, _ = outline.outlined(text)
-        laid_out = lay_out(lexemes, SOURCE_TYPE_WORDS)
+        laid_out = lay_out(lexemes, words.SOURCE_TYPE_WORDS)
         uses_half = any(map(_HALF.fullmatch, set(lexemes)))
-        return f"{HALF_PRAGMA}\n\n{laid_out}" if uses_half else laid_out
-
-    def condense(self, text: str) -> str:
-        lexemes = lex(text)
-        kept = without_repeats(lexemes, NORMALISED_TYPE_WORDS)
-        return text if len(kept) == len(lexemes) else self.format(" ".join(kept))
-
-    def size(self, text: str) -> int:
-        lexemes, functions = outline.outlined(text)
-        kernels = {f.name for f in functions if is_kernel(lexemes[f.start : f.body])}
-        return outline.live_size(lexemes, functions, kernels)
-
-    def fingerprints(self, text: str) -> list[Fingerprint]:
-        lexemes, functions = outline.outlined(text)
-        defined = {function.name for function in functions}
-        return [
-            Fingerprint(
-                _SHAPES.gram_hashes(lexemes[f.start : f.end], defined),
-                is_kernel(lexemes[f.start : f.body]),
-            )
-            for f in functions
-        ]
+        return f"{words.HALF_PRAGMA}\n\n{laid_out}" if uses_half else laid_out
 
     def has_effect(self, text: str) -> bool:
         from progsmith.languages.typed import stores_to_global
 
         return stores_to_global(text)
+
+    def _entry_points(
+        self, lexemes: Sequence[str], functions: Sequence[Function]
+    ) -> list[Function]:
+        return [f for f in functions if words.is_kernel(lexemes[f.start : f.body])]
+
+    def _own_names(self, lexemes: Sequence[str], functions: Sequence[Function]) -> set[str]:
+        return {function.name for function in functions}
 
     def _own_version(self) -> str:
         return f"opencl {_NORMALISER_VERSION}"
