@@ -215,7 +215,7 @@ def test_a_batch_agrees_with_checking_each_alone(mined):
 
 
 def test_ordinary_programs_share_a_translation_unit(mined, monkeypatch):
-    monkeypatch.delattr(checking, "check_alone")
+    monkeypatch.setattr(checking, "check_alone", None)
     texts = [*mined.values(), "typedef int (*Ta)(int); int A(Ta a) { return a(1); }"]
     assert C.check(texts) == [None] * len(texts)
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from opencl_tools import OPENCL, kernel
 
-from progsmith.languages.clike.parentheses import without_idle_parentheses
+from progsmith.languages.clike.parentheses import without_redundant_parentheses
 from progsmith.languages.opencl.words import NORMALISED_TYPE_WORDS
 from progsmith.syntax.lexer import lex
 
@@ -151,4 +151,6 @@ def test_statement_start(marked):
     ],
 )
 def test_only_idle_parentheses_go(written, tidied):
-    assert without_idle_parentheses(lex(written), NORMALISED_TYPE_WORDS) == lex(tidied or written)
+    assert without_redundant_parentheses(lex(written), NORMALISED_TYPE_WORDS) == lex(
+        tidied or written
+    )

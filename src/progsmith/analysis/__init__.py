@@ -1,4 +1,4 @@
-"""What can be told about programs without running them: near copies, and features.
+"""Analyses programs without running them: finds near copies, and measures features.
 
 Compiler workers import `features`, so nothing here may load Numba for them.
 """

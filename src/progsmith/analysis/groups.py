@@ -1,4 +1,4 @@
-"""The connected components of the near-copy relation.
+"""Finds the connected components of the near-copy relation.
 
 With grams ordered from rare to common, the first ninth of a set meets the first half of any near
 set that is at least as large. So sets are taken from small to large: each looks up its first half,
@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from progsmith.analysis.nearness import Array, Grams, are_near, checked
+from progsmith.analysis.nearness import Array, Grams, are_near, as_grams
 from progsmith.native import entry_point, helper
 
 # An entry of a linked list: its item, the next entry, and the next that may be of another group.
@@ -19,7 +19,7 @@ NONE = -1
 
 
 def near_copy_groups(functions: Sequence[Grams]) -> list[int]:
-    """For each function, the position of the first one that a chain of near copies joins it to."""
+    """Return, for each function, the first one that a chain of near copies joins it to."""
     if not len(functions):
         return []
     sizes = np.array([len(grams) for grams in functions], np.int64)
@@ -40,8 +40,8 @@ def near_copy_groups(functions: Sequence[Grams]) -> list[int]:
 
 
 def _ranks_by_rarity(functions: Sequence[Grams], offsets: Array) -> tuple[Array, int]:
-    """The functions end to end, each as the sorted ranks of its grams; and the number of ranks."""
-    grams = np.concatenate([checked(function) for function in functions])
+    """Return each function's grams as sorted ranks, end to end, and the number of ranks."""
+    grams = np.concatenate([as_grams(function) for function in functions])
     _, numbers, counts = np.unique(grams, return_inverse=True, return_counts=True)
     rank_of = np.empty(len(counts), np.int32)
     rank_of[np.argsort(counts, kind="stable")] = np.arange(len(counts))
@@ -85,7 +85,7 @@ def _join(
 
 @helper
 def _skip_group(entries: Array, parents: Array, entry: int, item: int) -> int:
-    """The first entry from this one on that is outside the item's group."""
+    """Return the first entry from this one on that is outside the item's group."""
     group, stop = _root(parents, item), entry
     while stop != NONE and _root(parents, entries[stop, ITEM]) == group:
         stop = entries[stop, SKIP]

@@ -1,4 +1,4 @@
-"""A growing set of functions that can be searched for near copies.
+"""Keeps a growing set of functions that can be searched for near copies.
 
 Of two near sets, the smaller has at most a ninth of its grams to itself. So any choice of a little
 over a ninth of them, its *signature*, meets the larger set. A search looks up the query's signature
@@ -14,7 +14,7 @@ from typing import Self
 
 import numpy as np
 
-from progsmith.analysis.nearness import Array, Grams, are_near, checked
+from progsmith.analysis.nearness import Array, Grams, are_near, as_grams
 from progsmith.analysis.postings import Postings, with_room
 from progsmith.errors import FormatError, ProgsmithError
 from progsmith.native import entry_point, helper
@@ -43,7 +43,7 @@ class NearCopyIndex:
 
     def add(self, grams: Grams) -> int:
         """Add a function, and return its number."""
-        grams = checked(grams)
+        grams = as_grams(grams)
         with self._lock:
             item = self._append(grams)
             frequencies = self._by_gram.add(grams, item)
@@ -51,8 +51,8 @@ class NearCopyIndex:
             return item
 
     def find_near_copy(self, grams: Grams) -> int | None:
-        """The first function that is a near copy of this one."""
-        grams = checked(grams)
+        """Return the first function that is a near copy of this one."""
+        grams = as_grams(grams)
         with self._lock:
             signature = _signature(grams, self._by_gram.lengths(grams))
             with self._hit_by((self._by_gram, signature), (self._by_signature, grams)) as items:
@@ -60,8 +60,8 @@ class NearCopyIndex:
         return None if item < 0 else int(item)
 
     def nearest(self, grams: Grams) -> tuple[int, float] | None:
-        """The first function of the highest Jaccard similarity; None if none shares a gram."""
-        grams = checked(grams)
+        """Return the first function of the highest Jaccard similarity, if any shares a gram."""
+        grams = as_grams(grams)
         with self._lock, self._hit_by((self._by_gram, grams)) as items:
             if not len(items):
                 return None
@@ -72,7 +72,7 @@ class NearCopyIndex:
             return int(items[similarity == best].min()), float(best)
 
     def to_arrays(self) -> dict[str, Array]:
-        """The functions' grams, end to end. The rest is rebuilt on loading."""
+        """Return the functions' grams, end to end. The rest is rebuilt on loading."""
         with self._lock:
             offsets = self._offsets[: self._size + 1].copy()
             grams = self._grams[: offsets[-1]].copy()
@@ -80,7 +80,7 @@ class NearCopyIndex:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
-        """The index that `to_arrays` described. Raises FormatError if the arrays are damaged."""
+        """Rebuild an index from `to_arrays`. Raises FormatError if the arrays are damaged."""
         index = cls()
         try:
             for grams in _stored_functions(arrays):
@@ -105,7 +105,7 @@ class NearCopyIndex:
 
     @contextmanager
     def _hit_by(self, *probes: tuple[Postings, Grams]) -> Iterator[Array]:
-        """The items listed under these grams. Meanwhile `_hits` says how often each is."""
+        """Yield the items listed under these grams. Meanwhile `_hits` says how often each is."""
         try:
             found = 0
             for postings, grams in probes:
@@ -128,7 +128,7 @@ def _signature(grams: Grams, frequencies: Array) -> Grams:
 
 @entry_point
 def _first_near(query: Grams, candidates: Array, hits: Array, grams: Grams, offsets: Array) -> int:
-    """The lowest candidate that is near the query, or -1."""
+    """Return the lowest candidate that is near the query, or -1."""
     best = -1
     for item in candidates:
         start, stop = offsets[item], offsets[item + 1]

@@ -1,4 +1,4 @@
-"""The program files that a command is given: files, folders and archives."""
+"""Reads the program files that a command is given, from files, folders and archives."""
 
 import logging
 import os
@@ -26,7 +26,7 @@ class ProgramFile:
 
 
 def read_programs(paths: Iterable[str | Path], suffixes: Sequence[str]) -> Iterator[ProgramFile]:
-    """A file counts whatever its name; of a folder or an archive, those with these suffixes do.
+    """Read each named file, and the files with these suffixes in each folder or archive.
 
     Every path is looked at before the first file is read.
     """

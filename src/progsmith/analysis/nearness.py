@@ -1,4 +1,4 @@
-"""When two sets of grams are near copies.
+"""Defines when two sets of grams (hashed n-grams) are near copies.
 
 They are near when their Jaccard similarity is at least 0.8, or when they share 90% of the smaller
 set and half of the larger. Either way they share half of the larger set and 8/9 of the smaller,
@@ -16,8 +16,8 @@ Grams = NDArray[np.uint64]
 Array = NDArray[Any]
 
 
-def checked(grams: Grams) -> Grams:
-    """A copy in the one form that the compiled code takes."""
+def as_grams(grams: Grams) -> Grams:
+    """Copy grams into the one form that the compiled code takes."""
     copy = np.array(grams, np.uint64)
     if copy.ndim != 1 or (copy[1:] <= copy[:-1]).any():
         raise ValueError("grams must be sorted and distinct")
@@ -26,7 +26,7 @@ def checked(grams: Grams) -> Grams:
 
 @helper
 def overlap_needed(size: int, other_size: int) -> int:
-    """The fewest shared grams that make sets of these sizes near."""
+    """Return the fewest shared grams that make sets of these sizes near."""
     small, large = min(size, other_size), max(size, other_size)
     by_similarity = (4 * (small + large) + 8) // 9
     by_containment = max((9 * small + 9) // 10, (large + 1) // 2)

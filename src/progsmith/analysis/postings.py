@@ -1,4 +1,4 @@
-"""For each gram, the list of items that hold it.
+"""Keeps an inverted index: for each gram, the list of items that hold it.
 
 An open-addressing table says where a list lies in one pool. Its block's size is a power of two,
 and a list that outgrows its block moves to the end. Compiled code checks no bounds, so room is
@@ -24,7 +24,7 @@ class Postings:
         self._pool_used = 0
 
     def lengths(self, grams: Grams) -> Array:
-        """How many items each gram lists."""
+        """Return how many items each gram lists."""
         lengths = np.empty(len(grams), np.int64)
         _look_up(self._table, grams, lengths)
         return lengths
@@ -52,7 +52,7 @@ class Postings:
 
 
 def with_room(array: Array, length: int, used: int) -> Array:
-    """The array if it is this long, or else a longer one with its used part and then zeros."""
+    """Return the array if it is this long, or else a longer one that starts with its used part."""
     if length <= len(array):
         return array
     larger = np.zeros(2 * length, array.dtype)  # Pages cost memory only once they are written.

@@ -46,18 +46,23 @@ _OUT_OF_LINE = "".join(
 )
 
 # A directive could reach into the next text.
-_KEEPS_APART = re.compile(r"#(?!\s*pragma\s+unroll\b)|_Pragma|%:|\?\?")
-_NAMES_A_BUILD = 32
+_HAS_DIRECTIVE = re.compile(r"#(?!\s*pragma\s+unroll\b)|_Pragma|%:|\?\?")
+_NAMES_PER_TIME_LIMIT = 32
 
 
 @dataclass(frozen=True)
-class Source:
+class BuildInput:
+    """A text to build, with what is needed to keep it apart from the others in its program."""
+
     index: int
     text: str
     names: tuple[str, ...]
     """All that it declares at file scope. A text whose names are unknown is built alone."""
     standard: str = ""
     """The version of OpenCL C to ask for, if not the usual one."""
+
+
+Source = BuildInput
 
 
 @dataclass(frozen=True)
@@ -79,19 +84,21 @@ class Builder:
     eager: bool
     """PoCL makes machine code on a kernel's first run, in its time, unless asked for binaries."""
 
-    def build(self, sources: Sequence[Source]) -> Iterator[tuple[Source, Built | Failure]]:
-        apart = [s for s in sources if not s.names or _KEEPS_APART.search(s.text)]
+    def build(self, sources: Sequence[BuildInput]) -> Iterator[tuple[BuildInput, Built | Failure]]:
+        apart = [s for s in sources if not s.names or _HAS_DIRECTIVE.search(s.text)]
         together = [source for source in sources if source not in apart]
         for standard in sorted({source.standard for source in together}):
-            yield from self._halving([s for s in together if s.standard == standard])
+            yield from self._bisect([s for s in together if s.standard == standard])
         for source in apart:
-            yield from self._halving([source])
+            yield from self._bisect([source])
 
-    def _halving(self, sources: Sequence[Source]) -> Iterator[tuple[Source, Built | Failure]]:
+    def _bisect(
+        self, sources: Sequence[BuildInput]
+    ) -> Iterator[tuple[BuildInput, Built | Failure]]:
         alone = len(sources) == 1
         text = f"#line 1\n{sources[0].text}\n" if alone else "".join(map(_renamed, sources))
         key = ("build", *(source.index for source in sources))
-        seconds = self.seconds * max(sum(len(s.names) for s in sources) / _NAMES_A_BUILD, 1)
+        seconds = self.seconds * max(sum(len(s.names) for s in sources) / _NAMES_PER_TIME_LIMIT, 1)
         program = self.steps.risk(key, seconds, partial(self._compile, text, sources[0].standard))
         if not isinstance(program, Failure):
             yield from ((s, Built(program, "" if alone else _suffix(s))) for s in sources)
@@ -100,8 +107,8 @@ class Builder:
         elif alone:
             yield sources[0], replace(program, detail=f"the device's compiler: {program.detail}")
         else:
-            yield from self._halving(sources[: len(sources) // 2])
-            yield from self._halving(sources[len(sources) // 2 :])
+            yield from self._bisect(sources[: len(sources) // 2])
+            yield from self._bisect(sources[len(sources) // 2 :])
 
     def _compile(self, text: str, standard: str) -> Any:
         cl = opencl()
@@ -119,11 +126,11 @@ class Builder:
             return Failure(Outcome.PROGRAM_COMPILATION_FAILURE, first_error(build_log(error)))
 
 
-def _suffix(source: Source) -> str:
+def _suffix(source: BuildInput) -> str:
     return f"_progsmith{source.index}"
 
 
-def _renamed(source: Source) -> str:
+def _renamed(source: BuildInput) -> str:
     before = "".join(
         f'#pragma push_macro("{name}")\n#undef {name}\n#define {name} {name}{_suffix(source)}\n'
         for name in source.names

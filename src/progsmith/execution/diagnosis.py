@@ -47,7 +47,7 @@ _INTELS_CALL = re.compile(r"\bintel_\w+\s*\(")
 
 
 def read_for(device: Device, text: str, options: str) -> tuple[Program, str]:
-    """With the device's macros and features, in the version in which the text gets furthest.
+    """Read a text with the device's macros and features, in the version that gets furthest.
 
     Also gives the version of OpenCL C to ask the device for, or "" for its usual one.
     """
@@ -58,7 +58,7 @@ def read_for(device: Device, text: str, options: str) -> tuple[Program, str]:
 
 
 def explain(device: Device, text: str, options: str, *, said: str) -> Verdict:
-    """Why the device did not build a text. It `said` this first."""
+    """Say why the device did not build a text. `said` is the first error in its log."""
     clang = _DeviceCompiler(text, device, options)
     standard = clang.best_standard(opencl.FOR_ANALYSIS, [])
     is_supported = standard == opencl.BASELINE or len(opencl.for_device(device.standards)) > 1
@@ -81,7 +81,7 @@ def explain(device: Device, text: str, options: str, *, said: str) -> Verdict:
 
 
 def unlinkable(device: Device, text: str, options: str, *, kernel: str = "") -> Verdict | None:
-    """A fault that a front end accepts: a name that nothing defines, or recursion."""
+    """Find a fault that a front end accepts: a name that nothing defines, or recursion."""
     clang = _DeviceCompiler(text, device, options)
     try:
         uses = _uses(clang.parse(clang.best_standard(opencl.FOR_ANALYSIS, []), []))
@@ -157,7 +157,7 @@ def _lacking(device: Device) -> list[Feature]:
 
 
 def _needed(clang: _DeviceCompiler, device: Device) -> list[str]:
-    """What the device lacks and the text cannot do without."""
+    """Return the features that the device lacks and the text cannot do without."""
     standard = clang.best_standard(opencl.FOR_ANALYSIS[::-1], [])
     needed: list[str] = []
     spare: list[Feature] = []
@@ -174,7 +174,7 @@ def _needed(clang: _DeviceCompiler, device: Device) -> list[str]:
 
 
 def _uses(parsed: ParsedText) -> dict[str, set[str]]:
-    """For each function and variable that the text defines, which of its own names it uses."""
+    """Map each function and variable that the text defines to the text's names that it uses."""
     declared: set[str] = set()
     uses: dict[str, set[str]] = {}
     for cursor in parsed.declarations():

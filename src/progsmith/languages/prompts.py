@@ -1,4 +1,4 @@
-"""A prompt's directives and comments. Programs have neither, and a model has seen none."""
+"""Removes a prompt's directives and comments, since programs have none and a model saw none."""
 
 import re
 from collections import Counter
@@ -19,7 +19,7 @@ _SHOWN = 60
 
 
 def expand_prompt(language: Language, prompt: str, settings: CorpusSettings) -> str:
-    """With its macros and conditions expanded, and without its comments and other directives."""
+    """Expand a prompt's macros and conditions, and drop its comments and other directives."""
     if language.name.startswith("text"):
         return prompt
     text = _PIECE.sub(lambda piece: _blank(piece) if _is_left_out(piece) else piece[0], prompt)
@@ -31,7 +31,7 @@ def expand_prompt(language: Language, prompt: str, settings: CorpusSettings) -> 
 
 
 def lost_from_prompt(language: Language, prompt: str) -> Iterator[str]:
-    """A remark on each part that will leave no trace in the programs."""
+    """Yield a remark on each part of a prompt that will leave no trace in the programs."""
     if language.name.startswith("text"):
         return
     # C's `#include` lines and OpenCL's pragma for `half` come back when a program needs them.

@@ -83,13 +83,13 @@ class Language(Protocol):
     """The kind of vocabulary that suits it best."""
 
     def may_hold_programs(self, text: str) -> bool:
-        """A quick look at a file's content that never misses one with an entry point."""
+        """Tell quickly whether a file might hold an entry point. It never misses one."""
 
     def included_names(self, text: str) -> list[str]:
-        """Every file name that the text might include, as written."""
+        """Return every file name that the text might include, as written."""
 
     def front_end_version(self, settings: CorpusSettings) -> str:
-        """Changes whenever `extract` might give another result. Fails if a tool is missing."""
+        """Return a text that changes whenever `extract` might. Fails if a tool is missing."""
 
     def extract(self, unit: Unit, settings: CorpusSettings) -> Extraction:
         """Preprocess and check a file, and cut it into normalised programs."""
@@ -101,16 +101,16 @@ class Language(Protocol):
         """Lay out any text, valid or not, as a person would, keeping its lexical tokens."""
 
     def condense(self, text: str) -> str:
-        """A corpus program with its long runs of like statements cut short, to train on."""
+        """Cut short a corpus program's long runs of like statements, for training."""
 
     def size(self, text: str) -> int:
-        """The lexical tokens in the entry points and the functions that they call."""
+        """Count the lexical tokens in the entry points and the functions that they call."""
 
     def fingerprints(self, text: str) -> list[Fingerprint]:
-        """One for each function that the text defines."""
+        """Return a fingerprint for each function that the text defines."""
 
     def statement_start(self, text: str, offset: int) -> int:
-        """Where the statement or declaration that holds `offset` begins."""
+        """Return where the statement or declaration that holds `offset` begins."""
 
     def has_effect(self, text: str) -> bool:
-        """Whether an entry point leaves a result behind; in OpenCL, a store to global memory."""
+        """Tell whether an entry point leaves a result: in OpenCL, a store to global memory."""

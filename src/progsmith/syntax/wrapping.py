@@ -16,7 +16,7 @@ _SHORTEST_LINE = 24
 
 
 def wrap(pieces: Sequence[str], indent: str) -> list[str]:
-    """The lines for `pieces`, which are lexemes with the space, if any, that goes before them."""
+    """Break `pieces`, which are lexemes with any space that goes before them, into lines."""
     line = indent + "".join(pieces).lstrip(" ")
     if len(line) <= WIDTH:
         return [line]
@@ -32,7 +32,7 @@ def wrap(pieces: Sequence[str], indent: str) -> list[str]:
 
 
 def _break_costs(pieces: Sequence[str]) -> list[int | None]:
-    """The cost of ending a line after each piece; None where that would look wrong."""
+    """Return the cost of ending a line after each piece, or None where that would look wrong."""
     costs: list[int | None] = []
     depth = 0
     for piece, following in zip(pieces, [*pieces[1:], ""], strict=True):
@@ -45,7 +45,7 @@ def _break_costs(pieces: Sequence[str]) -> list[int | None]:
 
 
 def _line_end(pieces: Sequence[str], costs: Sequence[int | None], start: int, room: int) -> int:
-    """The last of the cheapest breaks that fit, or else the first that does not."""
+    """Return the last of the cheapest breaks that fit, or else the first that does not."""
     best: tuple[bool, int] | None = None
     end, length = len(pieces), -pieces[start].startswith(" ")
     for index in range(start, len(pieces)):

@@ -1,4 +1,4 @@
-"""Turning anyone's HDF5 file of token ids into a store, a block at a time.
+"""Turns a user's HDF5 file of token ids into a store, a block at a time.
 
 The ids keep their order, and the end of the file is held out for validation.
 """
@@ -16,7 +16,7 @@ from progsmith.config.tokens import TokenSettings
 from progsmith.errors import SourceError
 from progsmith.progress import Progress, silent
 from progsmith.stream import HDF5Stream
-from progsmith.tokens.foreign_layout import Layout, read_layout
+from progsmith.tokens.foreign_layout import FileLayout, read_layout
 from progsmith.tokens.kinds import load_vocabulary
 from progsmith.tokens.packing import Rows, overlapping_rows
 from progsmith.tokens.store import Stretch, TokenStore, id_type, write_rows, write_stream
@@ -29,7 +29,7 @@ SHIFT = len(SPECIAL_LABELS)
 
 
 def is_token_file(path: Path) -> bool:
-    """Whether a source is an HDF5 file, by its content or its suffix."""
+    """Tell whether a source is an HDF5 file, by its content or its suffix."""
     return path.is_file() and (path.suffix.lower() in (".h5", ".hdf5") or h5py.is_hdf5(path))
 
 
@@ -61,8 +61,8 @@ def import_tokens(
         return write_rows(destination, vocabulary, context, blocks, left_out={})
 
 
-def _validation_start(stream: HDF5Stream, layout: Layout, share: float) -> int:
-    """The source row at which validation begins: after a separator, if there is one close by."""
+def _validation_start(stream: HDF5Stream, layout: FileLayout, share: float) -> int:
+    """Return the row at which validation begins: after a separator, if one is close by."""
     if not share:
         return layout.rows
     cut = max(1, layout.rows - max(1, round(layout.rows * share)))
@@ -79,8 +79,10 @@ def _validation_start(stream: HDF5Stream, layout: Layout, share: float) -> int:
     return cut
 
 
-def _shifted(stream: HDF5Stream, layout: Layout, dtype: type, progress: Progress) -> Iterator[Rows]:
-    """The source's blocks in our ids, with END for the separator."""
+def _shifted(
+    stream: HDF5Stream, layout: FileLayout, dtype: type, progress: Progress
+) -> Iterator[Rows]:
+    """Yield the source's blocks in our ids, with END for the separator."""
     done = 0
     for batch in stream:
         given = batch[layout.dataset]
@@ -94,7 +96,7 @@ def _shifted(stream: HDF5Stream, layout: Layout, dtype: type, progress: Progress
         progress("Importing tokens", done, layout.rows)
 
 
-def _check_range(ids: Rows, first_row: int, layout: Layout) -> None:
+def _check_range(ids: Rows, first_row: int, layout: FileLayout) -> None:
     size = len(layout.labels)
     if int(ids.min()) < 0 or int(ids.max()) >= size:
         place = tuple(np.argwhere((ids < 0) | (ids >= size))[0])
@@ -113,8 +115,8 @@ def _split(blocks: Iterable[Rows], cut: int) -> Iterator[tuple[str, Rows]]:
         cut -= len(block)
 
 
-def _as_stretch(split: str, ids: Rows, layout: Layout) -> Stretch:
-    """The ids as they were given, except that a row's padding shrinks to one separator."""
+def _as_stretch(split: str, ids: Rows, layout: FileLayout) -> Stretch:
+    """Return the ids as they were given, except that a row's padding shrinks to one separator."""
     is_separator = ids == END
     if layout.rows_are_programs:
         is_kept = np.ones(ids.shape, bool)
@@ -128,7 +130,7 @@ def _as_stretch(split: str, ids: Rows, layout: Layout) -> Stretch:
     return Stretch(split, ids, ends.tolist())
 
 
-def _as_rows(blocks: Iterable[Rows], layout: Layout, context: int) -> Iterator[Rows]:
+def _as_rows(blocks: Iterable[Rows], layout: FileLayout, context: int) -> Iterator[Rows]:
     if layout.rows_are_programs:
         ended = (np.pad(block, ((0, 0), (0, 1)), constant_values=END).ravel() for block in blocks)
         return _cut_up(_as_programs(ended), context)
@@ -164,7 +166,7 @@ def _cut_up(blocks: Iterable[Rows], context: int) -> Iterator[Rows]:
 
 
 def _started_rows(blocks: Iterable[Rows], context: int) -> Iterator[Rows]:
-    """Rows of START and the next `context` ids."""
+    """Yield rows of START and the next `context` ids."""
     for rows in _cut_up(chain([np.array([START], np.uint8)], blocks), context):
         started = rows.copy()
         started[:, 0] = START

@@ -1,4 +1,4 @@
-"""Finding the ids and the vocabulary in a user's HDF5 file."""
+"""Finds the ids and the vocabulary in a user's HDF5 file."""
 
 import json
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ MAX_ROW_TOKENS = 1 << 24
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
     name: str
     """The file and dataset, for messages."""
     dataset: str
@@ -29,8 +29,8 @@ class Layout:
     separator: int | None
 
 
-def read_layout(path: Path, settings: TokenSettings) -> Layout | None:
-    """What the file holds, or None if it is a token store."""
+def read_layout(path: Path, settings: TokenSettings) -> FileLayout | None:
+    """Describe what the file holds, or return None if it is a token store."""
     try:
         with h5py.File(path, "r") as file:
             if is_store(file):
@@ -45,7 +45,7 @@ def read_layout(path: Path, settings: TokenSettings) -> Layout | None:
     except (OSError, KeyError, RuntimeError) as error:
         raise SourceError(f"{path} is not a readable HDF5 file: {error}") from error
     separator = _separator_id(labels, settings.separator)
-    return Layout(name, dataset, rows, width, rows_are_programs, labels, separator)
+    return FileLayout(name, dataset, rows, width, rows_are_programs, labels, separator)
 
 
 def _holds_integers(node: Any) -> bool:
@@ -109,7 +109,7 @@ def _read_limited(path: Path) -> bytes:
 
 
 def _labels_from(stored: Any, where: str) -> list[str]:
-    """The labels in an array of strings, or in one string of JSON."""
+    """Return the labels in an array of strings, or in one string of JSON."""
     tokens: Any
     try:
         if isinstance(stored, np.ndarray):

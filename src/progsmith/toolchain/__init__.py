@@ -1,4 +1,4 @@
-"""Clang, as a process for preprocessing and as a library for parsing. Both load on first use."""
+"""Runs clang, as a process to preprocess and as a library to parse. Both load on first use."""
 
 from progsmith.toolchain.headers import headers_version
 from progsmith.toolchain.probes import clang_version, libclang_version

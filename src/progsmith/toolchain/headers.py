@@ -1,4 +1,4 @@
-"""The C and C++ library headers in the ziglang wheel: musl's and libc++'s, for x86-64 Linux."""
+"""Finds the C and C++ headers in the ziglang wheel: musl's and libc++'s, for x86-64 Linux."""
 
 from functools import cache
 from pathlib import Path
@@ -21,7 +21,7 @@ LIBCXX_OPTIONS = tuple(f"-D_LIBCPP_{setting}" for setting in _LIBCXX_SITE.split(
 
 @cache
 def c_header_folders() -> tuple[Path, ...]:
-    """In the order in which they are searched."""
+    """Return the folders of C's headers, in the order in which they are searched."""
     names = (TARGET, "generic-musl", "x86-linux-any", "any-linux-any")
     return tuple(_folder(f"libc/include/{name}") for name in names)
 
@@ -32,7 +32,7 @@ def cpp_header_folders() -> tuple[Path, ...]:
 
 
 def headers_version() -> str:
-    """The version of the wheel, once it is clear that it has the headers."""
+    """Return the version of the wheel, once it is clear that it has the headers."""
     from importlib.metadata import version
 
     cpp_header_folders()

@@ -4,6 +4,6 @@ from progsmith.workers.losses import WorkerLost
 
 
 def raise_if_killed(tool: str, status: int) -> None:
-    """As the loss of the worker, so that whoever gave it the task tries again."""
+    """Report a killed tool as a lost worker, so that whoever gave the task tries it again."""
     if (lost := WorkerLost.of_status(status)).reason == "killed":
         raise WorkerLost("killed", f"ran {tool}, which {lost}", lost.signal)

@@ -154,7 +154,7 @@ class Diagnostic:
     is_fatal: bool
 
 
-class _VisitedCursor(Cursor):  # type: ignore[misc]
+class _VisitedCursor(Cursor):
     """A visit yields no null cursor, so this skips the test that each method starts with."""
 
     def is_null(self) -> bool:

@@ -18,7 +18,7 @@ def in_package(package: str, path: str) -> Path | None:
 
 @cache
 def clang_command(clang: str | None = None) -> tuple[str, ...]:
-    """How to start the named clang, or else the one in the ziglang wheel."""
+    """Return the command that starts the named clang, or else the one in the ziglang wheel."""
     if clang is not None:
         if path := shutil.which(clang):
             return (path,)
@@ -32,7 +32,7 @@ def clang_command(clang: str | None = None) -> tuple[str, ...]:
 
 @cache
 def clang_version(clang: str | None = None) -> str:
-    """The version of the clang that preprocesses."""
+    """Return the version of the clang that preprocesses."""
     command = [*clang_command(clang), "--version"]
     try:
         said = subprocess.run(command, capture_output=True, errors="replace", timeout=60).stdout
@@ -42,7 +42,7 @@ def clang_version(clang: str | None = None) -> str:
 
 
 def libclang_version() -> str:
-    """The version of the library that parses and checks."""
+    """Return the version of the library that parses and checks."""
     from progsmith.toolchain.libclang import version_banner
 
     return _version_in(version_banner(), "libclang")

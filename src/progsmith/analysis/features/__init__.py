@@ -1,4 +1,4 @@
-"""Static features of OpenCL kernels: those of Grewe et al., and counts of LLVM instructions.
+"""Measures the static features of OpenCL kernels: Grewe et al.'s, and LLVM instruction counts.
 
 `vectors` needs no compiler; `table` measures files.
 """

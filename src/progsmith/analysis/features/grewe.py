@@ -1,4 +1,4 @@
-"""The static features of Grewe, Wang and O'Boyle, counted as CLgen's published tables count them.
+"""Counts the static features of Grewe, Wang and O'Boyle as CLgen's published tables count them.
 
 The rules have quirks, such as `a[i]` being coalesced and `a[i + 2]` not. They are kept, because
 the counts are only of use if they compare with those tables.

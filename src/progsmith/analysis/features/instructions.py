@@ -1,4 +1,4 @@
-"""How many LLVM instructions of each kind a kernel compiles to."""
+"""Counts the LLVM instructions of each kind that a kernel compiles to."""
 
 import re
 import subprocess
@@ -32,7 +32,7 @@ class NotCompiled(Exception):
 
 
 def emit_ir(text: str, arguments: Sequence[str], clang: str | None) -> str:
-    """Call this in a worker, which limits the compiler's time and memory."""
+    """Compile a text to LLVM IR. Call this in a worker, which limits time and memory."""
     command = [*clang_command(clang), *arguments, "-w", "-S", "-emit-llvm", "-o", "-", "-"]
     try:
         done = subprocess.run(
@@ -46,7 +46,7 @@ def emit_ir(text: str, arguments: Sequence[str], clang: str | None) -> str:
 
 
 def count_instructions(ir: str) -> dict[str, dict[str, int]]:
-    """For each function, the counts of `LLVM_COLUMNS` in it and in all that it can reach."""
+    """Count `LLVM_COLUMNS` for each function, together with all the functions that it reaches."""
     bodies = {name.strip('"'): body for name, body in _DEFINITION.findall(ir)}
     own = {name: Counter(_INSTRUCTION.findall(body)) for name, body in bodies.items()}
     callees = {

@@ -1,4 +1,4 @@
-"""The features of one file or program. This runs compilers, so call it in a worker."""
+"""Measures the features of one file or program. This runs compilers, so call it in a worker."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ class Measured:
 
 
 def measure_file(file: ProgramFile, settings: CorpusSettings, llvm_level: int | None) -> Measured:
-    """With an optimisation level, LLVM instructions are counted too."""
+    """Measure each function. With an optimisation level, count its LLVM instructions too."""
     folders = filter(None, (file.folder, *settings.include_dirs))
     options = [f"-I{folder}" for folder in folders] + [f"-D{name}" for name in settings.defines]
     errors = []
@@ -33,7 +33,7 @@ def measure_file(file: ProgramFile, settings: CorpusSettings, llvm_level: int | 
 
 
 def with_counts(text: str, review: Review) -> Review:
-    """A probe that adds the counts of a sample's last kernel."""
+    """Add the features of a sample's last kernel to its review."""
     functions = count_functions(ParsedText(text, _arguments(opencl.BASELINE)))
     kernels = [function.counts for function in functions if function.is_kernel]
     return replace(review, counts=kernels[-1] if kernels else None)

@@ -1,4 +1,4 @@
-"""The features of many files, measured in workers."""
+"""Measures the features of many files in workers."""
 
 import logging
 from collections import deque
@@ -21,7 +21,7 @@ _QUEUED_PER_WORKER = 8
 def measure_files(
     files: Iterable[ProgramFile], settings: Settings, *, llvm_level: int | None = None
 ) -> Iterator[FunctionFeatures]:
-    """Each function of each file, in order. A file that does not compile gets a warning."""
+    """Yield the features of each function, in order. Warn of a file that does not compile."""
     queued: deque[tuple[str, Future[Measured], Callable[[], Future[Measured]]]] = deque()
     seconds = settings.corpus.timeout_seconds
     with (

@@ -1,4 +1,4 @@
-"""Feature vectors, and the distances between them."""
+"""Defines the feature vectors."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -9,7 +9,7 @@ COSTLY_CALLS, COST_OF_A_CALL = ("exp", "log", "sqrt"), 15
 
 
 class GreweCounts(NamedTuple):
-    """The names are those of the published tables. `rational` counts comparisons."""
+    """The counts have the names of the published tables. `rational` counts comparisons."""
 
     comp: int = 0
     rational: int = 0
@@ -19,7 +19,7 @@ class GreweCounts(NamedTuple):
     atomic: int = 0
 
     def vector(self) -> tuple[float, ...]:
-        """The six counts and the two ratios, in the order of `GREWE_COLUMNS`."""
+        """Return the six counts and the two ratios, in the order of `GREWE_COLUMNS`."""
         accesses = max(self.mem, 1)
         return (
             *self,
@@ -28,7 +28,7 @@ class GreweCounts(NamedTuple):
         )
 
     def for_mapping(self, transfer: float, work_items: float) -> tuple[float, ...]:
-        """`MAPPING_COLUMNS`, for a launch that moves `transfer` bytes."""
+        """Return `MAPPING_COLUMNS` for a launch that moves `transfer` bytes."""
         *_, coalescing, intensity = self.vector()
         communication = transfer / max(self.comp + self.mem, 1)
         return communication, coalescing, self.localmem / max(self.mem, 1) * work_items, intensity
@@ -54,7 +54,7 @@ class FunctionFeatures:
 
 
 def relative_proximity(target: Sequence[float], distance: float) -> float:
-    """1 is an exact match, and 0 is no nearer to the target than an empty kernel is."""
+    """Rate a distance: 1 is an exact match, and 0 is as far from the target as an empty kernel."""
     length = math.hypot(*target)
     return 1 - distance / length if length else float(distance == 0)
 

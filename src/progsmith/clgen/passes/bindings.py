@@ -1,4 +1,4 @@
-"""Which names of a C, C++ or OpenCL text stand for its own functions and variables."""
+"""Finds the names in a C, C++ or OpenCL text that stand for its own functions and variables."""
 
 from bisect import bisect_right
 from typing import NamedTuple
@@ -23,15 +23,15 @@ _CALLED_UNSEEN = frozenset({"begin", "end", "get", "swap"})
 
 
 class Name(NamedTuple):
-    """All that is spelled alike at file scope, or in one function with its overloads."""
+    """A name is all that is spelled alike at file scope, or in one function and its overloads."""
 
     role: Role
     spelling: str
     function: str = ""
 
 
-class Bindings:
-    """Places are offsets. What comes out of a macro's body is at the place of the macro."""
+class ResolvedNames:
+    """Finds what each name in a text refers to. A macro's body is at the place of the macro."""
 
     def __init__(self, parsed: ParsedText, is_cpp: bool, may_include: bool) -> None:
         self.declarations: dict[tuple[int, str], Name] = {}
@@ -58,7 +58,7 @@ class Bindings:
                 self.others.add((place, target[1]))
 
     def function_at(self, place: int) -> str:
-        """The outermost function around a place, or nothing."""
+        """Return the name of the outermost function around a place, or ""."""
         index = bisect_right(self._functions, place, key=lambda function: function[0].start)
         span, name = self._functions[index - 1] if index else (range(0), "")
         return name if place in span else ""
@@ -91,7 +91,7 @@ class Bindings:
             self.fixed |= {Name(Role.FUNCTION, spelling) for at, spelling in targets if at < 0}
 
     def _target(self, declaration: Cursor) -> tuple[int, str]:
-        """Its place, or -1 if it is not in the text, and its spelling."""
+        """Return a declaration's place, or -1 if it is not in the text, and its spelling."""
         key = bytes(declaration)
         if key not in self._targets:
             place = self._parsed.position(declaration) if self._parsed.holds(declaration) else -1

@@ -1,4 +1,4 @@
-"""From a preprocessor's name in a config to the pass that does its job."""
+"""Maps the name of a preprocessor in a CLgen config to the pass that does its job."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -40,7 +40,7 @@ _LANGUAGES = {"opencl": "opencl", "java": "java", "cxx": "c++"}
 
 
 def resolve(name: str) -> dict[str, Any]:
-    """The entry of `corpus.passes` for a name. A custom pass is loaded, to see that it can be."""
+    """Return the entry of `corpus.passes` for a name. A custom pass is loaded, to test it."""
     if name.startswith(PREFIX) and (known := _PASSES.get(name.removeprefix(PREFIX))):
         return {"function": f"{__package__}.{known}", "options": {}}
     module, _, function = name.partition(":")
@@ -56,7 +56,7 @@ def resolve(name: str) -> dict[str, Any]:
 
 
 def language_of(names: Iterable[str]) -> str:
-    """The language that a chain of preprocessors is meant for."""
+    """Return the language that a chain of preprocessors is meant for."""
     modules = {name.partition(":")[0] for name in names}
     meant = (language for module, language in _LANGUAGES.items() if PREFIX + module in modules)
     return next(meant, "text")

@@ -30,7 +30,7 @@ def strip_comments(text: str) -> str:
 
 @versioned(lambda: version("detect-secrets"))
 def reject_secrets(text: str) -> str:
-    """Every default detector has its say, so this rejects more than `corpus.drop_secrets` does."""
+    """Reject what any default detector finds, which is more than `corpus.drop_secrets` does."""
     from detect_secrets.core.scan import scan_file
     from detect_secrets.settings import default_settings
 

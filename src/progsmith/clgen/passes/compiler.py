@@ -1,4 +1,4 @@
-"""libclang on text that may still hold directives, in a file system with only its headers."""
+"""Checks and renames text that may still hold directives, and can read only its own headers."""
 
 import posixpath
 from collections.abc import Set
@@ -15,7 +15,7 @@ _PRELUDE = "/prelude.h"
 
 
 @dataclass(frozen=True)
-class Compiler:
+class PassCompiler:
     arguments: tuple[str, ...]
     reserved: Set[str]
     prelude: str = ""
@@ -23,7 +23,7 @@ class Compiler:
     is_cpp: bool = False
 
     def parse(self, text: str, unit: Unit | None = None) -> ParsedText:
-        """To libclang all headers are the system's, which sets their declarations apart."""
+        """Parse a text. All headers count as the system's, which sets their declarations apart."""
         files, folders = {_PRELUDE: f"#pragma clang system_header\n{self.prelude}"}, []
         if unit and "#" in text:
             texts = {**unit.headers, unit.path: text}

@@ -1,4 +1,4 @@
-"""Passes that users wrote for CLgen, named `/path/file.py:Function` or `module:Function`."""
+"""Runs the passes that users wrote for CLgen: `/path/file.py:Function` or `module:Function`."""
 
 import hashlib
 import inspect
@@ -60,7 +60,7 @@ def _load(name: str) -> tuple[ModuleType, standins.PreprocessorFunction]:
 
 
 def _run_file(path: str) -> ModuleType:
-    """Not through the import system, which would leave bytecode beside the file and trust it."""
+    """Run a file as a module. An import would leave bytecode beside the file, and trust it."""
     module = ModuleType(f"clgen_pass_{digest_of(path)[:12]}")
     module.__file__ = path
     sys.modules[module.__name__] = module  # dataclasses look their module up

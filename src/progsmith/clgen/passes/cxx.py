@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from posixpath import normpath
 
-from progsmith.clgen.passes.compiler import Compiler
+from progsmith.clgen.passes.compiler import PassCompiler
 from progsmith.clgen.passes.expanding import expand_own_code, unit_of
 from progsmith.clgen.passes.formatting import clang_format, formatter_version
 from progsmith.clgen.passes.versions import versioned
@@ -41,7 +41,7 @@ def _tools() -> str:
 
 @versioned(_tools)
 def preprocess(text: str, *, unit: Unit | None = None) -> str:
-    """The directives that include the system's headers stay, as the code needs them."""
+    """Expand macros and the user's headers. Includes of the system's headers stay."""
     dialect = replace(
         MINED_C,
         version=_VERSION,
@@ -63,7 +63,7 @@ def check(text: str, *, unit: Unit | None = None) -> str:
 
 @versioned(_tools)
 def normalise_identifiers(text: str, *, unit: Unit | None = None) -> str:
-    """C++ has ways of naming things that libclang does not show, so the result is checked."""
+    """Rename, and check the result, as C++ can name things in ways that libclang hides."""
     compiler = _compiler()
     renamed = compiler.rename(text, unit)
     if not compiler.first_error(text, unit) and (error := compiler.first_error(renamed, unit)):
@@ -78,13 +78,13 @@ def lay_out(text: str) -> str:
 
 @cache
 def _folders() -> tuple[str, ...]:
-    """libc++ wraps the C library's headers, and clang's own."""
+    """Return the header folders. libc++ is first, as it wraps C's headers and clang's own."""
     return tuple(map(str, (*cpp_header_folders(), header_folder())))
 
 
 @cache
-def _compiler() -> Compiler:
-    return Compiler(
+def _compiler() -> PassCompiler:
+    return PassCompiler(
         arguments=(
             *("-x", "c++", _VERSION, f"--target={TARGET}", "-fno-spell-checking"),
             *("-ferror-limit=0", "-Wno-register", "-Wno-dynamic-exception-spec"),

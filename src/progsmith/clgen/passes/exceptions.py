@@ -4,7 +4,7 @@ from progsmith.errors import ProgsmithError
 
 
 class CLgenError(ProgsmithError):
-    """Ends the build."""
+    """A pass raises this to end the build."""
 
 
 class UserError(CLgenError):
@@ -32,7 +32,7 @@ class InvalidSymtokTokens(VocabError):
 
 
 class BadCodeException(ValueError):
-    """Rejects the file."""
+    """A pass raises this to reject the file."""
 
 
 class ClangException(BadCodeException):

@@ -1,10 +1,10 @@
-"""Preprocessing that keeps a file's own code, and what that code needs from the user's headers."""
+"""Preprocesses a file, keeping its own code and what that code needs from the user's headers."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from progsmith.clgen.passes.compiler import Compiler
+from progsmith.clgen.passes.compiler import PassCompiler
 from progsmith.config import CorpusSettings
 from progsmith.languages.frontend.dialect import Dialect
 from progsmith.languages.frontend.preprocessing import expand
@@ -41,7 +41,7 @@ def unit_of(text: str, unit: Unit | None) -> Unit:
 
 
 def expand_own_code(
-    unit: Unit, settings: CorpusSettings, dialect: Dialect, compiler: Compiler
+    unit: Unit, settings: CorpusSettings, dialect: Dialect, compiler: PassCompiler
 ) -> str:
     headers = {path: _PRAGMA.sub(r"\1dropped ", text) for path, text in unit.headers.items()}
     unit = replace(unit, text=_PRAGMA.sub(r"\1dropped ", unit.text), headers=headers)
@@ -56,8 +56,8 @@ def expand_own_code(
     return "\n".join(line for line, is_own in lines if is_own).strip("\n") + "\n"
 
 
-def _without_unused_headers(lines: Sequence[tuple[str, bool]], compiler: Compiler) -> str:
-    """Joins lines, each marked as the file's own or not, less the declarations it can spare."""
+def _without_unused_headers(lines: Sequence[tuple[str, bool]], compiler: PassCompiler) -> str:
+    """Join lines, each marked as the file's own or not, less the headers' unused declarations."""
     text = "\n".join(line for line, _ in lines) + "\n"
     is_foreign = b"".join(bytes([not is_own]) * (len(line) + 1) for line, is_own in lines)
     declarations = _declarations(compiler.parse(text))
@@ -70,7 +70,7 @@ def _without_unused_headers(lines: Sequence[tuple[str, bool]], compiler: Compile
 
 
 def _declarations(parsed: ParsedText) -> list[_Declaration]:
-    """Those at file scope. One that can be used without being named has no names."""
+    """Return the file-scope declarations. One that can be used unnamed has no names."""
     found: list[_Declaration] = []
 
     def visit(cursor: Cursor, _: Cursor) -> int:

@@ -1,4 +1,4 @@
-"""clang-format, in CLgen's style."""
+"""Runs clang-format in CLgen's style."""
 
 from progsmith.toolchain import formatter
 from progsmith.toolchain.formatter import formatter_version as formatter_version

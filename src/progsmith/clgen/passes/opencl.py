@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 
-from progsmith.clgen.passes.compiler import Compiler
+from progsmith.clgen.passes.compiler import PassCompiler
 from progsmith.clgen.passes.expanding import expand_own_code, unit_of
 from progsmith.clgen.passes.formatting import clang_format, formatter_version
 from progsmith.clgen.passes.versions import versioned
@@ -43,7 +43,7 @@ _SIZES = "".join(
     )
 )
 _STORAGE_CLASSES = "cl_clang_storage_class_specifiers"
-_COMPILER = Compiler(
+_COMPILER = PassCompiler(
     arguments=(
         *("-x", "cl", version_flag(BASELINE), "--target=nvptx64-nvidia-nvcl", "-nogpulib"),
         *("-Xclang", f"-cl-ext=+cl_khr_fp16,+cl_khr_fp64,+{_STORAGE_CLASSES}"),
@@ -67,7 +67,7 @@ def preprocess(text: str, *, unit: Unit | None = None) -> str:
 
 @versioned(_front_end_version)
 def preprocess_with_repair(text: str, *, unit: Unit | None = None) -> str:
-    """CLgen had a fixed list of likely macros. This defines what the file turns out to lack."""
+    """Preprocess with definitions of what the file lacks, where CLgen had a fixed list."""
     with suppress(ValueError):  # A definition may also get it past the preprocessor.
         expanded = preprocess(text, unit=unit)
         error = _COMPILER.parse(expanded).first_error()
@@ -78,7 +78,7 @@ def preprocess_with_repair(text: str, *, unit: Unit | None = None) -> str:
 
 
 def _may_lack_a_name(text: str, error: Diagnostic) -> bool:
-    """Repair is slowest on damaged files, which no definition can help."""
+    """Tell whether a definition might help. Repair is slowest on files where none can."""
     line = text.split("\n")[text.count("\n", 0, error.offset)]
     return bool(re.search("undeclared|unknown", error.message) or _LIKE_A_MACRO.search(line))
 
@@ -101,7 +101,7 @@ def strip_underscores(text: str) -> str:
 
 @versioned()
 def join_prototype(text: str) -> str:
-    """A directive keeps its lines, and a `//` comment the line break that ends it."""
+    """Join the lines before the first brace, except after a directive or a `//` comment."""
     parts: list[str] = []
     needs_line_break = False
     for token, in_directive in scan_with_directives(text):

@@ -1,10 +1,10 @@
-"""CLgen's naming scheme. A name that cannot be changed safely stays, and is given to no other."""
+"""Renames by CLgen's scheme. A name that cannot safely change stays, and no other takes it."""
 
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Set
 
-from progsmith.clgen.passes.bindings import Bindings, Name
+from progsmith.clgen.passes.bindings import Name, ResolvedNames
 from progsmith.languages.clike.names import Namer, Role
 from progsmith.syntax.edits import replace_spans
 from progsmith.syntax.lexer import scan_with_directives
@@ -19,12 +19,12 @@ _SKIPPED = frozenset({"do", "if", "DO", "IF", "Gdo", "Gif"})
 def rename(
     text: str, parsed: ParsedText, headers: Iterable[str], reserved: Set[str], is_cpp: bool
 ) -> str:
-    """`headers` are the texts of the user's headers. ValueError if there is nothing to rename."""
+    """Rename a text, given its own headers' texts. Raises ValueError if no name can change."""
     header_text = "\n".join(headers)
     macros = set(_MACRO.findall(text + "\n" + header_text))
-    bindings = Bindings(parsed, is_cpp, may_include="#" in text)
+    bindings = ResolvedNames(parsed, is_cpp, may_include="#" in text)
     has_errors = any(parsed.diagnostics())
-    renamed, left = _sort_out(text, bindings, macros, has_errors)
+    renamed, left = _partition_names(text, bindings, macros, has_errors)
     if not renamed:
         raise ValueError("there is nothing to rename")
     taken: dict[str, set[str]] = defaultdict(lambda: {*macros, *reserved, *_SKIPPED})
@@ -40,10 +40,10 @@ def rename(
     return replace_spans(text, edits)
 
 
-def _sort_out(
-    text: str, bindings: Bindings, macros: Container[str], has_errors: bool
+def _partition_names(
+    text: str, bindings: ResolvedNames, macros: Container[str], has_errors: bool
 ) -> tuple[dict[int, Name], list[tuple[int, str]]]:
-    """The places to rename, and the names that stay, which a new name could clash with."""
+    """Return the places to rename, and the names that stay, which a new one could clash with."""
     declared = set(bindings.declarations.values())
     unwritten = bindings.declarations | bindings.uses
     fixed, found = set(bindings.fixed), {}
@@ -71,7 +71,7 @@ def _sort_out(
 
 
 def _names(text: str, macros: Container[str]) -> Iterator[tuple[int, str, bool]]:
-    """Each name outside directives, members aside, and whether it is passed to a macro."""
+    """Yield each name outside directives, members aside, and whether it is passed to a macro."""
     previous, depth = "", 0
     for token, in_directive in scan_with_directives(text):
         if in_directive or token.lastgroup in ("space", "comment", "splice"):

@@ -1,4 +1,4 @@
-"""The two modules of CLgen that custom passes import, present only while such a pass is at work."""
+"""Provides the two modules of CLgen that custom passes import, only while such a pass runs."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -17,7 +17,7 @@ _PACKAGES = ("deeplearning", "deeplearning.clgen", "deeplearning.clgen.preproces
 
 
 def clgen_preprocessor(function: PreprocessorFunction) -> PreprocessorFunction:
-    """Marks a function as a pass."""
+    """Mark a function as a pass."""
     if get_type_hints(function) != {"text": str, "return": str}:
         raise exceptions.InternalError(
             f"the preprocessor {function.__name__} must be annotated (text: str) -> str"

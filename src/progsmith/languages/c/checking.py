@@ -16,7 +16,7 @@ WITH_EVERY_HEADER = replace(STRICT_C, precompiled=include_lines(HEADER_OF))
 
 
 def check_together(texts: Sequence[str]) -> list[Problem | None]:
-    """The same as `check_alone` on each text."""
+    """Return what `check_alone` would for each text, in fewer translation units."""
     return check_in_batches(texts, WITH_EVERY_HEADER, _admit, check_alone)
 
 

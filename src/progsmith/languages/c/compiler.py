@@ -1,4 +1,4 @@
-"""What clang is asked for: a lenient dialect for mined files, and a strict one for programs."""
+"""Defines two dialects of C: a lenient one for mined files, and a strict one for programs."""
 
 from dataclasses import replace
 from functools import partial

@@ -31,7 +31,7 @@ class Declaration:
 
 
 @dataclass(eq=False)
-class Record:
+class TagDefinition:
     """The definition of a struct, a union or an enum, whose members are the enumerators."""
 
     order: int
@@ -46,8 +46,8 @@ class Declarations:
 
     def __init__(self, items: Sequence[Item]) -> None:
         self._declarations: dict[Symbol, Declaration] = {}
-        self.records: dict[Symbol, Record] = {}
-        self.members: dict[Symbol, tuple[Record, int]] = {}
+        self.records: dict[Symbol, TagDefinition] = {}
+        self.members: dict[Symbol, tuple[TagDefinition, int]] = {}
         self._items = {item.function: item for item in items if item.function}
         self._definitions: dict[Symbol, list[Token]] = {}
         self._prototypes: dict[Symbol, Item] = {}  # most are never needed, so they are read late
@@ -75,7 +75,7 @@ class Declarations:
         return self._definitions.get(function)
 
     def declaration(self, symbol: Symbol) -> Declaration | None:
-        """A function's definition gives the best prototype: an earlier one may be K&R's."""
+        """Return a symbol's declaration. A prototype comes from the definition, never K&R's."""
         if definition := self.definition(symbol):
             head = without_parameters(definition[: definition.index("{")])
             return Declaration(next(self._order), [*head, ";"])
@@ -145,11 +145,11 @@ class Declarations:
                 if not has_tag:
                     kept.append(Symbol("", Kind.TAG))
                 assert isinstance(kept[-1], Symbol)
-                self._define(Record(next(self._order), kept[-2], kept[-1]), body)
+                self._define(TagDefinition(next(self._order), kept[-2], kept[-1]), body)
             index = end + 1
         return kept
 
-    def _define(self, record: Record, body: list[Token]) -> None:
+    def _define(self, record: TagDefinition, body: list[Token]) -> None:
         self.records[record.tag] = record
         is_enum = record.keyword == "enum"
         members = (part[:1] for part in split_at(",", body)) if is_enum else _fields(body)
@@ -175,7 +175,7 @@ def _fields(body: list[Token]) -> Iterator[list[Token]]:
 
 
 def _needs_more(specifiers: Sequence[Token], value: Sequence[Token]) -> bool:
-    """Whether an initialiser would bring along functions, other globals or whole structs."""
+    """Tell whether an initialiser would bring along functions, other globals or whole structs."""
     kinds = {token.kind for token in value if isinstance(token, Symbol)}
     is_record = "{" in value and ("struct" in specifiers or "union" in specifiers)
     return is_record or not kinds.isdisjoint((Kind.FUNCTION, Kind.GLOBAL))

@@ -10,7 +10,7 @@ from progsmith.languages.c.compiler import MINED_C
 from progsmith.languages.c.declarations import Declarations
 from progsmith.languages.c.slicing import helpers_of, slice_of
 from progsmith.languages.c.words import HEADER_OF, KEYWORDS, NORMALISED_TYPE_WORDS
-from progsmith.languages.clike.parentheses import without_idle_parentheses
+from progsmith.languages.clike.parentheses import without_redundant_parentheses
 from progsmith.languages.frontend import extraction
 from progsmith.languages.frontend.binding import Item, Token
 from progsmith.languages.frontend.rejecting import Rejected
@@ -44,7 +44,7 @@ def _write(file: Declarations, item: Item) -> str:
             raise Rejected("a compiler extension, or a name that nothing declares", extension)
         tokens = [t.name if isinstance(t, Symbol) and file.is_standard(t) else t for t in tokens]
         lexemes = renamed(tokens, MINED_C.reserved)
-        text = " ".join(without_idle_parentheses(lexemes, NORMALISED_TYPE_WORDS))
+        text = " ".join(without_redundant_parentheses(lexemes, NORMALISED_TYPE_WORDS))
         tags = {
             name: token
             for name, token, following in zip(lexemes, tokens, lexemes[1:], strict=False)

@@ -15,7 +15,7 @@ from progsmith.toolchain.symbols import Kind, Symbol
 
 
 def declarators(declaration: Sequence[Token]) -> Iterator[tuple[list[Token], list[Token]]]:
-    """Each declarator of a declaration without its `;`, after the specifiers that they share."""
+    """Yield each declarator of a declaration without its `;`, after the shared specifiers."""
     specifiers: list[Token] = []
     for token in declaration:
         is_typedef = isinstance(token, Symbol) and token.kind == Kind.TYPEDEF
@@ -32,7 +32,7 @@ def name_in(declarator: Sequence[Token]) -> Symbol | None:
 
 
 def without_parameters(tokens: Sequence[Token]) -> list[Token]:
-    """A declaration without the names of parameters, unless one gives the size of another."""
+    """Drop the names of a declaration's parameters, unless one gives the size of another."""
     names = Counter(t for t in tokens if isinstance(t, Symbol) and t.kind == Kind.LOCAL)
     needed = max(names.values(), default=0) > 1
     kept: list[Token] = []
@@ -45,7 +45,7 @@ def without_parameters(tokens: Sequence[Token]) -> list[Token]:
 
 
 def plain_definition(tokens: list[Token], function: Symbol) -> list[Token]:
-    """A function without linkage, and with a prototype for a head even if it was K&R's."""
+    """Rewrite a function without linkage, and with a prototype even if its head was K&R's."""
     brace = opening(tokens, len(tokens) - 1)
     head = _with_bare_name([token for token in tokens[:brace] if token not in ("static", "extern")])
     if function not in head:  # its name was pasted together in a way that we cannot follow
@@ -64,7 +64,7 @@ def plain_definition(tokens: list[Token], function: Symbol) -> list[Token]:
 
 
 def _parameters(names: Sequence[Token], declarations: Sequence[Token]) -> list[Token]:
-    """K&R's list of names as a list of parameters."""
+    """Turn K&R's list of names into a list of parameters."""
     declared = {
         name.name: [*specifiers, *declarator]
         for declaration in split_at(";", declarations)
@@ -79,7 +79,7 @@ def _parameters(names: Sequence[Token], declarations: Sequence[Token]) -> list[T
 
 
 def _with_bare_name(head: list[Token]) -> list[Token]:
-    """`int f(int)` for `int (f)(int)`, which is how headers keep macros off a name."""
+    """Turn `int (f)(int)`, by which headers keep macros off a name, into `int f(int)`."""
     for index, token in enumerate(head[1:-1], 1):
         is_function = isinstance(token, Symbol) and token.kind == Kind.FUNCTION
         if is_function and (head[index - 1], head[index + 1]) == ("(", ")"):

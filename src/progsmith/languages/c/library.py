@@ -1,4 +1,4 @@
-"""The standard headers as a mined file sees them: real, but with ISO C's macros left as names."""
+"""Gives mined files the real standard headers, but with ISO C's macros left as names."""
 
 import re
 from functools import lru_cache, partial
@@ -45,7 +45,7 @@ def library(unit: Unit, clang: str | None) -> Library:
 
 
 def c_headers(*texts: str) -> dict[str, str]:
-    """The C library's headers that the texts might include, directly or not, by name."""
+    """Return the C library's headers that the texts might include, directly or not, by name."""
     read = partial(standard_header, folders=c_header_folders())
     names = reachable(names_in(*texts), lambda name: names_in(read(name) or ""))
     return {name: text for name in sorted(names) if (text := read(name)) is not None}

@@ -39,7 +39,7 @@ _EMPTY_LOOP = ["do", "{", "}", "while", "(", "0", ")"]
 
 
 def respelled(tokens: Sequence[Token], aliases: Mapping[Token, Sequence[Token]]) -> list[Token]:
-    """`aliases` are the typedefs to replace, with the types that they stand for."""
+    """Give tokens their one spelling. `aliases` maps the typedefs to replace to their types."""
     plain: list[Token] = []
     for token in without_hints(_with_named_constants(tokens)):
         plain += aliases.get(token) or _SYNONYMS.get(token, (token,))
@@ -86,7 +86,7 @@ def _arithmetic_type(written: Sequence[Token]) -> list[Token]:
 
 
 def with_plain_statements(body: Sequence[Token]) -> list[Token]:
-    """Without what macros leave behind, such as `((void)0);` and the brackets of `(a = b);`."""
+    """Drop what macros leave behind, such as `((void)0);` and the brackets of `(a = b);`."""
     kept: list[Token] = []
     depth = start = 0
     for token in body:
@@ -98,7 +98,7 @@ def with_plain_statements(body: Sequence[Token]) -> list[Token]:
                 continue
             while kept[start : start + 1] == ["("] and closing(kept, start) == len(kept) - 1:
                 kept[start:] = kept[start + 1 : -1]
-            if _is_idle(kept, start):
+            if _does_nothing(kept, start):
                 del kept[start:]
                 continue
         kept.append(token)
@@ -107,8 +107,8 @@ def with_plain_statements(body: Sequence[Token]) -> list[Token]:
     return kept
 
 
-def _is_idle(tokens: Sequence[Token], start: int) -> bool:
-    """Whether the statement from `start` on is empty, or only casts locals and 0 to void."""
+def _does_nothing(tokens: Sequence[Token], start: int) -> bool:
+    """Tell whether the statement from `start` on is empty, or only casts locals and 0 to void."""
     if start == len(tokens):
         if tokens[-1] != "}":
             return True
@@ -126,7 +126,7 @@ def _closes_record(tokens: Sequence[Token], brace: int) -> bool:
 
 
 def with_joined_strings(tokens: Sequence[Token]) -> list[Token]:
-    """`"%" "l" "d"` as `"%ld"`, unless the joint would lengthen an escape."""
+    """Turn `"%" "l" "d"` into `"%ld"`, unless that would lengthen an escape."""
     kept: list[Token] = []
     for token in tokens:
         last = kept[-1] if kept else ""

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from progsmith.languages.c.declarations import Declaration, Declarations, Record
+from progsmith.languages.c.declarations import Declaration, Declarations, TagDefinition
 from progsmith.languages.c.words import QUALIFIERS
 from progsmith.languages.clike.brackets import opening
 from progsmith.languages.clike.keywords import CONTROL_KEYWORDS
@@ -15,7 +15,7 @@ ALL_HELPERS = 200
 
 
 def helpers_of(function: Symbol, file: Declarations) -> list[Symbol]:
-    """The small functions to bring along, each after those that it calls."""
+    """Return the small functions to bring along, each after those that it calls."""
     chosen: list[Symbol] = []
     room = ALL_HELPERS
 
@@ -38,8 +38,8 @@ def helpers_of(function: Symbol, file: Declarations) -> list[Symbol]:
 def slice_of(
     functions: Sequence[Symbol], file: Declarations, complete: Collection[Symbol]
 ) -> list[Token]:
-    """The functions, after what they need. The tags in `complete` get a definition in any case."""
-    needs = _Needs(file, functions)
+    """Return the functions after what they need. The tags in `complete` are always defined."""
+    needs = _Dependencies(file, functions)
     bodies = [token for function in functions for token in file.definition(function) or ()]
     for tag in complete:
         needs.complete(tag)
@@ -61,12 +61,12 @@ def _forward_declarations(tokens: Sequence[Token], file: Declarations) -> Iterat
                 yield from (tokens[index - 1], token, ";")
 
 
-class _Needs:
+class _Dependencies:
     def __init__(self, file: Declarations, defined: Sequence[Symbol]) -> None:
         self._file = file
         self._seen = set(defined)
         self._declarations: dict[Declaration, bool] = {}  # whether it is a prototype
-        self._members: dict[Record, set[int]] = {}
+        self._members: dict[TagDefinition, set[int]] = {}
         self._whole: set[Symbol] = set()
         self._waiting: list[Sequence[Token]] = []
 
@@ -85,12 +85,12 @@ class _Needs:
             self._members.setdefault(record, set())
 
     def tokens(self) -> Iterator[Token]:
-        """Types and globals in their original order, then prototypes."""
-        parts: list[Record | Declaration] = [*self._members, *self._declarations]
+        """Yield the types and globals in their original order, then the prototypes."""
+        parts: list[TagDefinition | Declaration] = [*self._members, *self._declarations]
         for part in sorted(parts, key=self._place):
             yield from part.tokens if isinstance(part, Declaration) else self._definition(part)
 
-    def _place(self, part: Record | Declaration) -> tuple[bool, int]:
+    def _place(self, part: TagDefinition | Declaration) -> tuple[bool, int]:
         return isinstance(part, Declaration) and self._declarations[part], part.order
 
     def _read(self, tokens: Sequence[Token]) -> None:
@@ -115,13 +115,13 @@ class _Needs:
                 self._declarations[declaration] = symbol.kind == Kind.FUNCTION
                 self._waiting.append(declaration.tokens)
 
-    def _keep(self, record: Record, number: int) -> None:
+    def _keep(self, record: TagDefinition, number: int) -> None:
         kept = self._members.setdefault(record, set())
         if number not in kept:
             kept.add(number)
             self._waiting.append(record.members[number])
 
-    def _keep_simplest(self, record: Record) -> None:
+    def _keep_simplest(self, record: TagDefinition) -> None:
         costs = [
             (member[-3:-1] == ["[", "]"], len([*_symbols(member)]), len(member), number)
             for number, member in enumerate(record.members)
@@ -131,7 +131,7 @@ class _Needs:
             self._keep(record, min(costs)[-1])
 
     def _keep_whole(self, declaration: Sequence[Token]) -> None:
-        """An initialiser list counts on every field of the records that it fills."""
+        """Keep every field of the records that an initialiser list fills."""
         for index, symbol in enumerate(declaration):
             if not isinstance(symbol, Symbol) or symbol in self._whole:
                 continue
@@ -145,7 +145,7 @@ class _Needs:
                 self._whole.add(symbol)
                 self._keep_whole(typedef.tokens)
 
-    def _definition(self, record: Record) -> Iterator[Token]:
+    def _definition(self, record: TagDefinition) -> Iterator[Token]:
         members = [record.members[number] for number in sorted(self._members[record])]
         yield from (record.keyword, record.tag, "{")
         if record.keyword == "enum":
@@ -156,7 +156,7 @@ class _Needs:
 
 
 def _enumerators(kept: Sequence[Token]) -> Iterator[Token]:
-    """With the values that they had among those that are left out."""
+    """Yield the enumerators, with the values that they had before others were left out."""
     implied = 0
     for number, enumerator in enumerate(_symbols(kept)):
         yield from (",", enumerator) if number else (enumerator,)
@@ -170,7 +170,7 @@ def _is_pointer(tokens: Sequence[Token], tag: int) -> bool:
 
 
 def _is_positional(tokens: Sequence[Token], brace: int) -> bool:
-    """Whether a brace opens an initialiser other than `{0}`."""
+    """Tell whether a brace opens an initialiser other than `{0}`."""
     before = tokens[brace - 1]
     if before == ")":
         first = tokens[opening(tokens, brace - 1) - 1]

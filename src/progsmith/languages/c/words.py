@@ -142,7 +142,7 @@ RESERVED = KEYWORDS | {*HEADER_OF, "I", "asm", "main", "unix", "linux"}
 
 
 def include_lines(lexemes: Iterable[str]) -> str:
-    """The directives that declare the standard names among the lexemes."""
+    """Return the directives that declare the standard names among the lexemes."""
     return include_directives(sorted({HEADER_OF[name] for name in HEADER_OF.keys() & lexemes}))
 
 

@@ -1,4 +1,4 @@
-"""Finds its way among the brackets of a sequence of lexemes, or of tokens that stand for them."""
+"""Matches the brackets in a sequence of lexemes, or of tokens that stand for them."""
 
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
@@ -9,7 +9,7 @@ _DEPTH: dict[object, int] = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 
 
 def closing(tokens: Sequence[object], opening: int) -> int:
-    """The index of the bracket that matches the one at `opening`, or else the last index."""
+    """Return the index of the bracket that matches the one at `opening`, or else the last index."""
     depth = 0
     for index in range(opening, len(tokens)):
         depth += _DEPTH.get(tokens[index], 0)
@@ -19,7 +19,7 @@ def closing(tokens: Sequence[object], opening: int) -> int:
 
 
 def opening(tokens: Sequence[object], closing: int) -> int:
-    """The index of the bracket that matches the one at `closing`, or else 0."""
+    """Return the index of the bracket that matches the one at `closing`, or else 0."""
     depth = 0
     for index in range(closing, 0, -1):
         depth += _DEPTH.get(tokens[index], 0)
@@ -29,7 +29,7 @@ def opening(tokens: Sequence[object], closing: int) -> int:
 
 
 def split_at(separator: str, tokens: Sequence[T]) -> Iterator[list[T]]:
-    """The parts between the separators that are outside all brackets, but not empty ones."""
+    """Yield the parts between the separators that are outside all brackets, but not empty ones."""
     start = depth = 0
     for index, token in enumerate([*tokens, separator]):
         depth += _DEPTH.get(token, 0)

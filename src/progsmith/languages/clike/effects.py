@@ -19,7 +19,7 @@ _WRITERS = frozenset(
 def has_effect(
     lexemes: Sequence[str], functions: Sequence[Function], type_words: Container[str]
 ) -> bool:
-    """Whether the last function returns a value, or it or one that it calls writes outside."""
+    """Tell whether the last function returns a value, or it or a callee writes outside itself."""
     if not functions:
         return False
     live = live_functions(lexemes, functions, {functions[-1].name})
@@ -34,7 +34,7 @@ def _returns_value(lexemes: Sequence[str], function: Function) -> bool:
 
 
 def _writes_outside(lexemes: Sequence[str], function: Function, type_words: Container[str]) -> bool:
-    """Whether it writes through a pointer or a reference, or to a variable that is not its own."""
+    """Tell whether a function writes through a pointer or reference, or to an outer variable."""
     words = [*lexemes[function.start : function.end], ";"]
     body = function.body - function.start
     declarations = _declarations(words, type_words)
@@ -57,7 +57,7 @@ def _writes_outside(lexemes: Sequence[str], function: Function, type_words: Cont
 
 
 def _declarations(words: Sequence[str], type_words: Container[str]) -> set[int]:
-    """Where the names of parameters and locals are declared."""
+    """Return the indices at which parameters and locals are declared."""
     found = set()
     depth, declaring = 0, -1  # the depth at which a comma starts another declarator
     expected = False
@@ -76,7 +76,7 @@ def _declarations(words: Sequence[str], type_words: Container[str]) -> set[int]:
 
 
 def _target(words: Sequence[str], operator: int) -> tuple[int, int]:
-    """The extent of what an assignment or an increment writes to."""
+    """Return the extent of what an assignment or an increment writes to."""
     before = words[operator - 1]
     if before == ")":
         follows_operand = words[opening(words, operator - 1) - 1] not in CONTROL_KEYWORDS

@@ -13,7 +13,7 @@ _SIGNIFICANT = frozenset([*"(){};:?=", *CONTROL_KEYWORDS, "else", "do", "'", '"'
 
 
 def lay_out(lexemes: Sequence[str], type_words: Container[str]) -> str:
-    """`type_words` are the built-in words that a type can begin or end with."""
+    """Lay out a program. `type_words` are the words that a type can begin or end with."""
     return _Layout(lexemes, space_out(lexemes, type_words)).text()
 
 

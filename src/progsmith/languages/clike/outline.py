@@ -1,4 +1,4 @@
-"""The functions and statements of a text, found from its brackets alone. Works on any text."""
+"""Finds the functions and statements of any text, valid or not, from its brackets alone."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ class Function(NamedTuple):
 
 @lru_cache(maxsize=1)
 def outlined(text: str) -> tuple[Sequence[str], Sequence[Function]]:
-    """The lexemes and the functions. A sample is formatted, sized and fingerprinted in turn."""
+    """Return the lexemes and functions, which are cached as several measures need them in turn."""
     lexemes = lex(text)
     return lexemes, find_functions(lexemes)
 
@@ -47,7 +47,7 @@ def find_functions(lexemes: Sequence[str]) -> list[Function]:
 
 
 def _function_name(head: Sequence[str]) -> str | None:
-    """The name before the parameters, if what precedes a brace is the head of a function."""
+    """Return the name before the parameters, if what precedes a brace is the head of a function."""
     if not head or head[-1] != ")" or "=" in head:
         return None
     depth = 0
@@ -70,7 +70,7 @@ def live_functions(
 
 
 def statement_start(text: str, offset: int) -> int:
-    """The offset of the first lexeme of the statement or declaration that holds `offset`.
+    """Return the offset of the first lexeme of the statement or declaration that holds `offset`.
 
     A `for` header and an initialiser list count as parts of their statement.
     """

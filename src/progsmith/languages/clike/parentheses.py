@@ -13,15 +13,15 @@ _AFTER_WHOLE = frozenset({")", "]", ",", ";"})
 _CLOSERS = {")": "(", "]": "[", "}": "{"}
 
 
-def without_idle_parentheses(lexemes: Sequence[str], type_words: Container[str]) -> list[str]:
-    """Keeps those that group operators, even where precedence would do: people write them."""
+def without_redundant_parentheses(lexemes: Sequence[str], type_words: Container[str]) -> list[str]:
+    """Drop parentheses that group nothing. Those around operators stay: people write them."""
     kept: list[str] = []
     opened: list[tuple[int, set[str]]] = []  # where in `kept`, and the operators directly inside
     for at, lexeme in enumerate(lexemes):
         if lexeme in _CLOSERS and opened:
             start, operators = opened.pop()
             following = lexemes[at + 1] if at + 1 < len(lexemes) else ""
-            if lexeme == ")" and _is_idle(kept, start, operators, following, type_words):
+            if lexeme == ")" and _is_redundant(kept, start, operators, following, type_words):
                 del kept[start]
                 if opened:
                     opened[-1][1].update(operators)
@@ -36,7 +36,7 @@ def without_idle_parentheses(lexemes: Sequence[str], type_words: Container[str])
     return kept
 
 
-def _is_idle(
+def _is_redundant(
     kept: Sequence[str], start: int, operators: set[str], following: str, type_words: Container[str]
 ) -> bool:
     before = kept[start - 1] if start else ")"

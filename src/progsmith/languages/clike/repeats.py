@@ -22,7 +22,7 @@ class _Block:
 
 
 def without_repeats(lexemes: Sequence[str], type_words: Container[str]) -> list[str]:
-    """Of a block's statements that differ only in names and numbers, keep the first few.
+    """Keep only the first few of a block's statements that differ only in names and numbers.
 
     Declarations stay, so a valid program stays valid, though it computes something else.
     """

@@ -1,4 +1,4 @@
-"""Fingerprints of functions, blind to the changes that leave a function the same."""
+"""Fingerprints functions, ignoring their names, numbers and qualifiers."""
 
 import hashlib
 from collections.abc import Callable, Container, Mapping, Sequence
@@ -18,7 +18,7 @@ _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Fingerprinter:
-    """`merged` maps types to the one that stands for them; `is_kept` names further keywords."""
+    """Hashes functions. `merged` maps like types to one, and `is_kept` names more keywords."""
 
     def __init__(self, merged: Mapping[str, str], is_kept: Callable[[str], bool]) -> None:
         self._merged = merged
@@ -26,7 +26,7 @@ class Fingerprinter:
         self._code = lru_cache(maxsize=2**14)(self._hash)
 
     def gram_hashes(self, function: Sequence[str], own: Container[str]) -> NDArray[np.uint64]:
-        """The sorted, distinct hashes of a function's 6-grams. `own` are the user's functions."""
+        """Return the sorted, distinct hashes of a function's 6-grams. `own` are its own names."""
         codes = [
             self._code(lexeme, following == "(" and lexeme not in own)
             for lexeme, following in zip(function, [*function[1:], ""], strict=True)
@@ -39,7 +39,7 @@ class Fingerprinter:
         return np.unique(hashes)
 
     def _hash(self, lexeme: str, is_built_in_call: bool) -> int:
-        """A hash of what is left of a lexeme in a function's shape; 0 if nothing is."""
+        """Hash what a fingerprint keeps of a lexeme, or return 0 if it keeps nothing."""
         word = lexeme.removeprefix("__") or lexeme
         if word in _DROPPED:
             return 0

@@ -15,7 +15,7 @@ _OPERATOR, _TIGHT, _OPERAND, _NAME, _TYPE = range(5)
 
 
 def space_out(lexemes: Sequence[str], type_words: Container[str]) -> list[str]:
-    """Each lexeme, after a space where one belongs."""
+    """Return each lexeme, after a space where one belongs."""
     typedefs = _typedef_names(lexemes)
     pieces = []
     after: list[int] = []  # the state that each open parenthesis leaves when it closes
@@ -53,7 +53,7 @@ def space_out(lexemes: Sequence[str], type_words: Container[str]) -> list[str]:
 
 
 def _around_other(lexeme: str, state: int) -> tuple[bool, int]:
-    """For a literal or an operator: whether a space goes before it, and the state after it."""
+    """Return whether a space goes before a literal or an operator, and the state after it."""
     after_operand = state >= _OPERAND
     if lexeme in (".", "->"):
         return state == _OPERATOR, _TIGHT

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 
 from progsmith.languages.cpp import tree as trees
-from progsmith.languages.cpp.tree import Node, Tree
+from progsmith.languages.cpp.tree import Decl, DeclTree
 from progsmith.languages.cpp.words import FROM_C, IN_STD, PROTOCOL_NAMES
 from progsmith.languages.frontend.binding import Token
 from progsmith.toolchain import libclang
@@ -35,32 +35,32 @@ _AFTER_OBJECT = (".", "->")
 
 
 class Bindings:
-    """All by the index of a lexeme."""
+    """Maps the index of each lexeme to what it names."""
 
-    def __init__(self, tree: Tree) -> None:
-        self.targets: dict[int, list[Node]] = defaultdict(list)
+    def __init__(self, tree: DeclTree) -> None:
+        self.targets: dict[int, list[Decl]] = defaultdict(list)
         """The declarations that are used there, also unseen, as a constructor is."""
         self.undecided: set[int] = set()
         """Names that depend on a template's arguments, or that clang does not show."""
-        self.filled: dict[int, Node] = {}
+        self.filled: dict[int, Decl] = {}
         """The class that an initialiser list fills."""
         self._tree = tree
         self._tokens: dict[int, Token] = {}
         self._symbols: dict[Hashable, Symbol] = {}
         self._members: set[int] = set()  # that keep their names
-        self._bound: set[Node] = set()
+        self._bound: set[Decl] = set()
 
     def token(self, index: int) -> Token:
         return self._tokens.get(index, self._tree.lexemes[index])
 
     def in_std(self, index: int) -> bool:
-        """Whether a name lacks the `std::` that a `using` stood in for."""
+        """Tell whether a name lacks the `std::` that a `using` stood in for."""
         name, before = self.token(index), self._tree.lexemes[index - 1]
         is_free = before not in (*_AFTER_OBJECT, "::", "template", "~")
         return is_free and name in IN_STD and name not in FROM_C and index not in self._members
 
-    def bind(self, node: Node) -> None:
-        """For a class, only its head."""
+    def bind(self, node: Decl) -> None:
+        """Bind the names in a declaration, or only those in its head if it is a class."""
         if node in self._bound:
             return
         self._bound.add(node)
@@ -89,7 +89,7 @@ class Bindings:
             if index not in self._tokens:
                 self._guess(index, node, own)
 
-    def _refer(self, cursor: Cursor, node: Node) -> None:
+    def _refer(self, cursor: Cursor, node: Decl) -> None:
         index = self._tree.index_of(cursor)
         for declaration in libclang.referenced_declarations(cursor):
             if target := self._node_of(declaration):
@@ -101,12 +101,12 @@ class Bindings:
                 if _parent(declaration).kind in trees.CLASSES:
                     self._members.add(index)
 
-    def _node_of(self, declaration: Cursor | None) -> Node | None:
+    def _node_of(self, declaration: Cursor | None) -> Decl | None:
         if declaration is None or not self._tree.parsed.holds(declaration):
             return None
         return self._tree.node_at(self._tree.index_of(declaration))
 
-    def _name(self, index: int, declaration: Cursor, node: Node) -> Symbol | None:
+    def _name(self, index: int, declaration: Cursor, node: Decl) -> Symbol | None:
         """Bind the lexeme, if it spells the declaration's name."""
         spelling, parent = declaration.spelling.partition("<")[0], _parent(declaration)
         is_special = spelling.lstrip("~") == parent.spelling and parent.kind in trees.CLASSES
@@ -135,7 +135,7 @@ class Bindings:
             return "member"
         return parent.spelling if parent.kind in trees.NAMESPACES else ""
 
-    def _guess(self, index: int, node: Node, own: dict[str, Symbol]) -> None:
+    def _guess(self, index: int, node: Decl, own: dict[str, Symbol]) -> None:
         """Bind a name that clang does not show to something of that name."""
         lexemes = self._tree.lexemes
         name, is_member = lexemes[index], lexemes[index - 1] in (*_AFTER_OBJECT, "::")

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from progsmith.languages.cpp.compiler import STRICT_CPP
-from progsmith.languages.cpp.words import foreign_names, include_lines
+from progsmith.languages.cpp.words import include_lines, nonstandard_names
 from progsmith.languages.frontend.renaming import is_normal_name
 from progsmith.languages.frontend.verdicts import check_with
 from progsmith.languages.protocol import Problem
@@ -11,10 +11,10 @@ from progsmith.syntax.lexer import lex
 
 
 def check(text: str) -> Problem | None:
-    """With every standard header precompiled, which may declare more than the program includes."""
+    """Check a program with all standard headers precompiled, unless they could hide a fault."""
     problem = check_with(STRICT_CPP, text)
     if (problem and not problem.compiles) or all(
-        map(is_normal_name, foreign_names(lex(text, cpp=True)))
+        map(is_normal_name, nonstandard_names(lex(text, cpp=True)))
     ):
         return problem
     return check_plainly(text)

@@ -1,4 +1,4 @@
-"""What clang is asked for. The standard headers are precompiled, as they take seconds to read."""
+"""Defines the dialects of C++. The standard headers take seconds, so they are precompiled."""
 
 import re
 from dataclasses import replace
@@ -32,7 +32,7 @@ _PREPROCESSING = ("-x", "c++", "-triple", TARGET, "-fcxx-exceptions", "-fexcepti
 
 
 def _library(unit: Unit, clang: str | None) -> Library:
-    """The preprocessor gets the C library's macros, and headers that are empty."""
+    """Give the preprocessor the C library's macros, and headers that are empty."""
     names = [
         name
         for name in names_in(unit.text, *unit.headers.values())

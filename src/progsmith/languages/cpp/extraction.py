@@ -9,9 +9,9 @@ from progsmith.languages.clike.names import Namer, Role
 from progsmith.languages.cpp import tree as trees
 from progsmith.languages.cpp.binding import Bindings
 from progsmith.languages.cpp.compiler import CPP, STRICT_CPP
-from progsmith.languages.cpp.slicing import Piece, Slice
-from progsmith.languages.cpp.tree import Definition, Node, Tree
-from progsmith.languages.cpp.words import foreign_names
+from progsmith.languages.cpp.slicing import Part, Slice
+from progsmith.languages.cpp.tree import Decl, DeclTree, Definition
+from progsmith.languages.cpp.words import nonstandard_names
 from progsmith.languages.frontend import extraction
 from progsmith.languages.frontend.binding import Item, Token
 from progsmith.languages.frontend.hints import without_hints
@@ -53,13 +53,13 @@ def _text(entry: Definition, bindings: Bindings, *, generous: bool) -> str:
         part = _respelled(node, list(_flattened(pieces, entry.tree, bindings)))
         local_names |= _named_locals(part)
         tokens += part
-    if foreign := foreign_names(tokens):
+    if foreign := nonstandard_names(tokens):
         raise Rejected("a compiler extension, or a name from outside the ISO library", foreign[0])
     return " ".join(renamed([local_names.get(token, token) for token in tokens], CPP.reserved))
 
 
 def _named_locals(tokens: Sequence[Token]) -> dict[Token, Token]:
-    """Apart from the rest, as a member function may be named first inside another's body."""
+    """Name the locals first, as naming a member function would start their series afresh."""
     namer = Namer(CPP.reserved)
     return {
         token: namer.fresh(Role.VARIABLE)
@@ -68,8 +68,8 @@ def _named_locals(tokens: Sequence[Token]) -> dict[Token, Token]:
     }
 
 
-def _flattened(pieces: Sequence[Piece], tree: Tree, bindings: Bindings) -> Iterator[Token]:
-    """Without the file's namespaces and `using`s for them, and with `std::` written out."""
+def _flattened(pieces: Sequence[Part], tree: DeclTree, bindings: Bindings) -> Iterator[Token]:
+    """Yield the tokens without the file's namespaces and their `using`s, and with `std::`."""
     lexemes, skip_to = tree.lexemes, 0
     for piece in pieces:
         if isinstance(piece, str):
@@ -84,14 +84,14 @@ def _flattened(pieces: Sequence[Piece], tree: Tree, bindings: Bindings) -> Itera
                 yield from ("std", "::", token) if bindings.in_std(piece) else (token,)
 
 
-def _imports_name(tree: Tree, using: int) -> bool:
+def _imports_name(tree: DeclTree, using: int) -> bool:
     first = tree.lexemes[using + 1]
     is_qualified = tree.lexemes[using + 2] == "::" and first in (*tree.namespaces, "std")
     return first == "namespace" or (is_qualified and "<" not in tree.lexemes[using : using + 5])
 
 
-def _respelled(node: Node, tokens: list[Token]) -> list[Token]:
-    """Every class becomes a struct, all of whose members are public."""
+def _respelled(node: Decl, tokens: list[Token]) -> list[Token]:
+    """Drop hints and linkage, and make every class a struct, whose members are all public."""
     tokens = [_SYNONYMS.get(token, token) for token in tokens if token not in _DROPPED]
     tokens = with_joined_strings(without_hints(tokens))
     if node.kind in trees.CLASSES and "class" in tokens:

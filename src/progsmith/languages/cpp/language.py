@@ -92,7 +92,7 @@ def _laid_out(text: str) -> str:
 
 
 def _with_plain_writes(lexemes: Sequence[str]) -> list[str]:
-    """The same number of lexemes, with `a.push_back` and `std::cout <<` as assignments."""
+    """Turn `a.push_back` and `std::cout <<` into assignments, keeping the number of lexemes."""
     return [
         "="
         if (lexeme in (".", "->") and following in _MUTATORS)

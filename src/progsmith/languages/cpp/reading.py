@@ -12,7 +12,7 @@ _SCOPES = frozenset({"struct", "class", "union", "namespace", "extern"})
 
 @lru_cache(maxsize=1)
 def outlined(text: str) -> tuple[Sequence[str], Sequence[Function]]:
-    """The lexemes, and the functions that are defined at file scope or in classes."""
+    """Return the lexemes, and the functions that are defined at file scope or in classes."""
     lexemes = lex(text, cpp=True)
     functions = []
     start = index = 0

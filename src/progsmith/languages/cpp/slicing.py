@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from progsmith.languages.cpp import tree as trees
 from progsmith.languages.cpp.binding import Bindings
-from progsmith.languages.cpp.tree import Node, Tree
+from progsmith.languages.cpp.tree import Decl, DeclTree
 from progsmith.languages.cpp.words import PROTOCOL_NAMES
 
 # In lexemes. Functions beyond these become prototypes, and variables `extern`.
@@ -15,23 +15,23 @@ LONGEST_INITIALISER = 48
 _ACCESS = ("public", "protected", "private")
 
 # The index of one of the file's lexemes, or a new lexeme.
-Piece = int | str
+Part = int | str
 
 
 class Slice:
-    """A `generous` one has what templates may use unseen: constructors, operators, iterators."""
+    """What a function needs. A `generous` slice adds the members that templates may use unseen."""
 
-    def __init__(self, entry: Node, tree: Tree, bindings: Bindings, *, generous: bool) -> None:
+    def __init__(self, entry: Decl, tree: DeclTree, bindings: Bindings, *, generous: bool) -> None:
         self._entry = entry
         self._tree = tree
         self._bindings = bindings
         self._generous = generous
         self._limit = _outermost(entry).start
         self._room = ALL_HELPERS
-        self._kept: dict[Node, list[Piece]] = {}
-        self._waiting: list[Node] = []
+        self._kept: dict[Decl, list[Part]] = {}
+        self._waiting: list[Decl] = []
         self._member_names: set[str] = set()
-        self._filled: set[Node] = set()
+        self._filled: set[Decl] = set()
         self._keep(entry)
         self._keep_template_of(entry)
         if (first := tree.redeclarations(entry)[0]).parent:
@@ -42,18 +42,18 @@ class Slice:
             for member in [m for node in self._kept for m in node.members if self._is_implied(m)]:
                 self._use(member, member.start)
 
-    def declarations(self) -> Iterator[tuple[Node, list[Piece]]]:
-        """In order, with each class in three parts: its head, its members, its end."""
+    def declarations(self) -> Iterator[tuple[Decl, list[Part]]]:
+        """Yield the kept declarations in order. A class comes as its head, members and end."""
         yield from self._in_order([node for node in self._kept if node.parent is None])
 
-    def _in_order(self, nodes: list[Node]) -> Iterator[tuple[Node, list[Piece]]]:
+    def _in_order(self, nodes: list[Decl]) -> Iterator[tuple[Decl, list[Part]]]:
         for node in sorted(nodes, key=lambda node: (node is self._entry, node.start)):
             yield node, self._kept[node]
             if node.is_class:
                 yield from self._in_order([m for m in node.members if m in self._kept])
                 yield node, ["}", ";"]
 
-    def _read(self, node: Node) -> None:
+    def _read(self, node: Decl) -> None:
         bindings = self._bindings
         bindings.bind(node)
         for index in self._kept[node]:
@@ -70,7 +70,7 @@ class Slice:
                     if target.parent is None and self._tree.lexemes[index - 1] not in (".", "->"):
                         self._use(target, index)
 
-    def _use(self, node: Node, index: int) -> None:
+    def _use(self, node: Decl, index: int) -> None:
         """Keep the right ones among the declarations of something that is used at `index`."""
         found = self._tree.redeclarations(node)
         first = next((n for n in found if self._tree.lexemes[n.start] != "friend"), found[0])
@@ -98,13 +98,13 @@ class Slice:
                 if is_special and other.start <= self._limit:
                     self._keep(other)
 
-    def _keep_template_of(self, function: Node) -> None:
+    def _keep_template_of(self, function: Decl) -> None:
         if self._head(function)[:3] == ["template", "<", ">"]:
             for other, _ in self._tree.named[function.name]:
                 if other.kind in trees.FUNCTION_TEMPLATES and other.start < function.start:
                     self._keep(self._tree.redeclarations(other)[0])
 
-    def _keep(self, node: Node) -> None:
+    def _keep(self, node: Decl) -> None:
         if node not in self._kept:
             self._kept[node] = self._pieces(node)
             self._waiting.append(node)
@@ -112,8 +112,8 @@ class Slice:
                 self._use(node.parent, node.start)
                 self._keep(node.parent)
 
-    def _is_implied(self, member: Node) -> bool:
-        """Whether a member of a class that is kept matters, though nothing is seen to use it."""
+    def _is_implied(self, member: Decl) -> bool:
+        """Tell whether a member of a kept class matters, though nothing is seen to use it."""
         if member in self._kept:
             return False
         if member.kind in trees.FIELDS and member.parent in self._filled:
@@ -130,7 +130,7 @@ class Slice:
             or "virtual" in self._head(member)
         )
 
-    def _pieces(self, node: Node) -> list[Piece]:
+    def _pieces(self, node: Decl) -> list[Part]:
         lexemes, size = self._tree.lexemes, node.end - node.start
         if node.is_class and node.body:
             return [at for at in range(node.start, node.body + 1) if lexemes[at] not in _ACCESS]
@@ -145,14 +145,14 @@ class Slice:
                 return ["extern", *range(node.start, node.start + head.index("=")), ";"]
         return list(range(node.start, node.end))
 
-    def _needs_body(self, function: Node) -> bool:
+    def _needs_body(self, function: Decl) -> bool:
         head = self._head(function)
         is_deduced = "auto" in head and "->" not in head
         return "constexpr" in head or is_deduced or (self._generous and "template" in head)
 
-    def _head(self, node: Node) -> list[str]:
+    def _head(self, node: Decl) -> list[str]:
         return self._tree.lexemes[node.start : node.body or node.end]
 
 
-def _outermost(node: Node) -> Node:
+def _outermost(node: Decl) -> Decl:
     return _outermost(node.parent) if node.parent else node

@@ -1,4 +1,4 @@
-"""A file's declarations as a tree without namespaces, whose only inner nodes are classes."""
+"""Reads a file's declarations as a tree without namespaces, whose only inner nodes are classes."""
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
@@ -30,7 +30,7 @@ _NODES = CLASSES | FUNCTIONS | TYPE_NAMES | FIELDS | VARIABLES | USING
 
 
 @dataclass(eq=False)
-class Node:
+class Decl:
     """One declaration: the lexemes from `start` up to `end`."""
 
     cursors: list[Cursor]
@@ -40,8 +40,8 @@ class Node:
     end: int
     body: int | None
     """Where a class's members begin, or a function's initialisers or else its body."""
-    parent: "Node | None"
-    members: list["Node"] = field(default_factory=list)
+    parent: "Decl | None"
+    members: list["Decl"] = field(default_factory=list)
 
     @property
     def kind(self) -> CursorKind:
@@ -49,35 +49,35 @@ class Node:
 
     @property
     def is_class(self) -> bool:
-        """Whether members can be left out of it."""
+        """Tell whether members can be left out of it."""
         return self.kind in CLASSES and self.body is not None
 
 
-class Tree:
+class DeclTree:
     def __init__(self, parsed: ParsedText) -> None:
         self.parsed = parsed
         self.lexemes, self.offsets = lex_with_offsets(parsed.text, cpp=True)
         self.namespaces: set[str] = set()
-        self.nodes: list[Node] = []
+        self.nodes: list[Decl] = []
         """In the order of the text, so a class comes before its members."""
-        self.named: dict[str, list[tuple[Node, Cursor]]] = defaultdict(list)
-        self._redeclarations: dict[int, list[Node]] = defaultdict(list)
-        self._open: list[Node] = []
+        self.named: dict[str, list[tuple[Decl, Cursor]]] = defaultdict(list)
+        self._redeclarations: dict[int, list[Decl]] = defaultdict(list)
+        self._open: list[Decl] = []
         parsed.visit(self._visit)
 
     def index_of(self, cursor: Cursor) -> int:
-        """Of the lexeme that is the cursor's name."""
+        """Return the index of the lexeme that is the cursor's name."""
         return bisect_left(self.offsets, self.parsed.position(cursor))
 
-    def node_at(self, index: int) -> Node | None:
+    def node_at(self, index: int) -> Decl | None:
         at = bisect_right(self.nodes, index, key=lambda node: node.start)
         node = self.nodes[at - 1] if at else None
         while node and index >= node.end:
             node = node.parent
         return node
 
-    def redeclarations(self, node: Node) -> list[Node]:
-        """All that declare the same thing, in order."""
+    def redeclarations(self, node: Decl) -> list[Decl]:
+        """Return all the declarations of the same thing, in order."""
         return self._redeclarations[self.parsed.identity(node.cursors[0])] or [node]
 
     def _visit(self, cursor: Cursor, parent: Cursor) -> int:
@@ -113,7 +113,7 @@ class Tree:
         self.named[cursor.spelling].append((node, cursor))
         self._redeclarations[self.parsed.identity(cursor)].append(node)
 
-    def _new_node(self, cursor: Cursor, start: int, end: int, outer: Node | None) -> Node:
+    def _new_node(self, cursor: Cursor, start: int, end: int, outer: Decl | None) -> Decl:
         lexemes, kind, body = self.lexemes, cursor.kind, None
         if lexemes[end - 1] == "}" and kind in FUNCTIONS:
             body = self._body_of_function(self.index_of(cursor), end)
@@ -122,7 +122,7 @@ class Tree:
                 is_plain = "typedef" not in lexemes[start : start + 2]
                 body = opening(lexemes, end - 1) if is_plain else None
             end = next(at for at in self._outermost(start) if lexemes[at] == ";") + 1
-        node = Node([cursor], cursor.spelling, start, end, body, outer)
+        node = Decl([cursor], cursor.spelling, start, end, body, outer)
         if outer:
             outer.members.append(node)
         self.nodes.append(node)
@@ -134,7 +134,7 @@ class Tree:
         return next((at for at in self._outermost(name) if self.lexemes[at] in ends), end - 1)
 
     def _outermost(self, index: int) -> Iterator[int]:
-        """The indices from here on, without those inside brackets."""
+        """Yield the indices from here on, without those inside brackets."""
         while index < len(self.lexemes):
             yield index
             index = (closing(self.lexemes, index) if self.lexemes[index] in "([{" else index) + 1
@@ -144,13 +144,13 @@ class Tree:
 class Definition(Item):
     """An item that leaves its tokens in the tree."""
 
-    node: Node
-    tree: Tree
+    node: Decl
+    tree: DeclTree
 
 
 def find_items(parsed: ParsedText) -> list[Item]:
-    """Only the definitions of functions."""
-    tree = Tree(parsed)
+    """Return an item for each definition of a function."""
+    tree = DeclTree(parsed)
     return [
         Definition(
             [], set(), Symbol(node.name, Kind.FUNCTION), tree.offsets[node.start], node, tree

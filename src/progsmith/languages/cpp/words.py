@@ -156,7 +156,7 @@ _AFTER_OBJECT = (".", "->", "::", "template", "~")
 
 
 def include_lines(lexemes: Sequence[str]) -> str:
-    """The directives that declare the standard names among the lexemes."""
+    """Return the directives that declare the standard names among the lexemes."""
     headers = set()
     for at, name in enumerate(lexemes):
         if at > 1 and lexemes[at - 1] == "::" and lexemes[at - 2] == "std":
@@ -170,8 +170,8 @@ def include_lines(lexemes: Sequence[str]) -> str:
     return c.include_directives(sorted(map(str, filter(None, headers))))
 
 
-def foreign_names(lexemes: Sequence[object]) -> list[str]:
-    """The names that stand alone or after `std::`, and are neither keywords nor in the tables."""
+def nonstandard_names(lexemes: Sequence[object]) -> list[str]:
+    """Return the names, alone or after `std::`, that are neither keywords nor in the tables."""
     found = []
     for at, name in enumerate(lexemes):
         if not isinstance(name, str) or not name.isidentifier():
@@ -188,7 +188,7 @@ def foreign_names(lexemes: Sequence[object]) -> list[str]:
 
 
 def _is_global(lexemes: Sequence[object], at: int) -> bool:
-    """Whether a name comes after a `::` that has no scope before it."""
+    """Tell whether a name comes after a `::` that has no scope before it."""
     scope = lexemes[at - 2]
     has_scope = not isinstance(scope, str) or scope in (">", ">>") or scope.isidentifier()
     return lexemes[at - 1] == "::" and (not has_scope or scope in KEYWORDS)

@@ -40,7 +40,7 @@ class Member:
 
 @dataclass
 class _Result:
-    """What one compilation showed about one program."""
+    """Records what one compilation showed about one program."""
 
     start: int
     diagnostics: list[Diagnostic] = field(default_factory=list)
@@ -125,7 +125,7 @@ def _compile(members: Mapping[int, Member], dialect: Dialect) -> list[_Result]:
 
 
 def _is_predictable(source: str, lexemes: Sequence[str], functions: Sequence[Function]) -> bool:
-    """Whether clang will read a text as our lexer does, and stand at file scope after it."""
+    """Tell whether clang will read a text as our lexer does, and stand at file scope after it."""
     if _UNPREDICTABLE.search(source) or "`" in source:
         return False
     return bool(functions) and functions[-1].end == len(lexemes) and _is_balanced(lexemes)

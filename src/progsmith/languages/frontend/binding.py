@@ -25,7 +25,7 @@ class Item:
 
 
 def split_into_items(parsed: ParsedText, *, keep_prototypes: bool = False) -> list[Item]:
-    """The items of a source that compiles."""
+    """Cut a text that compiles into its file-scope items."""
     symbols = find_symbols(parsed)
     lexemes, offsets = lex_with_offsets(parsed.text)
     index_at = {offset: index for index, offset in enumerate(offsets)}
@@ -131,7 +131,7 @@ def _attribute_names(tokens: Sequence[Token]) -> set[int]:
 
 
 def _scope_ends(tokens: Sequence[Token]) -> list[int]:
-    """For each token, the end of the block or function that a name declared there belongs to."""
+    """Return, for each token, where the scope of a name that is declared there ends."""
     ends = [len(tokens)] * len(tokens)
     blocks: list[int] = []
     for index, token in enumerate(tokens):

@@ -28,7 +28,7 @@ class Compiled:
 
 
 def compile_unit(unit: Unit, settings: CorpusSettings, dialect: Dialect) -> Iterator[Compiled]:
-    """The best reading of a unit, and then on demand those that need less repair."""
+    """Yield the best reading of a unit, and then on demand those that need less repair."""
     try:
         trial = Trial(expand(unit, settings, dialect), dialect)
     except Rejected as rejected:
@@ -65,7 +65,7 @@ def _compiled(mended: Mended) -> Compiled:
 
 
 def _calls_sibling(compiled: Compiled, unit: Unit) -> bool:
-    """Whether a function that is only declared here is defined in another file."""
+    """Tell whether a function that is only declared here is defined in another file."""
     return bool(unit.siblings) and any(
         isinstance(token, Symbol)
         and (token.kind, token.definition) == (Kind.FUNCTION, None)

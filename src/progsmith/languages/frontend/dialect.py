@@ -1,4 +1,4 @@
-"""All that sets one of clang's languages apart, and the one way in which text reaches libclang."""
+"""Describes what sets each of clang's languages apart, and passes its texts to libclang."""
 
 import re
 from collections.abc import Callable, Container, Mapping, Sequence
@@ -79,13 +79,13 @@ class Dialect:
         return self.parse_trusted(self.without_directives(text))
 
     def parse_trusted(self, text: str) -> ParsedText:
-        """The same for a text whose directives are our own."""
+        """Do the same for a text whose directives are our own."""
         arguments = (*self.arguments, self.version)
         headers = precompile(self.precompiled, arguments) if self.precompiled else ()
         return ParsedText(self.prelude + text, (*arguments, *headers))
 
     def without_directives(self, text: str) -> str:
-        """The text, at the same length, with no way left to write a directive such as `#include`.
+        """Disable every directive, such as `#include`, and keep the length of the text.
 
         A `#` becomes a backtick, which is harmless in a comment or string and an error elsewhere.
         """

@@ -34,7 +34,7 @@ def extract(
     dialect: Dialect,
     normaliser: Normaliser,
 ) -> Extraction:
-    """A function that the fullest repair loses is taken from a plainer one that keeps it."""
+    """Extract programs. One that the fullest repair loses is taken from a plainer repair."""
     programs: dict[_Key, Program] = {}
     repairs: list[Repair] = []
     faults: list[Rejection] = []
@@ -87,7 +87,7 @@ def _programs(
 
 
 def _as_in_source(cause: str, entry: _Entry, compiled: Compiled) -> str | None:
-    """A program's names and lines are not its source's, so the source's warning says more."""
+    """Find the same warning in the source, which has the names and lines that the user knows."""
     assert entry.item.function
     extent = entry.item.function.definition or ()
     inside = (warning for offset, warning in compiled.warnings.items() if offset in extent)

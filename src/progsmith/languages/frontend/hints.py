@@ -12,7 +12,7 @@ _MEANINGFUL = frozenset(
 
 
 def without_hints(tokens: Sequence[Token]) -> list[Token]:
-    """An attribute that changes what the code computes stays."""
+    """Drop attributes and `__builtin_expect`. An attribute that changes the result stays."""
     kept: list[Token] = []
     index = 0
     while index < len(tokens):

@@ -47,14 +47,14 @@ class Expanded:
 
 
 def expand(unit: Unit, settings: CorpusSettings, dialect: Dialect) -> Expanded:
-    """Raises Rejected if the unit does not preprocess."""
+    """Preprocess a unit. Raises Rejected if that fails."""
     if not settings.defines and not _NEEDS_PREPROCESSOR.search(unit.text):
         return _without_markers(unit.text, unit.path, dialect)
     return _without_markers(_preprocessed(unit, settings, dialect), unit.path, dialect)
 
 
 def macros_in(unit: Unit, settings: CorpusSettings, dialect: Dialect) -> dict[str, str]:
-    """What follows each name in the definitions that are in force at the end of a unit."""
+    """Map each macro that is in force at the end of a unit to the rest of its `#define`."""
     return dict(_DEFINITION.findall(_preprocessed(unit, settings, dialect, "-dM")))
 
 
@@ -78,7 +78,7 @@ def _preprocessed(unit: Unit, settings: CorpusSettings, dialect: Dialect, *optio
 def macros_of(
     files: Mapping[str, str], arguments: Sequence[str], clang: str | None
 ) -> dict[str, str]:
-    """The definitions that standard headers leave in force, starting from the file PREDEFINED."""
+    """Return the macros that standard headers define, starting from the file PREDEFINED."""
     result = preprocessor.preprocess(
         files, [*arguments, "-dM", PREDEFINED], clang=clang, timeout_seconds=60
     )
@@ -112,7 +112,7 @@ def _run(
 
 
 def _standard_files(library: Library, valued: Container[str]) -> dict[str, str]:
-    """A macro that stands for its own name counts as defined, yet stays in the text."""
+    """Return the library's files. A kept macro expands to itself, yet counts as defined."""
     predefined = "".join(
         f"#ifndef {name}\n#define {name}"
         f"{' ' + name if name in library.kept and name not in valued else body}\n#endif\n"

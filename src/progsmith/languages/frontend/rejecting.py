@@ -1,4 +1,4 @@
-"""How a step of the front end turns a file or a function down."""
+"""Defines how a step of the front end rejects a file or a function."""
 
 import re
 
@@ -15,6 +15,6 @@ class Hopeless(Rejected):
 
 
 def cause_of(message: str) -> str:
-    """A compiler's message without what is particular to one file."""
+    """Blank out the names and numbers in a compiler's message, which leaves its cause."""
     blanked = re.sub(r"'[^']*'(?: \((?:aka|vector of) [^)]*\))?", "'_'", message)
     return re.sub(r"\b\d+\b", "N", blanked)

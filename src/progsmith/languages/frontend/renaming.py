@@ -21,7 +21,7 @@ _ROLES = {
 
 
 def is_normal_name(name: str) -> bool:
-    """Whether it is an early name of one of the series, which no standard header declares."""
+    """Tell whether a name is early in one of the series, where no standard header has any."""
     return bool(_NORMAL_NAME.fullmatch(name)) and name not in ("jn", "yn")
 
 

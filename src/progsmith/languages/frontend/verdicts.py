@@ -1,4 +1,4 @@
-"""From clang's diagnostics to the one problem that is reported."""
+"""Chooses, from clang's diagnostics, the one problem that is reported."""
 
 import re
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ _POSITION = re.compile(r" at program:\d+:\d+")
 
 
 def verdict(text: str, start: int, diagnostics: Sequence[Diagnostic]) -> Problem | None:
-    """The first error, or else the earliest warning, about a text that was compiled at `start`."""
+    """Return the first error, or else the earliest warning, of a text compiled at `start`."""
     if not diagnostics:
         return None
     errors = (diagnostic for diagnostic in diagnostics if diagnostic.is_error)

@@ -19,7 +19,7 @@ _SWIZZLE = re.compile(r"[xyzwrgba]+|[sS][\da-fA-F]+|hi|lo|even|odd")
 
 
 def check_together(texts: Sequence[str]) -> list[Problem | None]:
-    """The same as `check_alone` on each text."""
+    """Return what `check_alone` would for each text, in fewer translation units."""
     return check_in_batches(texts, OPENCL, _admit, check_alone)
 
 
@@ -79,7 +79,7 @@ def _admit(source: str, lexemes: Sequence[str], functions: Sequence[Function]) -
 
 
 def _has_plain_calls(lexemes: Sequence[str], functions: Sequence[Function]) -> bool:
-    """Whether every call is to a built-in or an earlier function, and none is a prototype."""
+    """Tell whether every call is to a built-in or an earlier function, and none is a prototype."""
     predefined, earlier = _predefined(), set()
     for function in functions:
         body = lexemes[function.body : function.end]
@@ -100,7 +100,7 @@ def _has_plain_calls(lexemes: Sequence[str], functions: Sequence[Function]) -> b
 
 @cache
 def _predefined() -> frozenset[str]:
-    """The names that mean something before a program declares them."""
+    """Return the names that mean something before a program declares them."""
     base, functions = (
         (header_folder() / name).read_text(encoding="utf-8")
         for name in ("opencl-c-base.h", "opencl-c.h")

@@ -1,4 +1,4 @@
-"""The dialect that clang is asked for."""
+"""Defines the dialect of OpenCL C in which files are mined and programs are checked."""
 
 import re
 from functools import cache

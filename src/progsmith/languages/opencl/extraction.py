@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from progsmith.config import CorpusSettings
-from progsmith.languages.clike.parentheses import without_idle_parentheses
+from progsmith.languages.clike.parentheses import without_redundant_parentheses
 from progsmith.languages.frontend import extraction
 from progsmith.languages.frontend.binding import Item
 from progsmith.languages.frontend.rejecting import Rejected
@@ -28,17 +28,17 @@ def extract(unit: Unit, settings: CorpusSettings, language: Language) -> Extract
 
 def _normaliser(items: Sequence[Item]) -> Callable[[Item], str]:
     respell(items)
-    needs = _Needs(items)
+    needs = _Dependencies(items)
 
     def write(kernel: Item) -> str:
         tokens = [token for item in needs.of_kernel(kernel) for token in item.tokens]
         lexemes = renamed(tokens, OPENCL.reserved)
-        return " ".join(without_idle_parentheses(lexemes, NORMALISED_TYPE_WORDS))
+        return " ".join(without_redundant_parentheses(lexemes, NORMALISED_TYPE_WORDS))
 
     return write
 
 
-class _Needs:
+class _Dependencies:
     """Which items each item depends on."""
 
     def __init__(self, items: Sequence[Item]) -> None:
@@ -54,7 +54,7 @@ class _Needs:
                     self._declarations.setdefault(symbol, []).append(item)
 
     def of_kernel(self, kernel: Item) -> list[Item]:
-        """Types and constants in their original order, then functions, each after its callees."""
+        """Return the types and constants in order, then the functions, each after its callees."""
         functions = self._callees_first(kernel)
         needed = reachable(functions, self._declarations_used).difference(functions)
         return sorted(needed, key=lambda item: item.offset) + functions

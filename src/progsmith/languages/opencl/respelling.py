@@ -81,7 +81,7 @@ def _without_hints(tokens: list[Token]) -> list[Token]:
 
 
 def _with_plain_head(tokens: list[Token]) -> list[Token]:
-    """A function with its attributes first, and without linkage."""
+    """Move a function's attributes to the front, and drop its linkage."""
     attributes: list[Token] = []
     head: list[Token] = []
     index = 0
@@ -113,7 +113,7 @@ def _with_ordered_specifiers(tokens: list[Token]) -> list[Token]:
 
 
 def _continues_type(symbol: Symbol, run: Sequence[Token], before: Sequence[Token]) -> bool:
-    """Whether a name is a type specifier here, and not the typedef that is being declared."""
+    """Tell whether a name is a type specifier here, and not the typedef that is being declared."""
     if symbol.kind != Kind.TYPEDEF:
         return symbol.kind == Kind.TAG
     has_type = any(_RANKS.get(token, _RANKS["int"]) == _RANKS["int"] for token in run)
@@ -146,7 +146,7 @@ def _without_plain_typedefs(tokens: list[Token], aliases: dict[Token, Token]) ->
 
 
 def _plain_typedef(declaration: list[Token]) -> tuple[Token, str] | None:
-    """The name and the built-in type, if a typedef merely gives that type another name."""
+    """Return the name and the built-in type, if a typedef merely gives that type another name."""
     width = ""
     if "ext_vector_type" in declaration:
         at = declaration.index("ext_vector_type")
@@ -188,7 +188,7 @@ def _with_named_flags(tokens: list[Token]) -> list[Token]:
 def _flag_names(
     expression: Sequence[Token], fields: Sequence[tuple[int, dict[int, str]]]
 ) -> Sequence[Token]:
-    """The names that have the value of `1 | 2`; none if that is not literal, or has no names."""
+    """Return the flags that add up to a literal expression such as `1 | 2`, if there are any."""
     value = 0
     for token in expression:
         if isinstance(token, str) and (literal := _SMALL_INTEGER.fullmatch(token)):

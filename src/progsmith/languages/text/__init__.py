@@ -14,7 +14,7 @@ logger = logging.getLogger(__name__)
 
 
 def create(settings: Settings | None, suffix: str = "") -> Text:
-    """`suffix` is that of a corpus or model. The command only ever comes from the settings."""
+    """Make the language for a corpus's or model's suffix. Only settings can give a command."""
     given = (settings or Settings()).text
     table = given.model_dump() | {"check": given.check_from(Path.cwd())}
     if suffix and not given.suffixes:

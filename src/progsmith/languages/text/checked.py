@@ -1,4 +1,4 @@
-"""The user's check command as a further test of programs that a compiler has accepted."""
+"""Runs the user's check command as a further test of programs that a compiler has accepted."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class Refusal(Problem):
 
 
 def with_check_command(language: Language, settings: Settings) -> Language:
-    """For samples. Plain text has no other check, and runs the command itself."""
+    """Add the command to a language's check of samples. Plain text runs it already."""
     if not settings.text.check or language.name.startswith("text"):
         return language
     given = settings.text.model_copy(update={"check": settings.text.check_from(Path.cwd())})
@@ -43,7 +43,7 @@ class _Checked:
         ]
 
     def _run(self, text: str) -> Problem | None:
-        """The command sees the file that would be written, which has the same lexemes."""
+        """Run the command on the file that would be written, which has the same lexemes."""
         written = text if self.verbatim else self.language.format(text)
         if not (problem := command.check(self.settings, self.language.suffix, written)):
             return None

@@ -31,49 +31,49 @@ _MISUSED = re.compile(
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CommandResult:
     status: int | None
     """None if it ran out of time."""
     output: str
 
 
 def check(settings: TextSettings, suffix: str, text: str) -> Problem | None:
-    """A fault whose line is not known is put at the start, so the whole sample is drawn again."""
-    outcome = run(settings, suffix, text)
-    if outcome.status == 0:
+    """Run the command. A fault with no line is put at the start, to redraw the whole sample."""
+    result = run(settings, suffix, text)
+    if result.status == 0:
         return None
-    if outcome.status is None:
+    if result.status is None:
         return Problem(0, f"the check took more than {settings.timeout_seconds:g} seconds")
-    line, message = first_error(outcome.output, settings.error_line)
-    message = message or f"the check ended with status {outcome.status}"
+    line, message = first_error(result.output, settings.error_line)
+    message = message or f"the check ended with status {result.status}"
     return Problem(offset_of_line(text, line or 1), message)
 
 
 @cache
 def try_out(settings: TextSettings, suffix: str) -> None:
     """Refuse a command that is missing, or that fails for reasons of its own on an empty text."""
-    outcome, command = run(settings, suffix, "\n"), shlex.join(settings.check)
-    if outcome.status is None:
+    result, command = run(settings, suffix, "\n"), shlex.join(settings.check)
+    if result.status is None:
         raise ToolchainError(
             f"the check command `{command}` takes over {settings.timeout_seconds:g} seconds even "
             "on an empty program; it should read the program and end"
         )
-    line, _ = first_error(outcome.output, settings.error_line)
-    if outcome.status and not line and _MISUSED.search(outcome.output):
+    line, _ = first_error(result.output, settings.error_line)
+    if result.status and not line and _MISUSED.search(result.output):
         raise ToolchainError(
-            f"the check command `{command}` rejects everything, with status {outcome.status}. "
-            f"It says: {outcome.output.strip()[:500]}"
+            f"the check command `{command}` rejects everything, with status {result.status}. "
+            f"It says: {result.output.strip()[:500]}"
         )
 
 
 def version(settings: TextSettings) -> str:
-    """Changes with the command, and with its program or a script that it names."""
+    """Return a text that changes with the command, its program, or a script that it names."""
     files = [shutil.which(settings.check[0]), *filter(os.path.isabs, settings.check[1:])]
     stats = [Path(file).stat() for file in files if file and Path(file).is_file()]
     return repr([settings.check, [(stat.st_size, stat.st_mtime_ns) for stat in stats]])
 
 
-def run(settings: TextSettings, suffix: str, text: str) -> Outcome:
+def run(settings: TextSettings, suffix: str, text: str) -> CommandResult:
     with (
         tempfile.TemporaryDirectory(prefix="check-", ignore_cleanup_errors=True) as scratch,
         tempfile.TemporaryFile() as output,
@@ -87,7 +87,7 @@ def run(settings: TextSettings, suffix: str, text: str) -> Outcome:
                 command, scratch, stdin.fileno(), output.fileno(), settings.timeout_seconds
             )
         output.seek(0)
-        return Outcome(status, output.read(MOST_OUTPUT_BYTES).decode(errors="replace"))
+        return CommandResult(status, output.read(MOST_OUTPUT_BYTES).decode(errors="replace"))
 
 
 def _wait_for(command: list[str], cwd: str, stdin: int, output: int, seconds: float) -> int | None:
@@ -107,7 +107,7 @@ def _wait_for(command: list[str], cwd: str, stdin: int, output: int, seconds: fl
 
 @contextlib.contextmanager
 def _process_group(seconds: float) -> Iterator[tuple[int, threading.Event]]:
-    """A group that is killed when time is up, when the block ends, or when this process dies."""
+    """Yield a group that is killed when time is up, the block ends, or this process dies."""
     with subprocess.Popen(
         ["/bin/sh", "-c", "read _; kill -s KILL 0"], stdin=subprocess.PIPE, process_group=0
     ) as leader:

@@ -42,7 +42,7 @@ class Text:
         return f"text {_CUTTER_VERSION}, {options}, {checker}"
 
     def extract(self, unit: Unit, settings: CorpusSettings) -> Extraction:
-        """The parts of a file may pass although the whole does not."""
+        """Cut a file into parts and check each, as they may pass although the whole does not."""
         whole, stem = lines.tidy(unit.text), PurePosixPath(unit.path).stem
         parts = list(filter(self.has_effect, self._cut(whole)))
         problems = self._check_within([whole, *parts], settings.timeout_seconds)
@@ -61,7 +61,7 @@ class Text:
         return Extraction(not problems[whole], programs, rejections)
 
     def _check_within(self, texts: list[str], seconds: float) -> dict[str, Problem | None]:
-        """A slow command costs a long file its last parts, and not all of them."""
+        """Check texts until the deadline, so that a long file loses only its last parts."""
         deadline = time.monotonic() + max(seconds - self._settings.timeout_seconds, seconds / 2)
         return {
             text: self.check([text])[0] if time.monotonic() < deadline else _NO_TIME
@@ -83,7 +83,7 @@ class Text:
         return [command.check(self._settings, self.suffix, self.format(text)) for text in texts]
 
     def format(self, text: str) -> str:
-        """Layout may carry meaning, so it stays as the model wrote it."""
+        """End the text with a line break. Other layout may carry meaning, so it stays."""
         return text if text.endswith("\n") or not text else text + "\n"
 
     def condense(self, text: str) -> str:
@@ -99,5 +99,5 @@ class Text:
         return lines.line_start(text, offset)
 
     def has_effect(self, text: str) -> bool:
-        """Whether there is anything but comments."""
+        """Tell whether there is anything but comments."""
         return bool(lex(text))

@@ -1,4 +1,4 @@
-"""The structure that lines and indentation show in any language."""
+"""Finds the structure that lines and indentation show in any language."""
 
 import re
 from collections import Counter
@@ -18,14 +18,14 @@ _BLANK_LINES = re.compile(r"\n{4,}")
 
 
 def tidy(text: str) -> str:
-    """Without spaces at the ends of lines or blank lines at the ends; one line break ends it."""
+    """Strip trailing spaces and outer blank lines, and end the text with one line break."""
     lines = (line.rstrip() for line in text.split("\n"))
     tidied = _BLANK_LINES.sub("\n\n\n", "\n".join(lines)).strip("\n")
     return tidied and tidied + "\n"
 
 
 def blocks(text: str) -> list[str]:
-    """The top-level parts of a tidy text that have an indented body."""
+    """Return the top-level parts of a tidy text that have an indented body."""
     cuts = [0, *(match.end() for match in _BLOCK_START.finditer(text)), len(text)]
     parts = (text[start:end] for start, end in pairwise(cuts))
     return [tidy(part) for part in parts if _INDENTED.search(part)]
@@ -37,19 +37,19 @@ def defined_name(text: str) -> str | None:
 
 
 def line_start(text: str, offset: int) -> int:
-    """Where the line that holds `offset` begins. A blank line counts with the one before."""
+    """Return where the line that holds `offset` begins. A blank line joins the one before."""
     line_end = text.find("\n", offset)
     written = text[: len(text) if line_end < 0 else line_end].rstrip()
     return min(written.rfind("\n") + 1, max(offset, 0))
 
 
 def offset_of_line(text: str, line: int) -> int:
-    """Lines count from 1. One past the end gives the end."""
+    """Return where a line starts, counting from 1. A line past the end gives the end."""
     return min(sum(len(before) + 1 for before in text.split("\n")[: max(line - 1, 0)]), len(text))
 
 
 def without_repeats(text: str) -> str:
-    """Of a run of whole lines that differ only in literals, keep the first few and the last."""
+    """Keep only the first few and the last of a run of lines that differ only in literals."""
     lines = text.split("\n")
     forms = [_form(line) for line in lines]
     kept, run = [], 0
@@ -63,7 +63,7 @@ def without_repeats(text: str) -> str:
 
 
 def _form(line: str) -> str:
-    """Empty for a line that may open or close something."""
+    """Return a line without its literals, or "" if it may open or close something."""
     lexemes = lex(line)
     counts = Counter(lexemes)
     is_whole = all(counts[opening] == counts[closing] for opening, closing in ("()", "[]", "{}"))

@@ -24,7 +24,7 @@ _LONGEST_MESSAGE = 160
 
 
 def first_error(output: str, pattern: str | None = None) -> tuple[int | None, str]:
-    """`pattern` is the user's. Its first group is the line."""
+    """Return the first error's line and message. The user's `pattern` captures the line."""
     output = _COLOUR.sub("", output)
     lines = [line[:1000] for line in output.splitlines() if line.strip()]
     # rustc names a warning's place on the next line.
@@ -41,7 +41,7 @@ def first_error(output: str, pattern: str | None = None) -> tuple[int | None, st
 
 
 def _place(output: str, patterns: list[re.Pattern[str]]) -> tuple[int, str] | None:
-    """The number that the first fitting pattern finds, and the line of output that holds it."""
+    """Return the number that the first fitting pattern finds, and the line that holds it."""
     for pattern in patterns:
         match = pattern.search(output)
         if match and re.fullmatch(r"[0-9]{1,9}", match[1] or ""):

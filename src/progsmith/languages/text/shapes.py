@@ -1,4 +1,4 @@
-"""Lexemes and fingerprints of text in a language that is not known."""
+"""Lexes and fingerprints text in a language that is not known."""
 
 import hashlib
 import re
@@ -32,12 +32,12 @@ _KEYWORDS = _DEFINING | frozenset(
 
 
 def lex(text: str) -> list[str]:
-    """Words, numbers, strings and operators, without comments."""
+    """Return the words, numbers, strings and operators, without comments."""
     return list(filter(None, _LEXEME.findall(text)))
 
 
 def shape(lexemes: Sequence[str]) -> list[str]:
-    """The lexemes, blind to literals and to what seem to be the program's own names.
+    """Blank out the literals, and what seem to be the program's own names.
 
     A word that comes only once, is called or follows a dot was probably defined elsewhere.
     """
@@ -55,7 +55,7 @@ def shape(lexemes: Sequence[str]) -> list[str]:
 
 
 def gram_hashes(shapes: Sequence[str]) -> NDArray[np.uint64]:
-    """The sorted, distinct hashes of the 6-grams. A shorter text is one gram."""
+    """Return the sorted, distinct hashes of the 6-grams. A shorter text is one gram."""
     starts = range(max(len(shapes) - GRAM_LENGTH, 0) + bool(shapes))
     grams = {"\0".join(shapes[start : start + GRAM_LENGTH]) for start in starts}
     digests = (hashlib.blake2b(g.encode(errors="replace"), digest_size=8).digest() for g in grams)
