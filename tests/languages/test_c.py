@@ -254,3 +254,7 @@ def test_the_last_function_is_the_entry_point():
     text = "int A(void) { return 1; } int B(void) { return 2; } int C(void) { return A(); }"
     assert [function.is_entry_point for function in C.fingerprints(text)] == [False, False, True]
     assert C.size(text) == 22
+
+
+def test_a_hash_in_a_string_survives():
+    assert '"#1"' in programs(C, 'const char* f(void) { return "#1"; }')["f"]

@@ -184,9 +184,8 @@ def _uses(parsed: ParsedText) -> dict[str, set[str]]:
             if cursor.is_definition() or (is_variable and cursor.storage_class.name != "EXTERN"):
                 uses.setdefault(cursor.spelling, set()).update(
                     use.spelling
-                    for use in parsed.descendants(cursor)
-                    if use.kind == CursorKind.DECL_REF_EXPR
-                    and use.spelling in declared
+                    for use in parsed.find(cursor, [CursorKind.DECL_REF_EXPR])
+                    if use.spelling in declared
                     and use.referenced.semantic_parent.kind == CursorKind.TRANSLATION_UNIT
                 )
     return uses

@@ -10,7 +10,8 @@ import re
 import tempfile
 import threading
 from bisect import bisect_left
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Container, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import c_double, c_int, c_longlong, c_uint, c_void_p
 from dataclasses import dataclass
@@ -42,7 +43,8 @@ _CONTINUATION_BYTE = re.compile(rb"[\x80-\xbf]")
 _KERNEL_KEYWORD = re.compile(r"\b(?:__)?kernel\b|\bdevice_kernel\b")
 _STACK_BYTES = 1 << 28
 
-_CURSOR_KINDS = {kind.value: kind for kind in CursorKind}
+_KINDS = defaultdict(lambda: CursorKind.NOT_IMPLEMENTED, {kind.value: kind for kind in CursorKind})
+_TRANSLATION_UNIT = CursorKind.TRANSLATION_UNIT.value
 # These are in the order of CXBinaryOperatorKind, CXUnaryOperatorKind and CXEvalResultKind.
 _BINARY = """? .* ->* * / % + - << >> <=> < > <= >= == != & ^ | && || =
     *= /= %= += -= <<= >>= &= ^= |= ,""".split()
@@ -59,7 +61,6 @@ class _String(ctypes.Structure):
 # The result and parameter types of the functions that the Python bindings do not declare.
 _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "clang_getClangVersion": (_String,),
-    "clang_getCursorKind": (c_int, Cursor),
     "clang_getCursorUnaryOperatorKind": (c_int, Cursor),
     "clang_getFileLocation": (None, cindex.SourceLocation, *[c_void_p] * 3, ctypes.POINTER(c_uint)),
     "clang_Cursor_getVarDeclInitializer": (Cursor, Cursor),
@@ -154,19 +155,22 @@ class Diagnostic:
     is_fatal: bool
 
 
-class _VisitedCursor(Cursor):
-    """A visit yields no null cursor, so this skips the test that each method starts with."""
+class _RawCursor(ctypes.Structure):
+    """The C interface calls this CXCursor. Most that a visit meets are only asked their kind."""
+
+    _fields_ = (("kind", c_int), ("xdata", c_int), ("data", c_void_p * 3))
+
+
+class _QuickCursor(Cursor):
+    """It knows its kind, and skips the call of libclang by which each method tests for null."""
+
+    kind: CursorKind = CursorKind.NOT_IMPLEMENTED
 
     def is_null(self) -> bool:
         return False
 
-    @property
-    def kind(self) -> CursorKind:
-        """Return the kind, or NOT_IMPLEMENTED for one that the bindings have no name for."""
-        return _CURSOR_KINDS.get(_library().clang_getCursorKind(self), CursorKind.NOT_IMPLEMENTED)
 
-
-_Visitor = ctypes.CFUNCTYPE(c_int, _VisitedCursor, _VisitedCursor, c_void_p)
+_Visitor = ctypes.CFUNCTYPE(c_int, _RawCursor, _RawCursor, c_void_p)
 
 
 class ParsedText:
@@ -178,6 +182,7 @@ class ParsedText:
         found = () if text.isascii() else _CONTINUATION_BYTE.finditer(source)
         self._continuation_bytes = [match.start() for match in found]
         self._offset = c_uint()
+        self._referenced: dict[bytes, Cursor | None] = {}
         self._library = _library()
         arguments = [*arguments, "-isystem", str(header_folder())]
         try:
@@ -224,65 +229,77 @@ class ParsedText:
         first = self._library.clang_getCanonicalCursor(declaration)
         return self.position(first if self.holds(first) else declaration)
 
+    def referenced(self, cursor: Cursor) -> Cursor | None:
+        """Return `cursor.referenced`, several times as fast."""
+        target = self._library.clang_getCursorReferenced(cursor)
+        if (key := bytes(target)) not in self._referenced:
+            raw = _RawCursor.from_buffer_copy(key)
+            self._referenced[key] = None if target.is_null() else self._cursor(raw)
+        return self._referenced[key]
+
     def declarations(self) -> list[Cursor]:
         """Return what the text itself declares at file scope."""
-        return list(filter(self.holds, self._collect(self._unit.cursor, SKIP_CHILDREN)))
-
-    def descendants(self, root: Cursor | None = None) -> list[Cursor]:
-        """Return in pre-order all that the text declares, or all that is below `root`."""
-        if root is not None:
-            return self._collect(root, VISIT_CHILDREN)
-        return [c for top in self.declarations() for c in (top, *self.descendants(top))]
-
-    def visit(self, visitor: Callable[[Cursor, Cursor], int], root: Cursor | None = None) -> None:
-        """Call `visitor(cursor, parent)` on all that the text declares, or on all below `root`."""
-        if root is not None:
-            self._visit_below(root, visitor)
-            return
-        unit = self._unit.cursor
-        for cursor in self.declarations():
-            step = visitor(cursor, unit)
-            if step == STOP or (step == VISIT_CHILDREN and self._visit_below(cursor, visitor)):
-                return
-
-    def _collect(self, root: Cursor, step: int) -> list[Cursor]:
         found: list[Cursor] = []
 
-        def keep(cursor: Cursor, _: Cursor) -> int:
+        def keep(cursor: Cursor, _: CursorKind) -> int:
             found.append(cursor)
-            return step
+            return SKIP_CHILDREN
 
-        self._visit_below(root, keep)
+        self.visit(keep)
         return found
 
-    def _visit_below(self, root: Cursor, visitor: Callable[[Cursor, Cursor], int]) -> bool:
-        """Return whether the visitor stopped the visit."""
+    def find(self, root: Cursor, kinds: Collection[CursorKind]) -> list[Cursor]:
+        """Return the cursors of these kinds in pre-order, from `root` down."""
+        numbers = {kind.value for kind in kinds}
+        found = [root] if root.kind in kinds else []
+
+        def keep(raw: _RawCursor, _parent: _RawCursor, _data: object) -> int:
+            if raw.kind in numbers:
+                found.append(self._cursor(raw))
+            return VISIT_CHILDREN
+
+        self._visit_children(root, keep)
+        return found
+
+    def visit(
+        self, visitor: Callable[[Cursor, CursorKind], int], root: Cursor | None = None
+    ) -> None:
+        """Call `visitor(cursor, parent's kind)` on all that the text declares, or below `root`."""
         failures: list[Exception] = []
 
-        def guarded(cursor: Cursor, parent: Cursor, _: object) -> int:
+        def guarded(raw: _RawCursor, parent: _RawCursor, _: object) -> int:
             try:
-                return visitor(Cursor.from_result(cursor, self._unit), parent)
+                if parent.kind == _TRANSLATION_UNIT and not self.holds(
+                    Cursor.from_buffer_copy(raw)
+                ):
+                    return SKIP_CHILDREN
+                return visitor(self._cursor(raw), _KINDS[parent.kind])
             except Exception as error:  # noqa: BLE001 (ctypes would swallow it)
                 failures.append(error)
                 return STOP
 
-        callback = ctypes.cast(_Visitor(guarded), cindex.cursor_visit_callback)
-        stopped = self._library.clang_visitChildren(root, callback, None)
+        self._visit_children(self._unit.cursor if root is None else root, guarded)
         if failures:
             raise failures[0]
-        return bool(stopped)
+
+    def _visit_children(self, root: Cursor, visitor: Callable[..., int]) -> None:
+        callback = ctypes.cast(_Visitor(visitor), cindex.cursor_visit_callback)
+        self._library.clang_visitChildren(root, callback, None)
+
+    def _cursor(self, raw: _RawCursor) -> Cursor:
+        cursor = _QuickCursor.from_buffer_copy(raw)
+        cursor.kind = _KINDS[raw.kind]
+        return Cursor.from_result(cursor, self._unit)
 
 
 def cursor_kinds(names: str) -> frozenset[CursorKind]:
     return frozenset(CursorKind[name] for name in names.split())
 
 
-def referenced_declarations(reference: Cursor) -> list[Cursor]:
-    """Return what a name refers to. In a template, that may be any of several overloads."""
-    if (target := reference.referenced) is None:
-        return []
-    if target.kind != CursorKind.OVERLOADED_DECL_REF:
-        return [target]
+def overloads(target: Cursor | None) -> list[Cursor]:
+    """Return the declarations that a referenced cursor stands for: several, in a template."""
+    if target is None or target.kind != CursorKind.OVERLOADED_DECL_REF:
+        return [target] if target else []
     numbers = range(_library().clang_getNumOverloadedDecls(target))
     found = (_library().clang_getOverloadedDecl(target, number) for number in numbers)
     return [Cursor.from_result(overload, target) for overload in found]

@@ -45,12 +45,15 @@ _DECLARATIONS = {
     CursorKind.LABEL_STMT: Kind.LABEL,
 }
 _REFERENCES = libclang.cursor_kinds("DECL_REF_EXPR MEMBER_REF_EXPR MEMBER_REF TYPE_REF LABEL_REF")
+_NAMING = _REFERENCES.union(_DECLARATIONS)
 
 
 def find_symbols(parsed: ParsedText) -> list[Symbol]:
     """Return all that the text declares. Clang does not show uses in an attribute's arguments."""
     finder = _SymbolFinder(parsed)
-    parsed.visit(finder.visit)
+    for declaration in parsed.declarations():
+        for cursor in parsed.find(declaration, _NAMING):
+            finder.add(cursor, at_file_scope=cursor is declaration)
     # Clang declares a built-in function, unseen, at its first use.
     return [
         symbol
@@ -63,7 +66,7 @@ def file_scope_names(parsed: ParsedText) -> list[tuple[int, str, bool]]:
     """Return the offset and name of each file-scope declaration, and whether it is a prototype."""
     found = []
 
-    def visit(cursor: Cursor, _: Cursor) -> int:
+    def visit(cursor: Cursor, _: CursorKind) -> int:
         kind = _DECLARATIONS.get(cursor.kind)
         is_inner = kind in (None, Kind.FIELD) or cursor.kind == CursorKind.PARM_DECL
         if is_inner or (kind == Kind.TAG and _is_unnamed(parsed, cursor)):
@@ -79,7 +82,7 @@ def file_scope_names(parsed: ParsedText) -> list[tuple[int, str, bool]]:
 def defines_function(parsed: ParsedText) -> bool:
     found = False
 
-    def visit(cursor: Cursor, _: Cursor) -> int:
+    def visit(cursor: Cursor, _: CursorKind) -> int:
         nonlocal found
         found = cursor.kind == CursorKind.COMPOUND_STMT
         return libclang.STOP if found else libclang.VISIT_CHILDREN
@@ -98,21 +101,19 @@ class _SymbolFinder:
         self._parsed = parsed
         self._seen: dict[bytes, Symbol | None] = {}
 
-    def visit(self, cursor: Cursor, parent: Cursor) -> int:
-        kind = cursor.kind
-        if kind in _REFERENCES:
-            if (target := cursor.referenced) is not None and (symbol := self._symbol(target)):
+    def add(self, cursor: Cursor, at_file_scope: bool) -> None:
+        if cursor.kind in _REFERENCES:
+            if (target := self._parsed.referenced(cursor)) and (symbol := self._symbol(target)):
                 symbol.uses.append(self._parsed.position(cursor))
-        elif kind in _DECLARATIONS and (symbol := self._symbol(cursor)):
+        elif symbol := self._symbol(cursor):
             symbol.declarations.append(self._parsed.position(cursor))
             if symbol.kind == Kind.FUNCTION and cursor.is_definition():
                 symbol.definition = self._parsed.span(cursor)
-            elif symbol.kind == Kind.LOCAL and parent.kind == CursorKind.TRANSLATION_UNIT:
+            elif symbol.kind == Kind.LOCAL and at_file_scope:
                 symbol.kind = Kind.GLOBAL
                 symbol.value = max(symbol.value, cursor.type.get_array_size())
             elif symbol.kind == Kind.ENUMERATOR:
                 symbol.value = libclang.enumerator_value(cursor)
-        return libclang.VISIT_CHILDREN
 
     def _symbol(self, declaration: Cursor) -> Symbol | None:
         key = bytes(declaration)  # which is quicker than hashing the cursor

@@ -20,7 +20,8 @@ _ATOMIC = re.compile(
 _ARITHMETIC = {"*", "/", "%", "+", "-"}
 _COMPUTING = _ARITHMETIC | {"<<", ">>", "&", "^", "|", "<<=", ">>="}
 _COMPARING = {"<", ">", "<=", ">=", "==", "!="}
-_BINARY = (CursorKind.BINARY_OPERATOR, CursorKind.COMPOUND_ASSIGNMENT_OPERATOR)
+_BINARY = libclang.cursor_kinds("BINARY_OPERATOR COMPOUND_ASSIGNMENT_OPERATOR")
+_COUNTED = _BINARY | libclang.cursor_kinds("CALL_EXPR DECL_REF_EXPR ARRAY_SUBSCRIPT_EXPR")
 _MOST_THROUGH_CALLS = 10**15  # Each level of helpers can double a count.
 
 
@@ -38,7 +39,7 @@ def count_functions(parsed: ParsedText) -> list[CountedFunction]:
     for cursor in parsed.declarations():
         if cursor.kind == CursorKind.FUNCTION_DECL and cursor.is_definition():
             own = counts[cursor.spelling] = Counter()
-            for inner in parsed.descendants(cursor):
+            for inner in parsed.find(cursor, _COUNTED):
                 _count(inner, own, counts)
             if libclang.is_kernel(cursor):
                 kernels.add(cursor.spelling)

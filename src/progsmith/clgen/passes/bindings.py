@@ -48,8 +48,8 @@ class ResolvedNames:
         self._functions: list[tuple[range, str]] = []
         self._targets: dict[bytes, tuple[int, str]] = {}
         self._references: list[tuple[int, tuple[int, str]]] = []
-        for cursor in parsed.descendants():
-            if cursor.kind in _NAMED:
+        for declaration in parsed.declarations():
+            for cursor in parsed.find(declaration, _NAMED):
                 self._visit(cursor)
         for place, target in self._references:
             if name := self.declarations.get(target):
@@ -84,9 +84,11 @@ class ResolvedNames:
             self.others.add((place, (cursor.referenced or cursor).spelling))
 
     def _use(self, cursor: Cursor, place: int) -> None:
-        targets = [self._target(found) for found in libclang.referenced_declarations(cursor)]
+        if (referenced := self._parsed.referenced(cursor)) is None:
+            return
+        targets = [self._target(found) for found in libclang.overloads(referenced)]
         self._references += [(place, target) for target in targets]
-        if targets and cursor.referenced.kind == CursorKind.OVERLOADED_DECL_REF:
+        if referenced.kind == CursorKind.OVERLOADED_DECL_REF:
             # In a template, an overload from a header may turn out to be the one that is called.
             self.fixed |= {Name(Role.FUNCTION, spelling) for at, spelling in targets if at < 0}
 

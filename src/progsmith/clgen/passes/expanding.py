@@ -73,7 +73,7 @@ def _declarations(parsed: ParsedText) -> list[_Declaration]:
     """Return the file-scope declarations. One that can be used unnamed has no names."""
     found: list[_Declaration] = []
 
-    def visit(cursor: Cursor, _: Cursor) -> int:
+    def visit(cursor: Cursor, _: object) -> int:
         if not parsed.holds(cursor):
             return libclang.SKIP_CHILDREN
         span = parsed.span(cursor)

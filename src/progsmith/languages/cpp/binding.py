@@ -91,7 +91,7 @@ class Bindings:
 
     def _refer(self, cursor: Cursor, node: Decl) -> None:
         index = self._tree.index_of(cursor)
-        for declaration in libclang.referenced_declarations(cursor):
+        for declaration in libclang.overloads(self._tree.parsed.referenced(cursor)):
             if target := self._node_of(declaration):
                 if target is not node:
                     self.targets[index].append(target)

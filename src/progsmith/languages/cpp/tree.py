@@ -54,9 +54,9 @@ class Decl:
 
 
 class DeclTree:
-    def __init__(self, parsed: ParsedText) -> None:
+    def __init__(self, source: str, parsed: ParsedText) -> None:
         self.parsed = parsed
-        self.lexemes, self.offsets = lex_with_offsets(parsed.text, cpp=True)
+        self.lexemes, self.offsets = lex_with_offsets(source, cpp=True)
         self.namespaces: set[str] = set()
         self.nodes: list[Decl] = []
         """In the order of the text, so a class comes before its members."""
@@ -80,7 +80,7 @@ class DeclTree:
         """Return all the declarations of the same thing, in order."""
         return self._redeclarations[self.parsed.identity(node.cursors[0])] or [node]
 
-    def _visit(self, cursor: Cursor, parent: Cursor) -> int:
+    def _visit(self, cursor: Cursor, parent: CursorKind) -> int:
         kind = cursor.kind
         if kind in NAMESPACES:
             self.namespaces.add(cursor.spelling)
@@ -89,7 +89,7 @@ class DeclTree:
             self.named[cursor.spelling].append((self.nodes[-1], cursor))
         if kind not in _NODES:
             return libclang.VISIT_CHILDREN if kind in _TRANSPARENT else libclang.SKIP_CHILDREN
-        is_friend_class = kind in CLASSES and parent.kind == CursorKind.FRIEND_DECL
+        is_friend_class = kind in CLASSES and parent == CursorKind.FRIEND_DECL
         if not is_friend_class:
             self._add(cursor)
         has_members = kind in CLASSES or cursor.kind == CursorKind.ENUM_DECL
@@ -148,9 +148,9 @@ class Definition(Item):
     tree: DeclTree
 
 
-def find_items(parsed: ParsedText) -> list[Item]:
+def find_items(source: str, parsed: ParsedText) -> list[Item]:
     """Return an item for each definition of a function."""
-    tree = DeclTree(parsed)
+    tree = DeclTree(source, parsed)
     return [
         Definition(
             [], set(), Symbol(node.name, Kind.FUNCTION), tree.offsets[node.start], node, tree

@@ -24,10 +24,12 @@ class Item:
     offset: int
 
 
-def split_into_items(parsed: ParsedText, *, keep_prototypes: bool = False) -> list[Item]:
+def split_into_items(
+    source: str, parsed: ParsedText, *, keep_prototypes: bool = False
+) -> list[Item]:
     """Cut a text that compiles into its file-scope items."""
     symbols = find_symbols(parsed)
-    lexemes, offsets = lex_with_offsets(parsed.text)
+    lexemes, offsets = lex_with_offsets(source)
     index_at = {offset: index for index, offset in enumerate(offsets)}
     tokens: list[Token] = list(lexemes)
     declared: dict[int, Symbol] = {}

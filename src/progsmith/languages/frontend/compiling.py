@@ -58,7 +58,7 @@ def _compiled(mended: Mended) -> Compiled:
     if not trial:
         return Compiled(faults=faults)
     prelude = trial.dialect.prelude
-    items = trial.dialect.find_items(trial.parsed)
+    items = trial.dialect.find_items(prelude + trial.expanded.text, trial.parsed)
     own = (warning for warning in trial.faults if trial.is_own(warning.offset))
     warnings = {len(prelude) + warning.offset: trial.rejection(warning) for warning in own}
     return Compiled(trial.expanded, items, repairs, faults, warnings)

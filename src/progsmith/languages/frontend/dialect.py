@@ -57,8 +57,8 @@ class Dialect:
     """For libclang."""
     prelude: str
     """Compiled before each text. Offsets in what `parse` returns, and in items, count it."""
-    find_items: Callable[[ParsedText], list[Item]]
-    """Cuts up what `parse` returns."""
+    find_items: Callable[[str, ParsedText], list[Item]]
+    """Cuts up the prelude and a text, given what `parse` made of them."""
     reserved: Container[str]
     """What a fresh name must not be."""
     harmless_directives: re.Pattern[str]
