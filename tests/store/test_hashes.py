@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from progsmith.errors import SettingsError, SourceError
+from progsmith.errors import SourceError
 from progsmith.store import DiskCache, HashCache
 
 
@@ -50,8 +50,6 @@ def test_algorithms_share_a_cache_without_mixing(tmp_path, tree):
 
 def test_bad_requests_name_their_cause(tmp_path, hashes):
     os.mkfifo(tmp_path / "fifo")
-    with pytest.raises(SettingsError, match="unknown hash 'crc'"):
-        HashCache(tmp_path / "cache.sqlite", "crc")
     with pytest.raises(SourceError, match="No such file"):
         hashes.digest(tmp_path / "missing")
     with pytest.raises(SourceError, match="not a regular file"):
@@ -116,9 +114,6 @@ def test_only_changed_files_are_read_and_nothing_is_written_there(tmp_path, tree
     with HashCache(tmp_path / "cache.sqlite") as reopened:
         reopened.digest(tree)
     assert reads == ["b"]
-    hashes.clear()
-    hashes.digest(tree)
-    assert len(reads) == 4
     assert sorted(tree.rglob("*")) == listing
 
 

@@ -9,7 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from progsmith.errors import DivergedError
 from progsmith.metrics import MetricsReader
 from progsmith.training import load_best, loop
-from progsmith.training.guard import Divergence, Guard
+from progsmith.training.divergence import Divergence, DivergenceGuard
 from progsmith.training.trainer import StepRecord
 
 
@@ -144,7 +144,7 @@ def test_a_recovery_in_a_long_epoch_is_the_same_after_a_resume(store, tmp_path, 
 
 
 def observe(losses):
-    guard = Guard(guessing_loss=5.0, usual_loss=1.0)
+    guard = DivergenceGuard(guessing_loss=5.0, usual_loss=1.0)
     for step, loss in enumerate(losses, 1):
         guard.observe(step, StepRecord(loss, 10, math.isfinite(loss), {"w": 1.0}))
     return guard

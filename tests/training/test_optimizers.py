@@ -7,7 +7,7 @@ from small_training import make_spec
 
 from progsmith.models import build_network
 from progsmith.training.optimizers import Optimizer, flatten, orthogonalise
-from progsmith.training.plan import Recipe
+from progsmith.training.plan import TrainingRecipe
 
 RATE, DECAY, CLIP, BETAS, RHO = 0.01, 0.1, 1.0, (0.8, 0.999), 0.9
 OPTIMIZERS = ["adam", "adamw", "rmsprop", "muon"]
@@ -15,7 +15,7 @@ OPTIMIZERS = ["adam", "adamw", "rmsprop", "muon"]
 
 def make_optimizer(name, clip=CLIP):
     torch.manual_seed(0)
-    recipe = Recipe(name, 4, RATE, DECAY, clip, None, 0, "cpu", betas=BETAS, rho=RHO)
+    recipe = TrainingRecipe(name, 4, RATE, DECAY, clip, None, 0, "cpu", betas=BETAS, rho=RHO)
     return Optimizer(build_network(make_spec(architecture="lstm", layers=2)), recipe)
 
 

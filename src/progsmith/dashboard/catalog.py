@@ -14,8 +14,8 @@ from progsmith.dashboard.search import SampleIndex
 from progsmith.errors import FormatError, SettingsError
 from progsmith.formats import samples, token_cache
 from progsmith.formats.corpus import is_corpus
-from progsmith.formats.json_lines import JsonLines
-from progsmith.formats.run import Run, read_run
+from progsmith.formats.line_index import LineIndex
+from progsmith.formats.run import RunSummary, read_run
 from progsmith.formats.samples_note import SamplesNote
 from progsmith.formats.sweep import TRIAL_RUN, trial_folders
 from progsmith.inventory import scan
@@ -41,7 +41,7 @@ class SampleFolder:
         return samples.is_being_written(self.path)
 
     @cached_property
-    def manifest(self) -> JsonLines:
+    def manifest(self) -> LineIndex:
         if self.problem:
             raise FormatError(self.problem)
         return samples.manifest_lines(self.path)
@@ -84,10 +84,10 @@ class Catalog:
         """Map the ids of the work directory's entries of one kind to their paths, newest first."""
         return {entry.id: entry.path for entry in scan(self.work_dir, [kind])}
 
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[RunSummary]:
         return list(map(read_run, self.paths("models").values()))
 
-    def run(self, name: str) -> Run | None:
+    def run(self, name: str) -> RunSummary | None:
         """A trial's run is named by its sweep and its number, as in `0123456789abcdef-0007`."""
         sweep, _, number = name.partition("-")
         if not number:

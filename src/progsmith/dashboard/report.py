@@ -16,7 +16,7 @@ from progsmith.dashboard.rendering import ASSETS, hash_source, policy, render
 from progsmith.errors import FormatError, SettingsError
 from progsmith.formats.corpus import is_corpus
 from progsmith.formats.model import is_model
-from progsmith.formats.run import Run, has_description, read_run, run_of_model
+from progsmith.formats.run import RunSummary, has_description, read_run, run_of_model
 from progsmith.formats.samples import has_manifest
 from progsmith.inventory import find, scan
 from progsmith.store import atomic_write
@@ -72,7 +72,7 @@ def write_report(
     return Report(out, run.id if run else None, digest, sum(len(v["cards"]) for v in samples))
 
 
-def _run_named(catalog: Catalog, subject: str | Path | None) -> Run:
+def _run_named(catalog: Catalog, subject: str | Path | None) -> RunSummary:
     entries = scan(catalog.work_dir, ["models"])
     if not subject:
         if not entries:
@@ -104,7 +104,7 @@ def _samples(loader: Loader, folder: SampleFolder, most: int) -> views.View:
     )
 
 
-def _corpus(loader: Loader, run: Run | None, samples: list[views.View]) -> views.View | None:
+def _corpus(loader: Loader, run: RunSummary | None, samples: list[views.View]) -> views.View | None:
     paths = [
         loader.catalog.corpora().get(run.corpus.digest or "") if run else None,
         run and run.corpus.path,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from progsmith.errors import FormatError
-from progsmith.formats.json_lines import JsonLines
+from progsmith.formats.line_index import LineIndex
 from progsmith.formats.samples import ManifestEntry, parse_entry
 from progsmith.store import decode_text
 from progsmith.store.files import file_stamp
@@ -27,7 +27,7 @@ class StoredSample:
     """The stamp of its file, from before that was read."""
 
 
-def read_samples(manifest: JsonLines, numbers: range) -> Iterator[StoredSample]:
+def read_samples(manifest: LineIndex, numbers: range) -> Iterator[StoredSample]:
     """A sample that cannot be read has a `problem`, and the others are still shown."""
     folder = manifest.path.parent
     for number, line in zip(numbers, manifest.read(numbers), strict=False):
@@ -43,7 +43,7 @@ def read_samples(manifest: JsonLines, numbers: range) -> Iterator[StoredSample]:
             yield StoredSample(number, entry, problem=str(error), stamp=stamp)
 
 
-def read_sample(manifest: JsonLines, number: int) -> StoredSample:
+def read_sample(manifest: LineIndex, number: int) -> StoredSample:
     return next(read_samples(manifest, range(number, number + 1)))
 
 

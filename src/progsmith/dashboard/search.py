@@ -13,7 +13,7 @@ from collections.abc import Hashable, Sequence
 from pathlib import Path
 
 from progsmith.dashboard.samples import StoredSample, read_sample, read_samples, sample_stamp
-from progsmith.formats.json_lines import JsonLines
+from progsmith.formats.line_index import LineIndex
 from progsmith.formats.samples import Nearest, manifest_lines
 
 ORDERS = {
@@ -108,7 +108,7 @@ class SampleIndex:
         self._last_search = query, len(self.files), numbers
         return numbers
 
-    def _read_edited(self, lines: JsonLines) -> None:
+    def _read_edited(self, lines: LineIndex) -> None:
         for number, name in enumerate(self.files):
             if sample_stamp(self._folder, name) != self._stamps[number]:
                 sample = read_sample(lines, number)
@@ -132,7 +132,7 @@ class SampleIndex:
         self.outcomes |= {s.entry.file: s.entry.outcome for s in samples if s.entry.outcome}
 
 
-def _checksum(lines: JsonLines, numbers: range, before: int = 0) -> int:
+def _checksum(lines: LineIndex, numbers: range, before: int = 0) -> int:
     return zlib.crc32(b"".join(lines.read(numbers)), before)
 
 

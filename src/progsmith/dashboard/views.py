@@ -11,7 +11,7 @@ from progsmith.dashboard import charts
 from progsmith.dashboard.background import Answer
 from progsmith.dashboard.catalog import SampleFolder
 from progsmith.dashboard.loader import Loader
-from progsmith.formats.run import Run
+from progsmith.formats.run import RunSummary
 from progsmith.formats.samples import MANIFEST, has_manifest, manifest_lines
 from progsmith.formats.sweep import TRIAL_RUN, SweepSummary, trial_folder
 from progsmith.inventory import Entry, describe, scan
@@ -54,7 +54,7 @@ def overview(loader: Loader) -> View:
     }
 
 
-def model_view(loader: Loader, run: Run) -> View:
+def model_view(loader: Loader, run: RunSummary) -> View:
     answer = loader.curves(run.path)
     curves = answer.value
     return {

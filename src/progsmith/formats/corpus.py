@@ -16,7 +16,7 @@ from progsmith.arguments import checked
 from progsmith.errors import FormatError, SettingsError
 from progsmith.formats.corpus_export import export_programs
 from progsmith.formats.corpus_records import CorpusProgram, FileRecord, Summary
-from progsmith.formats.json_lines import JsonLines
+from progsmith.formats.line_index import LineIndex
 from progsmith.formats.versions import JsonFormat, Record, parse
 from progsmith.store import atomic_write, digest_of
 from progsmith.store.locks import LOCK_NAME
@@ -129,8 +129,8 @@ class NumberedRecords:
     """Fetches any file or program of a corpus, without parsing those before it."""
 
     def __init__(self, corpus: Corpus) -> None:
-        self._files = JsonLines(corpus.path / _FILES)
-        self._programs = JsonLines(corpus.path / _PROGRAMS)
+        self._files = LineIndex(corpus.path / _FILES)
+        self._programs = LineIndex(corpus.path / _PROGRAMS)
 
     def file(self, number: int) -> FileRecord:
         return parse(FileRecord, self._files[number], f"{self._files.path}, line {number + 1}")

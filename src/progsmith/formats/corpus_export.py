@@ -1,4 +1,4 @@
-"""Writing a corpus as one file for each program.
+"""Writes a corpus as one file for each program.
 
 A file's name ends in a digest of the rest of its name and its text. So an export can be told
 from a user's file, even an edited or renamed copy of one, without a list kept beside it.

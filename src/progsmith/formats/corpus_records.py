@@ -1,4 +1,4 @@
-"""What a corpus records about its programs and about the files they came from."""
+"""A corpus keeps these records of its programs and of the files they came from."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ class Rejection:
 
 @dataclass(frozen=True)
 class Repair:
-    """A change that a file needed in order to compile. `kind` is the same for all of a kind."""
+    """Names a change that a file needed in order to compile. Like changes have one `kind`."""
 
     kind: str
     detail: str = ""
@@ -41,7 +41,7 @@ class _FromFile:
 
 @dataclass(frozen=True)
 class CorpusProgram(_FromFile):
-    """A training program. `name` is what its entry point was called in the source."""
+    """Holds a training program. `name` is what its entry point was called in the source."""
 
     name: str
     text: str
@@ -53,16 +53,16 @@ class CorpusProgram(_FromFile):
 
 @dataclass(frozen=True)
 class FileRecord(_FromFile):
-    """What became of a file: it compiled as a whole and gave a program, it did not, or it was no
+    """A file compiled as a whole and gave a program, or it did not, or it was no
     candidate. `rejections` says why, and a rejected file's good parts may still give programs.
     """
 
     outcome: Outcome
     rejections: tuple[Rejection, ...] = ()
     programs: int = 0
-    """Those that the corpus took from this file."""
+    """The number of programs that the corpus took from this file."""
     duplicates: int = 0
-    """Those that it had already."""
+    """The number that it had already."""
     repairs: tuple[Repair, ...] = ()
     text_at: tuple[int, int] | None = None
     """The offset and size of its text in the corpus. See `Corpus.source_text`."""
@@ -70,7 +70,7 @@ class FileRecord(_FromFile):
 
 @dataclass(frozen=True)
 class RejectionGroup:
-    """The rejections with one cause. `example` is the first one's origin and detail."""
+    """Counts the rejections with one cause. `example` is the first one's origin and detail."""
 
     cause: str
     count: int
@@ -90,7 +90,7 @@ class Summary:
     programs: int
     duplicates: int
     rejections: tuple[RejectionGroup, ...]
-    """The commonest first."""
+    """The commonest come first."""
     files_repaired: int = 0
     repairs: dict[str, int] = field(default_factory=dict)
     """The number of repairs of each kind, the commonest first."""

@@ -54,7 +54,7 @@ class RunDescription(BaseModel):
         _FORMAT.write(folder / _FILE, self.model_dump())
 
 
-class Run(RunDescription):
+class RunSummary(RunDescription):
     """Describes a run as a reader finds it. Without `run.json`, its model says what it can."""
 
     id: str
@@ -85,25 +85,25 @@ def is_run(folder: Path) -> bool:
     return has_lock_and_log or _FORMAT.is_named_in(folder / _FILE)
 
 
-def read_run(folder: Path, name: str | None = None) -> Run:
+def read_run(folder: Path, name: str | None = None) -> RunSummary:
     """Describe the run in a folder. One that cannot be read has a `problem`."""
     where, path = {"id": name or folder.name, "path": folder}, folder / _FILE
     try:
         if path.exists():
-            run = parse(Run, _FORMAT.read(path) | where, path)
+            run = parse(RunSummary, _FORMAT.read(path) | where, path)
         elif (folder / MODEL).exists():
             run = run_of_model(folder / MODEL).model_copy(update=where)
         else:
-            run = parse(Run, where, path)
+            run = parse(RunSummary, where, path)
     except (FormatError, OSError) as error:
-        return parse(Run, where | {"state": "damaged", "problem": str(error)}, path)
+        return parse(RunSummary, where | {"state": "damaged", "problem": str(error)}, path)
     if run.state in ("training", "unknown"):  # A run that was killed could not say so.
         run.state = "training" if is_locked(folder / LOCK_NAME) else "interrupted"
     run.language = run.language or str(run.settings.get("language", "")) or None
     return run
 
 
-def run_of_model(folder: Path) -> Run:
+def run_of_model(folder: Path) -> RunSummary:
     """Describe the run that made a saved model, as far as the model knows it."""
     model = read_description(folder)
     content = {
@@ -116,4 +116,4 @@ def run_of_model(folder: Path) -> Run:
         "network": model.network,
         "language": model.language,
     }
-    return parse(Run, content, folder / DESCRIPTION)
+    return parse(RunSummary, content, folder / DESCRIPTION)

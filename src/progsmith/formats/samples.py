@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 from pydantic import BaseModel
 
 from progsmith.errors import BusyError, FormatError, SettingsError
-from progsmith.formats.json_lines import JsonLines
+from progsmith.formats.line_index import LineIndex
 from progsmith.formats.versions import check_version, parse
 from progsmith.store import decode_text
 from progsmith.store.files import file_stamp
@@ -68,7 +68,7 @@ def is_being_written(folder: Path) -> bool:
     return is_locked(folder / MANIFEST)
 
 
-def manifest_lines(folder: Path) -> JsonLines:
+def manifest_lines(folder: Path) -> LineIndex:
     """Index a folder's manifest. The index is kept until the file changes."""
     return _indexed(folder / MANIFEST, file_stamp(folder / MANIFEST))
 
@@ -81,8 +81,8 @@ def saved_launch(program: Path) -> dict[str, Any] | None:
 
 
 @lru_cache(maxsize=16)
-def _indexed(manifest: Path, stamp: Hashable) -> JsonLines:
-    return JsonLines(manifest)
+def _indexed(manifest: Path, stamp: Hashable) -> LineIndex:
+    return LineIndex(manifest)
 
 
 @lru_cache(maxsize=4)

@@ -1,4 +1,4 @@
-"""Metric channels behind one reporter, and a reader for what they stored."""
+"""Sends metrics through one reporter to several channels, and reads them back."""
 
 from progsmith.formats.metrics import Histogram, MetricsReader, Stage
 from progsmith.metrics.channel import Channel

@@ -1,4 +1,4 @@
-"""The interface of a place that metrics go to."""
+"""A channel is a place that metrics go to."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import get_args
@@ -12,7 +12,7 @@ STAGES: tuple[Stage, ...] = get_args(Stage)
 
 
 class Channel:
-    """Ignores everything. A channel overrides what it can keep, and may raise freely."""
+    """This base ignores everything. A channel overrides what it can keep, and may raise freely."""
 
     name = "unnamed"
     stages: Collection[Stage] = STAGES

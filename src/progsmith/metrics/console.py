@@ -1,4 +1,4 @@
-"""One short line for each evaluation, and the final metrics."""
+"""Logs one short line for each evaluation, and the final metrics."""
 
 import logging
 from collections.abc import Mapping

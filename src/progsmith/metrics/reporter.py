@@ -1,4 +1,4 @@
-"""The one object that training reports to. No failure in reporting leaves it."""
+"""Training reports to this one object. No failure in reporting leaves it."""
 
 import logging
 import time

@@ -1,4 +1,4 @@
-"""Event files and projector files for TensorBoard.
+"""Writes event files and projector files for TensorBoard.
 
 Events are written in the caller's thread. TensorBoard's own writer uses a second one, whose
 failure on a full disk would reach us late or not at all.

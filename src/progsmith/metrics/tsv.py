@@ -1,4 +1,4 @@
-"""Scalars and texts in a tab-separated file, one record each, for spreadsheets and scripts."""
+"""Writes scalars and texts to a tab-separated file, for spreadsheets and scripts."""
 
 import csv
 import re

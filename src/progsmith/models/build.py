@@ -7,5 +7,5 @@ from progsmith.models.transformer import Transformer
 
 
 def build_network(spec: ModelSpec) -> Network:
-    """A network with fresh weights, drawn from torch's global generator."""
+    """Build a network with fresh weights, drawn from torch's global generator."""
     return Transformer(spec) if spec.architecture == "transformer" else RecurrentNetwork(spec)

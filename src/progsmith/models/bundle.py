@@ -1,4 +1,4 @@
-"""A trained model, with all that sampling needs."""
+"""Saves and loads a trained model, with all that sampling needs."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What training and sampling rely on in every architecture."""
+"""Defines what training and sampling rely on in every architecture."""
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +9,7 @@ from progsmith.models.spec import ModelSpec
 
 
 class CuedEmbedding(nn.Embedding):
-    """A token's vector plus a vector for each of its cues.
+    """Adds to a token's vector one for each of its cues.
 
     In training some tokens are hidden behind their cues, which makes a corpus harder to memorise.
     """

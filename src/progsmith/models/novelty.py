@@ -1,4 +1,4 @@
-"""The index of a model's training programs, by which it tells new programs from copies."""
+"""Indexes a model's training programs, so that it can tell new programs from copies."""
 
 import json
 from collections.abc import Iterable, Sequence

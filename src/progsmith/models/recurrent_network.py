@@ -1,4 +1,4 @@
-"""Language models made of recurrent cores."""
+"""Builds language models from recurrent cores."""
 
 from collections.abc import Callable
 from functools import partial
@@ -57,13 +57,13 @@ class RecurrentNetwork(Network):
         return self.head(outputs.transpose(0, 1).contiguous())
 
     def step(self, ids: Tensor, state: Nest) -> tuple[Tensor, Nest]:
-        """The logits and the next state after one token for each row."""
+        """Return the logits and the next state after one token for each row."""
         output, state = self.core(self.embedding(ids), state)
         return self.head(output), state
 
 
 def _pack(state: Nest, carried: Tensor) -> None:
-    """A 1 that marks the row as begun, then the state without its dropout masks."""
+    """Store a 1 that marks the row as begun, then the state without its dropout masks."""
     parts = [torch.ones_like(carried[:, :1])]
     map_leaves(parts.append, state, whole=(Mask,))
     carried.copy_(torch.cat([part.detach() for part in parts if isinstance(part, Tensor)], dim=1))

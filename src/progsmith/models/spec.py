@@ -1,4 +1,4 @@
-"""The exact shape of a network, and the presets that it derives from. Needs no torch."""
+"""Derives the exact shape of a network from presets and settings, without importing torch."""
 
 from typing import Any, NamedTuple, Self
 
@@ -37,7 +37,7 @@ PRESETS = {
 
 
 class ModelSpec(RecurrentOptions):
-    """All that is needed to build a network that saved weights fit."""
+    """Holds all that is needed to build a network that saved weights fit."""
 
     vocabulary_size: int = Field(ge=2, le=MAX_VOCABULARY_SIZE)
     cues: int = Field(0, ge=0, le=MOST_CUES)
@@ -75,7 +75,7 @@ class ModelSpec(RecurrentOptions):
         return self.width // self.heads
 
     def to_json(self) -> dict[str, Any]:
-        """Leaves out what later versions added, if unused, so that earlier digests still hold."""
+        """Leave out what later versions added, if unused, so that earlier digests still hold."""
         unused = {name for name in _ADDED if getattr(self, name) == _ADDED[name]}
         return self.model_dump(mode="json", exclude=unused)
 
@@ -90,7 +90,7 @@ class ModelSpec(RecurrentOptions):
 
 
 def derive_context(settings: ModelSettings) -> int:
-    """The length of a training row, which is needed before there is a vocabulary."""
+    """Choose the length of a training row, which is needed before there is a vocabulary."""
     return settings.context or (128 if settings.size == "tiny" else 512)
 
 
@@ -120,6 +120,6 @@ def _suitable_size(corpus_tokens: int, device_type: str) -> str:
 
 
 def _heads(width: int) -> int:
-    """The largest heads of which there are at least three, or else the smallest."""
+    """Count the heads, which are as large as they can be while there are at least three."""
     sizes = (size for size in (64, 32) if width % size == 0 and width >= 3 * size)
     return width // next(sizes, MIN_HEAD_SIZE)

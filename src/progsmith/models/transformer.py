@@ -31,7 +31,7 @@ def rms_norm(x: Tensor) -> Tensor:
 
 
 def rotations(positions: Tensor, head_size: int) -> Tensor:
-    """For each position, the unit complex numbers that turn each pair of a head's channels."""
+    """For each position, compute the unit complex numbers that turn a head's pairs of channels."""
     exponents = torch.arange(0, head_size, 2, device=positions.device) / -head_size
     angles = positions[..., None] * (exponents * math.log(ROTARY_BASE)).exp()
     return torch.complex(angles.cos(), angles.sin())
@@ -88,7 +88,7 @@ class Transformer(Network):
 
 
 def attend_causally(queries: Tensor, key: Tensor, value: Tensor) -> Tensor:
-    """Plain causal attention over [batch, time, heads, size]."""
+    """Apply plain causal attention over [batch, time, heads, size]."""
     queries, key, value = (x.expand_as(queries).transpose(1, 2) for x in (queries, key, value))
     scale = MAX_SCORE / queries.shape[-1]
     mixed = functional.scaled_dot_product_attention(
@@ -98,7 +98,7 @@ def attend_causally(queries: Tensor, key: Tensor, value: Tensor) -> Tensor:
 
 
 def attend_in_bands(mask: Tensor, queries: Tensor, key: Tensor, value: Tensor) -> Tensor:
-    """The same within the context, for a band of queries at a time and only the keys they see.
+    """Attend within the context, for a band of queries at a time and only the keys they see.
 
     The CPU's causal kernel skips keys only in blocks of 512, and so does twice the work.
     """
@@ -120,7 +120,7 @@ def attend_in_bands(mask: Tensor, queries: Tensor, key: Tensor, value: Tensor) -
 
 
 def band_mask(spec: ModelSpec, time: int, like: Tensor) -> Tensor:
-    """What to add to the scores of a band's heads, over the keys before the band and in it."""
+    """Make the mask for the scores of a band's heads, over the keys before the band and in it."""
     reach = min(time, spec.context) - 1
     hidden = like.new_full((BAND, reach + BAND), -math.inf)
     return (hidden.tril(-1) + hidden.triu(reach + 1)).repeat_interleave(spec.heads, dim=0)

@@ -1,4 +1,4 @@
-"""Samples of the raw model after each epoch, for the metric channels."""
+"""Samples the raw model after each epoch, for the metric channels."""
 
 import logging
 
@@ -14,7 +14,7 @@ _MAX_TOKENS = 256
 
 
 class Previews:
-    """An epoch callback. Without a compiler it reports the samples but no compile rate."""
+    """Training calls this after each epoch. Without a compiler it reports no compile rate."""
 
     def __init__(self, vocabulary: Vocabulary, reviewer: Reviewer, settings: Settings) -> None:
         self._vocabulary, self._reviewer, self._settings = vocabulary, reviewer, settings

@@ -1,4 +1,4 @@
-"""Things on disk: atomic writes, locks, versioned JSON, caches, folders and archives."""
+"""Handles things on disk: atomic writes, locks, caches, folders, archives and tables."""
 
 from progsmith.store.archives import (
     debian_version,

@@ -1,4 +1,4 @@
-"""Reading tar, zip and .deb files as streams. Nothing is ever written under a member's name."""
+"""Reads tar, zip and .deb files as streams. Nothing is ever written under a member's name."""
 
 import bz2
 import contextlib
@@ -31,7 +31,7 @@ _SUFFIXES = set(".tar .tgz .tbz2 .txz .gz .bz2 .xz .lzma .zst .zip .whl .deb".sp
 
 @dataclass(frozen=True)
 class Member:
-    """A file or link. `chunks` can be read until the next member is asked for.
+    """Describes a file or link. `chunks` can be read until the next member is asked for.
 
     A symlink's `target` is as written; a hard link's is the name of an earlier member.
     """
@@ -44,14 +44,14 @@ class Member:
 
 
 def is_archive(path: Path) -> bool:
-    """Whether a file is an archive by its content, or claims to be one by its name."""
+    """Tell whether a file is an archive by its content, or claims to be one by its name."""
     head = _head(path)
     known = head.startswith((*_ZIP_MAGIC, debian.MAGIC)) or head[257:263] in (b"ustar\0", b"ustar ")
     return known or _decompressor(head) is not None or path.suffix.lower() in _SUFFIXES
 
 
 def read_archive(path: Path) -> Iterator[Member]:
-    """The files and links, in order. SourceError if it is broken, a bomb, or points outside."""
+    """Yield the files and links in order. A broken or unsafe archive raises SourceError."""
     with _explaining(path):
         unpacked = 0
         for count, member in enumerate(_members(path), 1):
@@ -62,7 +62,7 @@ def read_archive(path: Path) -> Iterator[Member]:
 
 
 def debian_version(path: Path) -> str | None:
-    """The version in a .deb's control file. None for other archives."""
+    """Read the version in a .deb's control file. Other archives have none."""
     if not _head(path).startswith(debian.MAGIC):
         return None
     with _explaining(path), debian.open_part(path, "control.tar") as part:
@@ -75,7 +75,7 @@ def debian_version(path: Path) -> str | None:
 
 @contextlib.contextmanager
 def open_compressed(path: Path) -> Iterator[IO[bytes]]:
-    """The content of a file that may be gzip, bzip2, xz or Zstandard. SourceError if broken."""
+    """Open a file that may be gzip, bzip2, xz or Zstandard. A broken one raises SourceError."""
     with _explaining(path, "broken"), path.open("rb") as file, _decompressed(file) as content:
         yield content
 
@@ -144,7 +144,7 @@ def _tar_members(packed: IO[bytes], path: Path) -> Iterator[Member]:
 
 
 class _TarStream:
-    """What tarfile reads from. It refuses huge headers, and shows what was read last."""
+    """Feeds tarfile, refuses huge headers, and keeps what was read last."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file

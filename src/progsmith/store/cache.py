@@ -46,9 +46,6 @@ class DiskCache:
         data = json.dumps(value).encode()
         self._execute("REPLACE INTO entries_v1 VALUES (?, ?, ?)", key, data, zlib.crc32(data))
 
-    def clear(self) -> None:
-        self._execute("DELETE FROM entries_v1")
-
     def close(self) -> None:
         if self._connection:
             self._connection.close()

@@ -1,4 +1,4 @@
-"""The parts of a .deb file, which is an `ar` archive of two tar files."""
+"""Opens the parts of a .deb file, which is an `ar` archive of two tar files."""
 
 import contextlib
 import io
@@ -14,7 +14,7 @@ _MAX_PARTS = 100
 
 @contextlib.contextmanager
 def open_part(path: Path, name: str) -> Iterator[IO[bytes]]:
-    """The part whose name starts so, such as `data.tar`, as a file of its own."""
+    """Open a part by the start of its name, such as `data.tar`, as a file of its own."""
     with path.open("rb") as file:
         file.seek(len(MAGIC))
         for _ in range(_MAX_PARTS):
@@ -30,7 +30,7 @@ def open_part(path: Path, name: str) -> Iterator[IO[bytes]]:
 
 
 class _Slice(io.RawIOBase):
-    """The next `size` bytes of a file."""
+    """Presents the next `size` bytes of a file as a whole file."""
 
     def __init__(self, file: IO[bytes], size: int) -> None:
         self._file, self._start, self._size = file, file.tell(), size

@@ -1,4 +1,4 @@
-"""Errors of the disk, as opposed to those of what is being written."""
+"""Tells errors of the disk from those of what is being written."""
 
 import errno
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ def naming(path: Path) -> Iterator[None]:
 
 
 def is_disk_failure(error: BaseException | None) -> bool:
-    """Whether a full or failing disk led to this error, however it was reworded since."""
+    """Tell whether a full or failing disk led to this error, however it was reworded since."""
     while error and not (isinstance(error, OSError) and error.errno in _OF_THE_DISK):
         error = error.__cause__ or error.__context__
     return error is not None

@@ -1,4 +1,4 @@
-"""Listing a folder that may hold anything."""
+"""Lists a folder that may hold anything."""
 
 import logging
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 logger = logging.getLogger(__name__)
 
 Skip = Callable[[str], bool]
-"""Given a relative path with slashes, says whether to leave that file or folder out."""
+"""Takes a relative path with slashes, and says whether to leave that file or folder out."""
 
 
 def walk(root: Path, skip: Skip | None = None) -> Iterator[tuple[str, os.DirEntry[str]]]:

@@ -54,7 +54,7 @@ def start_git(git_dir: Path, *arguments: str, **streams: Any) -> "subprocess.Pop
 def run_git(
     git_dir: Path, *arguments: str, timeout_seconds: float | None = None, **streams: Any
 ) -> str:
-    """What the command prints. If it fails, a SourceError holds git's message."""
+    """Return what the command prints. If it fails, a SourceError holds git's message."""
     with start_git(git_dir, *arguments, stderr=subprocess.PIPE, **streams) as git:
         try:
             output, errors = git.communicate(timeout=timeout_seconds)
@@ -70,7 +70,7 @@ def run_git(
 
 
 def git_fields(git_dir: Path, *arguments: str, **streams: Any) -> Iterator[bytes]:
-    """What a command prints between NULs, as it comes."""
+    """Yield what a command prints between NULs, as it comes."""
     with start_git(git_dir, *arguments, stderr=subprocess.DEVNULL, **streams) as git:
         rest = b""
         while chunk := cast(IO[bytes], git.stdout).read(1 << 16):

@@ -1,4 +1,4 @@
-"""Digests of files, folders and archives, which read only what may have changed."""
+"""Computes digests of files, folders and archives, and reads only what may have changed."""
 
 import hashlib
 import os
@@ -8,13 +8,12 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Self
 
-from progsmith.errors import SettingsError, SourceError
+from progsmith.errors import SourceError
 from progsmith.store.archives import read_archive
 from progsmith.store.cache import DiskCache
 from progsmith.store.folders import Skip, walk
 from progsmith.store.formats import digest_of
 
-ALGORITHMS = ("md5", "sha1", "sha256")
 _ATTEMPTS = 3
 
 
@@ -26,14 +25,12 @@ class HashCache:
     """
 
     def __init__(self, path: Path, algorithm: str = "sha256", *, settle_seconds: float = 2) -> None:
-        if algorithm not in ALGORITHMS:
-            raise SettingsError(f"unknown hash {algorithm!r}; choose from {', '.join(ALGORITHMS)}")
         self._entries = DiskCache(path)
         self._algorithm = algorithm
         self._settle_ns = settle_seconds * 1e9
 
     def digest(self, path: Path, skip: Skip | None = None) -> str:
-        """The digest of a file's bytes, or of the names and contents of a folder's files.
+        """Hash a file's bytes, or the names and contents of a folder's files.
 
         In a folder, a link counts by where it points; special files and empty folders do not count.
         """
@@ -42,11 +39,8 @@ class HashCache:
         return self._remembered(Path(os.path.realpath(path)), "bytes", self._read_file)
 
     def archive_digest(self, path: Path) -> str:
-        """The digest of the folder that an archive would unpack to."""
+        """Hash the folder that an archive would unpack to."""
         return self._remembered(Path(os.path.realpath(path)), "archive", self._read_archive)
-
-    def clear(self) -> None:
-        self._entries.clear()
 
     def __enter__(self) -> Self:
         return self

@@ -1,4 +1,4 @@
-"""Writing an HDF5 file on a disk that may fill up.
+"""Writes an HDF5 file on a disk that may fill up.
 
 After a failed write the HDF5 library cannot close the file, and crashes the process. So it writes
 through a file object that keeps failures to itself, in a thread where no signal can raise.
@@ -41,7 +41,7 @@ class _ForgivingFile(FileIO):
 
 @dataclass
 class Draft:
-    """A new file. Whatever changes it must go through `run`."""
+    """Holds a file that is being written. Whatever changes it must go through `run`."""
 
     file: h5py.File
     _path: Path

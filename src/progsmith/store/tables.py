@@ -1,4 +1,4 @@
-"""CSV tables: written so that text stays text, and read as spreadsheets save them."""
+"""Writes CSV tables so that text stays text, and reads them as spreadsheets save them."""
 
 import csv
 import gzip
@@ -77,7 +77,7 @@ class Row:
         return from_text(self.cells[_key(column)].strip(_PADDING))
 
     def number(self, column: str) -> float:
-        """A finite number, which may have a decimal comma."""
+        """Read a finite number, which may have a decimal comma."""
         text = self.text(column)
         # Spreadsheets use semicolons where a comma is the decimal mark.
         if self.delimiter != ";" and _THOUSANDS_OR_DECIMALS.fullmatch(text):
@@ -94,7 +94,7 @@ class Row:
 
 
 def read_table(path: Path, required: Sequence[str] = ()) -> Iterator[Row]:
-    """The rows under the header, which is the line that names the required columns.
+    """Yield the rows under the header, which is the line that names the required columns.
 
     The table may be gzipped, and use semicolons, tabs or bars. A row of totals is refused.
     """
@@ -126,7 +126,7 @@ def not_a_kernel(path: Path, line: int, label: str) -> SourceError:
 
 
 def _find_header(lines: io.StringIO, required: Sequence[str]) -> tuple[list[list[str]], str]:
-    """Move to the header. Gives the cells of the lines above it, and the delimiter."""
+    """Move to the header, and return the cells of the lines above it, and the delimiter."""
     first = list(islice(lines, MAX_TITLE_LINES + 1)) or [""]
     delimiters = [max(_DELIMITERS, key=line.count) for line in first]
     # Not `csv`, for which a title's stray quote would open a cell.

@@ -1,4 +1,4 @@
-"""Training that survives: a divergence guard, exact resume, and the best weights at the end."""
+"""Trains a network, recovers from divergence, resumes exactly, and keeps the best weights."""
 
 from progsmith.training.devices import pick_device
 from progsmith.training.plan import run_identity

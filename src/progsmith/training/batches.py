@@ -1,4 +1,4 @@
-"""Rows of tokens, streamed from the store so that a corpus need not fit in memory."""
+"""Streams rows of tokens from the store, so that a corpus need not fit in memory."""
 
 import itertools
 import math
@@ -12,7 +12,7 @@ from progsmith.formats.token_store import Rows
 from progsmith.stream import HDF5Stream
 from progsmith.tokens.lanes import read_lanes
 from progsmith.tokens.store import TokenStore
-from progsmith.training.plan import Recipe
+from progsmith.training.plan import TrainingRecipe
 
 VALIDATION_TOKENS = 1 << 18
 """A larger validation set is sampled: more tokens would cost time and tell nothing new."""
@@ -21,13 +21,13 @@ SHORTEST_VALIDATION_LANE = 1024
 
 
 class Batches:
-    def __init__(self, store: TokenStore, recipe: Recipe) -> None:
+    def __init__(self, store: TokenStore, recipe: TrainingRecipe) -> None:
         self.store = store
         self.recipe = recipe
         self.seconds_waited = 0.0
 
     def training(self, epoch: int, start: int) -> Generator[Rows, None, None]:
-        """An epoch from batch number `start`, in an order that the seed and the epoch fix."""
+        """Yield an epoch from batch number `start`, in an order that the seed and the epoch fix."""
         store, rows, seed = self.store, self.recipe.batch_rows, None
         if self.recipe.shuffle:
             seed = int(np.random.SeedSequence([self.recipe.seed, epoch]).generate_state(1)[0])
@@ -37,7 +37,7 @@ class Batches:
         return self._timed(self._rows("train", seed, start, None))
 
     def validation(self) -> Generator[Rows, None, None]:
-        """The same rows every time."""
+        """Yield the same rows every time."""
         store, rows, seed = self.store, self.recipe.batch_rows, self.recipe.seed
         if not store.is_stream:
             count = max(VALIDATION_TOKENS // (rows * store.context), 1)

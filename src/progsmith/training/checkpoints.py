@@ -14,7 +14,7 @@ from progsmith.formats.checkpoints import (
     write_epoch,
 )
 from progsmith.formats.versions import parse
-from progsmith.training.state import Checkpoint, EpochSummary, History, Position, Snapshot
+from progsmith.training.state import Checkpoint, EpochSummary, History, Position, TrainingSnapshot
 from progsmith.training.trainer import Tensors, prefixed
 
 
@@ -37,7 +37,7 @@ def load_checkpoint(run: Path, warn: Callable[[str], None]) -> Checkpoint | None
         return None
     tensors = safetensors.torch.load(saved.tensors)
     snapshots = {
-        name: Snapshot(parse(Position, position, run), _under(name, tensors))
+        name: TrainingSnapshot(parse(Position, position, run), _under(name, tensors))
         for name, position in saved.state["positions"].items()
     }
     return Checkpoint(

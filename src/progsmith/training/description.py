@@ -6,11 +6,11 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from progsmith.formats.run import RunDescription, RunTokens
-from progsmith.training.job import Job
+from progsmith.training.job import TrainingJob
 from progsmith.training.state import Checkpoint
 
 
-def describe_run(job: Job, saved: Checkpoint | None, *, is_running: bool) -> None:
+def describe_run(job: TrainingJob, saved: Checkpoint | None, *, is_running: bool) -> None:
     """Record the run as of its newest checkpoint."""
     stopped = job.stop_reason(saved.history, saved.current.position) if saved else None
     ending = {None: "interrupted", "diverged": "diverged"}.get(stopped, "finished")

@@ -1,4 +1,4 @@
-"""Choosing the device, and its random state."""
+"""Chooses the device to train on, and keeps its random state apart."""
 
 import functools
 import os
@@ -23,7 +23,7 @@ _MEMORY = re.compile(r"^GPU-(\S+), (\d+), ([1-9]\d*)$", re.MULTILINE)
 
 
 def device_type(name: str) -> str:
-    """Whether a device setting means "cpu" or "cuda". Takes no GPU."""
+    """Say whether a device setting means "cpu" or "cuda", without taking a GPU."""
     if name != "auto":
         return name.partition(":")[0]
     if _usable_gpus():
@@ -34,7 +34,7 @@ def device_type(name: str) -> str:
 
 
 def pick_device(name: str) -> torch.device:
-    """The device for `auto`, `cpu`, `cuda` or `cuda:N`. A process keeps the GPU it first took.
+    """Resolve `auto`, `cpu`, `cuda` or `cuda:N`. A process keeps the GPU it first took.
 
     Under torchrun, that is the one with the number of its local rank.
     """
@@ -61,7 +61,7 @@ def pick_device(name: str) -> torch.device:
 
 
 def generator_of(device: torch.device) -> torch.Generator:
-    """The generator that dropout draws from."""
+    """Return the generator that dropout draws from."""
     if device.type == "cpu":
         return torch.default_generator
     torch.cuda.init()
@@ -79,7 +79,7 @@ def _usable_gpus() -> list[int]:
 
 @functools.cache
 def _claim_gpu() -> tuple[int, FileLock | None]:
-    """The emptiest GPU that no other run holds, and the lock, which the cache keeps alive.
+    """Lock the emptiest GPU that no other run holds. The cache keeps the lock alive.
 
     Memory alone would not do: runs that start together all see the same empty GPU.
     """
@@ -96,7 +96,7 @@ def _claim_gpu() -> tuple[int, FileLock | None]:
 
 
 def memory_in_use() -> dict[str, float]:
-    """The share of each GPU's memory, by its UUID, as far as the driver's own tool tells.
+    """Ask the driver's own tool what share of each GPU's memory is in use, by UUID.
 
     `torch.cuda.mem_get_info` would open a context on each GPU, and hold memory there for good.
     """

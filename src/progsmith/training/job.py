@@ -1,4 +1,4 @@
-"""What one call of `train_network` was asked to do, and when that is done."""
+"""Holds what one call of `train_network` was asked to do, and says when that is done."""
 
 import math
 from collections.abc import Callable
@@ -11,18 +11,18 @@ from progsmith.models import ModelSpec
 from progsmith.progress import Progress
 from progsmith.tokens.store import TokenStore
 from progsmith.training.log import RunLog
-from progsmith.training.plan import Plan
+from progsmith.training.plan import TrainingPlan
 from progsmith.training.ranks import Ranks
 from progsmith.training.results import EpochReport
 from progsmith.training.state import History, Position, StopReason
 
 
 @dataclass(frozen=True)
-class Job:
+class TrainingJob:
     store: TokenStore
     spec: ModelSpec
     settings: Settings
-    plan: Plan
+    plan: TrainingPlan
     identity: str
     folder: Path
     corpus: RunCorpus
@@ -49,7 +49,7 @@ class Job:
         return "time limit" if self.is_out_of_time(history) else None
 
     def has_kept_the_model(self, position: Position) -> bool:
-        """Whether the epoch that was asked for is among the kept ones."""
+        """Tell whether the epoch that was asked for is among the kept ones."""
         return self.plan.recipe.keeps_epochs and position.epochs >= self.plan.epochs
 
     def is_out_of_time(self, history: History) -> bool:

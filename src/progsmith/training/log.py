@@ -1,4 +1,4 @@
-"""A run's log file."""
+"""Writes a run's log file."""
 
 import logging
 from contextlib import suppress
@@ -18,7 +18,7 @@ class RunLog:
         self.path = run_folder / LOG
 
     def debug(self, message: str) -> None:
-        """For what the console metric channel already shows."""
+        """Use this for what the console metric channel already shows."""
         self._write(logging.DEBUG, message)
 
     def info(self, message: str) -> None:

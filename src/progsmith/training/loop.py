@@ -1,4 +1,4 @@
-"""The training loop: when to step, review, validate, save, recover and stop.
+"""The training loop decides when to step, review, validate, save, recover and stop.
 
 Every rank runs it, and decides only on what all ranks share: step records, losses and `_tick`.
 """
@@ -17,8 +17,8 @@ from progsmith.training.batches import Batches
 from progsmith.training.checkpoints import save_checkpoint, save_epoch
 from progsmith.training.description import describe_run
 from progsmith.training.devices import private_random_state
-from progsmith.training.guard import Divergence, Guard
-from progsmith.training.job import Job
+from progsmith.training.divergence import Divergence, DivergenceGuard
+from progsmith.training.job import TrainingJob
 from progsmith.training.results import EpochReport, network_with
 from progsmith.training.run_reporter import RunReporter
 from progsmith.training.signals import Interrupts
@@ -28,8 +28,8 @@ from progsmith.training.state import (
     EpochSummary,
     History,
     Position,
-    Snapshot,
-    Tally,
+    StepTotals,
+    TrainingSnapshot,
 )
 from progsmith.training.trainer import Trainer
 
@@ -39,12 +39,12 @@ RATE_AFTER_RECOVERY = 0.25
 LANES_FOR_A_STEADY_LOSS = 16
 
 
-class Loop:
+class TrainingLoop:
     position: Position
-    _unreported: Tally
+    _unreported: StepTotals
 
     def __init__(
-        self, job: Job, device: torch.device, reporter: Reporter, saved: Checkpoint | None
+        self, job: TrainingJob, device: torch.device, reporter: Reporter, saved: Checkpoint | None
     ) -> None:
         self.job, self.plan, self.ranks = job, job.plan, job.ranks
         self.settings = job.settings.training
@@ -86,8 +86,8 @@ class Loop:
         recipe = job.plan.recipe
         few_lanes = job.store.is_stream and recipe.batch_rows < LANES_FOR_A_STEADY_LOSS
         is_erratic = few_lanes or not (recipe.shuffle or job.store.is_stream)
-        guard = Guard(guessing_loss, guessing_loss, is_erratic=is_erratic)
-        start = Snapshot(Position(guard), self.trainer.state())
+        guard = DivergenceGuard(guessing_loss, guessing_loss, is_erratic=is_erratic)
+        start = TrainingSnapshot(Position(guard), self.trainer.state())
         history = History(job.identity, job.plan.epochs, job.store.validation_rows > 0)
         return Checkpoint(history, start, start, {})
 
@@ -153,7 +153,7 @@ class Loop:
             self.position.guard.observe(history.steps, record)
         if report:
             self.report.steps(history, self._unreported, self._rate)
-            self._unreported = Tally()
+            self._unreported = StepTotals()
 
     def _validate(self, last_rows: Rows) -> float:
         """Measure the weights, and keep them if they are the best so far or good to return to."""
@@ -234,15 +234,15 @@ class Loop:
         self._return_to(self.last_good)
         self._save(self.last_good)
 
-    def _snapshot(self) -> Snapshot:
-        return Snapshot(deepcopy(self.position), self.trainer.state())
+    def _snapshot(self) -> TrainingSnapshot:
+        return TrainingSnapshot(deepcopy(self.position), self.trainer.state())
 
-    def _return_to(self, snapshot: Snapshot) -> None:
+    def _return_to(self, snapshot: TrainingSnapshot) -> None:
         self.position = deepcopy(snapshot.position)
         self.trainer.restore(snapshot.tensors)
-        self._unreported = Tally()
+        self._unreported = StepTotals()
 
-    def _save(self, current: Snapshot) -> None:
+    def _save(self, current: TrainingSnapshot) -> None:
         self.history.stopped = self.job.stop_reason(self.history, self.position) or "interrupted"
         self.saved = Checkpoint(deepcopy(self.history), current, self.last_good, self.best_weights)
         self.ranks.lead(self._write)

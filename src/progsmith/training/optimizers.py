@@ -1,4 +1,4 @@
-"""Optimisers whose step can be called off by a flag on the device.
+"""These optimisers' steps can be called off by a flag on the device.
 
 torch.optim can skip a step without asking the host only in fused Adam. Here every coefficient is
 multiplied by a gate of 1 or 0, so all four optimisers run the same operations on a CPU and inside
@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from progsmith.models import Network
-from progsmith.training.plan import Recipe
+from progsmith.training.plan import TrainingRecipe
 
 MUON_MOMENTUM = 0.95
 EPSILON = 1e-8
@@ -26,12 +26,14 @@ def flatten(tensors: Sequence[Tensor]) -> Tensor:
     return torch.cat([tensor.reshape(-1) for tensor in tensors])
 
 
-class Group(ABC):
-    """Parameters that share an update rule. Gradients and moments are one flat vector each."""
+class ParameterGroup(ABC):
+    """Holds parameters that share an update rule. Gradients and moments are flat vectors."""
 
     moments: tuple[str, ...]
 
-    def __init__(self, parameters: list[Tensor], weight_decay: float, recipe: Recipe) -> None:
+    def __init__(
+        self, parameters: list[Tensor], weight_decay: float, recipe: TrainingRecipe
+    ) -> None:
         self.parameters = parameters
         self.sizes = [parameter.numel() for parameter in parameters]
         self.weight_decay = weight_decay
@@ -56,7 +58,7 @@ class Group(ABC):
         """Update the moments and return what to subtract. May overwrite `gradient`."""
 
 
-class Adam(Group):
+class Adam(ParameterGroup):
     moments = ("mean", "square")
 
     def change(self, gradient: Tensor, rate: Tensor, gate: Tensor, count: Tensor) -> list[Tensor]:
@@ -69,11 +71,11 @@ class Adam(Group):
 
 
 def _filled_share(beta: float, count: Tensor) -> Tensor:
-    """1 - beta**count, which corrects a moving average for having started at zero."""
+    """Compute 1 - beta**count, which corrects a moving average for having started at zero."""
     return -torch.expm1(count * (math.log(beta) if beta else -math.inf))
 
 
-class RMSprop(Group):
+class RMSprop(ParameterGroup):
     moments = ("square",)
 
     def change(self, gradient: Tensor, rate: Tensor, gate: Tensor, count: Tensor) -> list[Tensor]:
@@ -81,8 +83,8 @@ class RMSprop(Group):
         return self.unflatten(gradient.div_(square.sqrt().add_(EPSILON)).mul_(rate))
 
 
-class Muon(Group):
-    """Nesterov momentum, orthogonalised, and scaled so that AdamW's learning rates suit it."""
+class Muon(ParameterGroup):
+    """Orthogonalises Nesterov momentum, and scales it so that AdamW's learning rates suit it."""
 
     moments = ("mean",)
 
@@ -120,7 +122,7 @@ def has_bfloat16(device: torch.device) -> bool:
 class Optimizer:
     """Clips the gradient and updates a network, unless the loss or the gradient is not finite."""
 
-    def __init__(self, network: Network, recipe: Recipe) -> None:
+    def __init__(self, network: Network, recipe: TrainingRecipe) -> None:
         grouped = group_parameters(network)
         self.names = [name for members in grouped.values() for name in members]
         self.parameters = [member for members in grouped.values() for member in members.values()]
@@ -132,7 +134,7 @@ class Optimizer:
         self.count = self.parameters[0].new_zeros((), dtype=torch.int64)
 
     def state(self) -> dict[str, Tensor]:
-        """The live tensors, to be read or overwritten in place."""
+        """Return the live tensors, to be read or overwritten in place."""
         return {"count": self.count} | {
             f"{role}.{name}": moment
             for role, group in self.groups.items()
@@ -160,7 +162,7 @@ class Optimizer:
 
 
 def group_parameters(network: Network) -> dict[str, dict[str, Tensor]]:
-    """Trainable parameters by role: `hidden` matrices, `tokens` (a row per token), `vectors`."""
+    """Sort trainable parameters into `hidden` matrices, `tokens` (a row each) and `vectors`."""
     grouped: dict[str, dict[str, Tensor]] = defaultdict(dict)
     for name, parameter in network.named_parameters():
         if not parameter.requires_grad:
@@ -175,8 +177,8 @@ def group_parameters(network: Network) -> dict[str, dict[str, Tensor]]:
     return dict(grouped)
 
 
-def _make_group(role: str, parameters: list[Tensor], recipe: Recipe) -> Group:
-    rule: type[Group] = RMSprop if recipe.optimizer == "rmsprop" else Adam
+def _make_group(role: str, parameters: list[Tensor], recipe: TrainingRecipe) -> ParameterGroup:
+    rule: type[ParameterGroup] = RMSprop if recipe.optimizer == "rmsprop" else Adam
     if recipe.optimizer == "muon" and role == "hidden":
         rule = Muon
     weight_decay = 0.0 if role == "vectors" else recipe.weight_decay

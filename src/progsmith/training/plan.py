@@ -1,4 +1,4 @@
-"""What training will do, derived from the settings, the corpus, the model and the device type.
+"""Derives what training will do from the settings, the corpus, the model and the device type.
 
 Nothing here looks at the clock, so the same inputs give the same run on a slow and a fast machine.
 """
@@ -15,7 +15,7 @@ from progsmith.tokens.store import TokenStore
 from progsmith.training.devices import device_type
 
 ALGORITHM_VERSION = 1
-"""Raised when the same recipe would give other weights, so that old runs are not continued."""
+"""Raise this when the same recipe would give other weights, so that old runs are not continued."""
 
 MOST_EPOCHS = 14
 FEWEST_STEPS_PER_EPOCH = 64
@@ -27,14 +27,14 @@ TOKENS_PER_PARAMETER = {"cpu": 3, "cuda": 20}
 RATE_AT_WIDTH_128 = {"muon": 8e-3, "adamw": 3e-3, "adam": 3e-3, "rmsprop": 2e-3}
 # Decoupled weight decay makes the weights forget at a pace. One of two epochs keeps a small corpus
 # from being memorised, and leaves a large one nearly alone.
-MEMORY_IN_EPOCHS, MOST_WEIGHT_DECAY = 2, 1.0
+DECAY_TIMESCALE_EPOCHS, MOST_WEIGHT_DECAY = 2, 1.0
 
 Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """The choices that shape the weights, however long the run is."""
+class TrainingRecipe:
+    """Holds the choices that shape the weights, however long the run is."""
 
     optimizer: str
     batch_rows: int
@@ -52,14 +52,14 @@ class Recipe:
     keeps_epochs: bool = False
 
     def choices(self) -> dict[str, object]:
-        """Without those left at their defaults, so that a new choice renames no earlier run."""
+        """Leave out choices at their defaults, so that a new choice renames no earlier run."""
         values = ((field, getattr(self, field.name)) for field in fields(self))
         return {field.name: value for field, value in values if value != field.default}
 
 
 @dataclass(frozen=True)
-class Plan:
-    recipe: Recipe
+class TrainingPlan:
+    recipe: TrainingRecipe
     epochs: int
     steps_per_epoch: int
 
@@ -68,7 +68,7 @@ class Plan:
         return self.epochs * self.steps_per_epoch
 
     def rate_share(self, step: int, warmup_start: int = 0) -> float:
-        """The share of the peak learning rate for a step counted from 0."""
+        """Return the share of the peak learning rate for a step counted from 0."""
         warmup, decay = self.recipe.warmup_steps, self.recipe.decay_per_epoch
         if decay is not None:  # This schedule does not depend on how long the run will be.
             rising = (step + 1) / ((warmup or 0) + 1)
@@ -80,7 +80,7 @@ class Plan:
         return min(rising, max(falling, FINAL_RATE_SHARE), 1.0)
 
 
-def plan_training(store: TokenStore, spec: ModelSpec, settings: Settings) -> Plan:
+def plan_training(store: TokenStore, spec: ModelSpec, settings: Settings) -> TrainingPlan:
     if not store.train_rows or not store.train_tokens:
         raise TrainingError(f"{store.path} holds no tokens to train on")
     chosen, device = settings.training, device_type(settings.device)
@@ -90,9 +90,9 @@ def plan_training(store: TokenStore, spec: ModelSpec, settings: Settings) -> Pla
     rate = _given_or(chosen.learning_rate, rate)
     batch_rows = min(batch_rows, store.train_rows)
     steps_per_epoch = (math.floor if store.is_stream else math.ceil)(store.train_rows / batch_rows)
-    decay = 1 / max(rate * MEMORY_IN_EPOCHS * steps_per_epoch, 1 / MOST_WEIGHT_DECAY)
+    decay = 1 / max(rate * DECAY_TIMESCALE_EPOCHS * steps_per_epoch, 1 / MOST_WEIGHT_DECAY)
     is_decoupled = chosen.optimizer in ("adamw", "muon")
-    recipe = Recipe(
+    recipe = TrainingRecipe(
         optimizer=chosen.optimizer,
         batch_rows=batch_rows,
         learning_rate=rate,
@@ -108,11 +108,11 @@ def plan_training(store: TokenStore, spec: ModelSpec, settings: Settings) -> Pla
         keeps_epochs=chosen.keep == "every_epoch",
     )
     epochs = chosen.epochs or _default_epochs(store.train_tokens, spec, device)
-    return Plan(recipe, epochs, steps_per_epoch)
+    return TrainingPlan(recipe, epochs, steps_per_epoch)
 
 
 def run_identity(store: TokenStore, spec: ModelSpec, settings: Settings) -> str:
-    """A digest of all that shapes the weights, except for how long training goes on."""
+    """Hash all that shapes the weights, except for how long training goes on."""
     recipe = plan_training(store, spec, settings).recipe
     return digest_of(ALGORITHM_VERSION, store.digest, spec.to_json(), recipe.choices())
 

@@ -1,4 +1,4 @@
-"""The processes that torchrun starts for one run. A process on its own is a team of one.
+"""Joins the processes that torchrun starts for one run. A process on its own is a team of one.
 
 Every rank runs the same loop and must make the same calls here in the same order. Gradients travel
 between the devices. All else goes between the hosts over gloo, which never makes a GPU wait.
@@ -52,7 +52,7 @@ class Ranks:
         return result
 
     def gather(self, value: Value) -> list[Value]:
-        """The value of each rank."""
+        """Collect the value of each rank."""
         values = [value] * self.size
         if self.size > 1:
             with _in_touch():
@@ -60,7 +60,7 @@ class Ranks:
         return values
 
     def largest(self, *numbers: float) -> list[float]:
-        """For each number, the largest that any rank has."""
+        """For each number, find the largest that any rank has."""
         if self.size == 1:
             return list(numbers)
         found = torch.tensor(numbers, dtype=torch.float64)
@@ -76,14 +76,14 @@ class Ranks:
         return tensor
 
     def share(self, rows: Tensor) -> Tensor:
-        """This rank's rows of a matrix, filled up with rows of zeros to the size of the others'."""
+        """Take this rank's rows of a matrix, padded with zeros to the size of the others'."""
         if self.size == 1:
             return rows
         return functional.pad(rows, (0, 0, 0, -len(rows) % self.size)).chunk(self.size)[self.rank]
 
     @contextmanager
     def on(self, device: torch.device) -> Iterator[Self]:
-        """The same team, ready to add up tensors on this device, which must be the current one."""
+        """Prepare the team to add up tensors on this device, which must be the current one."""
         if self.size == 1 or device.type == "cpu":
             yield self
             return
@@ -105,7 +105,7 @@ class Ranks:
 
 @functools.cache
 def join_ranks() -> Ranks:
-    """The team that this process was launched in. The first call waits for all its members."""
+    """Join the team that this process was launched in. The first call waits for all its members."""
     if launched_as() is None:
         return Ranks()
     with _in_touch():

@@ -1,4 +1,4 @@
-"""What training hands to its caller."""
+"""Training hands these records to its caller."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from progsmith.training.trainer import Tensors, copy_into
 @dataclass(frozen=True)
 class EpochReport(EpochSummary):
     epochs: int
-    """The number planned."""
+    """The number of epochs planned."""
     network: Network
     """A copy of the current network, on the training device and in eval mode."""
     reporter: Reporter
@@ -21,14 +21,14 @@ class EpochReport(EpochSummary):
 @dataclass(frozen=True)
 class TrainingResult:
     network: Network
-    """With the best weights or those of the epoch asked for, on the CPU and in eval mode."""
+    """It has the best weights or those of the epoch asked for, on the CPU and in eval mode."""
     validation_loss: float
-    """Of those weights, in nats per token."""
+    """The loss of those weights, in nats per token."""
     has_validation_rows: bool
     """If not, `validation_loss` is the mean training loss of their epoch."""
     best_epoch: int
     epochs: int
-    """The number completed."""
+    """The number of epochs completed."""
     steps: int
     stopped: StopReason
     recoveries: int

@@ -1,4 +1,4 @@
-"""The way in: start a run, continue one, or fetch its best model."""
+"""Starts a run, continues one, or fetches its best model."""
 
 import logging
 import time
@@ -20,8 +20,8 @@ from progsmith.tokens.store import TokenStore
 from progsmith.training.checkpoints import load_checkpoint, load_epoch
 from progsmith.training.description import describe_run
 from progsmith.training.devices import pick_device, private_random_state
-from progsmith.training.job import Job
-from progsmith.training.loop import RATE_AFTER_RECOVERY, Loop
+from progsmith.training.job import TrainingJob
+from progsmith.training.loop import RATE_AFTER_RECOVERY, TrainingLoop
 from progsmith.training.plan import plan_training, run_identity
 from progsmith.training.ranks import join_ranks
 from progsmith.training.results import EpochReport, TrainingResult, network_with
@@ -52,7 +52,9 @@ def train_network(
     if len(set(ranks.gather((identity, plan.epochs)))) > 1:
         raise TrainingError("the ranks differ in their tokens, settings or kind of device")
     corpus = corpus or RunCorpus()
-    job = Job(store, spec, settings, plan, identity, folder, corpus, ranks, on_epoch, progress)
+    job = TrainingJob(
+        store, spec, settings, plan, identity, folder, corpus, ranks, on_epoch, progress
+    )
     tokens, seconds_waited = 0, 0.0
     with ExitStack() as stack:
         ranks.lead(lambda: stack.enter_context(exclusive(folder, "this training run")))
@@ -72,12 +74,12 @@ def train_network(
 
 
 def load_best(folder: Path, spec: ModelSpec) -> TrainingResult | None:
-    """The best model of a run, finished or not. None if no weights have been validated yet."""
+    """Load the best model of a run, finished or not, if any weights have been validated."""
     checkpoint = load_checkpoint(folder, logger.warning)
     return _best_of(checkpoint, spec) if checkpoint else None
 
 
-def _checkpoint_to_resume(job: Job) -> Checkpoint | None:
+def _checkpoint_to_resume(job: TrainingJob) -> Checkpoint | None:
     log = job.log
     checkpoint = load_checkpoint(job.folder, log.warning)
     if checkpoint is None:
@@ -96,7 +98,7 @@ def _checkpoint_to_resume(job: Job) -> Checkpoint | None:
     return checkpoint
 
 
-def _run_loop(job: Job, checkpoint: Checkpoint | None) -> Loop:
+def _run_loop(job: TrainingJob, checkpoint: Checkpoint | None) -> TrainingLoop:
     device, leads, loop = pick_device(job.settings.device), job.ranks.leads, None
     try:
         with (
@@ -104,7 +106,7 @@ def _run_loop(job: Job, checkpoint: Checkpoint | None) -> Loop:
             job.ranks.on(device) as ranks,
             open_reporter(job.settings.metrics, job.folder) if leads else Reporter([]) as reporter,
         ):
-            loop = Loop(replace(job, ranks=ranks), device, reporter, checkpoint)
+            loop = TrainingLoop(replace(job, ranks=ranks), device, reporter, checkpoint)
             loop.run()
             return loop
     finally:
@@ -127,7 +129,7 @@ def _working_on(device: torch.device) -> Iterator[None]:
             ) from error
 
 
-def _result(job: Job, checkpoint: Checkpoint) -> TrainingResult:
+def _result(job: TrainingJob, checkpoint: Checkpoint) -> TrainingResult:
     stopped = job.stop_reason(checkpoint.history, checkpoint.current.position)
     result = _best_of(checkpoint, job.spec)
     if stopped == "diverged" or result is None:
@@ -161,7 +163,7 @@ def _best_of(checkpoint: Checkpoint, spec: ModelSpec) -> TrainingResult | None:
     )
 
 
-def _explain_divergence(job: Job, checkpoint: Checkpoint) -> str:
+def _explain_divergence(job: TrainingJob, checkpoint: Checkpoint) -> str:
     history, rate = checkpoint.history, job.plan.recipe.learning_rate
     retries = len(history.divergences) - 1
     kept = (

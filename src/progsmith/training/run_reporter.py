@@ -1,15 +1,15 @@
-"""What a run tells its metric channels and its log."""
+"""Reports a run's progress to its metric channels and its log."""
 
 import math
 
 from progsmith.metrics import Reporter
-from progsmith.training.job import Job
-from progsmith.training.state import EpochSummary, History, Tally
+from progsmith.training.job import TrainingJob
+from progsmith.training.state import EpochSummary, History, StepTotals
 from progsmith.training.trainer import StepRecord, Tensors, Trainer
 
 
 class RunReporter:
-    def __init__(self, job: Job, reporter: Reporter, trainer: Trainer) -> None:
+    def __init__(self, job: TrainingJob, reporter: Reporter, trainer: Trainer) -> None:
         self.job = job
         self.reporter = reporter
         self.log = job.log
@@ -27,7 +27,7 @@ class RunReporter:
         self.log.debug(str(recipe))
         self._warn_of_a_small_corpus()
 
-    def steps(self, history: History, recent: Tally, learning_rate: float) -> None:
+    def steps(self, history: History, recent: StepTotals, learning_rate: float) -> None:
         if not recent.steps:
             return
         values = {
@@ -42,13 +42,13 @@ class RunReporter:
         self.reporter.scalars("train", step, {"skipped": {"loss": record.loss, "norm": norm}})
         self.log.info(f"skipped step {step}: loss {record.loss:.4g}, gradient norm {norm:.4g}")
 
-    def validation(self, step: int, epoch: int, tally: Tally, loss: float) -> None:
+    def validation(self, step: int, epoch: int, tally: StepTotals, loss: float) -> None:
         values = {"epoch": epoch, "loss": loss, "training_loss": tally.loss}
         if not self.job.store.validation_rows:
             del values["loss"]
         self.reporter.scalars("eval", step, values)
 
-    def epoch(self, history: History, summary: EpochSummary, tally: Tally) -> None:
+    def epoch(self, history: History, summary: EpochSummary, tally: StepTotals) -> None:
         values = {
             "epoch": summary.epoch,
             "epoch_loss": summary.training_loss,

@@ -1,4 +1,4 @@
-"""Holding back Ctrl-C and SIGTERM until training has saved its state."""
+"""Holds back Ctrl-C and SIGTERM until training has saved its state."""
 
 import signal
 import threading
@@ -34,7 +34,7 @@ class Interrupts:
 
     @contextmanager
     def allowed(self) -> Iterator[None]:
-        """For stretches in which nothing is unsaved."""
+        """Let signals act at once, while nothing is unsaved."""
         self._holding = False
         try:
             self.raise_pending()

@@ -1,18 +1,18 @@
-"""All that a run must remember to go on exactly where it was."""
+"""These records let a run go on exactly where it was. Their fields are a checkpoint's keys."""
 
 import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from progsmith.training.guard import Guard
+from progsmith.training.divergence import DivergenceGuard
 from progsmith.training.trainer import StepRecord, Tensors
 
 StopReason = Literal["epochs", "patience", "time limit", "diverged", "interrupted"]
 
 
 @dataclass
-class Tally:
-    """Sums over a stretch of steps, in memory that does not grow with their number."""
+class StepTotals:
+    """Keeps sums over consecutive steps, in memory that does not grow with their number."""
 
     steps: int = 0
     skipped: int = 0
@@ -37,7 +37,7 @@ class Tally:
 
     @property
     def loss(self) -> float:
-        """The mean per token over the steps that were applied."""
+        """The loss is the mean per token over the steps that were applied."""
         return self.summed_loss / self.tokens if self.tokens else math.nan
 
     def gradient_norms(self) -> dict[str, Any]:
@@ -52,29 +52,29 @@ class Tally:
 
 @dataclass
 class Position:
-    """The part of a run that a recovery winds back."""
+    """Holds the part of a run that a recovery winds back."""
 
-    guard: Guard
+    guard: DivergenceGuard
     epochs: int = 0
     batch: int = 0
     """The next batch of the epoch under way."""
-    tally: Tally = field(default_factory=Tally)
-    """Of the epoch under way."""
+    tally: StepTotals = field(default_factory=StepTotals)
+    """The sums of the epoch under way."""
     seconds: float = 0.0
-    """Spent on the epoch under way."""
+    """The time spent on the epoch under way."""
 
 
 @dataclass(frozen=True)
 class EpochSummary:
     epoch: int
-    """Counted from 1."""
+    """Epochs are counted from 1."""
     step: int
     training_loss: float
     """The mean over all the epoch's tokens."""
     validation_loss: float
     """The training loss again, if nothing is held out."""
     learning_rate: float
-    """Of the epoch's last step."""
+    """The rate of the epoch's last step."""
     seconds: float
     """The epoch's wall time, with its validation."""
 
@@ -87,7 +87,7 @@ class Best:
 
 @dataclass
 class History:
-    """The part of a run that only moves forward."""
+    """Holds the part of a run that only moves forward."""
 
     identity: str
     planned_epochs: int
@@ -104,7 +104,7 @@ class History:
 
 
 @dataclass
-class Snapshot:
+class TrainingSnapshot:
     position: Position
     tensors: Tensors
 
@@ -112,7 +112,7 @@ class Snapshot:
 @dataclass
 class Checkpoint:
     history: History
-    current: Snapshot
-    last_good: Snapshot
+    current: TrainingSnapshot
+    last_good: TrainingSnapshot
     """Where a recovery returns to. At the end of a healthy epoch it is `current` itself."""
     best_weights: Tensors

@@ -1,4 +1,4 @@
-"""The network and its optimiser on a device: all of training that touches tensors.
+"""Steps a network and its optimiser on a device. No other part of training computes on tensors.
 
 A step never waits for the device. It leaves a small record there, and the host collects the
 records of many steps at once. Of several ranks, each takes its share of a batch; they add up their
@@ -23,7 +23,7 @@ from progsmith.models import ModelSpec, build_network
 from progsmith.tokens.vocabulary import PAD
 from progsmith.training.devices import generator_of
 from progsmith.training.optimizers import Optimizer, flatten, has_bfloat16
-from progsmith.training.plan import Recipe
+from progsmith.training.plan import TrainingRecipe
 from progsmith.training.ranks import Ranks
 
 Tensors = dict[str, Tensor]
@@ -41,7 +41,9 @@ class StepRecord(NamedTuple):
 
 
 class Trainer:
-    def __init__(self, spec: ModelSpec, recipe: Recipe, device: torch.device, ranks: Ranks) -> None:
+    def __init__(
+        self, spec: ModelSpec, recipe: TrainingRecipe, device: torch.device, ranks: Ranks
+    ) -> None:
         self.device, self.ranks = device, ranks
         self.generator = generator_of(device)
         torch.default_generator.manual_seed(recipe.seed)
@@ -68,7 +70,7 @@ class Trainer:
         self._carried.zero_()
 
     def collect(self) -> list[StepRecord]:
-        """The records of the steps since the last call. Waits for the device."""
+        """Wait for the device, and return the records of the steps since the last call."""
         table = torch.stack(self._records).tolist() if self._records else []
         self._records = []
         names = self.optimizer.names
@@ -78,12 +80,12 @@ class Trainer:
         ]
 
     def loss_after_step(self, rows: Rows) -> float:
-        """How the newest weights do on the rows of the step that made them."""
+        """Measure how the newest weights do on the rows of the step that made them."""
         return self.evaluate([rows], self._carried_before.clone())
 
     @torch.no_grad()
     def evaluate(self, batches: Iterable[Rows], carried: Tensor | None = None) -> float:
-        """The mean loss per token, without dropout."""
+        """Return the mean loss per token, without dropout."""
         totals = torch.zeros(2, dtype=torch.float64, device=self.device)
         self.network.eval()
         for rows in map(self._to_device, batches):
@@ -98,7 +100,7 @@ class Trainer:
         return _copied(self.network.state_dict())
 
     def state(self) -> Tensors:
-        """A copy, on the CPU, of every tensor that the next step of any rank depends on."""
+        """Copy to the CPU every tensor that the next step of any rank depends on."""
         state = _copied(self._live_state())
         for rank, random in enumerate(self.ranks.gather(self.generator.get_state())):
             state[_random_name(rank)] = random
@@ -107,7 +109,7 @@ class Trainer:
         return state
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
-        """It may come from another number of ranks."""
+        """Return to a saved state, which may come from another number of ranks."""
         # In place, because a CUDA graph holds the addresses.
         copy_into(self._live_state(), state)
         if self._carries:
@@ -119,7 +121,7 @@ class Trainer:
         self._records = []
 
     def first_bad_tensor(self) -> str | None:
-        """Names the first weight that is huge, or weight or moment that is not finite."""
+        """Name the first weight that is huge, or weight or moment that is not finite."""
         return next(filter(None, self.ranks.gather(self._own_bad_tensor())), None)
 
     @torch.no_grad()

@@ -26,7 +26,7 @@ def fan_in_normal(weight: Tensor) -> None:
 
 
 class Cell(Core):
-    """A core whose gates each add an input term, a term of the previous hidden state and a bias.
+    """Each gate of a cell adds an input term, a term of the previous hidden state and a bias.
 
     It computes in the type of its weights even under autocast, so its state keeps its type.
     Autocast would also run cuDNN's kernels in float16, even when asked for bfloat16.
@@ -57,7 +57,7 @@ class Cell(Core):
         return self.bias.new_zeros(batch_size, self.output_size)
 
     def forward(self, input: Tensor, state: Nest, mask: Tensor | None = None) -> tuple[Nest, Nest]:
-        """One step. `mask` scales the previous hidden state where it enters the gates."""
+        """Take one step. `mask` scales the previous hidden state where it enters the gates."""
         input = self._checked(input, state)
         with torch.autocast(input.device.type, enabled=False):
             return self._advance(self._input_term(input), state, mask)
@@ -74,10 +74,10 @@ class Cell(Core):
 
     @abstractmethod
     def _advance(self, input_term: Tensor, state: Nest, mask: Tensor | None) -> tuple[Nest, Nest]:
-        """The rest of a step, once its input term and bias are known."""
+        """Finish a step, once its input term and bias are known."""
 
     def _run_fused(self, inputs: Tensor, state: Nest) -> tuple[Nest, Nest] | None:
-        """The result of torch's whole-sequence kernel, if it has one that computes the same."""
+        """Run torch's whole-sequence kernel, if it has one that computes the same."""
         return None
 
     def _input_term(self, input: Tensor) -> Tensor:
@@ -123,7 +123,7 @@ class Cell(Core):
 
 
 class RNN(Cell):
-    """The activation of an input term, a state term and a bias. The output is the state."""
+    """Activates the sum of an input term, a state term and a bias. The output is the state."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""What a recurrent core is, and running one over a sequence."""
+"""Defines a recurrent core, and runs one over a sequence."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -13,18 +13,18 @@ Step = Callable[[Nest, Nest], tuple[Nest, Nest]]
 
 
 class Core(nn.Module, ABC):
-    """One step of a recurrence. Inputs, outputs and states are nests with the batch on axis 0."""
+    """A core takes one step of a recurrence, on nests that have the batch on axis 0."""
 
     @abstractmethod
     def forward(self, input: Nest, state: Nest) -> tuple[Nest, Nest]:
-        """The output and the next state."""
+        """Return the output and the next state."""
 
     @abstractmethod
     def initial_state(self, batch_size: int) -> Nest:
-        """The state that a sequence starts from."""
+        """Return the state that a sequence starts from."""
 
     def run(self, inputs: Nest, state: Nest) -> tuple[Nest, Nest]:
-        """All outputs and the last state, for time-major inputs. Override with a faster way."""
+        """Return all outputs and the last state for time-major inputs. A core may do it faster."""
         return scan(self, inputs, state)
 
 

@@ -1,4 +1,4 @@
-"""Dropout on the previous hidden state, with one mask for a whole sequence."""
+"""Applies dropout to the previous hidden state, with one mask for a whole sequence."""
 
 from typing import NamedTuple, Self
 

@@ -1,4 +1,4 @@
-"""Nests: tuples, named tuples, lists and mappings of tensors, to any depth.
+"""A nest is made of tuples, named tuples, lists and mappings of tensors, to any depth.
 
 Torch's own tree module is private, and takes subclasses of these containers for leaves.
 """
@@ -60,7 +60,7 @@ def tensors(nest: Nest) -> list[Tensor]:
 
 
 def detach(state: Nest) -> Nest:
-    """The same state cut off from its history, to carry from one window of steps to the next."""
+    """Cut a state off from its history, to carry it from one window of steps to the next."""
     return map_tensors(Tensor.detach, state)
 
 

@@ -1,4 +1,4 @@
-"""Cores in a chain, joined plainly or with skip or residual connections."""
+"""Joins cores in a chain, plainly or with skip or residual connections."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -12,7 +12,7 @@ from progsmith.models.recurrent.nests import CoreError, Nest, map_tensors
 
 
 class Stack(Core):
-    """Cores and plain functions in a chain. The state is a tuple with one entry for each core.
+    """Chains cores and plain functions. The state is a tuple with one entry for each core.
 
     In training, `dropout` applies to the output of each core.
     """

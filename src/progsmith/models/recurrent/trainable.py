@@ -1,4 +1,4 @@
-"""An initial state that is learned."""
+"""Lets a core learn its initial state."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -39,12 +39,12 @@ class TrainableState(nn.Module):
 
     @classmethod
     def for_core(cls, core: Core, *, frozen: Nest = None) -> Self:
-        """Starts out equal to the core's own initial state, in values and container types."""
+        """Start from the core's own initial state, with its values and container types."""
         state = core.initial_state(1)
         return cls(map_tensors(lambda x: x[0] if x.ndim else _Shared(x), state), frozen=frozen)
 
     def forward(self, batch_size: int) -> Nest:
-        """A fresh copy of the state for each row, with new masks for recurrent dropout."""
+        """Make a fresh copy of the state for each row, with new masks for recurrent dropout."""
         if batch_size < 0:
             raise CoreError(f"a batch size cannot be negative: {batch_size}")
 
@@ -80,6 +80,6 @@ class TrainableState(nn.Module):
 
 @dataclass(frozen=True)
 class _Shared:
-    """A leaf of a core's state that has no batch axis, such as a count of steps."""
+    """Wraps a leaf of a core's state that has no batch axis, such as a count of steps."""
 
     value: Tensor

@@ -1,6 +1,6 @@
-"""Telling divergence from a passing bad step.
+"""Tells divergence from a passing bad step.
 
-The guard reads step records one by one, so its verdict does not depend on when they are collected.
+Step records are read one by one, so the verdict does not depend on when they are collected.
 """
 
 import math
@@ -20,11 +20,11 @@ class Divergence(Exception):
 
 
 @dataclass
-class Guard:
+class DivergenceGuard:
     """Bad steps earn strikes and each healthy one takes one back: only lasting trouble counts."""
 
     guessing_loss: float
-    """The loss of a model that has learnt nothing."""
+    """This is the loss of a model that has learnt nothing."""
     usual_loss: float
     strikes: int = 0
     first_symptom: str = ""

@@ -9,7 +9,7 @@ from progsmith.errors import FormatError
 _BLOCK_BYTES = 1 << 22
 
 
-class JsonLines:
+class LineIndex:
     """Indexes the lines that are whole when it is made: a writer may be in the middle of one."""
 
     def __init__(self, path: Path) -> None:
