@@ -152,7 +152,7 @@ def test_an_index_survives_safetensors_and_grows_on(sets):
 @pytest.mark.parametrize(
     ("name", "array", "message"),
     [
-        ("version", np.array([2]), "newer version"),
+        ("version", np.array([2]), "newer format"),
         ("version", np.array([], np.int64), "damaged"),
         ("grams", None, "no vector 'grams'"),
         ("grams", np.arange(4.0), "of type uint64"),

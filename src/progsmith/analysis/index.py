@@ -17,6 +17,7 @@ import numpy as np
 from progsmith.analysis.nearness import Array, Grams, are_near, as_grams
 from progsmith.analysis.postings import Postings, with_room
 from progsmith.errors import FormatError, ProgsmithError
+from progsmith.formats.versions import check_version
 from progsmith.native import entry_point, helper
 
 VERSION = 1
@@ -141,8 +142,7 @@ def _first_near(query: Grams, candidates: Array, hits: Array, grams: Grams, offs
 
 def _stored_functions(arrays: Mapping[str, Array]) -> Iterator[Grams]:
     (version,) = _stored(arrays, "version", np.int64)
-    if version > VERSION:
-        raise FormatError(f"the near-copy index is of a newer version ({version}); upgrade")
+    check_version(int(version), VERSION, "the near-copy index")
     grams, offsets = _stored(arrays, "grams", np.uint64), _stored(arrays, "offsets", np.int64)
     spans_all = len(offsets) and offsets[0] == 0 and offsets[-1] == len(grams)
     if not spans_all or (offsets[1:] < offsets[:-1]).any():

@@ -14,12 +14,13 @@ import numpy as np
 
 from progsmith.config.tokens import TokenSettings
 from progsmith.errors import SourceError
+from progsmith.formats.token_store import Rows, Segment, id_type
 from progsmith.progress import Progress, silent
 from progsmith.stream import HDF5Stream
 from progsmith.tokens.foreign_layout import FileLayout, read_layout
 from progsmith.tokens.kinds import load_vocabulary
-from progsmith.tokens.packing import Rows, overlapping_rows
-from progsmith.tokens.store import Stretch, TokenStore, id_type, write_rows, write_stream
+from progsmith.tokens.packing import overlapping_rows
+from progsmith.tokens.store import TokenStore
 from progsmith.tokens.vocabulary import END, SPECIAL_LABELS, START
 
 logger = logging.getLogger(__name__)
@@ -51,14 +52,14 @@ def import_tokens(
         cut = _validation_start(stream, layout, settings.validation_share)
         parts = _split(_shifted(stream, layout, id_type(vocabulary), progress), cut)
         if settings.layout == "stream":
-            stretches = (_as_stretch(split, ids, layout) for split, ids in parts)
-            return write_stream(destination, vocabulary, context, stretches, left_out={})
+            segments = (_as_segment(split, ids, layout) for split, ids in parts)
+            return TokenStore.write_stream(destination, vocabulary, context, segments, left_out={})
         blocks = (
             (split, rows)
             for split, pairs in groupby(parts, itemgetter(0))
             for rows in _as_rows((ids for _, ids in pairs), layout, context)
         )
-        return write_rows(destination, vocabulary, context, blocks, left_out={})
+        return TokenStore.write_rows(destination, vocabulary, context, blocks, left_out={})
 
 
 def _validation_start(stream: HDF5Stream, layout: FileLayout, share: float) -> int:
@@ -115,7 +116,7 @@ def _split(blocks: Iterable[Rows], cut: int) -> Iterator[tuple[str, Rows]]:
         cut -= len(block)
 
 
-def _as_stretch(split: str, ids: Rows, layout: FileLayout) -> Stretch:
+def _as_segment(split: str, ids: Rows, layout: FileLayout) -> Segment:
     """Return the ids as they were given, except that a row's padding shrinks to one separator."""
     is_separator = ids == END
     if layout.rows_are_programs:
@@ -127,7 +128,7 @@ def _as_stretch(split: str, ids: Rows, layout: FileLayout) -> Stretch:
         ends = np.flatnonzero(is_separator) + 1
     if layout.separator is not None:
         ids[is_separator] = layout.separator + SHIFT
-    return Stretch(split, ids, ends.tolist())
+    return Segment(split, ids, ends.tolist())
 
 
 def _as_rows(blocks: Iterable[Rows], layout: FileLayout, context: int) -> Iterator[Rows]:

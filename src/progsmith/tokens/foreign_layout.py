@@ -10,7 +10,7 @@ import numpy as np
 
 from progsmith.config.tokens import TokenSettings
 from progsmith.errors import SourceError
-from progsmith.tokens.store import is_store
+from progsmith.formats.token_store import is_store
 
 MAX_VOCABULARY_SIZE = 262_000  # with the special tokens, ids fit below the cues
 MAX_VOCABULARY_BYTES = 64 << 20

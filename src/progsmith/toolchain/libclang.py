@@ -269,9 +269,8 @@ class ParsedText:
 
         def guarded(raw: _RawCursor, parent: _RawCursor, _: object) -> int:
             try:
-                if parent.kind == _TRANSLATION_UNIT and not self.holds(
-                    Cursor.from_buffer_copy(raw)
-                ):
+                is_top = parent.kind == _TRANSLATION_UNIT
+                if is_top and not self.holds(Cursor.from_buffer_copy(raw)):
                     return SKIP_CHILDREN
                 return visitor(self._cursor(raw), _KINDS[parent.kind])
             except Exception as error:  # noqa: BLE001 (ctypes would swallow it)
@@ -314,7 +313,7 @@ def binary_operator(cursor: Cursor) -> str:
 
 
 def unary_operator(cursor: Cursor) -> str:
-    """Return the operator, as in `-`, `x++` or `++x`. One that ISO C lacks gives ""."""
+    """Return the operator, as in `-`, `x++` or `++x`. It is empty for one that ISO C lacks."""
     return _UNARY.get(_library().clang_getCursorUnaryOperatorKind(cursor), "")
 
 

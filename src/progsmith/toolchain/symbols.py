@@ -80,15 +80,7 @@ def file_scope_names(parsed: ParsedText) -> list[tuple[int, str, bool]]:
 
 
 def defines_function(parsed: ParsedText) -> bool:
-    found = False
-
-    def visit(cursor: Cursor, _: CursorKind) -> int:
-        nonlocal found
-        found = cursor.kind == CursorKind.COMPOUND_STMT
-        return libclang.STOP if found else libclang.VISIT_CHILDREN
-
-    parsed.visit(visit)
-    return found
+    return any(parsed.find(cursor, [CursorKind.COMPOUND_STMT]) for cursor in parsed.declarations())
 
 
 def _is_unnamed(parsed: ParsedText, tag: Cursor) -> bool:

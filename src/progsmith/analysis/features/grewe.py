@@ -6,9 +6,9 @@ the counts are only of use if they compare with those tables.
 
 import re
 from collections import Counter
-from dataclasses import dataclass
 
-from progsmith.analysis.features.vectors import COST_OF_A_CALL, COSTLY_CALLS, GreweCounts
+from progsmith.analysis.features import vectors
+from progsmith.analysis.features.vectors import FunctionFeatures, GreweCounts
 from progsmith.toolchain import libclang
 from progsmith.toolchain.libclang import Cursor, CursorKind, ParsedText, binary_operator
 
@@ -25,14 +25,7 @@ _COUNTED = _BINARY | libclang.cursor_kinds("CALL_EXPR DECL_REF_EXPR ARRAY_SUBSCR
 _MOST_THROUGH_CALLS = 10**15  # Each level of helpers can double a count.
 
 
-@dataclass(frozen=True)
-class CountedFunction:
-    name: str
-    is_kernel: bool
-    counts: GreweCounts
-
-
-def count_functions(parsed: ParsedText) -> list[CountedFunction]:
+def count_functions(parsed: ParsedText, file: str = "") -> list[FunctionFeatures]:
     """Count the features of each function that the text defines, in order."""
     counts: dict[str, Counter[str]] = {}
     kernels = set()
@@ -43,7 +36,7 @@ def count_functions(parsed: ParsedText) -> list[CountedFunction]:
                 _count(inner, own, counts)
             if libclang.is_kernel(cursor):
                 kernels.add(cursor.spelling)
-    return [CountedFunction(name, name in kernels, GreweCounts(**counts[name])) for name in counts]
+    return [FunctionFeatures(file, f, f in kernels, GreweCounts(**counts[f]), {}) for f in counts]
 
 
 def _count(cursor: Cursor, counts: Counter[str], functions: dict[str, Counter[str]]) -> None:
@@ -53,7 +46,7 @@ def _count(cursor: Cursor, counts: Counter[str], functions: dict[str, Counter[st
         counts["comp"] += binary_operator(cursor) in _COMPUTING
         counts["rational"] += binary_operator(cursor) in _COMPARING
     elif kind == CursorKind.CALL_EXPR:
-        counts["comp"] += COST_OF_A_CALL if cursor.spelling in COSTLY_CALLS else 0
+        counts["comp"] += vectors.COST_OF_A_CALL * (cursor.spelling in vectors.COSTLY_CALLS)
         counts["atomic"] += bool(_ATOMIC.fullmatch(cursor.spelling))
         if (callee := functions.get(cursor.spelling)) is not None and callee is not counts:
             for feature, count in callee.items():

@@ -48,16 +48,12 @@ def _measure(
         raise NotCompiled("the compiler crashed") from None
     if error := parsed.first_error():
         raise NotCompiled(error.message)
-    instructions = {}
-    if llvm_level is not None:
-        options = [*arguments, f"-O{llvm_level}", "-isystem", str(header_folder())]
-        instructions = count_instructions(emit_ir(file.text, options, settings.clang))
-    return [
-        FunctionFeatures(
-            file.name, found.name, found.is_kernel, found.counts, instructions.get(found.name, {})
-        )
-        for found in count_functions(parsed)
-    ]
+    functions = count_functions(parsed, file.name)
+    if llvm_level is None:
+        return functions
+    options = [*arguments, f"-O{llvm_level}", "-isystem", str(header_folder())]
+    instructions = count_instructions(emit_ir(file.text, options, settings.clang))
+    return [replace(found, instructions=instructions.get(found.name, {})) for found in functions]
 
 
 def _arguments(version: str) -> list[str]:

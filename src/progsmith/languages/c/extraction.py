@@ -1,32 +1,25 @@
-"""Turns a source file into programs: one for each function, with only what it needs."""
+"""Writes the program of each function of a file, with only what that function needs."""
 
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from progsmith.config import CorpusSettings
 from progsmith.languages.c.checking import WITH_EVERY_HEADER
 from progsmith.languages.c.compiler import MINED_C
 from progsmith.languages.c.declarations import Declarations
 from progsmith.languages.c.slicing import helpers_of, slice_of
 from progsmith.languages.c.words import HEADER_OF, KEYWORDS, NORMALISED_TYPE_WORDS
 from progsmith.languages.clike.parentheses import without_redundant_parentheses
-from progsmith.languages.frontend import extraction
 from progsmith.languages.frontend.binding import Item, Token
 from progsmith.languages.frontend.rejecting import Rejected
 from progsmith.languages.frontend.renaming import renamed
-from progsmith.languages.protocol import Extraction, Language, Unit
 from progsmith.syntax.lexer import is_name
 from progsmith.toolchain.symbols import Symbol
 
 _TAG = re.compile(r"(?:struct|union) (\w+)")
 
 
-def extract(unit: Unit, settings: CorpusSettings, language: Language) -> Extraction:
-    return extraction.extract(unit, settings, language, MINED_C, _normaliser)
-
-
-def _normaliser(items: Sequence[Item]) -> Callable[[Item], str]:
+def normaliser(items: Sequence[Item]) -> Callable[[Item], str]:
     return partial(_write, Declarations(items))
 
 

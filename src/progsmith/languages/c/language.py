@@ -39,9 +39,11 @@ class C(ClangLanguage):
         return bool(_DEFINITION.search(text))
 
     def extract(self, unit: Unit, settings: CorpusSettings) -> Extraction:
-        from progsmith.languages.c.extraction import extract
+        from progsmith.languages.c.compiler import MINED_C
+        from progsmith.languages.c.extraction import normaliser
+        from progsmith.languages.frontend.extraction import extract
 
-        return extract(unit, settings, self)
+        return extract(unit, settings, self, MINED_C, normaliser)
 
     def check(self, texts: Sequence[str]) -> list[Problem | None]:
         from progsmith.languages.c.checking import check_together

@@ -3,9 +3,7 @@
 from collections.abc import Container, Sequence
 from functools import lru_cache
 
-from progsmith.languages.clike.keywords import BEFORE_EXPRESSION
-from progsmith.languages.clike.keywords import CONTROL_KEYWORDS as CONTROL_KEYWORDS
-from progsmith.languages.clike.keywords import TAG_KEYWORDS as TAG_KEYWORDS
+from progsmith.languages.clike.keywords import BEFORE_EXPRESSION, CONTROL_KEYWORDS, TAG_KEYWORDS
 from progsmith.syntax.lexer import is_name, lex
 
 _PREFIXES = frozenset({"+", "-", "!", "~", "*", "&", "++", "--"})

@@ -13,11 +13,11 @@ from progsmith.syntax.lexer import lex
 def check(text: str) -> Problem | None:
     """Check a program with all standard headers precompiled, unless they could hide a fault."""
     problem = check_with(STRICT_CPP, text)
-    if (problem and not problem.compiles) or all(
-        map(is_normal_name, nonstandard_names(lex(text, cpp=True)))
-    ):
+    if problem and not problem.compiles:
         return problem
-    return check_plainly(text)
+    # A header that the program does not include may have declared a name that is not ours.
+    is_normal = all(map(is_normal_name, nonstandard_names(lex(text, cpp=True))))
+    return problem if is_normal else check_plainly(text)
 
 
 def check_plainly(text: str) -> Problem | None:

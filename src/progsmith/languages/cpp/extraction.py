@@ -1,9 +1,8 @@
-"""Turns a source file into programs: one for each function, with only what it needs."""
+"""Writes the program of each function of a file, with only what that function needs."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
-from progsmith.config import CorpusSettings
 from progsmith.languages.c.respelling import with_joined_strings
 from progsmith.languages.clike.names import Namer, Role
 from progsmith.languages.cpp import tree as trees
@@ -12,12 +11,10 @@ from progsmith.languages.cpp.compiler import CPP, STRICT_CPP
 from progsmith.languages.cpp.slicing import Part, Slice
 from progsmith.languages.cpp.tree import Decl, DeclTree, Definition
 from progsmith.languages.cpp.words import nonstandard_names
-from progsmith.languages.frontend import extraction
 from progsmith.languages.frontend.binding import Item, Token
 from progsmith.languages.frontend.hints import without_hints
 from progsmith.languages.frontend.rejecting import Rejected
 from progsmith.languages.frontend.renaming import renamed
-from progsmith.languages.protocol import Extraction, Language, Unit
 from progsmith.toolchain.symbols import Kind, Symbol
 
 _DROPPED = frozenset(
@@ -27,11 +24,7 @@ _DROPPED = frozenset(
 _SYNONYMS: dict[Token, Token] = {"__FUNCTION__": "__func__", "__PRETTY_FUNCTION__": "__func__"}
 
 
-def extract(unit: Unit, settings: CorpusSettings, language: Language) -> Extraction:
-    return extraction.extract(unit, settings, language, CPP, _normaliser)
-
-
-def _normaliser(items: Sequence[Item]) -> Callable[[Item], str]:
+def normaliser(items: Sequence[Item]) -> Callable[[Item], str]:
     bindings_of = cache(Bindings)
 
     def write(item: Item) -> str:

@@ -48,9 +48,11 @@ class Cpp(ClangLanguage):
         return bool(_DEFINITION.search(text))
 
     def extract(self, unit: Unit, settings: CorpusSettings) -> Extraction:
-        from progsmith.languages.cpp.extraction import extract
+        from progsmith.languages.cpp.compiler import CPP
+        from progsmith.languages.cpp.extraction import normaliser
+        from progsmith.languages.frontend.extraction import extract
 
-        return extract(unit, settings, self)
+        return extract(unit, settings, self, CPP, normaliser)
 
     def check(self, texts: Sequence[str]) -> list[Problem | None]:
         from progsmith.languages.cpp.checking import check

@@ -1,32 +1,19 @@
-"""Turns a source file into programs: one for each kernel, with only what it needs."""
+"""Writes the program of each kernel of a file, with only what that kernel needs."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 
-from progsmith.config import CorpusSettings
 from progsmith.languages.clike.parentheses import without_redundant_parentheses
-from progsmith.languages.frontend import extraction
 from progsmith.languages.frontend.binding import Item
 from progsmith.languages.frontend.rejecting import Rejected
 from progsmith.languages.frontend.renaming import renamed
 from progsmith.languages.opencl.compiler import OPENCL
 from progsmith.languages.opencl.respelling import respell
 from progsmith.languages.opencl.words import NORMALISED_TYPE_WORDS
-from progsmith.languages.protocol import Extraction, Language, Unit
 from progsmith.syntax.graphs import reachable
 from progsmith.toolchain.symbols import Kind, Symbol
 
-# Code that was once preprocessed with libclc's headers calls these built-ins by internal names.
-_LIBCLC_PREFIX = re.compile(r"\b__clc_(?=(?:pow|fabs|floor|ceil|round|trunc|rint)\b)")
 
-
-def extract(unit: Unit, settings: CorpusSettings, language: Language) -> Extraction:
-    unit = replace(unit, text=_LIBCLC_PREFIX.sub("", unit.text))
-    return extraction.extract(unit, settings, language, OPENCL, _normaliser)
-
-
-def _normaliser(items: Sequence[Item]) -> Callable[[Item], str]:
+def normaliser(items: Sequence[Item]) -> Callable[[Item], str]:
     respell(items)
     needs = _Dependencies(items)
 

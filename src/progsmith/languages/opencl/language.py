@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from progsmith.config import CorpusSettings
 from progsmith.languages.clike import outline
@@ -18,6 +19,8 @@ _NORMALISER_VERSION = 6
 # Loose, because a macro from a header may stand for the keyword.
 _KERNEL = re.compile(r"(?i)kernel|get_(?:global|local|group)_id")
 _LIKE_C = re.compile(r"""\bvoid\s+[\w/][^;{}]{0,200}\(|#\s*include\s*["<\w]""")
+# Code that was once preprocessed with libclc's headers calls these built-ins by internal names.
+_LIBCLC_PREFIX = re.compile(r"\b__clc_(?=(?:pow|fabs|floor|ceil|round|trunc|rint)\b)")
 _HALF = re.compile(
     r"(?:as_|convert_)?half(?:\d+)?(?:_rt.)?|HALF_\w+|M_\w+_H|\w+_imageh|"
     r"(?:0[xX].*[pP]|(?!0[xX])[\d.])[\d.eE+-]*(?:[hH]|[fF]16)"
@@ -46,9 +49,12 @@ class OpenCL(ClangLanguage):
         return bool(_KERNEL.search(text) and _LIKE_C.search(text))
 
     def extract(self, unit: Unit, settings: CorpusSettings) -> Extraction:
-        from progsmith.languages.opencl.extraction import extract
+        from progsmith.languages.frontend.extraction import extract
+        from progsmith.languages.opencl.compiler import OPENCL
+        from progsmith.languages.opencl.extraction import normaliser
 
-        return extract(unit, settings, self)
+        unit = replace(unit, text=_LIBCLC_PREFIX.sub("", unit.text))
+        return extract(unit, settings, self, OPENCL, normaliser)
 
     def check(self, texts: Sequence[str]) -> list[Problem | None]:
         from progsmith.languages.opencl.checking import check_together
