@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +13,7 @@ from progsmith.corpus.licences import FolderLicences, stated_licence
 from progsmith.corpus.neighbours import Place
 from progsmith.corpus.screen import Screen
 from progsmith.corpus.sources import Snapshot, Source
-from progsmith.corpus.trees import Globs, Tree, Unreadable, WatchedFolder
+from progsmith.corpus.trees import Globs, Tree, Unreadable, WatchedFolder, read_or_none
 from progsmith.corpus.units import UnitBuilder
 from progsmith.errors import SourceError
 from progsmith.formats.corpus_records import FileRecord
@@ -144,8 +143,7 @@ class _Reader:
     def _licence_of_header(self, name: str, text: str) -> str | None:
         """A string is under the licence of the file that holds it."""
         if string := re.fullmatch(r"(.+):\d+", name):
-            with suppress(Unreadable):
-                return self._licence(string[1], self._snapshot.tree.read(string[1]) or text)
+            return self._licence(string[1], read_or_none(self._snapshot.tree, string[1]) or text)
         return self._licence(name, text)
 
     @cached_property

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from email.message import Message
 
 from progsmith.corpus import spdx
-from progsmith.corpus.trees import Tree, Unreadable
+from progsmith.corpus.trees import Tree, read_or_none
 
 METADATA = re.compile(r"(?:^|/)(?:[^/]+\.dist-info/METADATA|PKG-INFO)$")
 _NOTICE_CHARACTERS = 5000
@@ -74,7 +74,8 @@ class FolderLicences:
         return terms.licence
 
     def _read_terms(self, folder: str) -> _Terms:
-        texts = {name: self._read(name) for name in self._files.get(folder, ())}
+        names = self._files.get(folder, ())
+        texts = {name: read_or_none(self._tree, name) or "" for name in names}
         metadata = [texts.pop(name) for name in list(texts) if METADATA.search(name)]
         declared = spdx.all_of(map(_from_metadata, metadata))
         by_glob = [rule for text in texts.values() for rule in _debian_rules(text)]
@@ -84,12 +85,6 @@ class FolderLicences:
             stated_licence(text) or spdx.from_name(text[:100]) for text in lesser or texts.values()
         )
         return _Terms(declared or written, by_glob)
-
-    def _read(self, name: str) -> str:
-        try:
-            return self._tree.read(name) or ""
-        except Unreadable:
-            return ""
 
 
 def _from_metadata(text: str) -> str | None:

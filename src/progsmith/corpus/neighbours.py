@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from progsmith.corpus.hosts import opencl_in
 from progsmith.corpus.hosts.holes import defines_kernel
-from progsmith.corpus.trees import Tree, Unreadable
+from progsmith.corpus.trees import Tree, read_or_none
 from progsmith.languages.protocol import Language
 from progsmith.languages.repair.names import code_of, defined_names
 from progsmith.languages.repair.platforms import names_platform
@@ -119,10 +119,7 @@ class Neighbours:
         is_header = name.lower().endswith(_HEADER_SUFFIXES)
         if suffixes and not (is_header or name.lower().endswith(suffixes)):
             return {}
-        try:
-            text = self._source.read(name)
-        except Unreadable:
-            return {}
+        text = read_or_none(self._source, name)
         if not text or len(text) > MAX_SIBLING_CHARACTERS:
             return {}
         return {0: text} if suffixes else opencl_in(name, text, is_header)

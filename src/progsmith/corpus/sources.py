@@ -17,8 +17,8 @@ from progsmith.corpus.trees import (
     Folder,
     Spooled,
     Tree,
-    Unreadable,
     WatchedFolder,
+    read_or_none,
     unpack,
 )
 from progsmith.formats.corpus_records import FileRecord
@@ -133,9 +133,6 @@ class ArchiveSource(Source):
 def _python_version(tree: Spooled) -> str | None:
     """That of the wheel or source distribution, if the archive is one."""
     names = [name for name in tree.names() if name.count("/") == 1 and METADATA.search(name)]
-    with contextlib.suppress(Unreadable):
-        if len(names) == 1 and (
-            found := re.search(r"(?m)^Version: *(\S+)", tree.read(names[0]) or "")
-        ):
-            return found[1]
-    return None
+    metadata = read_or_none(tree, names[0]) if len(names) == 1 else None
+    found = re.search(r"(?m)^Version: *(\S+)", metadata or "")
+    return found and found[1]

@@ -1,6 +1,5 @@
 """Folders and archives behind one face: files by name, and nothing outside them."""
 
-import contextlib
 import fnmatch
 import os
 import posixpath
@@ -38,6 +37,14 @@ class Tree(Protocol):
 
         As on Windows, a name in other letter case will do.
         """
+
+
+def read_or_none(tree: Tree, name: str) -> str | None:
+    """Read a file that the build can do without, so that an unreadable one counts as missing."""
+    try:
+        return tree.read(name)
+    except Unreadable:
+        return None
 
 
 class Globs:
@@ -111,8 +118,7 @@ class WatchedFolder(Folder):
 
     def still_holds(self, seen: Mapping[str, str]) -> bool:
         for name in seen:
-            with contextlib.suppress(Unreadable):
-                self.read(name)
+            read_or_none(self, name)
         return self.seen == seen
 
 

@@ -1,9 +1,7 @@
-"""Kernel files made self-contained, each with the launch that was saved for it, if any."""
+"""Reads kernel files, with their includes inlined and the launch that was saved for each."""
 
-import hashlib
 import json
 import posixpath
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -15,23 +13,20 @@ from progsmith.config import CorpusSettings
 from progsmith.contracts.launch import Launch
 from progsmith.errors import FormatError
 from progsmith.store import decode_text, is_archive
+from progsmith.toolchain.includes import IncludeResolver
 
 if TYPE_CHECKING:
     from progsmith.analysis.inputs import ProgramFile
 
 MANIFEST = "manifest.jsonl"
-MAX_INCLUDED_BYTES = 16 << 20
 _HEADER_SUFFIXES = (".h", ".clh", ".inc", ".hcl")
-_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
-_COMMENT_OR_STRING = re.compile(r'"(?:\\.|[^"\\\n])*"|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
-_ONCE = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+once\b", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class KernelFile:
     name: str
     text: str
-    """With its includes and the user's macros."""
+    """The source, with its includes inlined and the user's macros defined."""
     launch: Launch | None = None
 
 
@@ -39,7 +34,7 @@ class KernelFile:
 def read_kernel_files(
     paths: Sequence[str | Path], settings: CorpusSettings
 ) -> Iterator[KernelFile]:
-    """Files, folders and archives. A file gets the launch that a manifest beside it lists."""
+    """Read files, folders and archives. A file gets the launch that a manifest beside it lists."""
     from progsmith.analysis.inputs import OPENCL_SUFFIXES, read_programs
 
     def from_path(path: Path, files: Iterable["ProgramFile"]) -> Iterator[KernelFile]:
@@ -58,68 +53,34 @@ def read_kernel_files(
 def self_contained(
     file: "ProgramFile", settings: CorpusSettings, members: Mapping[str, str] | None = None
 ) -> KernelFile:
-    """`members` are the other files of its archive. An include that is not found is left as is."""
-    defines = [(*define.split("=", 1), "1")[:2] for define in settings.defines]
-    text = _Includer(settings.include_dirs, members or {}).expand(
-        file.text, [file.folder / Path(file.name).name if file.folder else file.name]
-    )
-    prelude = "".join(f"#define {name} {value}\n" for name, value in defines)
-    return KernelFile(file.name, f"{prelude}#line 1\n{text}" if prelude else text)
+    """Inline a file's includes, from disk or from the `members` of the archive that holds it."""
+    # A file on disk is a Path, and a member of the archive is a string.
+    main = file.folder / Path(file.name).name if file.folder else file.name
+    archive = members or {}
 
+    def search_path(includer: Path | str) -> list[Path | str]:
+        own = (f.parent if isinstance(f, Path) else posixpath.dirname(f) for f in (includer, main))
+        return [*own, *settings.include_dirs]
 
-class _Includer:
-    """A header is a Path on disk, or a name in the archive."""
+    def find(folder: Path | str, name: str) -> Path | str | None:
+        if isinstance(folder, Path):
+            return (folder / name).resolve() if (folder / name).is_file() else None
+        member = posixpath.normpath(f"/{folder}/{name}").lstrip("/")
+        return member if member in archive else None
 
-    def __init__(self, folders: Sequence[Path], members: Mapping[str, str]) -> None:
-        self._folders, self._members, self._room = folders, members, MAX_INCLUDED_BYTES
-
-    def expand(self, text: str, chain: list[Path | str]) -> str:
-        def included(match: re.Match[str]) -> str:
-            if not (header := self._find(match[1].replace("\\", "/"), chain)):
-                return match[0]
-            if header in chain:
-                return ""
-            inner = self._read(header)
-            self._room -= len(inner) + 1000
-            if self._room < 0 or len(chain) > 100:
-                return "#error the includes are too large or too deeply nested\n"
-            line = text.count("\n", 0, match.start()) + 1
-            return f"{self.expand(_guarded(inner, header), [*chain, header])}\n#line {line}\n"
-
-        if not _INCLUDE.search(text):
-            return text
-        text = _COMMENT_OR_STRING.sub(_without_comment, text)
-        return _INCLUDE.sub(included, text)
-
-    def _find(self, name: str, chain: list[Path | str]) -> Path | str | None:
-        for includer in (chain[-1], chain[0]):
-            if isinstance(includer, Path):
-                if (includer.parent / name).is_file():
-                    return (includer.parent / name).resolve()
-            elif (member := posixpath.normpath(f"/{includer}/../{name}")[1:]) in self._members:
-                return member
-        return next(((f / name).resolve() for f in self._folders if (f / name).is_file()), None)
-
-    def _read(self, header: Path | str) -> str:
+    def read(header: Path | str, most_bytes: int) -> str:
         if isinstance(header, str):
-            return self._members[header]
+            return archive[header]
         try:
-            with header.open("rb") as file:
-                return decode_text(file.read(max(self._room, 0) + 1))
+            with header.open("rb") as stream:
+                return decode_text(stream.read(most_bytes))
         except OSError as error:
             return f"#error cannot read a header: {error.strerror}"
 
-
-def _without_comment(match: re.Match[str]) -> str:
-    return match[0] if match[0].startswith('"') else " " + "\\\n" * match[0].count("\n")
-
-
-def _guarded(text: str, header: Path | str) -> str:
-    """`#pragma once` means nothing once the header is part of the text."""
-    if not _ONCE.search(text):
-        return text
-    name = "PROGSMITH_ONCE_" + hashlib.sha256(ascii(header).encode()).hexdigest()[:16]
-    return f"#ifndef {name}\n#define {name}\n{_ONCE.sub('', text)}\n#endif"
+    text = IncludeResolver(search_path, find).inline(main, file.text, read)
+    defines = [(*define.split("=", 1), "1")[:2] for define in settings.defines]
+    prelude = "".join(f"#define {name} {value}\n" for name, value in defines)
+    return KernelFile(file.name, f"{prelude}#line 1\n{text}" if prelude else text)
 
 
 def _saved_launch(file: "ProgramFile") -> Launch | None:

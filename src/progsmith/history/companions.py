@@ -8,8 +8,8 @@ from functools import lru_cache
 from progsmith.history.rules import Rules, Selector, with_parents
 from progsmith.history.source import ABSENT, FOLDER, Change, Entry, Source
 from progsmith.store import decode_text
+from progsmith.toolchain.includes import IncludeResolver, directive_names, with_slashes
 
-_INCLUDE = re.compile(r"""^[ \t]*#[ \t]*include[ \t]*["<]([^"<>\n]+)[">]""", re.MULTILINE)
 _NOTICE = re.compile(rb"(?i)(?:README|(?:UN)?LICEN[CS]E|COPYING|COPYRIGHT|NOTICE)(?:[.-][^/]*)?")
 
 
@@ -32,45 +32,40 @@ class Companions:
         return any(name in self._sought or _NOTICE.fullmatch(name) for name in names)
 
     def of(self, files: dict[bytes, Entry], root: Entry) -> frozenset[bytes]:
-        reached, waiting = dict(files), list(files)
-        while waiting:
-            includer = waiting.pop()
-            for name in self._included_by(reached[includer]):
-                found = next(self._files_at(_places(includer, name), root), None)
-                if found and found[0] not in reached:
-                    reached[found[0]] = found[1]
-                    waiting.append(found[0])
+        """Return the paths that go with these files in the commit whose tree is `root`."""
+
+        def find(folder: bytes, name: str) -> bytes | None:
+            path = posixpath.normpath(posixpath.join(folder, name.encode(errors="replace")))
+            return path if not name.startswith("/") and self._file_at(path, root) else None
+
+        def names_in(path: bytes) -> list[str]:
+            return self._included_by(files.get(path) or self._file_at(path, root))
+
+        headers = IncludeResolver(_search_path, find).dependencies(files, names_in)
+        paths = {*files, *(header for _, header in headers if header)}
         if self._rules.notices:
-            folders = {
-                folder for path in reached for folder in with_parents(posixpath.dirname(path))
-            }
-            reached.update(self._files_at(self._notices(folders, root), root))
-        return frozenset(reached.keys() - files.keys())
+            folders = {folder for path in paths for folder in with_parents(posixpath.dirname(path))}
+            paths.update(path for path in self._notices(folders, root) if self._file_at(path, root))
+        return frozenset(paths - files.keys())
 
     def _notices(self, folders: Iterable[bytes], root: Entry) -> Iterator[bytes]:
         for folder in folders:
             names = self._source.children(self._source.find(root, folder))
             yield from (posixpath.join(folder, name) for name in names if _NOTICE.fullmatch(name))
 
-    def _files_at(self, paths: Iterable[bytes], root: Entry) -> Iterator[tuple[bytes, Entry]]:
-        for path in paths:
-            entry = self._source.find(root, path)
-            if entry and entry.mode != FOLDER and self._selector.allows(path):
-                yield path, entry
+    def _file_at(self, path: bytes, root: Entry) -> Entry | None:
+        entry = self._source.find(root, path)
+        return entry if entry and entry.mode != FOLDER and self._selector.allows(path) else None
 
-    def _read_includes(self, entry: Entry) -> tuple[bytes, ...]:
+    def _read_includes(self, entry: Entry) -> list[str]:
         if not (self._rules.includes and entry.mode.startswith(b"100")):
-            return ()
-        written = _INCLUDE.findall(decode_text(self._source.read(entry.id)))
-        names = tuple(name.replace("\\", "/").encode(errors="replace") for name in written)
-        self._sought.update(map(posixpath.basename, names))
+            return []
+        names = list(map(with_slashes, directive_names(decode_text(self._source.read(entry.id)))))
+        self._sought.update(posixpath.basename(name).encode(errors="replace") for name in names)
         return names
 
 
-def _places(includer: bytes, name: bytes) -> Iterator[bytes]:
-    """Beside the includer and in each folder above it, and in their `include` folders."""
-    if name.startswith(b"/"):
-        return
+def _search_path(includer: bytes) -> Iterator[bytes]:
+    """Yield the includer's folder and each one above it, each followed by its `include` folder."""
     for folder in with_parents(posixpath.dirname(includer)):
-        for inner in (b"", b"include"):
-            yield posixpath.normpath(posixpath.join(folder, inner, name))
+        yield from (folder, posixpath.join(folder, b"include"))
