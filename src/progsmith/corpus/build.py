@@ -1,4 +1,4 @@
-"""Building a corpus, or finding that it has been built."""
+"""Builds a corpus, or finds that it has been built."""
 
 import logging
 from collections.abc import Generator, Iterator, Sequence
@@ -11,12 +11,12 @@ from progsmith import __version__
 from progsmith.arguments import checked
 from progsmith.config import Settings
 from progsmith.corpus.extractor import Extractor, front_end_digest
+from progsmith.corpus.filtering import ContentFilter
 from progsmith.corpus.finder import Finder
 from progsmith.corpus.folder import VERSION, Corpus
 from progsmith.corpus.locating import locate_all
-from progsmith.corpus.mining import Miner
+from progsmith.corpus.mining import mine
 from progsmith.corpus.passes import pass_digest
-from progsmith.corpus.screen import Screen
 from progsmith.corpus.sources import Source
 from progsmith.corpus.spool import Spool
 from progsmith.corpus.trees import Exclusions, WatchedFolder
@@ -43,7 +43,7 @@ def build_corpus(
     if isinstance(sources, str | Path):
         sources = [sources]
     sources = sources or settings.corpus.sources
-    Screen(settings.corpus)  # Bad settings fail before anything is fetched.
+    ContentFilter(settings.corpus)  # Bad settings fail before anything is fetched.
     for step in (*settings.corpus.passes, *settings.corpus.program_passes):
         pass_digest(step)
     try:
@@ -82,7 +82,7 @@ class _Build:
         self._corpora = settings.work_dir.absolute() / "corpora"
         self._excluded = Exclusions(settings.corpus.exclude)
         self._include_dirs = [self._include_dir(path) for path in settings.corpus.include_dirs]
-        self._screen = Screen(settings.corpus)
+        self._content_filter = ContentFilter(settings.corpus)
         built = [source for source in sources if isinstance(source, Corpus)]
         for corpus in built:
             _check_language(corpus, settings)
@@ -91,7 +91,7 @@ class _Build:
 
     def run(self, progress: Progress) -> Corpus:
         key = self._key()
-        if corpus := self._recall(key):
+        if corpus := self._cached(key):
             return corpus
         settings = self._settings
         self._corpora.mkdir(parents=True, exist_ok=True)
@@ -100,7 +100,7 @@ class _Build:
         with (
             closing(Spool(self._corpora)) as spool,
             closing(Extractor(settings, self._front_end, self._cache)) as extractor,
-            closing(self._mined(finder, Miner(extractor, spool, progress))) as mined,
+            closing(self._mined(finder, extractor, spool, progress)) as mined,
         ):
             corpus = write_corpus(mined, language, self._corpora, settings.corpus.keep_duplicates)
         if extractor.all_final and key == self._key():  # A source may change during the build.
@@ -110,7 +110,7 @@ class _Build:
         return corpus
 
     def _key(self) -> str:
-        """Stands for all inputs but the watched folders' files."""
+        """Digest all inputs but the watched folders' files."""
         sources = [
             source.digest
             if isinstance(source, Corpus)
@@ -123,7 +123,7 @@ class _Build:
         )
         return digest_of(__version__, VERSION, self._front_end, sources, include_dirs, options)
 
-    def _recall(self, key: str) -> Corpus | None:
+    def _cached(self, key: str) -> Corpus | None:
         earlier = self._cache.get(key)
         if earlier and all(
             WatchedFolder(Path(root), self._excluded).still_holds(seen)
@@ -140,11 +140,13 @@ class _Build:
             raise SettingsError(f"corpus.include_dirs: {path} is not a folder")
         return WatchedFolder(path.expanduser(), self._excluded)
 
-    def _mined(self, finder: Finder, miner: Miner) -> Generator[Mined, None, None]:
+    def _mined(
+        self, finder: Finder, extractor: Extractor, spool: Spool, progress: Progress
+    ) -> Generator[Mined, None, None]:
         for is_built, sources in groupby(self._sources, lambda s: isinstance(s, Corpus)):
             if is_built:
                 for corpus in cast(Iterator[Corpus], sources):
-                    yield from map(self._screen.licensed, reopen(corpus))
+                    yield from map(self._content_filter.licensed, reopen(corpus))
             else:
-                findings = map(finder.findings, cast(Iterator[Source], sources))
-                yield from miner.mine(chain.from_iterable(findings))
+                found_files = map(finder.found_files, cast(Iterator[Source], sources))
+                yield from mine(chain.from_iterable(found_files), extractor, spool, progress)

@@ -1,4 +1,4 @@
-"""Databases of content files, preprocessed files and encoded files, as CLgen wrote them.
+"""Reads the databases of content files, preprocessed files and encoded files that CLgen wrote.
 
 They are only ever read, and a SQLite file that does not exist is not created.
 """
@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
-from progsmith.corpus.rows import Row, RowSource
+from progsmith.corpus.rows import RowSource, TableRow
 from progsmith.corpus.secrets import without_password
 from progsmith.corpus.trees import Exclusions
 from progsmith.errors import SourceError, ToolchainError
@@ -34,7 +34,7 @@ def is_sqlite(path: Path) -> bool:
 
 
 def stored_vocabulary(url: str | Path) -> list[str]:
-    """The tokens of a pre-encoded corpus, in the order of their ids."""
+    """Return the tokens of a pre-encoded corpus, in the order of their ids."""
     with _reading(_resolve(str(url))) as database:
         return database.vocabulary()
 
@@ -63,7 +63,7 @@ class DatabaseSource(RowSource):
             content.update(ascii(row).encode())
         return content.hexdigest()
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[TableRow]:
         with _reading(self.url) as database:
             yield from database.rows()
 
@@ -78,7 +78,7 @@ class _Database:
         schema.reflect(connection, resolve_fks=False)
         self._tables = {name.lower(): table for name, table in schema.tables.items()}
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[TableRow]:
         if "encoded_contentfiles" in self._tables:
             return self._decoded()
         if "preprocessed_contentfiles" in self._tables:
@@ -87,7 +87,9 @@ class _Database:
             is_old = "contents" in self._tables["contentfiles"].columns
             return self._old_content() if is_old else self._scraped()
         if "samples" in self._tables:
-            return (Row(key, _bytes(text)) for key, text in self._select("samples", "id", "text"))
+            return (
+                TableRow(key, _bytes(text)) for key, text in self._select("samples", "id", "text")
+            )
         tables = ", ".join(self._tables) or "none"
         raise SourceError(f"{self._shown} has no table {_KINDS}; its tables: {tables}")
 
@@ -105,7 +107,7 @@ class _Database:
             tokens.append(_bytes(meta[key]).decode(errors="replace"))
         return tokens
 
-    def _old_content(self) -> Iterator[Row]:
+    def _old_content(self) -> Iterator[TableRow]:
         """An id is a path, or in the GitHub variant a URL with the path in another table."""
         places = {}
         if "contentmeta" in self._tables:
@@ -113,34 +115,34 @@ class _Database:
             places = {key: (path, repository) for key, path, repository in found}
         number = 0
         for number, (key, text) in enumerate(self._select("contentfiles", "id", "contents"), 1):
-            yield Row(number, _bytes(text), *places.get(key, (str(key), None)))
+            yield TableRow(number, _bytes(text), *places.get(key, (str(key), None)))
         if not number and "preprocessedfiles" in self._tables:
             found = self._select("preprocessedfiles", "id", "status", "contents")
             for number, (key, status, text) in enumerate(found, 1):
                 if status == 0:
-                    yield Row(number, _bytes(text), *places.get(key, (str(key), None)))
+                    yield TableRow(number, _bytes(text), *places.get(key, (str(key), None)))
 
-    def _scraped(self) -> Iterator[Row]:
+    def _scraped(self) -> Iterator[TableRow]:
         columns = ["id", "text", "relpath", "clone_from_url"]
         columns += ["active"] if "active" in self._tables["contentfiles"].columns else []
         for key, text, path, repository, *active in self._select("contentfiles", *columns):
             if active != [0]:
-                yield Row(key, _bytes(text), path, repository)
+                yield TableRow(key, _bytes(text), path, repository)
 
-    def _preprocessed(self) -> Iterator[Row]:
+    def _preprocessed(self) -> Iterator[TableRow]:
         """In a row that failed, the text is an error message."""
         columns = ("id", "text", "input_relpath", "preprocessing_succeeded")
         for key, text, path, succeeded in self._select("preprocessed_contentfiles", *columns):
             if succeeded:
-                yield Row(key, _bytes(text), path)
+                yield TableRow(key, _bytes(text), path)
 
-    def _decoded(self) -> Iterator[Row]:
+    def _decoded(self) -> Iterator[TableRow]:
         tokens = self.vocabulary()
         found = self._select("encoded_contentfiles", "id", "data", "tokencount")
-        return (Row(key, _decode(_bytes(data), count, tokens)) for key, data, count in found)
+        return (TableRow(key, _decode(_bytes(data), count, tokens)) for key, data, count in found)
 
     def _select(self, name: str, *columns: str) -> Iterator[Any]:
-        """In the order of the first column, and with values as the driver gives them."""
+        """Yield rows in the order of the first column, with values as the driver gives them."""
         from sqlalchemy import column, select
 
         table = self._tables[name]
@@ -206,7 +208,7 @@ def _file_of(url: "URL") -> Path | None:
 
 
 def _shown(url: "URL") -> str:
-    """Without the query too, where some drivers take the password."""
+    """Write a URL without its password, and without the query, where some drivers take that."""
     port = f":{url.port}" if url.port else ""
     return str(_file_of(url) or f"{url.drivername}://{url.host or ''}{port}/{url.database or ''}")
 

@@ -1,4 +1,4 @@
-"""JSON Lines and Parquet files with a text column, read as streams."""
+"""Reads JSON Lines and Parquet files with a text column, as streams."""
 
 import io
 import json
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from progsmith.corpus import spdx
-from progsmith.corpus.rows import Row, RowSource
+from progsmith.corpus.rows import RowSource, TableRow
 from progsmith.corpus.trees import MAX_FILE_BYTES
 from progsmith.errors import SourceError
 from progsmith.extras import needing
@@ -33,6 +33,7 @@ _LICENCE = (
     *("license", "licence", "licenses", "licences"),
     *("detected_licenses", "max_stars_repo_licenses"),
 )
+_Record = Mapping[str, Any] | Rejection
 
 
 @dataclass(frozen=True)
@@ -40,18 +41,16 @@ class Dataset(RowSource):
     text_column: str | None
 
     @abstractmethod
-    def _records(self) -> Iterator[tuple[int, Mapping[str, Any] | Rejection]]: ...
+    def _records(self) -> Iterator[tuple[int, _Record]]: ...
 
     def fingerprint(self, hashes: HashCache) -> str:
         return hashes.digest(self.path)
 
-    def rows(self) -> Iterator[Row]:
-        misses: list[Mapping[str, Any] | Rejection] = []
+    def rows(self) -> Iterator[TableRow]:
+        misses: list[_Record] = []
         has_text = False
         for number, record in self._records():
-            row = (
-                Row(number, record) if isinstance(record, Rejection) else self._row(number, record)
-            )
+            row = self._row(number, record)
             has_text = has_text or isinstance(row.content, bytes)
             if not has_text:
                 misses += [record if isinstance(record, Rejection) else dict.fromkeys(record)]
@@ -67,17 +66,19 @@ class Dataset(RowSource):
     def _text_columns(self) -> tuple[str, ...]:
         return (self.text_column.lower(),) if self.text_column else _TEXT
 
-    def _row(self, number: int, record: Mapping[str, Any]) -> Row:
+    def _row(self, number: int, record: _Record) -> TableRow:
+        if isinstance(record, Rejection):
+            return TableRow(number, record)
         fields = {name.strip().lower(): value for name, value in record.items()}
         for nested in (fields.get("meta"), fields.get("metadata")):
             fields = nested | fields if isinstance(nested, dict) else fields
         texts = (fields.get(name) for name in self._text_columns)
         text = next((value for value in texts if isinstance(value, str | bytes)), None)
         if text is None:
-            return Row(number, Rejection("row without text"))
+            return TableRow(number, Rejection("row without text"))
         declared: Any = next(filter(None, map(fields.get, _LICENCE)), [])
         licences = declared if isinstance(declared, list) else [declared]
-        return Row(
+        return TableRow(
             number,
             text.encode(errors="replace") if isinstance(text, str) else text,
             path=_first_string(fields, _PATH),
@@ -98,7 +99,7 @@ def _first_string(fields: Mapping[str, Any], names: Iterable[str]) -> str | None
 
 
 class JsonLines(Dataset):
-    def _records(self) -> Iterator[tuple[int, Mapping[str, Any] | Rejection]]:
+    def _records(self) -> Iterator[tuple[int, _Record]]:
         for number, line in enumerate(self._lines(), 1):
             if line is None:
                 yield number, Rejection("file too large", f"line {number} is too long")
@@ -106,7 +107,7 @@ class JsonLines(Dataset):
                 yield number, _parse(line, number)
 
     def _lines(self) -> Iterator[str | None]:
-        """None stands for a line that is too long."""
+        """Yield the lines, with None for one that is too long."""
         with open_compressed(self.path) as file:
             encoding = json.detect_encoding(file.read(4))
             file.seek(0)
@@ -122,7 +123,7 @@ class JsonLines(Dataset):
                 is_too_long = False
 
 
-def _parse(line: str, number: int) -> Mapping[str, Any] | Rejection:
+def _parse(line: str, number: int) -> _Record:
     try:
         record = json.loads(line, strict=False)
     except (ValueError, RecursionError) as error:
@@ -133,7 +134,7 @@ def _parse(line: str, number: int) -> Mapping[str, Any] | Rejection:
 
 
 class Parquet(Dataset):
-    def _records(self) -> Iterator[tuple[int, Mapping[str, Any] | Rejection]]:
+    def _records(self) -> Iterator[tuple[int, _Record]]:
         with needing("parquet", "reading Parquet"):
             import pyarrow
             from pyarrow import parquet
@@ -154,7 +155,7 @@ class Parquet(Dataset):
 
 
 def shards_among(names: Iterable[str]) -> list[str]:
-    """A folder's tables, unless it holds more than tables and what describes them."""
+    """Return a folder's tables, unless it holds more than tables and what describes them."""
     shards = []
     for name in names:
         if _ABOUT_THE_SHARDS.search(name):

@@ -1,10 +1,10 @@
-"""Running the passes and the front end on units, in workers, and never twice on the same one."""
+"""Runs the passes and the front end on units, in workers, and never twice on the same one."""
 
 import errno
 import logging
 import queue
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from progsmith.config import CorpusSettings, Pass, Settings
+from progsmith.corpus.finder import FoundFile
 from progsmith.corpus.passes import apply_pass, pass_digest
 from progsmith.errors import ProgsmithError
 from progsmith.languages import get_language
@@ -26,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 _EXTRACTION = TypeAdapter(Extraction)
 Result = TypeVar("Result")
+Extracted = tuple[int, FoundFile, Extraction | None]
 _QUEUED_PER_WORKER = 8
 _SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EAGAIN)
 _LOSSES = {
@@ -46,7 +48,7 @@ class _Lost(Exception):
 
 
 def front_end_digest(settings: Settings) -> str:
-    """All that decides the result for a unit, besides the unit."""
+    """Digest all that decides the result for a unit, besides the unit."""
     language, corpus = get_language(settings.language, settings), settings.corpus
     passes = [list(map(pass_digest, steps)) for steps in (corpus.passes, corpus.program_passes)]
     tools = "" if corpus.whole_files else language.front_end_version(corpus)
@@ -72,43 +74,45 @@ class Extractor:
             tools=partial(front_end_digest, settings),
         )
         self._threads = ThreadPoolExecutor(2 * self._pool.workers)
-        self._queue_length = _QUEUED_PER_WORKER * self._pool.workers
-        self._running: dict[Future[Extraction], tuple[int, str]] = {}
+        self._running: dict[Future[Extraction], tuple[int, FoundFile, str]] = {}
         self._finished: queue.SimpleQueue[Future[Extraction]] = queue.SimpleQueue()
         self.all_final = True
         """False once a unit has failed in a way that might not recur. Those are not cached."""
 
-    def submit(self, number: int, unit: Unit, origin: str) -> Extraction | None:
-        """The result if it is at hand. If not, `finished` will give it under this number."""
+    def as_completed(self, files: Iterable[FoundFile]) -> Iterator[Extracted]:
+        """Yield each file with its index and its result, in the order in which they finish."""
         options = self._options
-        if options.whole_files and not (options.passes or options.program_passes):
-            return self._process(unit, origin)
-        key = digest_of(self._front_end, vars(unit))
-        if (cached := self._cache.get(key)) is not None:
-            return _EXTRACTION.validate_python(cached)
-        future = self._threads.submit(self._process, unit, origin)
-        self._running[future] = number, key
-        future.add_done_callback(self._finished.put)
-        return None
+        is_trivial = options.whole_files and not (options.passes or options.program_passes)
+        for index, file in enumerate(files):
+            unit, origin = file.unit, file.record.origin
+            if not unit or is_trivial:
+                yield index, file, self._process(unit, origin) if unit else None
+            elif cached := self._cache.get(key := digest_of(self._front_end, vars(unit))):
+                yield index, file, _EXTRACTION.validate_python(cached)
+            else:
+                future = self._threads.submit(self._process, unit, origin)
+                self._running[future] = index, file, key
+                future.add_done_callback(self._finished.put)
+            yield from self._collect(leaving=_QUEUED_PER_WORKER * self._pool.workers)
+        yield from self._collect(leaving=0)
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
         self._pool.close()
         self._threads.shutdown()
 
-    def finished(self, drain: bool) -> Iterator[tuple[int, Extraction]]:
-        """Results in any order. Waits until only a few units are left in memory, or none."""
-        leave = 0 if drain else self._queue_length
-        while len(self._running) > leave or not self._finished.empty():
+    def _collect(self, leaving: int) -> Iterator[Extracted]:
+        """Yield the finished results, and wait for more until so few units are left in memory."""
+        while len(self._running) > leaving or not self._finished.empty():
             future = self._finished.get()
-            number, key = self._running.pop(future)
+            index, file, key = self._running.pop(future)
             try:
                 extraction = future.result()
                 self._cache.put(key, _EXTRACTION.dump_python(extraction))
             except _Lost as lost:
                 self.all_final = False
                 extraction = Extraction(False, rejections=(Rejection(*lost.args),))
-            yield number, extraction
+            yield index, file, extraction
 
     def _process(self, unit: Unit, origin: str) -> Extraction:
         text = self._rewrite(self._options.passes, unit, origin)
@@ -138,14 +142,14 @@ class Extractor:
             text = self._rewrite(self._options.program_passes, alone, origin)
             if isinstance(text, Rejection):
                 rejections.append(text)
-            elif text != program.text and (fault := self._fault(text)):
-                rejections.append(Rejection("does not compile after the program passes", fault))
+            elif text != program.text and (error := self._compile_error(text)):
+                rejections.append(Rejection("does not compile after the program passes", error))
             else:
                 programs.append(replace(program, text=text))
         accepted = found.accepted and bool(programs)
         return Extraction(accepted, tuple(programs), tuple(rejections), found.repairs)
 
-    def _fault(self, text: str) -> str | None:
+    def _compile_error(self, text: str) -> str | None:
         if self._options.whole_files:
             return None
         [problem] = self._call("the compiler", self._language.check, [text])

@@ -1,4 +1,4 @@
-"""Going through a source's files: which are candidates, under what licence, and in what unit."""
+"""Goes through a source's files, and finds the candidates, their licences and their units."""
 
 import logging
 import re
@@ -8,12 +8,12 @@ from functools import cached_property
 from pathlib import Path
 
 from progsmith.config import CorpusSettings
+from progsmith.corpus.filtering import ContentFilter
 from progsmith.corpus.hosts import kernels_in, why_no_kernel
+from progsmith.corpus.index import CodeOrigin
 from progsmith.corpus.licences import FolderLicences, stated_licence
-from progsmith.corpus.neighbours import Place
-from progsmith.corpus.screen import Screen
 from progsmith.corpus.sources import Snapshot, Source
-from progsmith.corpus.trees import Globs, Tree, Unreadable, WatchedFolder, read_or_none
+from progsmith.corpus.trees import FileTree, Globs, Unreadable, WatchedFolder, read_or_none
 from progsmith.corpus.units import UnitBuilder
 from progsmith.errors import SourceError
 from progsmith.formats.corpus_records import FileRecord
@@ -25,14 +25,14 @@ _NO_TEXT = "binary, too large or unreadable"
 
 
 @dataclass(frozen=True)
-class Finding:
+class FoundFile:
     """A file, or a string in one. If there is a unit, its outcome is still open."""
 
     record: FileRecord
     text: str | None = None
     unit: Unit | None = None
     advance: tuple[str, int, int | None] | None = None
-    """The progress to report once it is settled."""
+    """The progress to report once its outcome is known."""
 
 
 class Finder:
@@ -40,36 +40,36 @@ class Finder:
         self,
         language: Language,
         settings: CorpusSettings,
-        include_dirs: Sequence[Tree],
+        include_dirs: Sequence[FileTree],
         scratch: Path,
     ) -> None:
         self.language = language
         self.settings = settings
         self.include_dirs = include_dirs
-        self.screen = Screen(settings)
+        self.content_filter = ContentFilter(settings)
         self.watched: list[WatchedFolder] = []
         """The folders that were read but that no source's fingerprint covers."""
         self._included = Globs(settings.include)
         self._scratch = scratch
 
-    def findings(self, source: Source) -> Iterator[Finding]:
+    def found_files(self, source: Source) -> Iterator[FoundFile]:
         files, has_candidate = 0, False
         for snapshot in source.snapshots(self._scratch):
             if isinstance(snapshot, FileRecord):
                 files, has_candidate = files + 1, True
-                yield Finding(snapshot)
+                yield FoundFile(snapshot)
                 continue
             if isinstance(snapshot.tree, WatchedFolder):
                 self.watched.append(snapshot.tree)
             names = [name for name in snapshot.names if not snapshot.named or self._included(name)]
             is_whole = not files and snapshot.named and snapshot.label == source.label
-            reader = _Reader(self, snapshot)
+            reader = _SnapshotReader(self, snapshot)
             for name in names:
                 files += 1
                 advance = f"Mining {source.label}", files, len(names) if is_whole else None
-                for finding in reader.findings(name):
-                    has_candidate |= bool(finding.unit) or finding.record.outcome != "skipped"
-                    yield replace(finding, advance=advance)
+                for found in reader.found_files(name):
+                    has_candidate |= bool(found.unit) or found.record.outcome != "skipped"
+                    yield replace(found, advance=advance)
         if not files and not source.is_optional:
             globs = self.settings.exclude or self.settings.include
             why = ", or corpus.include and corpus.exclude leave nothing" if globs else ""
@@ -78,7 +78,7 @@ class Finder:
             logger.warning("no file in %s defines a program", source.label)
 
 
-class _Reader:
+class _SnapshotReader:
     """Reads one snapshot. Its listing is asked for only once a file proves to be a candidate."""
 
     def __init__(self, finder: Finder, snapshot: Snapshot) -> None:
@@ -87,7 +87,7 @@ class _Reader:
         self._whole_files = finder.settings.whole_files
         self._snapshot = snapshot
 
-    def findings(self, name: str) -> list[Finding]:
+    def found_files(self, name: str) -> list[FoundFile]:
         record = FileRecord(self._snapshot.label, name, "skipped", revision=self._snapshot.revision)
         if not self._has_suffix(name):
             return [_skipped(record, f"not a suffix of {self._language.name} files")]
@@ -108,16 +108,16 @@ class _Reader:
                 _skipped(record, why_no_kernel(name, text) if is_opencl else "holds no program")
             ]
         record = replace(record, licence=self._licence(name, text))
-        if objection := self._finder.screen.objection(text, record.licence):
-            return [_rejected(record, objection)]
-        return [self._finding(record, line, part) for line, part in candidates.items()]
+        if rejection := self._finder.content_filter.rejection(text, record.licence):
+            return [_rejected(record, rejection)]
+        return [self._with_unit(record, line, part) for line, part in candidates.items()]
 
     def _has_suffix(self, name: str) -> bool:
         is_free = self._whole_files or not self._snapshot.named or not self._language.suffixes
         return is_free or name.lower().endswith(tuple(map(str.lower, self._language.suffixes)))
 
     def _candidates(self, name: str, text: str) -> dict[int, str]:
-        """Texts by the line of their string literal, and the file's own under 0."""
+        """Return the texts to mine by the line of their string literal, with the file's under 0."""
         if self._whole_files:
             return {0: text}
         is_code, strings = kernels_in(name, text) if self._language.name == "opencl" else (True, {})
@@ -125,16 +125,15 @@ class _Reader:
             {0: text} | strings if is_code and self._language.may_hold_programs(text) else strings
         )
 
-    def _finding(self, record: FileRecord, line: int, text: str) -> Finding:
-        candidate = Place(record.file, line)
+    def _with_unit(self, record: FileRecord, line: int, text: str) -> FoundFile:
+        candidate = CodeOrigin(record.file, line)
         record = replace(record, file=candidate.name)
         try:
             unit = self._builder.unit(candidate, text)
         except Unreadable as error:
             return replace(_rejected(record, error.rejection), text=text)
-        return Finding(
-            record, text, self._finder.screen.without_dropped_headers(unit, self._licence_of_header)
-        )
+        unit = self._finder.content_filter.without_dropped_headers(unit, self._licence_of_header)
+        return FoundFile(record, text, unit)
 
     def _licence(self, name: str, text: str) -> str | None:
         declared = self._snapshot.licences.get(name)
@@ -157,15 +156,13 @@ class _Reader:
     @cached_property
     def _builder(self) -> UnitBuilder:
         repairs = self._finder.settings.repair and not self._whole_files
-        neighbours = self._listing if repairs else ()
-        return UnitBuilder(
-            self._language, self._snapshot.tree, self._finder.include_dirs, neighbours
-        )
+        indexed = self._listing if repairs else ()
+        return UnitBuilder(self._language, self._snapshot.tree, self._finder.include_dirs, indexed)
 
 
-def _skipped(record: FileRecord, cause: str) -> Finding:
-    return Finding(replace(record, rejections=(Rejection(cause),)))
+def _skipped(record: FileRecord, cause: str) -> FoundFile:
+    return FoundFile(replace(record, rejections=(Rejection(cause),)))
 
 
-def _rejected(record: FileRecord, rejection: Rejection) -> Finding:
-    return Finding(replace(record, outcome="rejected", rejections=(rejection,)))
+def _rejected(record: FileRecord, rejection: Rejection) -> FoundFile:
+    return FoundFile(replace(record, outcome="rejected", rejections=(rejection,)))

@@ -1,5 +1,6 @@
-"""Git repositories as sources: the files of one commit, and perhaps all their past versions."""
+"""Reads a git repository as a source: the files of one commit, and perhaps all past versions."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import closing
@@ -8,12 +9,14 @@ from functools import cached_property
 from pathlib import Path
 
 from progsmith.config import Settings
-from progsmith.corpus.mirror import Blobs, Entry, Mirror
+from progsmith.corpus.mirror import Mirror
 from progsmith.corpus.secrets import without_password
 from progsmith.corpus.sources import Snapshot, Source
-from progsmith.corpus.trees import Exclusions, Index, as_text
+from progsmith.corpus.trees import MAX_FILE_BYTES, Exclusions, IndexedTree, as_text
 from progsmith.errors import SourceError
 from progsmith.store import HashCache
+from progsmith.store.git import MissingObject
+from progsmith.store.git_objects import SYMLINK, ObjectReader, TreeEntry
 
 PREFIX = "git:"
 # All of a URL that comes before its path, or the same of `user@host:path`.
@@ -25,7 +28,7 @@ def is_bare(path: Path) -> bool:
 
 
 def split_ref(address: str) -> tuple[str, str | None]:
-    """`URL[@REF]` as its parts."""
+    """Split `URL[@REF]` into its parts."""
     for end in (len(address), *(at.start() for at in re.finditer("@", address))):
         if end and (path := Path(address[:end]).expanduser()).is_dir():
             return str(path.resolve()), address[end + 1 :] or None
@@ -58,29 +61,29 @@ class GitSource(Source):
 
     def snapshots(self, scratch: Path) -> Iterator[Snapshot]:
         """The commit comes first, so that it is the origin of all programs that it still has."""
-        with closing(self.mirror.blobs()) as blobs:
-            seen: set[tuple[str, str]] = set()
+        with closing(ObjectReader(self.path)) as blobs:
+            seen: set[tuple[str, bytes]] = set()
             for commit, entries in self._versions():
                 new = {
                     name: entry
                     for name, entry in entries.items()
-                    if (name, entry.blob) not in seen and not self.excluded(name)
+                    if (name, entry.id) not in seen and not self.excluded(name)
                 }
-                seen.update((name, entry.blob) for name, entry in new.items())
+                seen.update((name, entry.id) for name, entry in new.items())
                 tree = _Commit(self, commit, new, blobs)
                 yield Snapshot(self.label, tree, sorted(new), tree.names, revision=commit)
 
-    def _versions(self) -> Iterator[tuple[str, dict[str, Entry]]]:
+    def _versions(self) -> Iterator[tuple[str, dict[str, TreeEntry]]]:
         yield self.commit, self.mirror.entries(self.commit)
         if self.history:
             yield from self.mirror.changes(self.commit)
 
 
 class _Commit:
-    """A commit's tree. It is listed whole only when more than the `known` files are asked for."""
+    """Reads a commit's tree, which is listed only if more than the `known` files are wanted."""
 
     def __init__(
-        self, source: GitSource, commit: str, known: dict[str, Entry], blobs: Blobs
+        self, source: GitSource, commit: str, known: dict[str, TreeEntry], blobs: ObjectReader
     ) -> None:
         self._source = source
         self._commit = commit
@@ -88,21 +91,23 @@ class _Commit:
         self._blobs = blobs
 
     def names(self) -> list[str]:
-        return self._index.names()
+        return self._whole.names()
 
     def read(self, name: str) -> str | None:
         entry = self._known.get(name)
-        if entry is None or entry.is_link:
-            entry = self._index.find(name)
-        return as_text(self._blobs.read(entry.blob)) if entry else None
+        if entry is None or entry.mode == SYMLINK:
+            return self._whole.read(name)
+        return as_text(self._load(entry))
+
+    def _load(self, entry: TreeEntry) -> bytes:
+        try:
+            return self._blobs.read(entry.id, MAX_FILE_BYTES + 1)
+        except MissingObject:
+            raise SourceError(f"the mirror {self._source.path} is damaged; delete it") from None
 
     @cached_property
-    def _index(self) -> Index[Entry]:
+    def _whole(self) -> IndexedTree[TreeEntry]:
         entries = self._source.mirror.entries(self._commit)
         entries = {name: e for name, e in entries.items() if not self._source.excluded(name)}
-        links = {
-            name: self._blobs.read(entry.blob)[:4096].decode(errors="surrogateescape")
-            for name, entry in entries.items()
-            if entry.is_link
-        }
-        return Index(entries, links)
+        links = {n: self._load(e)[:4096] for n, e in entries.items() if e.mode == SYMLINK}
+        return IndexedTree(entries, self._load, {n: os.fsdecode(to) for n, to in links.items()})

@@ -1,4 +1,4 @@
-"""Finding a file's licence: in the file itself, or else in the nearest folder that states one."""
+"""Finds a file's licence: in the file itself, or else in the nearest folder that states one."""
 
 import email
 import fnmatch
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from email.message import Message
 
 from progsmith.corpus import spdx
-from progsmith.corpus.trees import Tree, read_or_none
+from progsmith.corpus.trees import FileTree, read_or_none
 
 METADATA = re.compile(r"(?:^|/)(?:[^/]+\.dist-info/METADATA|PKG-INFO)$")
 _NOTICE_CHARACTERS = 5000
@@ -33,7 +33,7 @@ class _Terms:
 
 
 def stated_licence(text: str) -> str | None:
-    """The licence that a tag or a notice near the start of a file names."""
+    """Return the licence that a tag or a notice near the start of a file names."""
     start = text[:_NOTICE_CHARACTERS]
     if not _MAY_HOLD_NOTICE.search(start.lower()):
         return None
@@ -43,14 +43,14 @@ def stated_licence(text: str) -> str | None:
 
 
 def may_state_licence(name: str) -> bool:
-    """Whether a file of this name speaks for its folder."""
+    """Say whether a file of this name gives the licence of its folder."""
     return bool(_LICENCE_FILE.search(name) or METADATA.search(name))
 
 
 class FolderLicences:
     """Reads licence files, Python metadata and Debian's copyright files, each at most once."""
 
-    def __init__(self, tree: Tree, names: Iterable[str]) -> None:
+    def __init__(self, tree: FileTree, names: Iterable[str]) -> None:
         self._tree = tree
         self._files: dict[str, list[str]] = defaultdict(list)
         self._terms: dict[str, _Terms] = {}
@@ -60,7 +60,7 @@ class FolderLicences:
                 self._files[folder if is_above else posixpath.dirname(name)].append(name)
 
     def covering(self, name: str) -> str | None:
-        """A licence file that is not recognised still hides those of the folders above."""
+        """Return the nearest folder's licence. One that is not recognised hides those above."""
         folder = posixpath.dirname(name)
         while folder and folder not in self._files:
             folder = posixpath.dirname(folder)
@@ -96,14 +96,14 @@ def _from_metadata(text: str) -> str | None:
 
 
 def _from_classifiers(fields: Message) -> str | None:
-    """They end in a name, as `MIT License` does, or in a name and its short form in brackets."""
+    """Read classifiers, which end in a name such as `MIT License`, or in a bracketed short one."""
     classifiers = map(str, fields.get_all("Classifier", ()))
     names = (line.rpartition(":: ")[2] for line in classifiers if line.startswith("License ::"))
     return spdx.all_of(spdx.from_name(name.rpartition("(")[2].rstrip(")")) for name in names)
 
 
 def _debian_rules(text: str) -> list[tuple[str, str | None]]:
-    """The globs of a machine-readable copyright file, with their licences."""
+    """Return the globs of a machine-readable copyright file, with their licences."""
     rules = []
     for paragraph in re.split(r"\n[ \t]*\n", text) if text.startswith("Format") else ():
         files = re.search(r"^Files:(.*(?:\n[ \t].*)*)", paragraph, re.MULTILINE)

@@ -1,4 +1,4 @@
-"""Files that list sources, and their entries."""
+"""Reads files that list sources."""
 
 import logging
 import os
@@ -24,7 +24,7 @@ _ENTRIES_SNIFFED = 5
 
 
 def entries_of(path: Path) -> list[tuple[int, str]]:
-    """A list's lines by number, without comments, spaces and quotes."""
+    """Return a list's lines with their numbers, and without comments, spaces and quotes."""
     text = None
     if path.is_file():
         with path.open("rb") as file:
@@ -57,7 +57,7 @@ def looks_like_list(path: Path) -> bool:
 
 
 @dataclass(frozen=True)
-class Entry(Source):
+class OptionalSource(Source):
     """One of many sources. If it cannot be read, that is one rejection and the build goes on."""
 
     where: FileRecord

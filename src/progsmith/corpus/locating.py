@@ -1,4 +1,4 @@
-"""Finding out what each source is, and fetching it if need be."""
+"""Finds out what each source is, and fetches it if need be."""
 
 import logging
 import os
@@ -32,7 +32,7 @@ _UNREACHABLE = Rejection("source that cannot be read")
 def locate_all(
     sources: Iterable[str | Path], settings: Settings, hashes: HashCache
 ) -> list[Source | Corpus]:
-    """The distinct sources, with each list and each folder of tables replaced by its entries."""
+    """Return the distinct sources, with lists and folders of tables replaced by their entries."""
     locator = _Locator(settings, hashes)
     distinct: dict[str, Source | Corpus] = {}
     for source in sources:
@@ -41,7 +41,7 @@ def locate_all(
             distinct.setdefault(key, found)
     if not distinct:
         raise SourceError("no source was given")
-    kinds = [s.source if isinstance(s, lists.Entry) else s for s in distinct.values()]
+    kinds = [s.source if isinstance(s, lists.OptionalSource) else s for s in distinct.values()]
     if not any(isinstance(source, git.GitSource) for source in kinds):
         warn_unused("no source is a git repository", "corpus.git_history")
     if not any(isinstance(source, datasets.Dataset) for source in kinds):
@@ -77,21 +77,21 @@ class _Locator:
             where = FileRecord(path.name, f"line {number}", "rejected", (_UNREACHABLE,))
             try:
                 for found in self.expand(anchored(entry, path.parent), depth + 1):
-                    is_ready = isinstance(found, Corpus | lists.Entry)
-                    yield found if is_ready else self._entry(cast(Source, found), where)
+                    is_ready = isinstance(found, Corpus | lists.OptionalSource)
+                    yield found if is_ready else self._optional(cast(Source, found), where)
             except (SourceError, FormatError) as error:
                 logger.warning("%s, line %d: %s", path.name, number, error)
-                yield lists.Entry(path.name, path, self._excluded, where, None)
+                yield lists.OptionalSource(path.name, path, self._excluded, where, None)
 
     def _shards(self, folder: FolderSource) -> Iterator[Source | Corpus]:
         column = self._settings.corpus.text_column
         for name in datasets.shards_among(folder.regular_files()):
             table = datasets.Parquet if name.lower().endswith(".parquet") else datasets.JsonLines
             shard = table(f"{folder.label}/{name}", folder.path / name, self._excluded, column)
-            yield self._entry(shard, FileRecord(folder.label, name, "rejected", (_UNREACHABLE,)))
+            yield self._optional(shard, FileRecord(folder.label, name, "rejected", (_UNREACHABLE,)))
 
-    def _entry(self, source: Source, where: FileRecord) -> Source:
-        return lists.Entry(source.label, source.path, self._excluded, where, source)
+    def _optional(self, source: Source, where: FileRecord) -> Source:
+        return lists.OptionalSource(source.label, source.path, self._excluded, where, source)
 
     def _locate(self, source: str) -> Source | Corpus:
         if source.startswith(pypi.PREFIXES):

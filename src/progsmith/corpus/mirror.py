@@ -1,4 +1,4 @@
-"""A bare copy of a repository, read with git's plumbing.
+"""Keeps a bare copy of a repository, and reads it with git's plumbing.
 
 It has none of the original's configuration and is never checked out, so no hook, filter, file
 monitor or submodule of the original can run.
@@ -9,18 +9,15 @@ import logging
 import os
 import re
 import shutil
-import subprocess
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any, NamedTuple, cast
 
 from progsmith.corpus.secrets import without_password
-from progsmith.corpus.trees import MAX_FILE_BYTES
 from progsmith.errors import SourceError
 from progsmith.store import atomic_write, digest_of
 from progsmith.store.archives import MAX_MEMBERS
-from progsmith.store.git import find_commit, git_fields, run_git, start_git
+from progsmith.store.git import find_commit, git_fields, run_git
+from progsmith.store.git_objects import ABSENT, SUBMODULE, TreeEntry, diff_commits
 
 logger = logging.getLogger(__name__)
 
@@ -30,16 +27,10 @@ _NEEDS_EVERYTHING = re.compile(
     r"find remote ref|not our ref|unadvertised|invalid refspec|dumb http"
 )
 _HASH_NAMES = {40: "sha1", 64: "sha256"}  # by the length of an id
-_SUBMODULE, _LINK, _DELETED = "160000", "120000", "000000"
-
-
-class Entry(NamedTuple):
-    blob: str
-    is_link: bool
 
 
 def head_of(work_tree: Path) -> str | None:
-    """The commit that a work tree has checked out, if it is one and git is installed."""
+    """Return the commit that a work tree has checked out, if it is one and git is installed."""
     if not (work_tree / ".git").exists() or not shutil.which("git"):
         return None
     with contextlib.suppress(SourceError):
@@ -77,39 +68,24 @@ class Mirror:
                 return commit
         raise SourceError(f"{self._shown}: {ref} is not a commit")
 
-    def entries(self, commit: str) -> dict[str, Entry]:
-        """The files and links of a commit."""
+    def entries(self, commit: str) -> dict[str, TreeEntry]:
+        """Return the files and links of a commit."""
         entries = {}
-        for count, line in enumerate(self._fields("ls-tree", "-r", "-z", commit)):
+        for count, line in enumerate(git_fields(self.path, "ls-tree", "-r", "-z", commit)):
             self._refuse_bomb(count)
-            about, _, name = line.partition("\t")
+            about, _, name = line.partition(b"\t")
             mode, _, blob = about.split()
-            if mode != _SUBMODULE:
-                entries[name] = Entry(blob, mode == _LINK)
+            if mode != SUBMODULE:
+                entries[os.fsdecode(name)] = TreeEntry(mode, blob)
         return entries
 
-    def changes(self, tip: str) -> Iterator[tuple[str, dict[str, Entry]]]:
-        """Each commit, the newest first, with the files that differ from all its parents'."""
-        with tempfile.TemporaryFile("w+") as commits:
-            print(run_git(self.path, "rev-list", "--topo-order", tip), file=commits, flush=True)
-            commits.seek(0)
-            options = ("--stdin", "-r", "-z", "-c", "--raw", "--root", "--no-renames")
-            fields = self._fields("diff-tree", *options, stdin=commits)
-            commit, entries = tip, cast(dict[str, Entry], {})
-            for field in fields:
-                if not field.startswith(":"):
-                    yield commit, entries
-                    commit, entries = field.strip(), {}
-                    continue
-                # A colon, a mode and a blob for each parent; the result's come after theirs.
-                parents, words, name = field.count(":"), field.split(), next(fields)
-                if words[parents] not in (_SUBMODULE, _DELETED):
-                    entries[name] = Entry(words[-2], words[parents] == _LINK)
-                self._refuse_bomb(len(entries))
-            yield commit, entries
-
-    def blobs(self) -> "Blobs":
-        return Blobs(self.path)
+    def changes(self, tip: str) -> Iterator[tuple[str, dict[str, TreeEntry]]]:
+        """Yield each commit, the newest first, with the files that differ from all its parents'."""
+        commits = run_git(self.path, "rev-list", "--topo-order", tip).encode().split()
+        for commit, changes in diff_commits(self.path, zip(commits), "-c", "--no-renames"):
+            kept = [change for change in changes if change.after.mode not in (SUBMODULE, ABSENT)]
+            self._refuse_bomb(len(kept))
+            yield commit.decode(), {os.fsdecode(change.path): change.after for change in kept}
 
     def _update(self, ref: str, kept: str, may_stay: bool) -> None:
         try:
@@ -133,17 +109,9 @@ class Mirror:
 
     def _fetch(self, *refspecs: str, depth: str | None) -> None:
         options = ["--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"]
-        options += ["--prune", "--update-head-ok", depth or "--update-shallow"]
+        options += ["--prune", "--update-head-ok", depth or "--update-shallow", "--", self._url]
         try:
-            run_git(
-                self.path,
-                "fetch",
-                *options,
-                "--",
-                self._url,
-                *refspecs,
-                timeout_seconds=FETCH_SECONDS,
-            )
+            run_git(self.path, "fetch", *options, *refspecs, timeout_seconds=FETCH_SECONDS)
         except SourceError as error:
             if hash_name := self._other_hash():
                 self._create(hash_name)
@@ -156,7 +124,7 @@ class Mirror:
             run_git(draft, "init", "-q", "--bare", "--template=", f"--object-format={hash_name}")
 
     def _other_hash(self) -> str | None:
-        """That of the original's ids, if the mirror has another. git fetches only between like."""
+        """Return the original's hash function, if the mirror's differs, as git cannot mix them."""
         with contextlib.suppress(SourceError):
             refs = run_git(self.path, "ls-remote", "--", self._url, timeout_seconds=_ASK_SECONDS)
             theirs = _HASH_NAMES.get(refs.find("\t"))
@@ -164,42 +132,6 @@ class Mirror:
                 return theirs
         return None
 
-    def _fields(self, *arguments: str, **streams: Any) -> Iterator[str]:
-        return map(os.fsdecode, git_fields(self.path, *arguments, **streams))
-
     def _refuse_bomb(self, files: int) -> None:
         if files > MAX_MEMBERS:
             raise SourceError(f"{self._shown} has a commit of more than {MAX_MEMBERS:,} files")
-
-
-class Blobs:
-    """Reads file contents through one git process."""
-
-    def __init__(self, repository: Path) -> None:
-        self._repository = repository
-        self._git: subprocess.Popen[bytes] | None = None
-
-    def read(self, blob: str) -> bytes:
-        """The content, cut off just past the size limit."""
-        self._git = self._git or start_git(
-            self._repository, "cat-file", "--batch", stdin=subprocess.PIPE
-        )
-        requests, replies = cast(IO[bytes], self._git.stdin), cast(IO[bytes], self._git.stdout)
-        requests.write(f"{blob}\n".encode())
-        requests.flush()
-        size = replies.readline().rpartition(b" ")[2].strip()
-        if not size.isdigit():
-            raise SourceError(f"the mirror {self._repository} is damaged; delete it")
-        wanted = min(int(size), MAX_FILE_BYTES) + 1  # A newline follows the content.
-        if len(data := replies.read(wanted)) < wanted:
-            raise SourceError(f"git stopped while reading the mirror {self._repository}")
-        if int(size) <= MAX_FILE_BYTES:
-            return data[:-1]
-        self.close()  # Quicker than reading the rest.
-        return data
-
-    def close(self) -> None:
-        if self._git:
-            self._git.kill()
-            self._git.communicate()
-            self._git = None

@@ -1,4 +1,4 @@
-"""Users' passes: finding them, telling when they have changed, and calling them in a worker."""
+"""Loads users' passes, tells when they have changed, and calls them in a worker."""
 
 import functools
 import hashlib
@@ -24,7 +24,7 @@ class PassError(ProgsmithError):
 
 
 def pass_digest(step: Pass) -> str:
-    """All that decides what a pass returns. SettingsError if it cannot be called."""
+    """Digest all that decides what a pass returns. Raises SettingsError if it cannot be called."""
     module, function = _load(step)
     try:
         inspect.signature(function).bind("", **step.options, **_unit_argument(function, None))
@@ -41,7 +41,7 @@ def pass_digest(step: Pass) -> str:
 
 
 def apply_pass(step: Pass, unit: Unit, origin: str) -> str | Rejection:
-    """The unit's new text, or why the pass refused it."""
+    """Return the unit's new text, or why the pass refused it."""
     _, function = _load(step)
     try:
         text = function(unit.text, **step.options, **_unit_argument(function, unit))
@@ -87,7 +87,7 @@ def _load(step: Pass) -> tuple[ModuleType, Callable[..., Any]]:
 
 @functools.cache
 def _run_file(path: Path, source: bytes) -> ModuleType:
-    """Compiled from its bytes, since Python's own bytecode cache can miss a quick edit."""
+    """Import a file from its bytes, since Python's own bytecode cache can miss a quick edit."""
     module = ModuleType(f"progsmith_pass_{digest_of(str(path))[:16]}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module

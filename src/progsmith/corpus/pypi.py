@@ -1,4 +1,4 @@
-"""Fetching pinned wheels and source distributions. They are only read: nothing in them is run."""
+"""Fetches pinned wheels and source distributions. They are only read: nothing in them is run."""
 
 import ast
 import hashlib
@@ -15,7 +15,7 @@ import urllib.parse
 import urllib.request
 from pathlib import Path
 
-from packaging.version import InvalidVersion, Version
+from packaging.utils import canonicalize_name, canonicalize_version
 
 from progsmith.corpus.secrets import without_password
 from progsmith.errors import SourceError, ToolchainError
@@ -39,14 +39,14 @@ _ANY_PYTHON = "--ignore-requires-python"
 
 
 def fetch_package(source: str, downloads: Path, hashes: HashCache) -> Path:
-    """The file for `pypi[-source]:NAME==VERSION[#sha256=HEX]`, downloaded unless it is here."""
+    """Return the file for `pypi[-source]:NAME==VERSION[#sha256=HEX]`, downloading it only once."""
     pin = _PIN.fullmatch(source.lower())
     if not pin:
         raise SourceError(
             f"{source}: write {source.partition(':')[0]}:NAME==VERSION, "
             "or that with #sha256= and 64 hexadecimal digits"
         )
-    name = re.sub(r"[-_.]+", "-", pin["name"])
+    name = canonicalize_name(pin["name"])
     folder = downloads / f"{name}=={pin['version']}{pin['kind'] or ''}"
     for file in sorted(folder.glob("*/[!.]*")):
         # A file lies under its own hash, so a damaged one is noticed and fetched again.
@@ -73,16 +73,17 @@ def _download_wheel(source: str, name: str, version: str, folder: Path) -> Path:
             return wheel
     raise SourceError(
         f"{source}: pip could not download a wheel; pypi-source: takes the source distribution"
-        + _last_words(pip)
+        + _error_lines(pip)
     )
 
 
 def _download_sdist(source: str, name: str, version: str, folder: Path) -> Path:
     """`pip download` would run its setup.py, so pip is only asked where it lies."""
     pip = _pip(source, "index", "versions", name, "--pre", "--no-binary=:all:", _ANY_PYTHON, "-vv")
-    links = (m["url"] for m in _FOUND_LINK.finditer(pip.stdout) if _same(m["version"], version))
+    wanted, listed = canonicalize_version(version), _FOUND_LINK.finditer(pip.stdout)
+    links = (link["url"] for link in listed if canonicalize_version(link["version"]) == wanted)
     if not (link := next(links, None)):
-        raise SourceError(f"{source}: pip finds no such source distribution{_last_words(pip)}")
+        raise SourceError(f"{source}: pip finds no such source distribution{_error_lines(pip)}")
     url, fragment = urllib.parse.urldefrag(without_password(link))
     path = folder / urllib.parse.urlsplit(url).path.rpartition("/")[2]
     try:
@@ -99,7 +100,7 @@ def _download_sdist(source: str, name: str, version: str, folder: Path) -> Path:
 
 
 def _pip_settings(source: str) -> dict[str, str]:
-    """From pip's files and variables, as its commands that ask the index and download see them."""
+    """Read pip's settings, as its commands that ask the index and download see them."""
     found = _SETTING.findall(_pip(source, "config", "list").stdout)
     return {
         name: ast.literal_eval(value)
@@ -110,7 +111,7 @@ def _pip_settings(source: str) -> dict[str, str]:
 
 
 def _opener(url: str, settings: dict[str, str]) -> urllib.request.OpenerDirector:
-    """It goes through the proxy, and trusts the certificates and hosts, that pip would."""
+    """Make an opener that uses the proxy, certificates and trusted hosts that pip would."""
     context = ssl.create_default_context()
     bundles = map(os.environ.get, ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"))
     for bundle in filter(None, [settings.get("cert"), *bundles]):
@@ -126,13 +127,6 @@ def _opener(url: str, settings: dict[str, str]) -> urllib.request.OpenerDirector
         urllib.request.HTTPSHandler(context=context),
         urllib.request.ProxyHandler({"http": proxy, "https": proxy} if proxy else None),
     )
-
-
-def _same(version: str, other: str) -> bool:
-    try:
-        return Version(version) == Version(other)
-    except InvalidVersion:
-        return version == other
 
 
 def _pip(source: str, *arguments: str) -> "subprocess.CompletedProcess[str]":
@@ -153,6 +147,6 @@ def _pip(source: str, *arguments: str) -> "subprocess.CompletedProcess[str]":
         raise SourceError(f"{source}: no download after {_DOWNLOAD_SECONDS} seconds") from None
 
 
-def _last_words(pip: "subprocess.CompletedProcess[str]") -> str:
+def _error_lines(pip: "subprocess.CompletedProcess[str]") -> str:
     lines = (line for line in pip.stderr.strip().splitlines()[-3:] if "experimental" not in line)
     return "".join(f"\n  {line[:300]}" for line in lines)

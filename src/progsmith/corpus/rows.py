@@ -1,4 +1,4 @@
-"""Sources that are tables, with a file's text in each row."""
+"""Reads sources that are tables, with a file's text in each row."""
 
 import posixpath
 from abc import abstractmethod
@@ -10,14 +10,14 @@ from pathlib import Path
 
 from progsmith.corpus.secrets import without_password
 from progsmith.corpus.sources import Snapshot, Source
-from progsmith.corpus.spool import Spool, Ticket
-from progsmith.corpus.trees import Index, Spooled, Text
+from progsmith.corpus.spool import Spool, SpoolRange
+from progsmith.corpus.trees import IndexedTree
 from progsmith.formats.corpus_records import FileRecord
 from progsmith.languages.protocol import Rejection
 
 
 @dataclass(frozen=True)
-class Row:
+class TableRow:
     number: int
     content: bytes | Rejection
     path: str | None = None
@@ -30,10 +30,10 @@ class RowSource(Source):
     """Rows of one repository can include each other, so those with a path wait on disk."""
 
     @abstractmethod
-    def rows(self) -> Iterator[Row]: ...
+    def rows(self) -> Iterator[TableRow]: ...
 
     def snapshots(self, scratch: Path) -> Iterator[Snapshot | FileRecord]:
-        files: dict[tuple[str, str | None], dict[str, Ticket]] = defaultdict(dict)
+        files: dict[tuple[str, str | None], dict[str, SpoolRange]] = defaultdict(dict)
         licences: dict[tuple[str, str | None], dict[str, str]] = defaultdict(dict)
         with closing(Spool(scratch)) as spool:
             for row in self.rows():
@@ -50,14 +50,14 @@ class RowSource(Source):
                     files[group][name] = spool.put(row.content)
                     licences[group] |= licence
                 else:
-                    alone = Text(name, row.content)
+                    alone = IndexedTree({name: row.content}, bytes)
                     yield Snapshot(label, alone, [name], list, row.revision, licence, named=False)
-            for (label, revision), tickets in files.items():
-                tree = Spooled(Index(tickets, {}), spool)
+            for (label, revision), ranges in files.items():
+                tree = IndexedTree(ranges, spool.get)
                 names = tree.names()
                 yield Snapshot(label, tree, names, tree.names, revision, licences[label, revision])
 
-    def _label(self, row: Row) -> str:
+    def _label(self, row: TableRow) -> str:
         return f"{self.label}/{without_password(row.repository)}" if row.repository else self.label
 
 

@@ -1,4 +1,4 @@
-"""Finding passwords, tokens and private keys, with the detectors of detect-secrets.
+"""Finds passwords, tokens and private keys, with the detectors of detect-secrets.
 
 They are called through `analyze_string`, which never tries a secret out over the network. They
 are slow, so they see only the lines that a quick search picks out.
@@ -29,7 +29,7 @@ _LOOSE = ("Artifactory", "Cloudant", "Discord", "Ibm", "Softlayer", "Twilio")
 
 
 def find_secret(text: str) -> str | None:
-    """The kind and line of the first secret, as in "Private Key on line 3". Never the secret."""
+    """Describe the first secret, as in "Private Key on line 3", without giving it away."""
     for offset, line in _suspect_lines(text):
         line = _C_STRING.sub(r"\1 = ", line)
         for detector in _detectors():
@@ -40,7 +40,7 @@ def find_secret(text: str) -> str | None:
 
 
 def _suspect_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Of a long line, only the part around the suspect: some detectors take quadratic time."""
+    """Yield the suspect lines, with long ones cut, as some detectors take quadratic time."""
     covered = 0
     for at in sorted(_suspect_offsets(text)):
         if at >= covered:
@@ -95,6 +95,6 @@ def _is_credible(detector: Any, secret: str, line: str) -> bool:
 
 
 def without_password(text: str) -> str:
-    """A URL, or a message that quotes one, without its user name and password."""
+    """Remove the user name and password from a URL, or from a message that quotes one."""
     text = re.sub(r"(?<=://)(?:[^/\s]*:(?!\d+[/\s'])[^@\n]*@)?(?:[^/\s]*@)?", "", text)
     return re.sub(r"(?i)((?:passw(?:or)?d|pwd|token)(?:=|%3D))[^&;\s]*", r"\1***", text)

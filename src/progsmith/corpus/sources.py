@@ -1,4 +1,4 @@
-"""What all sources have in common, and those that are plain files: folders, files and archives."""
+"""Defines what all sources have in common, and the plain ones: folders, files and archives."""
 
 import contextlib
 import re
@@ -10,13 +10,13 @@ from typing import ClassVar
 
 from progsmith.corpus.licences import METADATA
 from progsmith.corpus.mirror import head_of
-from progsmith.corpus.spool import Spool
+from progsmith.corpus.spool import Spool, SpoolRange
 from progsmith.corpus.trees import (
     MAX_FILE_BYTES,
     Exclusions,
-    Folder,
-    Spooled,
-    Tree,
+    FileTree,
+    FolderTree,
+    IndexedTree,
     WatchedFolder,
     read_or_none,
     unpack,
@@ -30,14 +30,14 @@ class Snapshot:
     """Files that belong together and can include each other, as those of one commit do."""
 
     label: str
-    tree: Tree
+    tree: FileTree
     names: Sequence[str]
     """The files to mine, in order."""
     listing: Callable[[], Sequence[str]]
     """Gives all files, which may take a while."""
     revision: str | None = None
     licences: Mapping[str, str] = field(default_factory=dict)
-    """Those that the source declares, by file."""
+    """The licence that the source declares for each file."""
     named: bool = True
     """False if the names were made up, and so say nothing of the files."""
 
@@ -53,16 +53,16 @@ class Source(ABC):
 
     @property
     def identity(self) -> str:
-        """The same for two ways to name one source."""
+        """Return a key that is the same however the source was named."""
         return str(self.path)
 
     @abstractmethod
     def fingerprint(self, hashes: HashCache) -> str:
-        """Changes whenever the files to mine do, and is quick when they have not."""
+        """Return a digest that changes whenever the files do, and is quick when they have not."""
 
     @abstractmethod
     def snapshots(self, scratch: Path) -> Iterator[Snapshot | FileRecord]:
-        """Each can be read until the next is asked for. A record is of what could not be read."""
+        """Yield snapshots, each readable until the next, and a record for what is unreadable."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class FolderSource(Source):
     def snapshots(self, scratch: Path) -> Iterator[Snapshot]:
         found = walk(self.path, self._skips)
         names = sorted(name for name, e in found if not (self.skips_links and e.is_symlink()))
-        tree = Folder(self.path, self.excluded)
+        tree = FolderTree(self.path, self.excluded)
         yield Snapshot(self.label, tree, names, lambda: names, head_of(self.path))
 
     def regular_files(self) -> Iterator[str]:
@@ -130,8 +130,8 @@ class ArchiveSource(Source):
             yield Snapshot(self.label, tree, tree.names(), tree.names, version)
 
 
-def _python_version(tree: Spooled) -> str | None:
-    """That of the wheel or source distribution, if the archive is one."""
+def _python_version(tree: IndexedTree[SpoolRange]) -> str | None:
+    """Return the version of the wheel or source distribution, if the archive is one."""
     names = [name for name in tree.names() if name.count("/") == 1 and METADATA.search(name)]
     metadata = read_or_none(tree, names[0]) if len(names) == 1 else None
     found = re.search(r"(?m)^Version: *(\S+)", metadata or "")

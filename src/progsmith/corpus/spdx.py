@@ -1,4 +1,4 @@
-"""Licences as SPDX expressions: from their names, from their texts, and against a choice."""
+"""Turns the names and texts of licences into SPDX expressions, and tests those against a choice."""
 
 import fnmatch
 import re
@@ -50,7 +50,7 @@ _GNU_WORDING = re.compile(
 
 
 def from_name(name: str) -> str | None:
-    """The expression for `mit`, `GPL-2+`, `Expat or Apache 2.0` and so on, if it is one."""
+    """Return the expression for `mit`, `GPL-2+`, `Expat or Apache 2.0` and so on, if it has one."""
     parts = _OPERATOR.split(name.strip().removesuffix(" (BSD like)"))
     try:
         return canonicalize_license_expression("".join(map(_identifier, parts)))
@@ -59,7 +59,7 @@ def from_name(name: str) -> str | None:
 
 
 def from_declaration(name: str) -> str | None:
-    """As `from_name`, but a name that SPDX does not list is kept, as a `LicenseRef-`."""
+    """Do as `from_name` does, but keep a name that SPDX does not list as a `LicenseRef-`."""
     if name.strip().lower() in _NO_LICENCE:
         return None
     reference = "-".join(re.findall(r"[A-Za-z0-9.+]+", name[:60])).replace("+", "-or-later")
@@ -67,7 +67,7 @@ def from_declaration(name: str) -> str | None:
 
 
 def from_text(text: str) -> str | None:
-    """The licence whose text or notice comes first. A licence's text may mention others."""
+    """Return the licence whose text or notice comes first, as a text may mention others."""
     words = " ".join(re.findall(r"[a-z0-9]+", text.lower()))
     found = [(m.start(), name) for key, name in _WORDING.items() if (m := re.search(key, words))]
     if bsd := _BSD_WORDING.search(words):

@@ -1,17 +1,16 @@
-"""Folders and archives behind one face: files by name, and nothing outside them."""
+"""Reads the files of a folder, an archive or a commit by name, and nothing outside them."""
 
 import fnmatch
 import os
 import posixpath
 import re
 import stat
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
-from progsmith.corpus.spool import Spool, Ticket
+from progsmith.corpus.spool import Spool, SpoolRange
 from progsmith.languages.protocol import Rejection
 from progsmith.store import decode_text, digest_of, read_archive
 
@@ -19,6 +18,7 @@ MAX_FILE_BYTES = 8 << 20
 _SNIFFED_BYTES = 8192
 _MAX_LINKS = 40
 _DOS_END_OF_FILE = "\x1a"
+_BINARY = b"\0\0\0"  # It stands for all that cannot be read as text.
 _NEVER_SOURCE = (".git", ".hg", ".svn")
 Entry = TypeVar("Entry")
 
@@ -31,15 +31,15 @@ class Unreadable(Exception):
         self.rejection = Rejection(cause, detail)
 
 
-class Tree(Protocol):
+class FileTree(Protocol):
     def read(self, name: str) -> str | None:
-        """A file's text; None if it is binary or there is no such file. May raise Unreadable.
+        """Return a file's text, or None if it is binary or missing. May raise Unreadable.
 
         As on Windows, a name in other letter case will do.
         """
 
 
-def read_or_none(tree: Tree, name: str) -> str | None:
+def read_or_none(tree: FileTree, name: str) -> str | None:
     """Read a file that the build can do without, so that an unreadable one counts as missing."""
     try:
         return tree.read(name)
@@ -48,7 +48,7 @@ def read_or_none(tree: Tree, name: str) -> str | None:
 
 
 class Globs:
-    """Globs that match any run of whole parts of a path, in any letter case."""
+    """Matches globs against any run of whole parts of a path, in any letter case."""
 
     def __init__(self, globs: Sequence[str]) -> None:
         tidy = [glob.removeprefix("./").removeprefix("**/").strip("/") for glob in globs]
@@ -62,14 +62,14 @@ class Globs:
 
 
 class Exclusions(Globs):
-    """They take in version control's folders."""
+    """Matches the user's globs, and the folders of version control."""
 
     def __init__(self, globs: Sequence[str]) -> None:
         super().__init__([*globs, *_NEVER_SOURCE])
 
 
-class Folder:
-    """A folder on disk. Links are followed only while they stay inside it."""
+class FolderTree:
+    """Reads a folder on disk, following links only while they stay inside it."""
 
     def __init__(self, root: Path, excluded: Exclusions) -> None:
         self.root = root.resolve()
@@ -86,7 +86,7 @@ class Folder:
             if not stat.S_ISREG(path.stat().st_mode):
                 raise Unreadable("not a regular file")
             with path.open("rb") as file:
-                return _text(_unless_binary(iter(lambda: file.read(1 << 16), b"")))
+                return as_text(_enough_of(iter(lambda: file.read(1 << 16), b"")))
         except (FileNotFoundError, NotADirectoryError, ValueError):
             return None
         except OSError as error:
@@ -100,8 +100,8 @@ class Folder:
         return path
 
 
-class WatchedFolder(Folder):
-    """A folder too wide to hash whole. It notes what was found, or not, under each name asked."""
+class WatchedFolder(FolderTree):
+    """Notes what was found under each name asked for, in a folder too large to hash whole."""
 
     def __init__(self, root: Path, excluded: Exclusions) -> None:
         super().__init__(root, excluded)
@@ -122,22 +122,26 @@ class WatchedFolder(Folder):
         return self.seen == seen
 
 
-class Index(Generic[Entry]):
-    """The names in an archive or a commit, with what is stored under each and where links lead."""
+class IndexedTree(Generic[Entry]):
+    """Reads the files of an archive, a table or a commit. `load` fetches an entry's content."""
 
-    def __init__(self, files: Mapping[str, Entry], links: Mapping[str, str]) -> None:
-        self._files = files
-        self._links = links
+    def __init__(
+        self,
+        files: Mapping[str, Entry],
+        load: Callable[[Entry], bytes],
+        links: Mapping[str, str] | None = None,
+    ) -> None:
+        self._files, self._load, self._links = files, load, links or {}
         self._by_lower_case = {name.lower(): name for name in self.names()}
 
     def names(self) -> list[str]:
         return sorted(self._files)
 
-    def find(self, name: str) -> Entry | None:
+    def read(self, name: str) -> str | None:
         name = self._resolve(name)
         if name not in self._files:
             name = self._by_lower_case.get(name.lower(), name)
-        return self._files.get(name)
+        return as_text(self._load(self._files[name])) if name in self._files else None
 
     def _resolve(self, name: str) -> str:
         for _ in range(_MAX_LINKS):
@@ -151,36 +155,10 @@ class Index(Generic[Entry]):
         raise Unreadable("unreadable file", "Too many levels of symbolic links")
 
 
-@dataclass(frozen=True)
-class Spooled:
-    """Files that were set aside in a spool, to be read in any order."""
-
-    index: Index[Ticket]
-    spool: Spool
-
-    def names(self) -> list[str]:
-        return self.index.names()
-
-    def read(self, name: str) -> str | None:
-        ticket = self.index.find(name)
-        return as_text(self.spool.get(ticket)) if ticket else None
-
-
-@dataclass(frozen=True)
-class Text:
-    """One file on its own."""
-
-    name: str
-    content: bytes
-
-    def read(self, name: str) -> str | None:
-        return as_text(self.content) if name == self.name else None
-
-
-def unpack(archive: Path, excluded: Exclusions, spool: Spool) -> Spooled:
-    files: dict[str, Ticket] = {}
+def unpack(archive: Path, excluded: Exclusions, spool: Spool) -> IndexedTree[SpoolRange]:
+    files: dict[str, SpoolRange] = {}
     links: dict[str, str] = {}
-    binary = spool.put(b"\0\0\0")  # Stands for all that cannot be read as text.
+    binary = spool.put(_BINARY)
     for member in read_archive(archive):
         if excluded(member.name):
             continue
@@ -190,26 +168,30 @@ def unpack(archive: Path, excluded: Exclusions, spool: Spool) -> Spooled:
             links[member.name] = member.target
         elif member.kind == "hardlink":
             files[member.name] = files.get(member.target, binary)
-        elif (data := _unless_binary(member.chunks)) is not None:
-            files[member.name] = spool.put(data)
-    return Spooled(Index(files, links), spool)
+        else:
+            files[member.name] = spool.put(_enough_of(member.chunks))
+    return IndexedTree(files, spool.get, links)
 
 
 def as_text(data: bytes) -> str | None:
-    """None if it is binary. Unreadable if it is too large."""
-    return None if _is_binary(data) else _text(data)
+    """Decode a file, or return None if it is binary. Raises Unreadable if it is too large."""
+    if _is_binary(data):
+        return None
+    if len(data) > MAX_FILE_BYTES:
+        raise Unreadable("file too large", f"more than {MAX_FILE_BYTES >> 20} MiB")
+    return decode_text(data).removesuffix("\0").rstrip(_DOS_END_OF_FILE)
 
 
 def _names_by_lower_case(folder: Path) -> dict[str, str]:
     return {path.name.lower(): path.name for path in sorted(folder.iterdir())}
 
 
-def _unless_binary(chunks: Iterable[bytes]) -> bytes | None:
-    """The content, cut off soon after the size limit."""
+def _enough_of(chunks: Iterable[bytes]) -> bytes:
+    """Join a file's chunks, but stop as soon as it proves to be binary or too large."""
     data = bytearray()
     for chunk in chunks:
         if not data and _is_binary(chunk):
-            return None
+            return _BINARY
         data += chunk
         if len(data) > MAX_FILE_BYTES:
             break
@@ -220,11 +202,3 @@ def _is_binary(start: bytes) -> bool:
     # Source that was dumped from a C string often ends in a NUL.
     sniffed = start[:_SNIFFED_BYTES]
     return b"\0" in sniffed and "\0" in decode_text(sniffed).removesuffix("\0")
-
-
-def _text(data: bytes | None) -> str | None:
-    if data is None:
-        return None
-    if len(data) > MAX_FILE_BYTES:
-        raise Unreadable("file too large", f"more than {MAX_FILE_BYTES >> 20} MiB")
-    return decode_text(data).removesuffix("\0").rstrip(_DOS_END_OF_FILE)

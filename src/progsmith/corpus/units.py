@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from itertools import chain
 
-from progsmith.corpus.neighbours import Neighbours, Place
-from progsmith.corpus.trees import Tree, Unreadable, read_or_none
+from progsmith.corpus.index import CodeOrigin, SourceIndex
+from progsmith.corpus.trees import FileTree, Unreadable, read_or_none
 from progsmith.languages.c.words import HEADER_OF
 from progsmith.languages.opencl.words import RESERVED
 from progsmith.languages.protocol import Language, Unit
@@ -99,25 +99,25 @@ class UnitBuilder:
     def __init__(
         self,
         language: Language,
-        source: Tree,
-        include_dirs: Sequence[Tree],
+        source: FileTree,
+        include_dirs: Sequence[FileTree],
         names: Sequence[str] = (),
     ) -> None:
         self._language = language
         self._trees = {SOURCE_ROOT: source}
         self._trees |= {f"include{n}": tree for n, tree in enumerate(include_dirs, 1)}
         self._header = lru_cache(maxsize=128)(self._read_header)
-        self._has_neighbours = bool(names) and language.suffix in _REPAIRED_SUFFIXES
-        self._neighbours = Neighbours(source, names, language)
-        self._sibling = lru_cache(maxsize=128)(lambda at: self._scan(self._neighbours.read(at)))
+        self._may_repair = bool(names) and language.suffix in _REPAIRED_SUFFIXES
+        self._index = SourceIndex(source, names, language)
+        self._sibling = lru_cache(maxsize=128)(lambda at: self._scan(self._index.read(at)))
 
-    def unit(self, user: Place, text: str) -> Unit:
+    def unit(self, user: CodeOrigin, text: str) -> Unit:
         """Raises Unreadable past the limits. A missing header is for the compiler to report."""
         string = f".{user.line}{self._language.suffix}" if user.line else ""
         path = f"{SOURCE_ROOT}/{user.file}{string}"
         draft = _Draft([*self._trees, posixpath.dirname(path)], self._header)
         unresolved = draft.add(path, self._scan(text))
-        if self._has_neighbours:
+        if self._may_repair:
             # A file is not rejected for the size of what it may never need.
             with suppress(Unreadable):
                 self._add_from_elsewhere(unresolved, user, draft)
@@ -132,17 +132,17 @@ class UnitBuilder:
             {name: _as_utf8(sibling) for name, sibling in draft.siblings.items()},
         )
 
-    def _add_from_elsewhere(self, unresolved: list[str], user: Place, draft: _Draft) -> None:
+    def _add_from_elsewhere(self, unresolved: list[str], user: CodeOrigin, draft: _Draft) -> None:
         """Add the headers, anywhere in the source, that the unresolved names may mean."""
         while unresolved:
             name = unresolved.pop()
-            found = name not in draft.elsewhere and self._neighbours.header(name, user.file)
+            found = name not in draft.elsewhere and self._index.header(name, user.file)
             if found and (header := self._header(path := f"{SOURCE_ROOT}/{found}")):
                 if path not in draft.files:
                     unresolved += draft.add(path, header)
                 draft.elsewhere[name] = path
 
-    def _add_siblings(self, user: Place, draft: _Draft) -> None:
+    def _add_siblings(self, user: CodeOrigin, draft: _Draft) -> None:
         """Add the files that define what the unit lacks, and then what those lack in turn."""
         files = list(draft.files.values())
         most = len(files) + MAX_SIBLINGS
@@ -152,10 +152,10 @@ class UnitBuilder:
         known = set(RESERVED if is_opencl else HEADER_OF) | scanning.defined_names(files[0].text)
         known.update(*(header.declared for header in files[1:]))
         # Of two that define a name, the one that defines more of the others is more likely meant.
-        votes: Counter[Place] = Counter()
+        votes: Counter[CodeOrigin] = Counter()
         for file in files:
             missing = (file.undeclared - known | file.called & bodiless) - draft.siblings.keys()
-            found = {n: self._neighbours.definers(n, user, n in file.called) for n in missing}
+            found = {n: self._index.definers(n, user, n in file.called) for n in missing}
             votes.update(chain.from_iterable(found.values()))
             for name in sorted(filter(found.get, missing)):
                 definer = max(found[name], key=votes.__getitem__)

@@ -1,11 +1,11 @@
-"""Exported commits: which source commits get one, and what it says."""
+"""Decides which source commits are exported, and writes their counterparts."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from progsmith.history.packs import Objects
-from progsmith.history.source import Source
+from progsmith.history.packs import PackWriter
+from progsmith.history.repository import Repository
 from progsmith.history.trees import Tree
 
 SOURCE_TRAILER = b"Source-Commit: "
@@ -17,15 +17,15 @@ _DATE = re.compile(rb"^committer .*>(.*)", re.MULTILINE)
 
 
 @dataclass(frozen=True, eq=False)
-class Exported:
+class Commit:
     id: bytes
     tree: bytes
-    parents: Sequence["Exported"]
+    parents: Sequence["Commit"]
     generation: int
-    """Greater than that of each ancestor."""
+    """It is greater than that of each ancestor."""
 
-    def descends_from(self, other: "Exported") -> bool:
-        seen, waiting = set[Exported](), [self]
+    def descends_from(self, other: "Commit") -> bool:
+        seen, waiting = set[Commit](), [self]
         while waiting:
             commit = waiting.pop()
             if other in commit.parents:
@@ -37,34 +37,34 @@ class Exported:
 
 
 class CommitWriter:
-    def __init__(self, source: Source, objects: Objects) -> None:
+    def __init__(self, source: Repository, objects: PackWriter) -> None:
         self._source, self._objects = source, objects
-        self.standing_for: dict[bytes, Exported] = {}
-        """For each source commit, the exported one with the same files, if there are any yet."""
+        self.counterparts: dict[bytes, Commit] = {}
+        """Maps each source commit to the exported one with the same files, once there are any."""
 
-    def export(self, commit: bytes, parents: Sequence[bytes], tree: Tree) -> Exported | None:
-        """A new commit, unless this one neither changes the files nor joins two lines."""
+    def export(self, commit: bytes, parents: Sequence[bytes], tree: Tree) -> Commit | None:
+        """Write a counterpart, unless the commit neither changes the files nor merges lines."""
         lines = self._distinct_lines(parents)
         if len(lines) == 1 and lines[0].tree == tree.id:
-            self.standing_for[commit] = lines[0]
+            self.counterparts[commit] = lines[0]
             return None
         if not lines and not tree.children:
             return None
-        headers, _, message = self._source.read(commit).partition(b"\n\n")
+        headers, _, message = self._source.objects.read(commit).partition(b"\n\n")
         kept = b"".join(_KEPT_HEADER.findall(headers + b"\n"))  # a signature would no longer hold
-        self.standing_for[commit] = self._write(tree, lines, kept, _with_trailer(message, commit))
-        return self.standing_for[commit]
+        self.counterparts[commit] = self._write(tree, lines, kept, _with_trailer(message, commit))
+        return self.counterparts[commit]
 
-    def final(self, tip: Exported, tree: Tree, commit: bytes) -> Exported:
-        """It has the date of that source commit, so that a rerun makes it alike."""
-        date = _DATE.search(self._source.read(commit))
+    def final(self, tip: Commit, tree: Tree, commit: bytes) -> Commit:
+        """Write the commit of the extra files. It takes `commit`'s date, so reruns agree."""
+        date = _DATE.search(self._source.objects.read(commit))
         person = b"progsmith <>" + (date[1] if date else b" 0 +0000")
         return self._write(
             tree, [tip], b"author %s\ncommitter %s\n" % (person, person), FINAL_MESSAGE
         )
 
-    def _distinct_lines(self, parents: Sequence[bytes]) -> list[Exported]:
-        lines = list(dict.fromkeys(filter(None, map(self.standing_for.get, parents))))
+    def _distinct_lines(self, parents: Sequence[bytes]) -> list[Commit]:
+        lines = list(dict.fromkeys(filter(None, map(self.counterparts.get, parents))))
         if len(lines) < 2:
             return lines
         return [
@@ -74,14 +74,14 @@ class CommitWriter:
         ]
 
     def _write(
-        self, tree: Tree, parents: Sequence[Exported], headers: bytes, message: bytes
-    ) -> Exported:
+        self, tree: Tree, parents: Sequence[Commit], headers: bytes, message: bytes
+    ) -> Commit:
         tree_id = tree.id if tree.children else self._objects.add(b"tree", b"")
         links = b"".join(b"parent %s\n" % parent.id for parent in parents)
         id_ = self._objects.add(
             b"commit", b"tree %s\n%s%s\n%s" % (tree_id, links, headers, message)
         )
-        return Exported(id_, tree.id, parents, 1 + max((p.generation for p in parents), default=0))
+        return Commit(id_, tree.id, parents, 1 + max((p.generation for p in parents), default=0))
 
 
 def _with_trailer(message: bytes, commit: bytes) -> bytes:

@@ -1,28 +1,29 @@
-"""Files that go with the chosen ones: what they include, and the notices around them."""
+"""Finds the files that go with the chosen ones: what they include, and the notices around them."""
 
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
-from progsmith.history.rules import Rules, Selector, with_parents
-from progsmith.history.source import ABSENT, FOLDER, Change, Entry, Source
+from progsmith.history.repository import Repository
+from progsmith.history.rules import PathSelector, Rules, with_parents
 from progsmith.store import decode_text
+from progsmith.store.git_objects import ABSENT, FOLDER, FileChange, TreeEntry
 from progsmith.toolchain.includes import IncludeResolver, directive_names, with_slashes
 
 _NOTICE = re.compile(rb"(?i)(?:README|(?:UN)?LICEN[CS]E|COPYING|COPYRIGHT|NOTICE)(?:[.-][^/]*)?")
 
 
 class Companions:
-    """They are found within each commit, so that later commits never change earlier ones."""
+    """Looks within each commit, so that later commits never change earlier ones."""
 
-    def __init__(self, rules: Rules, selector: Selector, source: Source) -> None:
+    def __init__(self, rules: Rules, selector: PathSelector, source: Repository) -> None:
         self._rules, self._selector, self._source = rules, selector, source
         self._included_by = lru_cache(maxsize=1 << 16)(self._read_includes)
         self._sought: set[bytes] = set()  # the last part of every name that anything includes
 
-    def may_change(self, changes: Sequence[Change], exported: Sequence[Change]) -> bool:
-        """`exported` are those of a commit's changes that are to files of the export."""
+    def may_change(self, changes: Sequence[FileChange], exported: Sequence[FileChange]) -> bool:
+        """Say whether a commit may change the companions. `exported` is part of its `changes`."""
         for change in exported:
             before, after = change.before, change.after
             if before.mode != after.mode or self._included_by(before) != self._included_by(after):
@@ -31,7 +32,7 @@ class Companions:
         names = map(posixpath.basename, added)
         return any(name in self._sought or _NOTICE.fullmatch(name) for name in names)
 
-    def of(self, files: dict[bytes, Entry], root: Entry) -> frozenset[bytes]:
+    def of(self, files: dict[bytes, TreeEntry], root: TreeEntry) -> frozenset[bytes]:
         """Return the paths that go with these files in the commit whose tree is `root`."""
 
         def find(folder: bytes, name: str) -> bytes | None:
@@ -48,19 +49,21 @@ class Companions:
             paths.update(path for path in self._notices(folders, root) if self._file_at(path, root))
         return frozenset(paths - files.keys())
 
-    def _notices(self, folders: Iterable[bytes], root: Entry) -> Iterator[bytes]:
+    def _notices(self, folders: Iterable[bytes], root: TreeEntry) -> Iterator[bytes]:
         for folder in folders:
             names = self._source.children(self._source.find(root, folder))
             yield from (posixpath.join(folder, name) for name in names if _NOTICE.fullmatch(name))
 
-    def _file_at(self, path: bytes, root: Entry) -> Entry | None:
+    def _file_at(self, path: bytes, root: TreeEntry) -> TreeEntry | None:
         entry = self._source.find(root, path)
         return entry if entry and entry.mode != FOLDER and self._selector.allows(path) else None
 
-    def _read_includes(self, entry: Entry) -> list[str]:
-        if not (self._rules.includes and entry.mode.startswith(b"100")):
+    def _read_includes(self, entry: TreeEntry | None) -> list[str]:
+        if not (self._rules.includes and entry and entry.mode.startswith(b"100")):
             return []
-        names = list(map(with_slashes, directive_names(decode_text(self._source.read(entry.id)))))
+        names = list(
+            map(with_slashes, directive_names(decode_text(self._source.objects.read(entry.id))))
+        )
         self._sought.update(posixpath.basename(name).encode(errors="replace") for name in names)
         return names
 

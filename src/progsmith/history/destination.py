@@ -1,4 +1,4 @@
-"""The destination repository. It gains objects first, and its branch moves last."""
+"""Writes to the destination repository, which gains objects first and moves its branch last."""
 
 import os
 import shutil
@@ -10,9 +10,9 @@ from typing import IO
 
 from progsmith.errors import SettingsError, SourceError
 from progsmith.history.commits import FINAL_MESSAGE
-from progsmith.history.packs import Objects
+from progsmith.history.packs import PackWriter
+from progsmith.history.repository import Repository, git_dir_of
 from progsmith.history.rules import with_parents
-from progsmith.history.source import Source, git_dir_of
 from progsmith.store.failures import naming
 from progsmith.store.git import find_commit, run_git
 
@@ -23,7 +23,7 @@ _ATTRIBUTES = "* -text -eol -ident -filter -working-tree-encoding\n"
 class Destination:
     """Nothing is written before `receive`."""
 
-    def __init__(self, path: Path, branch: str | None, source: Source) -> None:
+    def __init__(self, path: Path, branch: str | None, source: Repository) -> None:
         self.path, self._source = path.resolve(), source
         found = git_dir_of(self.path)
         self._exists, self._git_dir = found is not None, found or self.path / ".git"
@@ -46,7 +46,7 @@ class Destination:
         return set(self._git("rev-list", self.tip, "--").encode().split()) if self.tip else set()
 
     def exported_tip(self) -> bytes | None:
-        """The branch's last commit, not counting the final one with the extra files."""
+        """Return the branch's last commit, not counting the final one with the extra files."""
         if not self.tip:
             return None
         is_final = self._git("cat-file", "commit", self.tip).endswith(
@@ -55,7 +55,7 @@ class Destination:
         return ((is_final and find_commit(self._git_dir, f"{self.tip}^")) or self.tip).encode()
 
     def check_clean(self, new_tip: str) -> None:
-        """A run that was killed may have left the new files checked out, which is no harm."""
+        """Refuse uncommitted changes, but not the new files that a killed run left checked out."""
         if not (self._exists and self._checks_out):
             return
         unstaged = self._in_work_tree("diff", "--name-only", "--no-ext-diff", "--no-textconv")
@@ -65,7 +65,7 @@ class Destination:
                 "commit them on another branch, or discard them"
             )
 
-    def receive(self, objects: Objects, new_tip: str) -> None:
+    def receive(self, objects: PackWriter, new_tip: str) -> None:
         with tempfile.TemporaryFile() as wanted, tempfile.TemporaryFile() as blobs:
             wanted.writelines(id_ + b"\n" for id_ in sorted(objects.source_blobs))
             wanted.seek(0)
@@ -132,7 +132,7 @@ class Destination:
             raise
 
     def _staged(self, commit: str | None) -> str:
-        """The names that differ between the index and a commit, which may not be here yet."""
+        """List the names that differ between the index and a commit, which may not be here yet."""
         if commit and find_commit(self._git_dir, commit):
             return self._in_work_tree("diff-index", "--cached", "--name-only", commit, "--")
         return self._in_work_tree("ls-files")
@@ -154,7 +154,7 @@ class Destination:
             raise
 
     def _check_nothing_is_in_the_way(self, added: set[bytes]) -> None:
-        """git would overwrite an untracked file that is ignored."""
+        """Refuse to go over an untracked file, as git would if the file is ignored."""
         needed = {place for path in added for place in with_parents(path)}
         for path in sorted(self._paths("ls-files", "--others")):
             if path in needed or not added.isdisjoint(with_parents(path)):
@@ -173,7 +173,7 @@ class Destination:
 
 
 def _common_dir(git_dir: Path) -> Path:
-    """The one that all work trees of a repository share."""
+    """Return the git directory that all work trees of a repository share."""
     return Path(
         run_git(git_dir, "rev-parse", "--path-format=absolute", "--git-common-dir")
     ).resolve()

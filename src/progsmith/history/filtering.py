@@ -1,4 +1,4 @@
-"""The filtered tree of each source commit, made from that of its first parent and their diff."""
+"""Makes the filtered tree of each source commit from that of its first parent and their diff."""
 
 import os
 from collections import Counter
@@ -7,20 +7,21 @@ from dataclasses import dataclass
 
 from progsmith.errors import SettingsError
 from progsmith.history.companions import Companions
-from progsmith.history.holes import Holes
-from progsmith.history.packs import Objects
+from progsmith.history.packs import PackWriter
+from progsmith.history.pointers import PointerCheck
 from progsmith.history.renames import earlier_names
-from progsmith.history.rules import Rules, Selector
-from progsmith.history.source import ABSENT, FOLDER, Change, Entry, Graph, Source
+from progsmith.history.repository import Graph, Repository
+from progsmith.history.rules import PathSelector, Rules
 from progsmith.history.trees import EMPTY, File, Tree
+from progsmith.store.git_objects import ABSENT, FOLDER, FileChange, TreeEntry
 
 Paths = frozenset[bytes]
-Updates = dict[bytes, Entry | None]  # by path in the source
+Updates = dict[bytes, TreeEntry | None]  # by path in the source
 
 
 @dataclass(frozen=True)
 class _State:
-    """Besides the files that the selector takes, the tree holds these."""
+    """A commit's tree, and the paths in it that the selector alone would not take."""
 
     tree: Tree = EMPTY
     followed: Paths = frozenset()
@@ -29,9 +30,14 @@ class _State:
 
 class TreeFilter:
     def __init__(
-        self, source: Source, rules: Rules, selector: Selector, objects: Objects, holes: Holes
+        self,
+        source: Repository,
+        rules: Rules,
+        selector: PathSelector,
+        objects: PackWriter,
+        pointers: PointerCheck,
     ) -> None:
-        self._holes = holes
+        self._pointers = pointers
         self._source, self._rules, self._selector, self._objects = source, rules, selector, objects
         has_companions = rules.includes or rules.notices
         self._companions = Companions(rules, selector, source) if has_companions else None
@@ -39,21 +45,21 @@ class TreeFilter:
     def trees(self, graph: Graph) -> Iterator[tuple[bytes, Tree]]:
         follows = self._rules.follow_renames
         followed = earlier_names(self._source, graph, self._selector) if follows else {}
-        heirs = Counter(parents[0] for parents in graph.values() if parents)
+        children = Counter(parents[0] for parents in graph.values() if parents)
         states: dict[bytes, _State] = {}
         diffs = self._source.diffs([commit, *parents[:1]] for commit, parents in graph.items())
         for (commit, parents), changes in zip(graph.items(), diffs, strict=True):
             before = _State()
             if parents:
-                heirs[parents[0]] -= 1
-                before = states[parents[0]] if heirs[parents[0]] else states.pop(parents[0])
+                children[parents[0]] -= 1
+                before = states[parents[0]] if children[parents[0]] else states.pop(parents[0])
             state = self._next(before, commit, changes, followed.get(commit, frozenset()))
-            if heirs[commit]:
+            if children[commit]:
                 states[commit] = state
             yield commit, state.tree
 
     def _next(
-        self, before: _State, commit: bytes, changes: Sequence[Change], followed: Paths
+        self, before: _State, commit: bytes, changes: Sequence[FileChange], followed: Paths
     ) -> _State:
         takes = self._selector.takes
         exported = [
@@ -79,13 +85,15 @@ class TreeFilter:
         return _State(self._updated(before.tree, updates, commit), followed, companions)
 
     def _switched(self, old: Paths, new: Paths, commit: bytes) -> Updates:
-        """Removes the paths that are no longer wanted, and brings in those that are."""
+        """Remove the paths that only `old` has, and bring in those of `new`."""
         root = self._source.root_of(commit)
         wanted = {path: self._source.find(root, path) for path in new}
         files = {path: e if e and e.mode != FOLDER else None for path, e in wanted.items()}
         return dict.fromkeys(old - new) | files
 
-    def _updated(self, tree: Tree, updates: Mapping[bytes, Entry | None], commit: bytes) -> Tree:
+    def _updated(
+        self, tree: Tree, updates: Mapping[bytes, TreeEntry | None], commit: bytes
+    ) -> Tree:
         edits: dict[bytes, File | None] = {}
         # Removals go first, since another file may take the place that one leaves.
         for origin, entry in sorted(updates.items(), key=lambda update: update[1] is not None):
@@ -100,5 +108,5 @@ class TreeFilter:
                     f"in {commit.decode():.12}, both {first} and {second} would be {both}"
                 )
         tree = tree.edited(edits, self._objects) if edits else tree
-        self._holes.note(commit, edits, tree)
+        self._pointers.note(commit, edits, tree)
         return tree

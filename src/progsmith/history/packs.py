@@ -1,4 +1,4 @@
-"""New git objects, gathered into a pack file (see gitformat-pack(5))."""
+"""Gathers new git objects into a pack file (see gitformat-pack(5))."""
 
 import hashlib
 import struct
@@ -14,8 +14,8 @@ _LONGEST_COPY, _LONGEST_INSERT = 0xFFFFFF, 0x7F
 _HEADER = struct.Struct(">4sII")
 
 
-class Objects:
-    """Objects wait until `keep` or `drop`, as only its id tells whether a commit is new."""
+class PackWriter:
+    """Holds objects until `keep` or `drop`, as only its id tells whether a commit is new."""
 
     def __init__(self, hash_name: str, pack: IO[bytes]) -> None:
         self._hash_name, self._pack = hash_name, pack
@@ -27,7 +27,7 @@ class Objects:
         self.source_blobs: set[bytes] = set()
 
     def add(self, kind: bytes, data: bytes, like: tuple[bytes, bytes] = (b"", b"")) -> bytes:
-        """The object's id. `like` is the id and the data of one that it may differ little from."""
+        """Return the new object's id. `like` is the id and data of a base for a delta."""
         digest = hashlib.new(self._hash_name, b"%s %d\0" % (kind, len(data)))
         digest.update(data)
         id_ = digest.hexdigest().encode()
@@ -51,7 +51,7 @@ class Objects:
         self._waiting_blobs.clear()
 
     def finish(self) -> IO[bytes]:
-        """The whole pack, to be read from its start."""
+        """Return the whole pack, to be read from its start."""
         self._pack.seek(0)
         self._pack.write(_HEADER.pack(b"PACK", 2, len(self._chain_lengths)))
         self._pack.seek(0)
@@ -75,7 +75,7 @@ class Objects:
 
 
 def delta(base: bytes, data: bytes) -> bytes:
-    """Instructions that make `data` of the start and the end of `base`, and new bytes between."""
+    """Encode `data` as copies of the start and the end of `base`, with new bytes between."""
     head = _shared_start(base, data)
     tail = _shared_start(base[head:][::-1], data[head:][::-1])
     middle = data[head : len(data) - tail]

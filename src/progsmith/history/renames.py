@@ -1,15 +1,16 @@
-"""The names that chosen files had before they were renamed."""
+"""Finds the names that chosen files had before they were renamed."""
 
 from collections import defaultdict
 
-from progsmith.history.rules import Selector
-from progsmith.history.source import ABSENT, Graph, Source
+from progsmith.history.repository import Graph, Repository
+from progsmith.history.rules import PathSelector
+from progsmith.store.git_objects import ABSENT
 
 
 def earlier_names(
-    source: Source, graph: Graph, selector: Selector
+    source: Repository, graph: Graph, selector: PathSelector
 ) -> dict[bytes, frozenset[bytes]]:
-    """For each commit, its paths that are not chosen but will be renamed into ones that are.
+    """Map each commit to its paths that are not chosen but will be renamed into ones that are.
 
     A name is followed only while it is that file's, and not while another file has it.
     """

@@ -1,4 +1,4 @@
-"""Which paths are exported, and under which names. Paths are bytes, as git keeps them."""
+"""Decides which paths are exported, and under which names. Paths are bytes, as in git."""
 
 import fnmatch
 import os
@@ -45,7 +45,7 @@ Rules.__init__ = checked(Rules.__init__)  # type: ignore[method-assign]
 
 
 def clean_path(text: str) -> bytes:
-    """A path from a repository's root, which is empty for the root itself."""
+    """Normalise a path from a repository's root. The root itself is the empty path."""
     path = os.fsencode(posixpath.normpath(text.lstrip("/")))
     parts = path.lower().split(b"/")
     if not text or b".." in parts or b".git" in parts or b"\0" in path:
@@ -54,7 +54,7 @@ def clean_path(text: str) -> bytes:
 
 
 def with_parents(path: bytes) -> Iterator[bytes]:
-    """The path, its folder, and so on up to the root."""
+    """Yield the path, its folder, and so on up to the root."""
     while path:
         yield path
         path = path.rpartition(b"/")[0]
@@ -62,7 +62,7 @@ def with_parents(path: bytes) -> Iterator[bytes]:
 
 
 class _Patterns:
-    """Each is tried as a plain path too, since names may hold brackets and stars."""
+    """Matches paths. A glob is tried as a plain path too, as names may hold brackets and stars."""
 
     def __init__(self, patterns: Iterable[str], regexes: Iterable[str] = ()) -> None:
         self._plain = {clean_path(pattern): pattern for pattern in patterns}
@@ -87,14 +87,14 @@ class _Patterns:
 
 
 def _glob(glob: str) -> re.Pattern[str]:
-    """It matches what lies below a matching folder too, and `**/` may stand for no folder."""
+    """Compile a glob. It matches all below a matching folder, and `**/` may stand for nothing."""
     first, *others = glob.split("**/", _MOST_DOUBLE_STARS)
     choices = product([first], *(("*/" + part, part) for part in others), ("", "/*"))
     return re.compile("|".join(fnmatch.translate("".join(parts)) for parts in choices))
 
 
-class Selector:
-    """The rules that need only a path."""
+class PathSelector:
+    """Applies the rules that need only a path."""
 
     def __init__(self, rules: Rules) -> None:
         if not (rules.paths or rules.regexes):

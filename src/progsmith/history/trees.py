@@ -1,4 +1,4 @@
-"""Exported trees. They never change, so a commit shares all untouched folders with its parent."""
+"""Exported trees are immutable, so a commit shares all untouched folders with its parent."""
 
 import os
 from collections import defaultdict
@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from progsmith.errors import SettingsError
-from progsmith.history.packs import Objects
-from progsmith.history.source import FOLDER, SUBMODULE, Entry
+from progsmith.history.packs import PackWriter
+from progsmith.store.git_objects import FOLDER, SUBMODULE, TreeEntry
 
 MAX_DEPTH = 400
 
@@ -16,16 +16,16 @@ MAX_DEPTH = 400
 class File(NamedTuple):
     origin: bytes
     """Its path in the source."""
-    entry: Entry
+    entry: TreeEntry
 
 
 Edits = Mapping[bytes, File | None]
-"""By path in the destination; None removes a file."""
+"""Maps paths in the destination to their new files. None removes a file."""
 
 
 @dataclass(frozen=True)
 class Tree:
-    """A folder's key ends in a slash, which sorts the keys as git wants them."""
+    """A folder of the export. A subfolder's key ends in a slash, so keys sort as git wants."""
 
     children: "Mapping[bytes, Tree | File]"
     records: Mapping[bytes, bytes]
@@ -39,12 +39,12 @@ class Tree:
         return child.get(rest) if isinstance(child, Tree) else child
 
     def files(self, folder: bytes = b"") -> Iterator[tuple[bytes, File]]:
-        """Each with its path in the destination."""
+        """Yield each file with its path in the destination."""
         for key, child in self.children.items():
             path = folder + key
             yield from child.files(path) if isinstance(child, Tree) else [(path, child)]
 
-    def edited(self, edits: Edits, objects: Objects, folder: bytes = b"") -> "Tree":
+    def edited(self, edits: Edits, objects: PackWriter, folder: bytes = b"") -> "Tree":
         if folder.count(b"/") > MAX_DEPTH:
             raise SettingsError(f"a path is more than {MAX_DEPTH} folders deep")
         changed: dict[bytes, Tree | File | None] = {}
@@ -64,7 +64,7 @@ class Tree:
         return self._with(changed, objects, folder)
 
     def _with(
-        self, changed: "Mapping[bytes, Tree | File | None]", objects: Objects, folder: bytes
+        self, changed: "Mapping[bytes, Tree | File | None]", objects: PackWriter, folder: bytes
     ) -> "Tree":
         children, records = dict(self.children), dict(self.records)
         for key, child in changed.items():

@@ -1,4 +1,4 @@
-"""Kernels in the strings of C and C++: adjacent and raw literals, arrays of lines, STRINGIFY."""
+"""Finds kernels in C and C++ strings: adjacent and raw literals, arrays of lines, STRINGIFY."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -35,7 +35,7 @@ class _Literal(NamedTuple):
 def split(
     text: str, is_wanted: Callable[[str], bool] = defines_kernel
 ) -> tuple[str, dict[int, str]]:
-    """The code without its strings, and the wanted strings by line."""
+    """Return the code without its strings, and the wanted strings by line."""
     macros = _stringifiers(text)
     if not macros and '"' not in text:
         return text, {}
@@ -50,7 +50,7 @@ def split(
 
 
 def _stringifiers(text: str) -> list[str]:
-    """The macros that make strings of their arguments. A header may have defined them."""
+    """Return the macros that make strings of their arguments. A header may have defined them."""
     names = set(_QUOTING_MACRO.findall(text))
     for call in _CODE_AS_ARGUMENT.finditer(text):
         names.update(re.findall(r"\b(\w+)\s*$", text[max(0, call.start() - 80) : call.start()]))
@@ -60,7 +60,7 @@ def _stringifiers(text: str) -> list[str]:
 
 
 def _literals(text: str, macros: list[str]) -> Iterator[_Literal]:
-    """The last one is empty, and holds the rest of the code."""
+    """Yield the literals, and last an empty one whose gap holds the rest of the code."""
     call = rf"|\b(?P<macro>{'|'.join(macros)})\s*\(" if macros else ""
     pattern = re.compile(f"{_COMMENT}|{_RAW}|{_QUOTED}{call}")
     position, gap = 0, []

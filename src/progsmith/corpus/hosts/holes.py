@@ -1,4 +1,4 @@
-"""What a host program would fill in at run time, and what tells a kernel from other strings.
+"""Marks the holes that a host would fill in at run time, and tells kernels from other strings.
 
 A hole becomes an undefined name, such as HOST_TILE, whose meaning repair can infer.
 """
@@ -19,7 +19,7 @@ _DEFINITION = re.compile(
 
 
 def defines_something(text: str) -> bool:
-    """A macro, a type, a constant or a function, which a kernel elsewhere may need."""
+    """Say whether the text defines a macro, a type, a constant or a function."""
     return _DEFINITION.search(text) is not None
 
 
@@ -28,12 +28,12 @@ def defines_kernel(text: str) -> bool:
 
 
 def hole(expression: str) -> str:
-    """A marker that `close_holes` will turn into a name."""
+    """Return a marker that `close_holes` will turn into a name."""
     words = re.findall(r"[A-Za-z0-9]+", expression.removeprefix("self.")[:60])
     return f"\1HOST_{'_'.join(words).upper()}\2"
 
 
 def close_holes(text: str) -> str:
-    """A hole with a line to itself stood for whole statements, and is left out."""
+    """Turn holes into names, but drop one with a line to itself, which stood for statements."""
     text = _NUMBER_SUFFIX.sub("", _ALONE_ON_A_LINE.sub("", text))
     return re.sub("[\0\1\2]", "", text).encode(errors="replace").decode()

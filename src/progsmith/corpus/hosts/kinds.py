@@ -1,4 +1,4 @@
-"""Telling kernel files from host programs and from documents that only talk of kernels."""
+"""Tells kernel files from host programs and from documents that only talk of kernels."""
 
 import posixpath
 import re
@@ -31,7 +31,7 @@ _OPTION = re.compile(r"""["'\s]-D ?(\w+)=(-?[\w.]+)(?=\s|["'](?!\s*[+%<]))""")
 
 
 def kernels_in(name: str, text: str) -> tuple[bool, dict[int, str]]:
-    """Whether the file itself may be OpenCL, and the kernels in its strings, by line."""
+    """Return whether the file itself may be OpenCL, and the kernels in its strings by line."""
     lower = posixpath.basename(name).lower()
     if _DOCUMENT.fullmatch(lower):
         return False, {}
@@ -54,7 +54,7 @@ def why_no_kernel(name: str, text: str) -> str:
 
 
 def opencl_in(name: str, text: str, is_header: bool) -> dict[int, str]:
-    """What a kernel elsewhere may borrow from: the file under 0, and its strings by line.
+    """Return the code that another file may import from: the file under 0, and strings by line.
 
     A host's `-D` options count as definitions.
     """

@@ -1,4 +1,4 @@
-"""Kernels in Python's strings, put together as the program would, as far as its syntax tells."""
+"""Finds kernels in Python's strings, put together as far as the program's syntax tells how."""
 
 import ast
 import contextlib
@@ -29,36 +29,36 @@ _FILLS = {"format": _BRACES, "substitute": _DOLLAR, "safe_substitute": _DOLLAR, 
 class _Text(NamedTuple):
     text: str
     line: int = 0
-    """That of the literal in it that opens what is looked for, if one does."""
+    """The line of the literal in it that opens what is looked for, if one does."""
 
 
 def kernels(source: str) -> dict[int, str]:
-    """The strings that define kernels, by line."""
+    """Return the strings that define kernels, by line."""
     return _strings(source, _opens_kernel, defines_kernel)
 
 
 def definitions(source: str) -> dict[int, str]:
-    """The strings that define anything, by line."""
+    """Return the strings that define anything, by line."""
     return _strings(source, defines_something, defines_something)
 
 
 def _strings(
     source: str, opens: Callable[[str], bool], is_wanted: Callable[[str], bool]
 ) -> dict[int, str]:
-    reader = _Reader(opens)
+    evaluator = _Evaluator(opens)
     with warnings.catch_warnings(action="ignore"), contextlib.suppress(OverflowError):
         try:
-            reader.read(ast.parse(source))
+            evaluator.read(ast.parse(source))
         except (SyntaxError, ValueError, RecursionError, MemoryError):  # Python 2, perhaps.
             for literal in _literals_alone(source):
-                reader.read(literal)
-    found = sorted(reader.found.items())
+                evaluator.read(literal)
+    found = sorted(evaluator.found.items())
     finished = ((n, _finish(text)) for n, text in found if len(text) <= _MAX_KERNEL_CHARACTERS)
     return {line: text for line, text in finished if is_wanted(text)}
 
 
 def _finish(text: str) -> str:
-    """Also close the holes of a template that is filled in elsewhere."""
+    """Close the holes, also those of a template that is filled in elsewhere."""
     if re.search(r"\)\s*\{\{", text):
         text = _fill(_BRACES, text, {})
     text = _LEFT_OPEN.sub(lambda found: hole(found[1] or found[2]), text)
@@ -66,7 +66,7 @@ def _finish(text: str) -> str:
 
 
 def _fill(pattern: re.Pattern[str], template: str, values: Mapping[str, str]) -> str:
-    """Values that are given by position have their number as their key."""
+    """Fill in a template. Values that are given by position have their number as their key."""
     positions, size = itertools.count(), 0
 
     def filled(found: re.Match[str]) -> str:
@@ -100,7 +100,7 @@ def _literals_alone(source: str) -> Iterator[ast.expr]:
                     yield ast.increment_lineno(literal, run[0].start[0] - 1)
 
 
-class _Reader:
+class _Evaluator:
     """Follows assignments from top to bottom. Of the texts made from a literal, the last counts."""
 
     def __init__(self, opens: Callable[[str], bool]) -> None:
@@ -147,7 +147,7 @@ class _Reader:
         return value
 
     def _value(self, node: ast.expr) -> _Text | None:
-        """None unless it is a string or a number, and not nested too deeply."""
+        """Evaluate a string or a number that is not nested too deeply, or else return None."""
         if self._depth >= _MAX_DEPTH:
             return None
         self._depth += 1
@@ -239,7 +239,7 @@ def _terms(node: ast.expr) -> list[ast.expr]:
 
 
 def _arguments(node: ast.expr) -> dict[str, ast.expr]:
-    """What stands to the right of `%`, or in a call's brackets, by name or position."""
+    """Return what stands to the right of `%`, or in a call's brackets, by name or position."""
     match node:
         case ast.Tuple(items):
             return {str(position): item for position, item in enumerate(items)}

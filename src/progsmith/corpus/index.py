@@ -1,4 +1,4 @@
-"""Finding what a file lacks elsewhere in its source. Each index is built on first use."""
+"""Finds the headers and definitions that a file lacks, elsewhere in its source."""
 
 import posixpath
 import re
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from progsmith.corpus.hosts import opencl_in
 from progsmith.corpus.hosts.holes import defines_kernel
-from progsmith.corpus.trees import Tree, read_or_none
+from progsmith.corpus.trees import FileTree, read_or_none
 from progsmith.languages.protocol import Language
 from progsmith.languages.repair.names import code_of, defined_names
 from progsmith.languages.repair.platforms import names_platform
@@ -22,14 +22,14 @@ from progsmith.languages.repair.platforms import names_platform
 MAX_SIBLING_CHARACTERS = 512 << 10
 _HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".inc", ".inl")
 # What projects add to the name of a ready-made copy of a header that their build would write.
-_STAND_IN = re.compile(r"(?<=\.h)\.(?:prebuilt|generic|default|dist)$")
+_PREBUILT_SUFFIX = re.compile(r"(?<=\.h)\.(?:prebuilt|generic|default|dist)$")
 _SUFFIX_PARTS = 4
 _SHORTEST_NAME = 3
 _COMPARED = 32  # On either side of a file.
-_MAX_RIVALS = 8
+_MAX_DEFINERS = 8
 
 
-class Place(NamedTuple):
+class CodeOrigin(NamedTuple):
     """A file, or with a line the string that starts there."""
 
     file: str
@@ -40,32 +40,29 @@ class Place(NamedTuple):
         return f"{self.file}:{self.line}" if self.line else self.file
 
 
-class Neighbours:
-    """Files are in the order of their paths, so the nearest to one is next to it in any list."""
+class SourceIndex:
+    """Builds each index on first use. Files are numbered by path, so near ones sort together."""
 
-    def __init__(self, source: Tree, names: Sequence[str], language: Language) -> None:
+    def __init__(self, source: FileTree, names: Sequence[str], language: Language) -> None:
         self._source = source
         self._names = sorted(names)
         self._language = language
         self._code_in = lru_cache(maxsize=16)(self._read_code)
-        self._texts: list[Place] = []
+        self._texts: list[CodeOrigin] = []
         self._is_program = bytearray()
 
     def header(self, included: str, includer: str) -> str | None:
-        """The nearest of the files whose paths end most like the included name, in any case.
-
-        One in a folder for another platform will not do.
-        """
+        """Return the nearest file whose path ends most like the included name, in any case."""
         number = bisect_left(self._names, includer)
         for ending in reversed(_endings(included)):
             found = [self._names[n] for n in _around(self._by_ending, ending, number)]
-            found = [n for n in found if n != includer and not _is_port(n, included, includer)]
+            found = [n for n in found if n != includer and not _is_foreign(n, included, includer)]
             if found:
                 return min(found, key=lambda name: _distance(name, includer))
         return None
 
-    def definers(self, name: str, user: Place, is_called: bool) -> list[Place]:
-        """The nearest other texts that seem to define the name; libraries rather than programs.
+    def definers(self, name: str, user: CodeOrigin, is_called: bool) -> list[CodeOrigin]:
+        """Return the nearest other texts that seem to define the name, preferring libraries.
 
         Where many define a function, or two a short name, none says what is meant by it.
         """
@@ -81,20 +78,20 @@ class Neighbours:
         if len(name) < _SHORTEST_NAME and len(nearest) > 1:
             return []
         nearest = [number for number in nearest if not self._is_program[number]] or nearest
-        if is_called and len(nearest) > _MAX_RIVALS:
+        if is_called and len(nearest) > _MAX_DEFINERS:
             return []
         # A host puts what is shared first.
         nearest.sort(key=lambda number: (number >= own, abs(number - own)))
         return [self._texts[number] for number in nearest]
 
-    def read(self, text: Place) -> str:
+    def read(self, text: CodeOrigin) -> str:
         return self._code_in(text.file).get(text.line, "")
 
     @cached_property
     def _by_ending(self) -> NDArray[np.uint64]:
         entries = array("Q")
         for number, name in enumerate(self._names):
-            entries.extend(_entry(end, number) for end in _endings(_STAND_IN.sub("", name)))
+            entries.extend(_entry(end, number) for end in _endings(_PREBUILT_SUFFIX.sub("", name)))
         return np.sort(np.asarray(entries, np.uint64))
 
     @cached_property
@@ -104,7 +101,7 @@ class Neighbours:
             for line, code in sorted(self._read_code(name).items()):
                 if defined := defined_names(code):
                     entries.extend(_entry(found, len(self._texts)) for found in defined)
-                    self._texts.append(Place(name, line))
+                    self._texts.append(CodeOrigin(name, line))
                     self._is_program.append(self._has_programs(name, code))
         return np.sort(np.asarray(entries, np.uint64))
 
@@ -114,7 +111,7 @@ class Neighbours:
         return defines_kernel(code_of(code))
 
     def _read_code(self, name: str) -> dict[int, str]:
-        """The file's own under 0, and that in its strings by line."""
+        """Return the file's own code under 0, and the code in its strings by line."""
         suffixes = self._language.suffixes
         is_header = name.lower().endswith(_HEADER_SUFFIXES)
         if suffixes and not (is_header or name.lower().endswith(suffixes)):
@@ -126,7 +123,7 @@ class Neighbours:
 
 
 def _around(index: NDArray[np.uint64], key: str, number: int) -> list[int]:
-    """The numbers under a key that are closest to this one."""
+    """Return the numbers under a key that are closest to this one."""
     own = _entry(key, number)
     at = int(index.searchsorted(np.uint64(own)))
     near = index[max(at - _COMPARED, 0) : at + _COMPARED].tolist()
@@ -134,7 +131,7 @@ def _around(index: NDArray[np.uint64], key: str, number: int) -> list[int]:
 
 
 def _entry(key: str, number: int) -> int:
-    """Eight bytes: a 40-bit hash of the key, then the file's number."""
+    """Pack a 40-bit hash of the key and then the file's number into eight bytes."""
     data = key.encode(errors="replace")
     return (crc32(data) << 8 | sum(data) & 0xFF) << 24 | number
 
@@ -144,13 +141,14 @@ def _endings(path: str) -> list[str]:
     return ["/".join(parts[-count:]) for count in range(1, len(parts) + 1)]
 
 
-def _is_port(path: str, included: str, includer: str) -> bool:
+def _is_foreign(path: str, included: str, includer: str) -> bool:
+    """Say whether the path leads through a folder for another platform."""
     folders = {*path.lower().split("/")[:-1]} - {*f"{included}/{includer}".lower().split("/")}
     return any(map(names_platform, folders))
 
 
 def _distance(path: str, other: str) -> tuple[int, int]:
-    """How far up from `other` the common folder is, and how far down from there `path` is."""
+    """Return how far up from `other` the common folder is, and how far down `path` is from it."""
     ours, theirs = (name.split("/")[:-1] for name in (path, other))
     shared = len(posixpath.commonprefix([ours, theirs]))
     return len(theirs) - shared, len(ours) - shared

@@ -1,44 +1,26 @@
-"""The source repository, which is only ever read."""
+"""Reads the source repository of an export, and never writes to it."""
 
 import logging
-import os
 import shlex
-import subprocess
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import IO, NamedTuple, Self, cast
+from typing import Self
 
 from progsmith.errors import SourceError
-from progsmith.store.git import MissingObject, find_commit, git_fields, run_git, start_git
+from progsmith.store.git import MissingObject, find_commit, run_git
+from progsmith.store.git_objects import FOLDER, FileChange, ObjectReader, TreeEntry, diff_commits
 
 logger = logging.getLogger(__name__)
 
-FOLDER, SUBMODULE, SYMLINK, ABSENT = b"40000", b"160000", b"120000", b"000000"
-MAX_CHANGES_PER_COMMIT = 5_000_000
-
-
-class Entry(NamedTuple):
-    mode: bytes
-    id: bytes
-    """In hex."""
-
-
-class Change(NamedTuple):
-    path: bytes
-    before: Entry
-    after: Entry
-    renamed_from: bytes | None = None
-
-
 Graph = dict[bytes, list[bytes]]
-"""Each commit's parents. Parents come before their children."""
+"""Maps each commit to its parents, which come before it."""
 
 
 def git_dir_of(path: Path) -> Path | None:
-    """Of a repository that is exactly here. A folder inside a work tree is none."""
+    """Return the git directory of a repository whose root is exactly this path."""
     for candidate in (path / ".git", path):
         if candidate.exists():
             try:
@@ -48,8 +30,8 @@ def git_dir_of(path: Path) -> Path | None:
     return None
 
 
-class Source:
-    """A context manager, which explains an object that is missing from a partial clone."""
+class Repository:
+    """As a context manager, it explains an object that is missing from a partial clone."""
 
     def __init__(self, path: Path, ref: str) -> None:
         if not (git_dir := git_dir_of(path)):
@@ -66,17 +48,14 @@ class Source:
         self.git_dir, self.tip = git_dir, tip.encode()
         self._path, self._promisor = path, _promisor_of(git_dir)
         self.hash_name = run_git(git_dir, "rev-parse", "--show-object-format")
-        self._reader = start_git(
-            git_dir, "cat-file", "--batch", stdin=subprocess.PIPE, stderr=subprocess.DEVNULL
-        )
+        self.objects = ObjectReader(git_dir)
         self._tree = lru_cache(maxsize=4096)(self._read_tree)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self._reader.kill()
-        self._reader.communicate()
+        self.objects.close()
         if self._promisor and isinstance(error, MissingObject):
             command = ["git", "-C", str(self._path), "fetch", "--refetch", "--no-filter"]
             raise SourceError(
@@ -93,43 +72,13 @@ class Source:
 
     def diffs(
         self, comparisons: Iterable[Sequence[bytes]], *, renames: bool = False
-    ) -> Iterator[list[Change]]:
-        """For each commit and the one to compare it with (none for a root), what changed."""
-        options = ["-r", "-z", "--raw", "--root", "--always", "--ignore-submodules=none"]
-        options += ["-M", "-l0"] if renames else ["--no-renames"]
-        with tempfile.TemporaryFile() as requests:
-            requests.writelines(b" ".join(commits) + b"\n" for commits in comparisons)
-            requests.seek(0)
-            fields = git_fields(self.git_dir, "diff-tree", "--stdin", *options, stdin=requests)
-            if next(fields, None) is None:
-                return
-            changes: list[Change] = []
-            for field in fields:
-                if not field.startswith(b":"):
-                    yield changes
-                    changes = []
-                    continue
-                old_mode, mode, old_id, id_, status = field[1:].split()
-                origin = next(fields) if status.startswith(b"R") else None
-                changes.append(
-                    Change(next(fields), Entry(old_mode, old_id), Entry(mode, id_), origin)
-                )
-                if len(changes) > MAX_CHANGES_PER_COMMIT:
-                    raise SourceError(f"a commit changes over {MAX_CHANGES_PER_COMMIT:,} files")
-            yield changes
-
-    def read(self, id_: bytes) -> bytes:
-        requests = cast(IO[bytes], self._reader.stdin)
-        replies = cast(IO[bytes], self._reader.stdout)
-        requests.write(id_ + b"\n")
-        requests.flush()
-        size = replies.readline().rpartition(b" ")[2].strip()
-        if not size.isdigit() or len(data := replies.read(int(size) + 1)) <= int(size):
-            raise MissingObject(f"{self.git_dir} lacks the object {os.fsdecode(id_)}")
-        return data[:-1]
+    ) -> Iterator[list[FileChange]]:
+        """Yield the changes of each commit from the one that it is paired with, if any."""
+        options = ["-M", "-l0"] if renames else ["--no-renames"]
+        return (changes for _, changes in diff_commits(self.git_dir, comparisons, *options))
 
     def sizes(self, ids: Collection[bytes]) -> dict[bytes, int]:
-        """Of those objects that are here."""
+        """Return the size of each of these objects that the repository has."""
         # Asked for one that a partial clone lacks, git gives up.
         listing = ["--batch-all-objects", "--unordered"] if self._promisor else []
         with tempfile.TemporaryFile() as requests:
@@ -140,30 +89,30 @@ class Source:
         pairs = map(bytes.split, said.encode().splitlines())
         return {id_: int(size) for id_, size in pairs if size.isdigit() and id_ in ids}
 
-    def root_of(self, commit: bytes) -> Entry:
-        return Entry(FOLDER, self.read(commit).split(maxsplit=2)[1])
+    def root_of(self, commit: bytes) -> TreeEntry:
+        return TreeEntry(FOLDER, self.objects.read(commit).split(maxsplit=2)[1])
 
-    def children(self, entry: Entry | None) -> dict[bytes, Entry]:
+    def children(self, entry: TreeEntry | None) -> dict[bytes, TreeEntry]:
         return self._tree(entry.id) if entry and entry.mode == FOLDER else {}
 
-    def find(self, root: Entry, path: bytes) -> Entry | None:
-        entry: Entry | None = root
+    def find(self, root: TreeEntry, path: bytes) -> TreeEntry | None:
+        entry: TreeEntry | None = root
         for name in filter(None, path.split(b"/")):
             entry = self.children(entry).get(name)
         return entry
 
-    def _read_tree(self, id_: bytes) -> dict[bytes, Entry]:
-        data, entries, at = self.read(id_), {}, 0
+    def _read_tree(self, id_: bytes) -> dict[bytes, TreeEntry]:
+        data, entries, at = self.objects.read(id_), {}, 0
         while at < len(data):
             end = data.index(b"\0", at)
             mode, name = data[at:end].split(b" ", 1)
             at = end + 1 + len(id_) // 2
-            entries[name] = Entry(_canonical(mode), data[end + 1 : at].hex().encode())
+            entries[name] = TreeEntry(_canonical(mode), data[end + 1 : at].hex().encode())
         return entries
 
 
 def _promisor_of(git_dir: Path) -> str | None:
-    """The remote that holds what a partial clone has left out."""
+    """Return the remote that holds what a partial clone has left out."""
     with suppress(SourceError):
         return run_git(git_dir, "config", "--local", "extensions.partialClone")
     with suppress(SourceError):
@@ -173,7 +122,7 @@ def _promisor_of(git_dir: Path) -> str | None:
 
 
 def _canonical(mode: bytes) -> bytes:
-    """Early versions of git stored other permissions and padding, which a diff hides."""
+    """Undo the other permissions and the padding of early versions of git, as a diff does."""
     if mode.startswith(b"100"):
         return b"100755" if int(mode, 8) & 0o100 else b"100644"
     return mode.lstrip(b"0")

@@ -1,4 +1,4 @@
-"""What must stay out of a corpus: secrets, and files under licences that were not chosen."""
+"""Keeps out of a corpus the secrets, and the files under licences that were not chosen."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,13 +13,13 @@ from progsmith.formats.corpus_records import UNKNOWN_LICENCE
 from progsmith.languages.protocol import Rejection, Unit
 
 
-class Screen:
+class ContentFilter:
     def __init__(self, settings: CorpusSettings) -> None:
         self._choice = LicenceChoice(settings.licences)
         self._drops_secrets = settings.drop_secrets
         self._secret_in_header = lru_cache(maxsize=256)(find_secret)
 
-    def objection(self, text: str, licence: str | None) -> Rejection | None:
+    def rejection(self, text: str, licence: str | None) -> Rejection | None:
         if not self._choice.allows(licence):
             return _wrong_licence(licence)
         if self._drops_secrets and (secret := find_secret(text)):
@@ -29,7 +29,7 @@ class Screen:
     def without_dropped_headers(
         self, unit: Unit, licence_of: Callable[[str, str], str | None]
     ) -> Unit:
-        """They are left empty, so that a file that does not need them still compiles."""
+        """Empty the headers that must stay out, so that a file that needs none still compiles."""
         headers = dict(unit.headers)
         for place, text in headers.items():
             root, _, name = place.partition("/")
@@ -41,7 +41,7 @@ class Screen:
         return replace(unit, headers=headers)
 
     def licensed(self, file: Mined) -> Mined:
-        """A file of a built corpus, dropped unless its licence is allowed."""
+        """Return a file of a built corpus, as rejected unless its licence is allowed."""
         record = file.record
         if record.outcome == "skipped" or self._choice.allows(record.licence):
             return file

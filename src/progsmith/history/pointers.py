@@ -1,4 +1,4 @@
-"""Exported entries that only point at their content: submodules, LFS pointers and links."""
+"""Reports exported entries that only point at content: submodules, LFS pointers and links."""
 
 import logging
 import os
@@ -8,10 +8,11 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 
 from progsmith.errors import SourceError
+from progsmith.history.repository import Repository
 from progsmith.history.rules import with_parents
-from progsmith.history.source import SUBMODULE, SYMLINK, Source
 from progsmith.history.trees import Edits, Tree
 from progsmith.store.git import run_git
+from progsmith.store.git_objects import SUBMODULE, SYMLINK
 
 logger = logging.getLogger(__name__)
 
@@ -31,10 +32,10 @@ _REMEDIES = {
 _MOST_NAMES = 100
 
 
-class Holes:
-    """It only warns. Filling them in would publish what was not chosen, and change the ids."""
+class PointerCheck:
+    """Only warns. Filling them in would publish what was not chosen, and change the ids."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Repository) -> None:
         self._source = source
         self._paths: dict[bytes, set[bytes]] = {}  # by blob
         self._submodules: dict[bytes, tuple[bytes, Tree]] = {}  # the last commit that set each
@@ -56,7 +57,7 @@ class Holes:
         """Warn of each, and give their paths. `extras` holds the blobs that the source does not."""
 
         def read(blob: bytes) -> bytes:
-            return extras.get(blob) or (self._source.read(blob) if blob in sizes else b"")
+            return extras.get(blob) or (self._source.objects.read(blob) if blob in sizes else b"")
 
         found = [*self._lost_submodules(last, read), *self._dangling_links(last, read)]
         small = (blob for blob, size in sizes.items() if size < _POINTER_BYTES)
@@ -98,7 +99,7 @@ class Holes:
         return "write one with this path, and add it with --extra FILE=.gitmodules"
 
     def _urls(self, listing: bytes) -> dict[bytes, str | None]:
-        """By path, from the content of a .gitmodules."""
+        """Return the URL for each path in the content of a .gitmodules file."""
         settings: dict[str, str] = {}
         with tempfile.TemporaryFile() as file, suppress(SourceError):
             file.write(listing)
