@@ -5,15 +5,14 @@ import textwrap
 from importlib.metadata import version
 
 from progsmith.clgen.passes.formatting import clang_format, formatter_version
-from progsmith.clgen.passes.java_renaming import rename
+from progsmith.clgen.passes.java_naming import ClgenNames
 from progsmith.clgen.passes.pieces import pieces, spliced
 from progsmith.clgen.passes.versions import versioned
 from progsmith.languages.java import javac, syntax
+from progsmith.languages.java.renaming import rename
 
 _PUBLIC_CLASS = re.compile(r"(?<!\S)public class (\S+)")
 _IMPORTED = ("java.io", "java.nio.charset", "java.nio.file", "java.util", "java.time.format")
-_LOOPS = ("for_statement", "enhanced_for_statement", "while_statement", "do_statement")
-_BODIES = dict.fromkeys(_LOOPS, ("body",)) | {"if_statement": ("consequence", "alternative")}
 _REWRITTEN_STYLE = {
     "UseTab": "ForIndentation",
     "IndentWidth": 4,
@@ -67,9 +66,10 @@ def insert_imports(text: str) -> str:
 
 @versioned(_parser_version, formatter_version)
 def rewrite(text: str) -> str:
-    if syntax.parse(text).root_node.has_error:
+    if (root := syntax.parse(text).root_node).has_error:
         return text
-    laid_out = clang_format(_with_braces(rename(text)), ".java", **_REWRITTEN_STYLE)
+    renamed = spliced(text.encode(errors="replace"), rename([root], ClgenNames(root))).decode()
+    laid_out = clang_format(renamed, ".java", **_REWRITTEN_STYLE)
     return _without_blank_lines(laid_out).strip() + "\n"
 
 
@@ -78,20 +78,8 @@ def lay_out(text: str) -> str:
     return clang_format(text, ".java")
 
 
-def _with_braces(text: str) -> str:
-    braces = []
-    for node, _ in syntax.descendants(syntax.parse(text).root_node):
-        for role in _BODIES.get(node.type, ()):
-            body = node.child_by_field_name(role)
-            is_else_if = body and role == "alternative" and body.type == "if_statement"
-            if body and body.type != "block" and not is_else_if:
-                start, end = body.byte_range
-                braces += [(start, start, b"{"), (end, end, b"}")]
-    return spliced(text.encode(errors="replace"), braces).decode()
-
-
 def _without_blank_lines(text: str) -> str:
-    """Those of a text block are part of its value."""
+    """Remove blank lines, but not those of a text block, which are part of its value."""
     return "".join(
         piece[0] if piece.lastgroup == "literal" else re.sub(r"\n\s*\n", "\n", piece[0])
         for piece in pieces(text)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from progsmith.languages.java import javac, syntax
 from progsmith.languages.java.layout import lay_out
 from progsmith.languages.java.members import Class, Member, methods_of
-from progsmith.languages.java.renaming import WRAPPER, Piece, rewrite
+from progsmith.languages.java.naming import WRAPPER, Piece, rewrite
 from progsmith.languages.protocol import Extraction, Program, Rejection, Unit
 
 if TYPE_CHECKING:
@@ -22,8 +22,8 @@ _MISSING = re.compile(r"cannot find symbol|package \S+ does not exist")
 
 def extract(unit: Unit) -> Extraction:
     root = syntax.parse(unit.text).root_node
-    file = _File(unit.path, root)
-    outcomes = [file.program(method) for method in methods_of(root.children)]
+    extractor = _Extractor(unit.path, root)
+    outcomes = [extractor.program(method) for method in methods_of(root.children)]
     programs = tuple(outcome for outcome in outcomes if isinstance(outcome, Program))
     rejections = tuple(outcome for outcome in outcomes if isinstance(outcome, Rejection))
     if root.has_error and not rejections:
@@ -33,7 +33,7 @@ def extract(unit: Unit) -> Extraction:
 
 
 def _proper_file_name(root: "Node") -> str:
-    """The one that javac demands. A mined file may have been given any other."""
+    """Return the file name that javac demands. A mined file may have been given any other."""
     for node in root.children:
         name = node.child_by_field_name("name")
         modifiers = (m.type for c in node.children if c.type == "modifiers" for m in c.children)
@@ -42,7 +42,7 @@ def _proper_file_name(root: "Node") -> str:
     return javac.ANY_NAME
 
 
-class _File:
+class _Extractor:
     def __init__(self, path: str, root: "Node") -> None:
         self._path = path
         self._rewritten: dict[Member, list[Piece]] = {}
@@ -81,7 +81,7 @@ class _File:
         return Rejection("does not compile outside its class", detail)
 
     def _needed_by(self, method: Member) -> list[Member]:
-        """Each after those that it uses, as far as may be. The search stops past the limit."""
+        """List the members that a method needs, each after those it uses, up to the limit."""
         seen, finished = {method}, []
 
         def visit(member: Member) -> None:
@@ -97,7 +97,7 @@ class _File:
         return sorted(finished, key=lambda member: _ORDER[member.kind])
 
     def _spell(self, needed: list[Member]) -> list[str]:
-        """The lexemes of the class. The entry point is the last of `needed`."""
+        """Return the lexemes of the class. The entry point is the last of `needed`."""
         names = {member: member.name for member in needed if member.kind == "type"}
         for kind, prefix in _PREFIXES.items():
             alike = (member for member in needed if member.kind == kind)
@@ -112,7 +112,7 @@ class _File:
 
 
 def _type_parameters(owner: Class | None, words: list[str]) -> str:
-    """Those of the nearest class around that has any, if the program might use them."""
+    """Return those of the nearest generic class around, if the program might use them."""
     while owner and not owner.node.child_by_field_name("type_parameters"):
         owner = owner.outer
     listed = owner.node.child_by_field_name("type_parameters") if owner else None

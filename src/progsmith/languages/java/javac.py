@@ -37,7 +37,7 @@ _lock = threading.Lock()
 
 
 def compile_file(file_name: str, text: str) -> str | None:
-    """The first error in a file that is compiled alone, or None."""
+    """Return the first error in a file that is compiled alone, or None."""
     problem = first_error(text, file_name)
     if not problem:
         return None
@@ -57,14 +57,14 @@ def first_error(text: str, file_name: str = ANY_NAME) -> Problem | None:
 
 @cache
 def version() -> str:
-    """Such as `javac 17.0.15`. Fails unless it can compile."""
+    """Return a version such as `javac 17.0.15`. Fails unless javac can compile."""
     compiler = _Compiler()
     compiler.close()
     return f"javac {compiler.version}"
 
 
 def _java() -> Path:
-    """The launcher of the JDK whose javac is on the PATH, or else in JAVA_HOME."""
+    """Return the launcher of the JDK whose javac is on the PATH, or else in JAVA_HOME."""
     home = os.environ.get("JAVA_HOME")
     javac = shutil.which("javac") or (home and shutil.which("javac", path=Path(home, "bin")))
     if not javac:
@@ -73,7 +73,7 @@ def _java() -> Path:
 
 
 class _Compiler:
-    """It ends when its input closes, and so never outlives this process."""
+    """Runs javac in a JVM that ends when its input closes, and so never outlives this process."""
 
     def __init__(self) -> None:
         command = [str(_java()), *_JVM_OPTIONS, "-cp", str(_CHECKER.parent), str(_CHECKER)]

@@ -76,7 +76,7 @@ class Java:
         return [Fingerprint(gram_hashes(m.shape), m.is_entry_point) for m in methods]
 
     def statement_start(self, text: str, offset: int) -> int:
-        """Before the indentation, which would already tell the model whether a block ends."""
+        """Stop before the indentation, which would tell the model whether a block ends."""
         return len(text[: statement_start(text, offset)].rstrip(" "))
 
     def has_effect(self, text: str) -> bool:

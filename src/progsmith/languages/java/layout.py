@@ -2,15 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from progsmith.languages.java.syntax import Lexeme, lexemes
+from progsmith.languages.java.syntax import CLASS_BODIES, Lexeme, lexemes
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
 INDENT = "  "
 _MAX_INDENT = 24  # keeps the output linear in the input
-_TYPE_BODIES = frozenset({"class_body", "interface_body", "enum_body", "annotation_type_body"})
-_BLOCKS = _TYPE_BODIES | {"block", "constructor_body", "switch_block"}
+_BLOCKS = CLASS_BODIES | {"block", "constructor_body", "switch_block"}
 _LISTS = frozenset({"array_initializer", "element_value_array_initializer"})
 _GENERICS = frozenset({"type_arguments", "type_parameters"})
 _SIGNS = frozenset({"unary_expression", "update_expression"})
@@ -21,7 +20,7 @@ _AFTER_BRACE = frozenset({"else", "catch", "finally", ")", ",", ";", "."})
 
 
 def lay_out(root: "Node") -> str:
-    """The same lexemes, without comments. The tree must have no errors."""
+    """Write the same lexemes, without comments. The tree must have no errors."""
     found = lexemes(root)
     nothing = Lexeme("", "", "")
     lines = _Lines()
@@ -73,7 +72,7 @@ class _Lines:
             return 0
         if after.parent == "do_statement" and after.kind == "while":
             return 0
-        return 2 if not self._blocks or self._blocks[-1] in _TYPE_BODIES else 1
+        return 2 if not self._blocks or self._blocks[-1] in CLASS_BODIES else 1
 
     def text(self) -> str:
         return "".join(self._pieces) + "\n" if self._pieces else ""

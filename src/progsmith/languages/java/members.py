@@ -1,4 +1,4 @@
-"""The classes of a file, their members, and which member a name or a call means."""
+"""Finds the classes of a file, their members, and which member a name or a call means."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ class Member:
     owner: "Class"
 
     def parameter_types(self) -> list[str]:
-        """The last ends in `...` if it takes any number of arguments."""
+        """Return the parameters' types. The last ends in `...` if it takes any number."""
         parameters = self.node.child_by_field_name("parameters")
         return [
             declared_type(child) + ("..." if child.type == "spread_parameter" else "")
@@ -45,7 +45,7 @@ class Class:
         return syntax.field(self.node, "name")
 
     def is_within(self, name: str) -> bool:
-        """Whether this class, or one around it, has that name."""
+        """Say whether this class, or one around it, has that name."""
         return name == self.name or bool(self.outer and self.outer.is_within(name))
 
     def find(self, kind: Kind, name: str) -> list[Member]:
@@ -55,7 +55,7 @@ class Class:
 def methods_of(
     nodes: Sequence["Node"], outer: Class | None = None, depth: int = 0
 ) -> Iterator[Member]:
-    """The methods that have a body, in the named classes among and inside these nodes."""
+    """Yield the methods that have a body, in the named classes among and inside these nodes."""
     for node in nodes:
         if node.type in TYPES and depth < MOST_NESTED_CLASSES:
             owner = Class(node, outer)
@@ -63,12 +63,15 @@ def methods_of(
             found = [Member(*entry, owner) for child in declarations for entry in declared(child)]
             for member in found:
                 owner.members.setdefault((member.kind, member.name), []).append(member)
-            yield from (member for member in found if member.kind == "method" and has_body(member))
+            methods = (member for member in found if member.kind == "method")
+            yield from (method for method in methods if method.node.child_by_field_name("body"))
             yield from methods_of(declarations, owner, depth + 1)
 
 
-def has_body(method: Member) -> bool:
-    return method.node.child_by_field_name("body") is not None
+def is_component(variable: "Node") -> bool:
+    """Say whether a variable's declaration is that of a record's component."""
+    holder = variable.parent and variable.parent.parent
+    return holder is not None and holder.type == "record_declaration"
 
 
 def declarations_in(body: "Node | None") -> list["Node"]:
@@ -94,7 +97,7 @@ def declared(node: "Node") -> Iterator[tuple[Kind, str, "Node"]]:
 
 
 def declared_type(node: "Node") -> str:
-    """Of a variable, from the node that holds its name, and without type arguments."""
+    """Return a variable's type without type arguments, given the node that holds its name."""
     holder = node.parent if node.type == "variable_declarator" and node.parent else node
     written = holder.child_by_field_name("type")
     if holder.type == "spread_parameter":  # whose type has no field
@@ -107,7 +110,7 @@ def declared_type(node: "Node") -> str:
 def best_overload(
     overloads: Sequence[Member], arguments: Sequence[str], caller: Member
 ) -> Member | None:
-    """A guess from the arguments' types, of which the unknown ones are empty. javac tests it."""
+    """Guess the overload from the arguments' types, of which unknown ones are empty."""
     scores = {member: _fit(member.parameter_types(), arguments) for member in overloads}
     fitting = {member: score for member, score in scores.items() if score is not None}
     return max(fitting, key=lambda member: (fitting[member], member is not caller), default=None)

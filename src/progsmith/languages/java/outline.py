@@ -1,4 +1,4 @@
-"""The methods of a program, and what can be told of them without a compiler."""
+"""Lists the methods of a program, with what can be told of them without a compiler."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -43,7 +43,7 @@ def outline(root: "Node") -> list[Method]:
 
 
 def has_effect(method: "Node") -> bool:
-    """Whether it returns a value, calls something, or stores beyond its own variables."""
+    """Say whether it returns a value, calls something, or stores beyond its own variables."""
     nodes = [node for node, _ in syntax.descendants(method)]
     local = {syntax.field(node, "name") for node in nodes if node.type != "method_invocation"}
     for node in nodes:

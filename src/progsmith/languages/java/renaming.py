@@ -1,226 +1,168 @@
-"""Rewrites one member: new names for its variables, and no comments, annotations or modifiers.
+"""Renames Java code, and puts braces round each branch and loop body that lacks them.
 
-Its uses of other members stay open, as their names depend on the program that it goes into.
+The renamer finds the scopes, and what each identifier can stand for. A naming scheme says what
+to call it: there is one for corpora in `naming`, and one among CLgen's passes.
 """
 
 from collections import ChainMap
-from collections.abc import Iterator
-from string import ascii_lowercase
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from progsmith.languages.java import members
-from progsmith.languages.java.members import Kind, Member, best_overload, declared_type
-from progsmith.languages.java.syntax import COMMENTS, QUOTED, field, text_of
+from progsmith.languages.java.syntax import CLASS_BODIES, QUOTED, text_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-WRAPPER = "A"
-Piece = str | Member
+Spelling = TypeVar("Spelling", covariant=True)
 
-_DROPPED = COMMENTS | {"annotation", "marker_annotation"}
-_LOOPS = frozenset({"for_statement", "enhanced_for_statement", "while_statement", "do_statement"})
-_BODIES = frozenset({"class_body", "interface_body", "enum_body"})
-_SCOPES = (_LOOPS | _BODIES) | frozenset(
-    """block constructor_body switch_block catch_clause lambda_expression method_declaration
-    constructor_declaration try_with_resources_statement""".split()
+TYPES = members.TYPES | {"annotation_type_declaration"}
+LOOPS = frozenset({"for_statement", "enhanced_for_statement", "while_statement", "do_statement"})
+SCOPES = CLASS_BODIES | frozenset(
+    """block constructor_body switch_block catch_clause lambda_expression enhanced_for_statement
+    method_declaration constructor_declaration""".split()
 )
-_DECLARING = frozenset(
-    """formal_parameter catch_formal_parameter variable_declarator enhanced_for_statement resource
-    instanceof_expression""".split()
-)
-_PATTERNS = frozenset({"inferred_parameters", "type_pattern", "record_pattern_component"})
-_LABELLED = frozenset({"labeled_statement", "break_statement", "continue_statement"})
-_LITERAL_TYPES = {
-    "string_literal": "String",
-    "character_literal": "char",
-    "decimal_integer_literal": "int",
-    "decimal_floating_point_literal": "double",
-    "true": "boolean",
-    "false": "boolean",
-}
+_VARIABLES = """formal_parameter catch_formal_parameter variable_declarator enhanced_for_statement
+    resource instanceof_expression""".split()
+_JUMPS = ("labeled_statement", "break_statement", "continue_statement")
+_CONSTRUCTIONS = ("object_creation_expression", "explicit_constructor_invocation")
 
 
-class _Variable(NamedTuple):
-    name: str
-    type: str
+class Role(Enum):
+    TYPE = auto()
+    METHOD = auto()
+    VARIABLE = auto()
+    LABEL = auto()
+    CONSTRUCTOR = auto()
 
 
-def rewrite(member: Member) -> list[Piece]:
-    return _Rewriter(member).pieces()
+Name = tuple[Role, str]
+_DECLARED_BY = dict.fromkeys(TYPES, Role.TYPE) | dict.fromkeys(_VARIABLES, Role.VARIABLE)
+_DECLARED_BY["method_declaration"] = Role.METHOD
 
 
-class _Rewriter:
-    def __init__(self, member: Member) -> None:
-        self._member, self._owner = member, member.owner
-        self._out: list[Piece] = []
-        self._scope: ChainMap[str, _Variable] = ChainMap()  # inner methods are under "name()"
-        self._variables = self._inner_classes = 0
+class Scope(NamedTuple):
+    names: ChainMap[Name, Any]
+    """What a scheme has declared so far. The members of the classes around map to None."""
+    is_in_class: bool = False
+    """Whether it is inside a class body that is itself among the renamed nodes."""
 
-    def pieces(self) -> list[Piece]:
-        node = self._member.node
-        if self._member.kind == "field" and node.parent:
-            if node.parent.type == "constant_declaration":
-                self._out += ["static", "final"]
-            else:
-                self._walk_all(
-                    [child for child in node.parent.children if child.type == "modifiers"]
-                )
-            self._walk_all([*node.parent.children_by_field_name("type"), node])
-            return [*self._out, ";"]
-        self._walk_all([node])
-        return self._out
 
-    def _walk_all(self, nodes: list["Node"]) -> None:
-        """Each step yields the nodes to walk before it goes on, so no depth overflows the stack."""
-        steps: list[Iterator[Node]] = [iter(nodes)]
-        while steps:
-            if node := next(steps[-1], None):
-                steps.append(self._walk(node))
-            else:
-                steps.pop()
+class Token(NamedTuple):
+    """A lexeme. An added brace covers no bytes, nor does the end of a call of a constructor."""
 
-    def _walk(self, node: "Node") -> Iterator["Node"]:
-        kind = node.type
-        if kind in _DROPPED:
-            return
-        if kind == "modifiers":
-            self._out += [child.type for child in node.children if self._keeps(child.type, node)]
-        elif kind == "type_identifier":
-            self._out.append(self._type(text_of(node)) or text_of(node))
-        elif kind in QUOTED or not node.child_count:
-            self._out.append(text_of(node))
-        elif kind in _SCOPES:
-            yield from self._walk_scope(node)
+    text: str
+    byte_range: tuple[int, int]
+    parent: "Node"
+    scope: Scope
+    roles: tuple[Role, ...] = ()
+    """What an identifier can stand for in its place, likeliest first."""
+    is_declaration: bool = False
+    receiver: "Node | None" = None
+    """What comes before its dot."""
+
+
+class NamingScheme(Protocol[Spelling]):
+    scopes: frozenset[str]
+    """The kinds of node that open a scope."""
+    skipped: frozenset[str]
+    """The kinds of node that are left out."""
+
+    def spell(self, token: Token) -> Spelling:
+        """Return what to write for a token. They come in the order of the source."""
+
+
+def rename(
+    nodes: Sequence["Node"], scheme: NamingScheme[Spelling]
+) -> list[tuple[int, int, Spelling]]:
+    """Return the byte range and the new spelling of each token."""
+    return [(*token.byte_range, scheme.spell(token)) for token in tokens(nodes, scheme)]
+
+
+def tokens(nodes: Sequence["Node"], scheme: NamingScheme[object]) -> Iterator[Token]:
+    """Yield the tokens in order. This uses no recursion, as a tree can be very deep."""
+    scope = Scope(ChainMap())
+    steps = [_visit(node, node.parent or node, None, scope, scheme) for node in reversed(nodes)]
+    while steps:
+        if (step := next(steps[-1], None)) is None:
+            steps.pop()
+        elif isinstance(step, Token):
+            yield step
         else:
-            yield from self._walk_children(node)
-            self._out += self._constructor_used_by(node)
-
-    def _walk_scope(self, node: "Node") -> Iterator["Node"]:
-        is_class = node.type in _BODIES
-        self._scope = self._scope.new_child()
-        self._inner_classes += is_class
-        for declaration in members.declarations_in(node if is_class else None):
-            for kind, name, _ in members.declared(declaration):
-                self._scope[name if kind == "field" else f"{name}()"] = _Variable(name, "")
-        yield from self._walk_children(node)
-        self._inner_classes -= is_class
-        self._scope = self._scope.parents
-
-    def _walk_children(self, node: "Node") -> Iterator["Node"]:
-        for index, child in enumerate(node.children):
-            role = node.field_name_for_child(index)
-            if child.type == "identifier":
-                self._out.append(self._identifier(child, node, role))
-            elif _lacks_braces(child, node, role):
-                self._out.append("{")
-                yield child
-                self._out.append("}")
-            else:
-                yield child
-
-    def _keeps(self, modifier: str, modifiers: "Node") -> bool:
-        """An inner class's methods may override others, and a constant may be a `case`."""
-        holder = modifiers.parent.type if modifiers.parent else ""
-        if modifier in _DROPPED:
-            return False
-        if self._inner_classes:
-            return modifier != "final" or holder in members.FIELDS
-        if holder in members.FIELDS and modifier == "final":
-            return self._member.node.child_by_field_name("value") is not None
-        return modifier == "static" or (modifier == "abstract" and holder in members.TYPES)
-
-    def _identifier(self, node: "Node", parent: "Node", role: str | None) -> Piece:
-        name, kind = text_of(node), parent.type
-        if role == "name" and parent == self._member.node:
-            return self._member
-        if _declares_variable(parent, role):
-            return self._declare(name, declared_type(parent))
-        if kind == "method_invocation" and role == "name":
-            return self._method(name, parent) or name
-        if kind == "field_access" and role == "field":
-            is_own = self._is_own(parent.child_by_field_name("object"))
-            return (is_own and (self._find("field", name) or self._find("type", name))) or name
-        if kind == "method_reference" and node != parent.children[0]:
-            return (self._is_own(parent.children[0]) and self._find("method", name)) or name
-        if role == "name" or kind in _LABELLED:
-            return name
-        if name in self._scope:
-            return self._scope[name].name
-        return self._find("field", name) or self._type(name) or name
-
-    def _declare(self, name: str, type_name: str) -> str:
-        number, self._variables = self._variables, self._variables + 1
-        fresh = ascii_lowercase[number] if number < len(ascii_lowercase) else f"v{number + 1}"
-        self._scope[name] = _Variable(fresh, type_name)
-        return fresh
-
-    def _find(self, kind: Kind, name: str) -> Member | None:
-        return next(iter(self._owner.find(kind, name)), None)
-
-    def _type(self, name: str) -> Piece | None:
-        return WRAPPER if self._owner.is_within(name) else self._find("type", name)
-
-    def _method(self, name: str, call: "Node") -> Member | None:
-        receiver = call.child_by_field_name("object")
-        is_own = self._is_own(receiver) if receiver else f"{name}()" not in self._scope
-        return self._overload("method", name, call) if is_own else None
-
-    def _constructor_used_by(self, node: "Node") -> list[Piece]:
-        """A use that has no name to stand in: it is dropped when the program is spelled."""
-        name = ""
-        if node.type == "object_creation_expression":
-            name = declared_type(node)
-        elif node.type == "explicit_constructor_invocation" and not self._inner_classes:
-            name = self._owner.name if field(node, "constructor") == "this" else ""
-        constructor = name and self._overload("constructor", name, node)
-        return [constructor] if constructor else []
-
-    def _overload(self, kind: Kind, name: str, call: "Node") -> Member | None:
-        listed = call.child_by_field_name("arguments")
-        arguments = [n for n in (listed.named_children if listed else ()) if n.type not in COMMENTS]
-        types = list(map(self._type_of, arguments))
-        return best_overload(self._owner.find(kind, name), types, self._member)
-
-    def _is_own(self, receiver: "Node | None") -> bool:
-        """Whether what stands before a dot is the class itself, or one of its objects."""
-        if not receiver or receiver.type == "this":
-            return not self._inner_classes
-        name = self._type_of(receiver) or text_of(receiver).removesuffix(".this")
-        return self._owner.is_within(name)
-
-    def _type_of(self, node: "Node") -> str:
-        """Empty unless it is plain to see."""
-        subscripts = 0
-        while node.type in ("parenthesized_expression", "array_access"):
-            subscripts += node.type == "array_access"
-            node = node.named_children[0]
-        return self._type_of_operand(node).replace("[]", "", subscripts)
-
-    def _type_of_operand(self, node: "Node") -> str:
-        if node.type == "identifier":
-            if variable := self._scope.get(text_of(node)):
-                return variable.type
-            member = self._find("field", text_of(node))
-            return declared_type(member.node) if member else ""
-        if node.type in ("cast_expression", "object_creation_expression"):
-            return declared_type(node)
-        return _LITERAL_TYPES.get(node.type, "")
+            steps.append(step)
 
 
-def _declares_variable(parent: "Node", role: str | None) -> bool:
-    kind = parent.type
-    if kind in _PATTERNS or (kind, role) == ("lambda_expression", "parameters"):
-        return True
-    if role != "name" or kind not in _DECLARING or not (holder := parent.parent):
-        return False
-    is_component = holder.parent is not None and holder.parent.type == "record_declaration"
-    return holder.type not in members.FIELDS and not is_component
-
-
-def _lacks_braces(child: "Node", parent: "Node", role: str | None) -> bool:
-    if parent.type == "if_statement":
-        is_body = role == "consequence" or (role == "alternative" and child.type != parent.type)
+def _visit(
+    node: "Node", parent: "Node", field: str | None, scope: Scope, scheme: NamingScheme[object]
+) -> Iterator[Token | Iterator[Any]]:
+    """Yield the node's own tokens, and for each child an iterator like this one."""
+    kind, (start, end) = node.type, node.byte_range
+    if kind in scheme.skipped:
+        return
+    if needs_braces := _lacks_braces(node, parent, field):
+        yield Token("{", (start, start), parent, scope)
+    if kind in ("identifier", "type_identifier"):
+        declared = _declared_role(kind, parent, field)
+        roles, receiver = ((declared,), None) if declared else _usage(node, parent, field)
+        yield Token(text_of(node), (start, end), parent, scope, roles, bool(declared), receiver)
+    elif kind in QUOTED or not node.child_count:
+        yield Token(text_of(node), (start, end), parent, scope)
     else:
-        is_body = role == "body" and parent.type in _LOOPS
-    return is_body and child.type != "block"
+        inner = _scope_of(node, scope) if kind in scheme.scopes else scope
+        for index, child in enumerate(node.children):
+            yield _visit(child, node, node.field_name_for_child(index), inner, scheme)
+    if kind in _CONSTRUCTIONS:
+        yield Token("", (end, end), node, scope, (Role.CONSTRUCTOR,))
+    if needs_braces:
+        yield Token("}", (end, end), parent, scope)
+
+
+def _scope_of(node: "Node", outer: Scope) -> Scope:
+    """Open a scope. A class's members are in it from the start."""
+    is_class = node.type in CLASS_BODIES
+    names = {
+        (Role.VARIABLE if kind == "field" else Role.METHOD, name): None
+        for declaration in members.declarations_in(node if is_class else None)
+        for kind, name, _ in members.declared(declaration)
+        if kind in ("field", "method")
+    }
+    return Scope(outer.names.new_child(names), outer.is_in_class or is_class)
+
+
+def _declared_role(kind: str, parent: "Node", field: str | None) -> Role | None:
+    if parent.type == "labeled_statement":
+        return Role.LABEL
+    is_listed = parent.type in ("inferred_parameters", "type_pattern") and kind == "identifier"
+    if is_listed or (parent.type, field) == ("lambda_expression", "parameters"):
+        return Role.VARIABLE
+    return _DECLARED_BY.get(parent.type) if field == "name" else None
+
+
+def _usage(
+    node: "Node", parent: "Node", field: str | None
+) -> tuple[tuple[Role, ...], "Node | None"]:
+    """Return the roles that an identifier can have where it is used, and its receiver."""
+    kind, receiver = parent.type, None if parent.child(0) == node else parent.child(0)
+    if kind in _JUMPS:
+        return (Role.LABEL,), None
+    if kind in ("scoped_type_identifier", "scoped_identifier"):
+        return (Role.TYPE,), receiver
+    if node.type == "type_identifier":
+        return (Role.TYPE,), None
+    if (kind, field) == ("method_invocation", "name"):
+        return (Role.METHOD,), parent.child_by_field_name("object")
+    if kind == "method_reference" and receiver:
+        return (Role.METHOD,), receiver
+    if field == "name" and kind.endswith(("constructor_declaration", "annotation")):
+        return (Role.TYPE,), None
+    if field in ("name", "key") or kind == "package_declaration":
+        return (), None
+    return (Role.VARIABLE, Role.TYPE), receiver if kind == "field_access" else None
+
+
+def _lacks_braces(node: "Node", parent: "Node", field: str | None) -> bool:
+    if field == "body":
+        return parent.type in LOOPS and node.type != "block"
+    is_branch = field == "consequence" or (field == "alternative" and node.type != "if_statement")
+    return is_branch and parent.type == "if_statement" and node.type != "block"

@@ -1,4 +1,4 @@
-"""Java's syntax trees, from tree-sitter. Any text gives a tree."""
+"""Parses Java with tree-sitter. Any text gives a tree."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from tree_sitter import Language, Node, Tree
 
 COMMENTS = frozenset({"line_comment", "block_comment"})
+CLASS_BODIES = frozenset({"class_body", "interface_body", "enum_body", "annotation_type_body"})
 QUOTED = frozenset({"string_literal", "character_literal"})
 
 
@@ -21,7 +22,7 @@ class Lexeme(NamedTuple):
 
 
 def parse(text: str) -> "Tree":
-    """Its offsets count bytes of UTF-8."""
+    """Return the text's tree, whose offsets count bytes of UTF-8."""
     grammar = _grammar()
     from tree_sitter import Parser
 
@@ -37,7 +38,7 @@ def field(node: "Node", name: str) -> str:
 
 
 def descendants(root: "Node") -> Iterator[tuple["Node", str]]:
-    """Each node in order with its parent's kind, but not comments or the insides of strings."""
+    """Yield each node with its parent's kind, but not comments or the insides of strings."""
     waiting = [(root, "")]
     while waiting:
         node, parent = waiting.pop()
