@@ -88,7 +88,15 @@ def test_a_deb_gives_its_files_version_and_licences(tmp_path, build_whole, compr
 
 
 @pytest.mark.parametrize(
-    "name", ["utf-8.jsonl", "utf-8-sig.JSONL", "utf-16.ndjson", "latin-1.json.gz", "a.parquet"]
+    "name",
+    [
+        "utf-8.jsonl",
+        "utf-8-sig.JSONL",
+        "utf-16.ndjson",
+        "utf-16-be.jsonl",
+        "latin-1.json.gz",
+        "a.parquet",
+    ],
 )
 def test_rows_keep_their_repository_path_and_licence(tmp_path, build_whole, name):
     if name.endswith(".parquet"):

@@ -15,7 +15,7 @@ from progsmith.corpus.trees import MAX_FILE_BYTES
 from progsmith.errors import SourceError
 from progsmith.extras import needing
 from progsmith.languages.protocol import Rejection
-from progsmith.store import HashCache, decode_text, open_compressed, refuse_bomb
+from progsmith.store import HashCache, decode_text, encoding_of, open_compressed, refuse_bomb
 
 JSON_LINES = re.compile(r"(?i).*\.(?:jsonl?|ndjson|jsonlines)(?:\.(?:gz|bz2|xz|zstd?))?")
 _SHARD = re.compile(r"(?i).*\.(?:parquet|(?:jsonl|ndjson)(?:\.\w+)?|json\.(?:gz|bz2|xz|zstd?))")
@@ -24,6 +24,7 @@ _ABOUT_THE_SHARDS = re.compile(
 )
 MAX_LINE_CHARACTERS = 4 * MAX_FILE_BYTES
 _ROWS_TO_FIND_TEXT = 1000
+_SNIFFED_BYTES = 16  # These are ASCII: a brace and the start of a key.
 _BATCH_ROWS = 64
 _TEXT = ("text", "content", "contents", "code")
 _PATH = ("path", "file_path", "filepath", "max_stars_repo_path", "filename", "file_name", "file")
@@ -109,9 +110,11 @@ class JsonLines(Dataset):
     def _lines(self) -> Iterator[str | None]:
         """Yield the lines, with None for one that is too long."""
         with open_compressed(self.path) as file:
-            encoding = json.detect_encoding(file.read(4))
+            encoding, errors = encoding_of(file.read(_SNIFFED_BYTES)), "replace"
+            if not encoding.lower().startswith(("utf-16", "utf-32")):
+                # The start cannot tell UTF-8 from Latin-1, so each line keeps its bytes for now.
+                encoding, errors = "utf-8", "surrogateescape"
             file.seek(0)
-            errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
             text = io.TextIOWrapper(file, encoding, errors)
             size, is_too_long = 0, False
             while line := text.readline(MAX_LINE_CHARACTERS):
