@@ -1,0 +1,249 @@
+"""Converts libclang's expressions.
+
+libclang has one kind of cursor for implicit conversions, swizzles, `as_type` and designators, so
+those are told apart by their types and their text.
+"""
+
+import re
+from collections.abc import Callable
+
+from progsmith.syntax import nodes, types
+from progsmith.syntax.builder.symbols import SymbolTable
+from progsmith.syntax.builder.text import OwnMacros, argument_spans
+from progsmith.syntax.nodes import Expression, Operator, Span
+from progsmith.syntax.traversal import MAX_DEPTH, TooDeep, walk
+from progsmith.syntax.types import Type
+from progsmith.toolchain import libclang
+from progsmith.toolchain.libclang import SKIP_CHILDREN, Cursor, CursorKind, ParsedText, cursor_kinds
+
+_LITERALS = cursor_kinds("INTEGER_LITERAL FLOATING_LITERAL CHARACTER_LITERAL CXX_BOOL_LITERAL_EXPR")
+_BINARY_CLASSES = {
+    Operator(spelling): cls
+    for cls, spellings in (
+        (nodes.Arithmetic, "+ - * / % << >> & ^ |"),
+        (nodes.Comparison, "< <= > >= == !="),
+        (nodes.Logical, "&& ||"),
+        (nodes.Comma, ","),
+    )
+    for spelling in spellings.split()
+}
+_NAME = re.compile(r"[^\W\d]\w*")
+_NUMBER = re.compile(r"\.?\d[\w.+-]*")
+_ACCESSOR = re.compile(r"(?:\.|->)\s*([xyzwrgba]+|[sS][\da-fA-F]+|lo|hi|even|odd)$")
+_SIZE_OF = re.compile(r"sizeof|vec_step|_Alignof|alignof|__alignof__")
+_TYPE_NAME = re.compile(r"([\w ]*\w)((?: ?\*)*)")
+
+
+class ExpressionBuilder:
+    """It recurses, so use it within `deep_recursion`."""
+
+    def __init__(self, parsed: ParsedText) -> None:
+        self._parsed, self._text = parsed, parsed.text
+        self._symbols, self._own_macros = SymbolTable(parsed.text), OwnMacros(parsed.text)
+        self._depth = 0
+        self._macro: Span | None = None  # of the standard macro that is being expanded
+
+    def statement(self, cursor: Cursor) -> nodes.Statement:
+        """A subclass converts the statements that are no expressions."""
+        return self.expression(cursor)
+
+    def expression(self, cursor: Cursor) -> Expression:
+        self._descend()
+        kind, span, of = cursor.kind, self._span(cursor), self._symbols.type(cursor.type)
+        children = [] if kind in _LITERALS else self._children(cursor)
+        is_implicit = (
+            kind == CursorKind.UNEXPOSED_EXPR
+            and len(children) == 1
+            and children[0].extent == cursor.extent
+        )
+
+        def convert() -> Expression:
+            node = self._convert(cursor, kind, children, span, of)
+            node.span = node.span if any(node.span) else span
+            return node
+
+        node = convert() if is_implicit else self._by_name(cursor, span, convert)
+        self._depth -= 1
+        return node
+
+    def _descend(self) -> None:
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            raise TooDeep
+
+    def _children(self, cursor: Cursor) -> list[Cursor]:
+        found: list[Cursor] = []
+
+        def keep(child: Cursor, _: Cursor) -> int:
+            found.append(child)
+            return SKIP_CHILDREN
+
+        self._parsed.visit(keep, cursor)
+        return found
+
+    def _span(self, cursor: Cursor) -> Span:
+        offsets = self._parsed.span(cursor)
+        return Span(offsets.start, offsets.stop)
+
+    def _all(self, cursors: list[Cursor]) -> tuple[Expression, ...]:
+        return tuple([self.expression(cursor) for cursor in cursors])
+
+    def _by_name(self, cursor: Cursor, span: Span, convert: Callable[[], Expression]) -> Expression:
+        """Convert an expression, and wrap it if it is the whole of a standard macro."""
+        name = _NAME.match(self._text, *span) if span != self._macro else None
+        if not name or (name.end() < span.end and self._text[span.end - 1] != ")"):
+            return convert()
+        if name[0] == cursor.spelling or not libclang.starts_in_system_header(cursor):
+            return convert()
+        places = None if name.end() == span.end else argument_spans(self._text, span)
+        if (places is None and name.end() < span.end) or self._own_macros.occur_in(name[0]):
+            return convert()
+        outer, self._macro = self._macro, span
+        node, self._macro = convert(), outer
+        if places is None:
+            return nodes.Macro(name[0], node, type=node.type, span=span)
+        outermost = {n.span: n for n in reversed([*walk(node)]) if isinstance(n, Expression)}
+        arguments = tuple(outermost.get(at) or self._text[at.start : at.end] for at in places)
+        if isinstance(node, nodes.Reinterpret) or any(
+            isinstance(argument, str) and self._own_macros.occur_in(argument)
+            for argument in arguments
+        ):
+            return node
+        return nodes.Macro(name[0], node, arguments, type=node.type, span=span)
+
+    def _convert(
+        self, cursor: Cursor, kind: CursorKind, children: list[Cursor], span: Span, of: Type
+    ) -> Expression:
+        if kind in _LITERALS:
+            number = _NUMBER.fullmatch(self._text, *span)
+            return _constant(
+                cursor, of, number[0] if number else libclang.spelled_tokens(cursor)[0]
+            )
+        match kind:
+            case CursorKind.UNEXPOSED_EXPR:
+                return self._unexposed(cursor, children, span, of)
+            case CursorKind.DECL_REF_EXPR:
+                return nodes.Reference(self._symbols.symbol(cursor.referenced), type=of)
+            case CursorKind.BINARY_OPERATOR | CursorKind.COMPOUND_ASSIGNMENT_OPERATOR:
+                return _binary(libclang.binary_operator(cursor), *self._all(children), of=of)
+            case CursorKind.ARRAY_SUBSCRIPT_EXPR:
+                base, index = self._all(children)
+                if isinstance(index.type.plain, types.Pointer | types.Array):
+                    base, index = index, base
+                return nodes.Subscript(base, index, type=of)
+            case CursorKind.PAREN_EXPR:
+                inner = self.expression(children[0])
+                inner.span = span
+                return inner
+            case CursorKind.CALL_EXPR:
+                callee = nodes.written(self.expression(children[0]))
+                return nodes.Call(callee, self._all(children[1:]), type=of)
+            case CursorKind.UNARY_OPERATOR:
+                return _unary(libclang.unary_operator(cursor), self.expression(children[0]), of)
+            case CursorKind.MEMBER_REF_EXPR:
+                base, field = self.expression(children[0]), self._symbols.field(cursor.referenced)
+                return nodes.Member(base, field, type=of) if field.name else base
+            case CursorKind.CSTYLE_CAST_EXPR:
+                return nodes.Cast(self.expression(children[-1]), type=of)
+            case CursorKind.CONDITIONAL_OPERATOR:
+                condition, then, otherwise = self._all(children)
+                return nodes.Conditional(condition, then, otherwise, type=of)
+            case CursorKind.INIT_LIST_EXPR:
+                return nodes.InitialiserList(self._all(children), type=of)
+            case CursorKind.COMPOUND_LITERAL_EXPR:
+                listed = self.expression(children[-1])
+                assert isinstance(listed, nodes.InitialiserList)
+                return nodes.CompoundLiteral(listed, type=of)
+            case CursorKind.STRING_LITERAL:
+                is_name = self._text.startswith("__func__", span.start)
+                return nodes.StringLiteral("__func__" if is_name else cursor.spelling, type=of)
+            case CursorKind.CXX_UNARY_EXPR:
+                return self._size_of(cursor, children, span, of)
+        return self._opaque(children, of)
+
+    def _opaque(self, children: list[Cursor], of: Type) -> Expression:
+        parts = [c for c in children if c.kind.is_expression() or c.kind.is_statement()]
+        return nodes.Unexposed(tuple([self.statement(part) for part in parts]), type=of)
+
+    def _unexposed(
+        self, cursor: Cursor, children: list[Cursor], span: Span, of: Type
+    ) -> Expression:
+        if len(children) == 1 and children[0].extent.start == cursor.extent.start:
+            operand = self.expression(children[0])
+            if self._is_swizzle(operand, span, of):
+                found = _ACCESSOR.search(self._text, operand.span.end, span.end)
+                return nodes.Swizzle(operand, found[1] if found else "", type=of)
+            if operand.type.plain == of.plain:
+                return operand
+            return nodes.Cast(operand, is_implicit=True, type=of)
+        match libclang.spelled_tokens(cursor):
+            case ["__builtin_astype"]:
+                return nodes.Reinterpret(self.expression(children[-1]), type=of)
+            case ["__builtin_offsetof"]:
+                return _constant(cursor, of)
+            case ["." | "["] if "..." not in self._text[span.start : span.end]:
+                path = [
+                    self._symbols.field(step.referenced)
+                    if step.kind == CursorKind.MEMBER_REF
+                    else self.expression(step)
+                    for step in children[:-1]
+                ]
+                named = [step for step in path if isinstance(step, Expression) or step.name]
+                return nodes.Designated(tuple(named), self.expression(children[-1]), type=of)
+        return self._opaque(children, of)
+
+    def _is_swizzle(self, operand: Expression, span: Span, of: Type) -> bool:
+        source = operand.type.plain
+        if isinstance(source, types.Pointer) and isinstance(source.element.plain, types.Vector):
+            return isinstance(of.scalar, types.Integer | types.Floating)
+        if not isinstance(source, types.Vector):
+            return False
+        is_narrowed = not isinstance(of.plain, types.Vector) or of.plain.length != source.length
+        is_written = bool(_ACCESSOR.search(self._text, operand.span.end, span.end))
+        return is_narrowed or is_written or self._own_macros.may_permute
+
+    def _size_of(self, cursor: Cursor, children: list[Cursor], span: Span, of: Type) -> Expression:
+        """Its value stands for one whose text is in a macro, or names an intricate type."""
+        keyword = _SIZE_OF.match(self._text, *span)
+        operand: Expression | Type | None = None
+        last = children[-1] if children else None
+        if keyword and last and last.kind.is_expression() and last.extent.end == cursor.extent.end:
+            operand = self.expression(last)
+        elif keyword:
+            operand = self._named_type(self._text[keyword.end() : span.end].strip("( )"), last)
+        if not (keyword and operand):
+            return _constant(cursor, of)
+        return nodes.SizeOf(keyword[0], operand, libclang.evaluate(cursor), type=of)
+
+    def _named_type(self, text: str, reference: Cursor | None) -> Type | None:
+        if not (found := _TYPE_NAME.fullmatch(text)):
+            return None
+        of = types.NUMBERS.get(found[1])
+        if reference is not None and reference.spelling == found[1]:
+            of = self._symbols.type(reference.type)
+        for _ in range(found[2].count("*")):
+            of = of and types.Pointer(of)
+        return of
+
+
+def _constant(cursor: Cursor, of: Type, spelling: str = "") -> Expression:
+    if (value := libclang.evaluate(cursor)) is None:
+        return nodes.Unexposed(type=of)
+    if of.plain.is_unsigned:
+        value %= 2**64
+    return nodes.Literal(value, spelling, type=of)
+
+
+def _binary(spelling: str, left: Expression, right: Expression, *, of: Type) -> Expression:
+    if spelling.endswith("=") and spelling not in ("<=", ">=", "==", "!="):
+        operator = Operator(spelling[:-1]) if spelling[:-1] else None
+        return nodes.Assignment(left, right, operator, type=of)
+    return _BINARY_CLASSES[Operator(spelling)](Operator(spelling), left, right, type=of)
+
+
+def _unary(spelling: str, operand: Expression, of: Type) -> Expression:
+    if "x" in spelling:
+        return nodes.Increment(operand, 1 if "+" in spelling else -1, spelling[0] == "x", type=of)
+    if not spelling:
+        return nodes.Unexposed((operand,), type=of)
+    return nodes.Unary(nodes.UnaryOperator(spelling), operand, type=of)
