@@ -44,7 +44,7 @@ def test_a_deep_kernel_gets_its_launch(kind):
     program = pickle.loads(pickle.dumps(read_program(NESTED[kind](600))))
     plan = next(Planner(program.kernels[0], Limits(), seed=0).plans())
     assert [argument.shape for argument in plan.launch.arguments] == [(256,), (256,)]
-    assert not plan.collides
+    assert not plan.has_race
 
 
 @pytest.mark.parametrize("kind", ["sum", "blocks", "casts", "calls", "structs"])
@@ -76,6 +76,6 @@ def test_ten_times_the_statements_take_about_ten_times_the_operations():
         text = kernel("".join(f"a[i] += b[i + {k}];" for k in range(n)))
         plan = next(Planner(read_program(text).kernels[0], Limits(), seed=0).plans())
         assert plan.launch.arguments[1].shape == (255 + n,)
-        return plan.trace.effort + plan.conflicts.effort
+        return plan.bounds.effort + plan.simulation.effort
 
     assert operations(500) <= 11 * operations(50)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from progsmith.contracts.planning import Limits, Planner
 from progsmith.contracts.reading import read_program
-from progsmith.contracts.spans import Span, calculate
+from progsmith.contracts.intervals import Interval, calculate
 from progsmith.execution import screen
 
 
@@ -130,13 +130,13 @@ def test_an_atomic_type_is_its_number_and_its_updates_are_stores(element, number
     plan = next(planner(kernel(update, f"global {element}* a", pair)).plans())
     (argument,) = plan.launch.arguments
     assert (argument.fields[0][1], argument.shape) == (number, (256,))
-    assert list(plan.trace.shares.values()) == [1]
+    assert list(plan.bounds.store_fractions.values()) == [1]
 
 
 def test_an_atomic_load_is_no_store_and_a_counter_bounds_its_index():
     parameters = "global atomic_int* count, global float* a"
     reads = next(planner(kernel("a[i] = atomic_load(count);", parameters)).plans())
-    assert len(reads.trace.shares) == 1
+    assert len(reads.bounds.store_fractions) == 1
     update = "a[atomic_fetch_add_explicit(count, 3, memory_order_relaxed)] = 1;"
     count, a = launch(kernel(update, parameters)).arguments
     assert a.shape[0] > count.integers[1] + 3 * 255
@@ -207,5 +207,5 @@ def test_an_interval_holds_every_result(left, right):
     for op, operation in OPERATIONS.items():
         if (op in "/%" and right[1] == 0) or (op in ("<<", ">>") and right[1] < 0):
             continue
-        span = calculate(op, Span(left[0], left[2]), Span(right[0], right[2]))
+        span = calculate(op, Interval(left[0], left[2]), Interval(right[0], right[2]))
         assert span.low <= operation(left[1], right[1]) <= span.high, op

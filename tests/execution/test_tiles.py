@@ -103,8 +103,8 @@ def test_the_work_group_is_the_kernels_tile(name):
     plan = plan_for(*parts)
     assert plan.launch.local_size == group
     assert plan.launch.work_items > plan.group_items
-    assert not plan.conflicts.collisions
-    assert not plan.conflicts.unwritten
+    assert not plan.simulation.races
+    assert not plan.simulation.unwritten
 
 
 def test_a_tile_may_be_taller_than_its_work_group():
@@ -222,13 +222,13 @@ def test_every_launch_that_is_tried_shows_a_true_race(body):
         return Verdict(Outcome.NONDETERMINISTIC)
 
     find_launch(planner(kernel(body, N)), judge, attempts=8)
-    assert all(plan.collides and plan.launch.work_items >= 64 for plan in tried)
+    assert all(plan.has_race and plan.launch.work_items >= 64 for plan in tried)
     assert "race" in screen(kernel(body, N)).message
 
 
 def test_an_axis_that_no_store_depends_on_is_dropped():
     plan = plan_for("int unused = y; a[x] += b[x];")
-    assert (plan.launch.global_size, plan.collides) == ((256,), False)
+    assert (plan.launch.global_size, plan.has_race) == ((256,), False)
 
 
 def test_a_tile_beyond_the_device_is_the_devices_lack():
@@ -271,4 +271,4 @@ def test_the_simulation_agrees_with_counting(affine, scalars):
     p, q, r = scalars
     owned = [{p * x + q * y, p * x + q * y + r} for x in range(4) for y in range(4)]
     shared = any(one & other for one, other in itertools.combinations(owned, 2))
-    assert bool(plans.adopted(launch).conflicts.collisions) == shared
+    assert bool(plans.adopted(launch).simulation.races) == shared

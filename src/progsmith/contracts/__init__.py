@@ -1,8 +1,9 @@
-"""Derives launches from how a kernel indexes.
+"""Finds, from a kernel's syntax tree, the launches under which it works.
 
-`reading` lowers clang's syntax tree to the few operations of `tree`. A launch is made from a few
-choices (`recipes`) and judged twice: `tracing` runs the kernel on intervals, which bound what it
-touches, and `simulation` runs each work-item, so that `conflicts` can tell which of them collide.
-`planning` searches for the best choices, and `scaling` carries them to other sizes. The result is
-an estimate: the check has the last word.
+`lowering` rewrites the tree into the few forms of `forms`. A launch is made from a few choices
+(`templates`) and judged twice. `bounds` is an abstract interpretation on intervals, which bounds
+what the kernel touches. `simulation` runs its work-items in lockstep, so that `races` can find
+their data races. `planning` searches for the best choices, `scaling` carries them to other sizes,
+and `findings` says what is wrong if no launch works. All of this is an estimate, and a run on a
+device has the last word.
 """

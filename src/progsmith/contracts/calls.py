@@ -1,50 +1,67 @@
-"""Lowers the built-in functions that are other operations in disguise."""
+"""Lowers the calls of built-in functions, some of which are loads, stores or ids in disguise."""
 
 import re
-from dataclasses import replace
 
-from progsmith.contracts.tree import ID_FUNCTIONS, Node, number
+from progsmith.contracts import forms
+from progsmith.contracts.builtins import find_builtin
+from progsmith.contracts.forms import IDS, RANGE_VARIABLES, Query, number
+from progsmith.syntax.nodes import Arithmetic, Expression, Literal, Operator, Reference
+from progsmith.syntax.types import INT, Type
 
+_QUERIES = {f"get_{query.name.lower()}": query for query in Query}
+_QUERIES["get_enqueued_local_size"] = Query.LOCAL_SIZE
+_LINEAR_IDS = {
+    "get_global_linear_id": (Query.GLOBAL_ID, Query.GLOBAL_SIZE),
+    "get_local_linear_id": (Query.LOCAL_ID, Query.LOCAL_SIZE),
+}
 _VECTOR_ACCESS = re.compile(r"v(load|store)a?(?:_half)?(\d*)(?:_rt.)?")
-_LINEAR_ID = re.compile(r"get_(global|local)_linear_id")
 _ATOMIC = re.compile(r"atom(?:ic)?_(?:fetch_)?(?!work_item_fence)(\w+?)(?:_explicit)?")
-_ATOMIC_STEPS = {"add": "+", "inc": "+", "sub": "-", "dec": "-"}
+_COUNTING = dict.fromkeys(("add", "inc"), Operator.ADD)
+_COUNTING |= dict.fromkeys(("sub", "dec"), Operator.SUBTRACT)
 
 
-def lowered_call(call: Node) -> Node:
-    """A call's value is its name and the size of what its pointers point to."""
-    (name, size), args = call.value, call.args
-    if name in ID_FUNCTIONS and len(args) == 1 and args[0].op == "number":
-        return Node("variable", value=(name, args[0].value))
-    if linear := _LINEAR_ID.fullmatch(name):
-        return _linear_id(linear[1])
-    if name == "get_enqueued_local_size":
-        return replace(call, value=("get_local_size", size))
+def lower_builtin(name: str, args: tuple[Expression, ...], size: int, of: Type) -> Expression:
+    """The arguments are lowered already, and their pointers point to `size` bytes."""
+    if query := _QUERIES.get(name):
+        match args:
+            case [Literal(0 | 1 | 2 as axis)] if query in IDS:
+                return Reference(RANGE_VARIABLES[query, int(axis)], type=INT)
+        return forms.RangeQuery(query, args, type=of)
+    if name in _LINEAR_IDS:
+        return _linear_id(*_LINEAR_IDS[name])
     if (access := _VECTOR_ACCESS.fullmatch(name)) and len(args) > 1:
         lanes = int(access[2] or 1)
         size *= 4 if lanes == 3 and "a_half" in name else lanes
-        address = Node("+", (args[-1], Node("*", (args[-2], number(size)))))
-        return replace(call, op=access[1], args=(address, *args[:-2]), value=size)
+        *data, index, base = args
+        address = _sum(base, Arithmetic(Operator.MULTIPLY, index, number(size), type=INT))
+        if data:
+            return forms.Store(address, size, data[0], type=of)
+        return forms.Load(address, size, type=of)
     if (atomic := _ATOMIC.fullmatch(name)) and args:
-        return _atomic(call, atomic[1])
-    return call
+        return _atomic(atomic[1], args, size, of)
+    return forms.BuiltinCall(find_builtin(name, len(args)), args, size, type=of)
 
 
-def _linear_id(scope: str) -> Node:
-    result = Node("variable", value=(f"get_{scope}_id", 2))
+def _sum(left: Expression, right: Expression) -> Expression:
+    return Arithmetic(Operator.ADD, left, right, type=INT)
+
+
+def _linear_id(own: Query, size: Query) -> Expression:
+    result: Expression = Reference(RANGE_VARIABLES[own, 2], type=INT)
     for axis in (1, 0):
-        size = Node("call", (number(axis),), (f"get_{scope}_size", 1))
-        own = Node("variable", value=(f"get_{scope}_id", axis))
-        result = Node("+", (Node("*", (result, size)), own))
+        width = forms.RangeQuery(size, (number(axis),), type=INT)
+        row = Arithmetic(Operator.MULTIPLY, result, width, type=INT)
+        result = _sum(row, Reference(RANGE_VARIABLES[own, axis], type=INT))
     return result
 
 
-def _atomic(call: Node, action: str) -> Node:
-    """Its operands are an address and a number. Its value is a size, and `+`, `-`, `=` or ``."""
-    (_, size), (address, *rest) = call.value, call.args
+def _atomic(action: str, args: tuple[Expression, ...], size: int, of: Type) -> Expression:
+    address, *rest = args
     if action.startswith(("cmpxchg", "compare_exchange")):
         rest = rest[1:]
     elif action.startswith(("flag", "load")):
         rest = [number(action == "flag_test_and_set")]
-    effect = "" if action == "load" else _ATOMIC_STEPS.get(action, "=")
-    return replace(call, op="atomic", args=(address, (*rest, number(1))[0]), value=(size, effect))
+    value = rest[0] if rest else number(1)
+    return forms.AtomicAccess(
+        address, size, value, action != "load", _COUNTING.get(action), type=of
+    )

@@ -1,262 +1,342 @@
-"""Lowers clang's statements and expressions to `tree`. A vector is one value for all its lanes."""
+"""Rewrites a function's syntax tree into the few forms that the interpreters know."""
 
-import re
-from collections.abc import Hashable
+from collections.abc import Container, Iterable
 from dataclasses import replace
 
-from clang.cindex import Cursor, Type, TypeKind
+from progsmith.contracts import forms, intervals
+from progsmith.contracts.calls import lower_builtin
+from progsmith.contracts.forms import NOTHING, LoweredFunction, number
+from progsmith.contracts.intervals import Interval, Region
+from progsmith.syntax import nodes, types
+from progsmith.syntax.nodes import Arithmetic, Expression, Node, Operator, Statement, UnaryOperator
+from progsmith.syntax.traversal import Visitor, children, visits, walk
+from progsmith.syntax.types import INT, Symbol, Type
 
-from progsmith.contracts import library
-from progsmith.contracts.calls import lowered_call
-from progsmith.contracts.operations import (
-    ARRAYS,
-    address_of,
-    assignment,
-    assigns,
-    combined,
-    element_bytes,
-    folded,
-    is_address,
-    is_step,
-    moved,
-    row_length,
-    shape_of,
-    type_of,
-    typed,
-    uncast,
-)
-from progsmith.contracts.signature import SPACES, VECTORS, number_family
-from progsmith.contracts.tree import (
-    MAX_DEPTH,
-    NOTHING,
-    UNKNOWN,
-    Function,
-    Loop,
-    Node,
-    TooDeep,
-    number,
-)
-from progsmith.toolchain.libclang import ParsedText
-
-_JUMPS = {"BREAK_STMT": "break", "CONTINUE_STMT": "continue", "RETURN_STMT": "return"}
-_CONSTANTS = {"INTEGER_LITERAL", "FLOATING_LITERAL", "CHARACTER_LITERAL", "CXX_UNARY_EXPR"}
-_CONSTANTS |= {"CXX_BOOL_LITERAL_EXPR"}
-_LANE = re.compile(r"\.(?:([xyzw])|[sS]([0-9a-fA-F]))$")
+_ADDRESSES = (types.Pointer, types.Array)
+_SCALING = (Operator.MULTIPLY, Operator.DIVIDE, Operator.SHIFT_LEFT, Operator.SHIFT_RIGHT)
+_LANES = {name: n for n, name in enumerate("xyzw")} | {f"s{n:x}": n for n in range(16)}
 
 
-class Lowering:
-    """It recurses: use it within `deep_recursion`."""
+class Lowering(Visitor[Statement]):
+    """It recurses, so use it within `deep_recursion`. `defined` are the program's functions."""
 
-    def __init__(self, parsed: ParsedText, text: str) -> None:
-        self._parsed, self._text = parsed, text
-        self.array_bytes: dict[Hashable, int] = {}
-        self.local_shapes: dict[Hashable, tuple[int, ...]] = {}
-        self._keys: dict[Cursor, int] = {}
-        self._numbers: list[int] = []
-        self._updates: list[Node] = []
-        self._labels: list[float] = []
+    def __init__(self, defined: Container[Symbol]) -> None:
+        self.array_bytes: dict[Region, int] = {}
+        self.local_shapes: dict[Region, tuple[int, ...]] = {}
+        self._defined = defined
+        self._parameters: tuple[Symbol, ...] = ()
+        self._constants: list[int] = []
+        self._updates: list[forms.SetVariable] = []  # those that set a variable from itself
+        self._cases: list[float] = []
         self._depth = self._deepest = 0
 
-    def function(self, parameters: list[Cursor], statements: list[Cursor]) -> Function:
-        self._numbers, self._deepest = [], 0
-        body = Node("sequence", self._all(statements))
-        return Function(tuple(map(self.key, parameters)), body, self._deepest, tuple(self._numbers))
+    def function(self, parameters: Iterable[Symbol], body: Iterable[Node]) -> LoweredFunction:
+        self._parameters, self._constants, self._deepest = tuple(parameters), [], 0
+        block = nodes.Block(tuple([self.visit(node) for node in body]))
+        return LoweredFunction(self._parameters, block, self._deepest, tuple(self._constants))
 
-    def key(self, variable: Cursor) -> int:
-        return self._keys.setdefault(variable, len(self._keys))
-
-    def lower(self, cursor: Cursor) -> Node:
+    def visit(self, node: Node) -> Statement:
         self._depth += 1
         self._deepest = max(self._deepest, self._depth)
-        if self._depth > MAX_DEPTH:
-            raise TooDeep
-        node = self._by_kind(cursor)
+        lowered = super().visit(node)
         self._depth -= 1
+        if lowered is not NOTHING and not any(lowered.span):
+            lowered.span = node.span
+        return lowered
+
+    def _value(self, node: Expression) -> Expression:
+        lowered = self.visit(node)
+        assert isinstance(lowered, Expression)
+        return lowered
+
+    def _counted(self, node: Expression) -> Expression:
+        if isinstance(node, nodes.Literal) and isinstance(node.value, int):
+            self._constants.append(node.value)
         return node
 
-    def _by_kind(self, cursor: Cursor) -> Node:
-        kind = cursor.kind.name
-        if kind in _CONSTANTS:
-            value = library.evaluated(cursor)
-            return UNKNOWN if value is None else self._stated(number(value))
-        children = list(cursor.get_children())
-        if kind in _JUMPS:
-            return Node(_JUMPS[kind], self._all(children))
-        if method := getattr(self, f"_{kind.lower()}", None):
-            node: Node = method(cursor, children)
-            return node
-        if kind.endswith("_STMT"):
-            return Node("sequence", self._all(children))
-        if operands := [child for child in children if child.kind.is_expression()]:
-            lowered = self._all(operands)
-            return lowered[0] if len(lowered) == 1 else Node("any", lowered)
+    # Statements
+
+    @visits(nodes.Block, nodes.Declaration, nodes.Hinted, nodes.Label, nodes.Goto, nodes.Comma)
+    def _sequence(self, node: Node) -> Statement:
+        return forms.Sequence(tuple([self.visit(part) for part in children(node)]), type=INT)
+
+    @visits(nodes.TagDeclaration, nodes.FunctionDeclaration, nodes.StringLiteral)
+    def _nothing(self, node: Node) -> Statement:
         return NOTHING
 
-    def _all(self, cursors: list[Cursor]) -> tuple[Node, ...]:
-        return tuple([self.lower(cursor) for cursor in cursors])
-
-    def _stated(self, node: Node) -> Node:
-        if node.op == "number" and isinstance(node.value, int):
-            self._numbers.append(node.value)
-        return node
-
-    def _assigned(self, place: Node, value: Node) -> Node:
-        if is_step(node := assignment(place, value)):
-            self._updates.append(node)
-        return node
-
-    def _var_decl(self, cursor: Cursor, children: list[Cursor]) -> Node:
-        of, key = type_of(cursor), self.key(cursor)
-        if of.kind == TypeKind.CONSTANTARRAY:
-            self.array_bytes[key] = of.get_size()
-        if SPACES.get(of.get_address_space()) == "local":
-            self.local_shapes[key] = shape_of(of)
-        if not children or not library.is_initialiser(children[-1], cursor):
+    @visits(nodes.Declarator)
+    def _declarator(self, node: nodes.Declarator) -> Statement:
+        variable, of, shape = node.symbol, node.symbol.type.plain, []
+        if isinstance(of, types.Array):
+            self.array_bytes[variable] = of.size
+        while isinstance(of, types.Array) and of.length is not None:
+            shape.append(of.length)
+            of = of.element.plain
+        if types.Qualifier.LOCAL in variable.type.qualifiers:
+            self.local_shapes[variable] = tuple(shape)
+        if not node.initialiser:
             return NOTHING
-        return Node("set", (self.lower(children[-1]),), key)
+        return forms.SetVariable(variable, self._value(node.initialiser), type=INT)
 
-    def _if_stmt(self, cursor: Cursor, children: list[Cursor]) -> Node:
-        return Node("if", (*self._all(children), NOTHING)[:3])
+    @visits(nodes.If)
+    def _if(self, node: nodes.If) -> Statement:
+        condition, then = self._value(node.condition), self.visit(node.then)
+        return nodes.If(condition, then, self.visit(node.otherwise) if node.otherwise else NOTHING)
 
-    _conditional_operator = _if_stmt
+    @visits(nodes.Switch)
+    def _switch(self, node: nodes.Switch) -> Statement:
+        outer, self._cases = self._cases, []
+        selector, body = self._value(node.selector), self.visit(node.body)
+        values, self._cases = tuple(self._cases), outer
+        return forms.IndexedSwitch(selector, body, values)
 
-    def _switch_stmt(self, cursor: Cursor, children: list[Cursor]) -> Node:
-        """Its value is its labels, and that of a case is its own, or None for the default."""
-        outer, self._labels = self._labels, []
-        args = self._all(children)
-        labels, self._labels = tuple(self._labels), outer
-        return Node("switch", args, labels)
+    @visits(nodes.Case)
+    def _case(self, node: nodes.Case) -> Statement:
+        if node.value is not None:
+            self._cases.append(node.value)
+            self._counted(number(node.value))
+        return nodes.Case(None, node.value, self.visit(node.body))
 
-    def _case_stmt(self, cursor: Cursor, children: list[Cursor]) -> Node:
-        label = library.evaluated(children[0]) if len(children) == 2 else None
-        if label is not None:
-            self._labels.append(self._stated(number(label)).value)
-        return Node("case", self._all(children[-1:]), label)
+    @visits(nodes.Break, nodes.Continue, nodes.Return)
+    def _jump(self, node: Statement) -> Statement:
+        if isinstance(node, nodes.Return) and node.value:
+            return nodes.Return(self._value(node.value))
+        return replace(node)
 
-    _default_stmt = _case_stmt
-
-    def _while_stmt(self, cursor: Cursor, children: list[Cursor]) -> Node:
+    @visits(nodes.While)
+    def _while(self, node: nodes.While) -> Statement:
         first = len(self._updates)
-        parts = self._all(children)
-        test, body = parts if cursor.kind.name == "WHILE_STMT" else parts[::-1]
-        return self._loop(cursor, (test, body, NOTHING), self._updates[first:])
+        return self._loop(node, self._value(node.condition), self.visit(node.body), NOTHING, first)
 
-    _do_stmt = _while_stmt
+    @visits(nodes.DoWhile)
+    def _do_while(self, node: nodes.DoWhile) -> Statement:
+        first, body = len(self._updates), self.visit(node.body)
+        return self._loop(node, self._value(node.condition), body, NOTHING, first)
 
-    def _for_stmt(self, cursor: Cursor, children: list[Cursor]) -> Node:
+    @visits(nodes.For)
+    def _for(self, node: nodes.For) -> Statement:
         first = len(self._updates)
-        *head, body = self._all(children)
-        if len(head) < 3:  # libclang does not say which parts are missing.
-            tests = [n for n, part in enumerate(head) if not assigns(part)]
-            if not tests:
-                tests = [int(bool(head) and (len(head) == 2 or not is_step(head[0])))]
-                head.insert(tests[0], number(1))
-            head = [NOTHING, *head, NOTHING][tests[0] : tests[0] + 3]
-        start, test, step = head
-        return Node(
-            "sequence", (start, self._loop(cursor, (test, body, step), self._updates[first:]))
+        start = self.visit(node.start) if node.start else NOTHING
+        test = self._value(node.condition) if node.condition else number(1)
+        step = self.visit(node.step) if node.step else NOTHING
+        loop = self._loop(node, test, self.visit(node.body), step, first)
+        return forms.Sequence((start, loop), type=INT)
+
+    def _loop(
+        self, loop: Node, test: Expression, body: Statement, step: Statement, first_update: int
+    ) -> Statement:
+        updates, tested = self._updates[first_update:], _variables(test)
+        is_geometric = any(u.variable in tested and _scales(u.value) for u in updates)
+        variables = frozenset(update.variable for update in updates)
+        tests_first = not isinstance(loop, nodes.DoWhile)
+        return forms.Loop(test, body, step, tests_first, variables, is_geometric, span=loop.span)
+
+    # Values
+
+    @visits(nodes.Literal, nodes.SizeOf)
+    def _literal(self, node: nodes.Literal | nodes.SizeOf) -> Statement:
+        if (value := node.value) is None:
+            return NOTHING
+        # Nothing wraps here, so the largest unsigned numbers act as the negative ones they equal.
+        return self._counted(number(value - 2**64 if node.type.plain.is_unsigned and value >= 2**63 else value))
+
+    @visits(nodes.Reference)
+    def _reference(self, node: nodes.Reference) -> Statement:
+        if isinstance(symbol := node.symbol, types.Enumerator):
+            return self._counted(number(symbol.value))
+        if isinstance(node.type.plain, types.Array) and symbol not in self._parameters:
+            return forms.Address(symbol, type=INT)
+        return nodes.Reference(symbol, type=node.type.scalar)
+
+    @visits(nodes.Macro, nodes.CompoundLiteral)
+    def _first_child(self, node: Node) -> Statement:
+        return self.visit(children(node)[0])
+
+    @visits(nodes.Designated)
+    def _designated(self, node: nodes.Designated) -> Statement:
+        return self.visit(node.value)
+
+    @visits(nodes.InitialiserList)
+    def _initialiser_list(self, node: nodes.InitialiserList) -> Statement:
+        elements = tuple([self._value(element) for element in node.elements]) or (NOTHING,)
+        return nodes.InitialiserList(elements, type=INT) if elements[1:] else elements[0]
+
+    @visits(nodes.Unexposed)
+    def _unexposed(self, node: nodes.Unexposed) -> Statement:
+        """The statements in a value, such as those of a block literal, do not run here."""
+        parts = [p for p in node.parts if node.type == types.VOID or isinstance(p, Expression)]
+        return forms.Sequence(tuple([self.visit(part) for part in parts]), type=INT)
+
+    @visits(nodes.Cast, nodes.Reinterpret)
+    def _cast(self, node: nodes.Cast | nodes.Reinterpret) -> Statement:
+        """Only a conversion that truncates a float or wraps a small integer is kept."""
+        operand, source, target = self._value(node.operand), node.operand.type, node.type.plain
+        is_integer = isinstance(target.scalar, types.Integer | types.Enumeration)
+        narrows = not isinstance(target, types.Vector) and target.size < min(source.size, 4)
+        if is_integer and (narrows or isinstance(source.scalar, types.Floating)):
+            return nodes.Cast(
+                operand, type=types.Integer("", target.size, target.scalar.is_unsigned)
+            )
+        return operand
+
+    @visits(nodes.Conditional)
+    def _conditional(self, node: nodes.Conditional) -> Statement:
+        parts = self._value(node.condition), self._value(node.then), self._value(node.otherwise)
+        return nodes.Conditional(*parts, type=INT)
+
+    @visits(nodes.Unary)
+    def _unary(self, node: nodes.Unary) -> Statement:
+        operand = self._value(node.operand)
+        match node.operator:
+            case UnaryOperator.DEREFERENCE:
+                return _load(operand, node.type)
+            case UnaryOperator.ADDRESS if not isinstance(node.operand.type.plain, types.Array):
+                return _address_of(operand)
+            case UnaryOperator.NEGATE | UnaryOperator.COMPLEMENT:
+                start = number(-(node.operator is UnaryOperator.COMPLEMENT))
+                return _folded(Operator.SUBTRACT, start, operand, node.type.scalar)
+            case UnaryOperator.NOT:
+                return nodes.Unary(UnaryOperator.NOT, operand, type=INT)
+        return operand
+
+    @visits(nodes.Comparison, nodes.Logical)
+    def _test(self, node: nodes.Binary) -> Statement:
+        left, right = self._value(node.left), self._value(node.right)
+        return type(node)(node.operator, left, right, type=node.left.type.scalar)
+
+    @visits(Arithmetic)
+    def _arithmetic(self, node: Arithmetic) -> Statement:
+        left, right = self._value(node.left), self._value(node.right)
+        result = _operation(node.operator, left, right, node.left.type, node.right.type)
+        return self._counted(_folded(result.operator, result.left, result.right, result.type))
+
+    @visits(nodes.Call)
+    def _call(self, node: nodes.Call) -> Statement:
+        arguments = tuple([self._value(argument) for argument in node.arguments])
+        function = node.callee.symbol if isinstance(node.callee, nodes.Reference) else None
+        if function in self._defined:
+            return nodes.Call(node.callee, arguments, type=node.type.scalar)
+        size = max((_stride(argument.type) for argument in node.arguments), default=1)
+        return lower_builtin(function.name if function else "", arguments, size, node.type.scalar)
+
+    # Memory
+
+    @visits(nodes.Subscript)
+    def _subscript(self, node: nodes.Subscript) -> Statement:
+        base = self._value(node.base)
+        if not isinstance(node.base.type.plain, _ADDRESSES):
+            return forms.Lane(base, None, type=node.type.scalar)
+        counted, index, row = (
+            len(self._constants),
+            self._value(node.index),
+            nodes.written(node.base),
+        )
+        if isinstance(index, nodes.Literal):
+            del self._constants[counted:]  # A fixed subscript is neither a tile nor a stride.
+        elif isinstance(row, nodes.Subscript) and isinstance(of := row.type.plain, types.Array):
+            index = forms.RowIndex(index, of.length, type=INT) if of.length else index
+        return _load(_operation(Operator.ADD, base, index, node.base.type, INT), node.type)
+
+    @visits(nodes.Member)
+    def _member(self, node: nodes.Member) -> Statement:
+        base = self._value(node.base)
+        start = base if isinstance(node.base.type.plain, _ADDRESSES) else _address_of(base)
+        return _load(
+            Arithmetic(Operator.ADD, start, number(node.field.offset), type=INT), node.type
         )
 
-    def _loop(self, cursor: Cursor, parts: tuple[Node, ...], updates: list[Node]) -> Node:
-        tested = {node.value for node in parts[0].walk() if node.op == "variable"}
-        geometric = any(
-            update.value in tested and uncast(update.args[0]).op in ("*", "/", "<<", ">>")
-            for update in updates
+    @visits(nodes.Swizzle)
+    def _swizzle(self, node: nodes.Swizzle) -> Statement:
+        base, of = self._value(node.base), node.base.type.plain
+        if isinstance(of, types.Pointer):
+            return _load(base, of.element)
+        if node.type.size < of.size:
+            return forms.Lane(base, _LANES.get(node.accessor.lower()), type=node.type.scalar)
+        return base
+
+    @visits(nodes.Assignment)
+    def _assignment(self, node: nodes.Assignment) -> Statement:
+        target, value = self._value(node.target), self._value(node.value)
+        if node.operator:
+            value = _operation(node.operator, target, value, node.target.type, node.value.type)
+            value.span = node.span
+        return self._assign(target, value)
+
+    @visits(nodes.Increment)
+    def _increment(self, node: nodes.Increment) -> Statement:
+        target, step = self._value(node.operand), number(node.step * _stride(node.type))
+        new = self._assign(target, Arithmetic(Operator.ADD, target, step, type=node.type.scalar))
+        new.span = node.span
+        return (
+            Arithmetic(Operator.SUBTRACT, new, replace(step), type=INT) if node.is_postfix else new
         )
-        counters = frozenset(update.value for update in updates)
-        value = Loop(counters, geometric, cursor.kind.name != "DO_STMT")
-        return Node("loop", parts, value, offset=self._parsed.position(cursor))
 
-    def _decl_ref_expr(self, cursor: Cursor, children: list[Cursor]) -> Node:
-        target = cursor.referenced
-        if target.kind.name == "ENUM_CONSTANT_DECL":
-            return self._stated(number(target.enum_value))
-        if target.kind.name == "VAR_DECL" and type_of(cursor).kind in ARRAYS:
-            return Node("address", value=self.key(target))
-        return typed("variable", (), type_of(cursor), self.key(target))
+    def _assign(self, target: Expression, value: Expression) -> Expression:
+        while isinstance(target, forms.Lane) and not isinstance(target.vector, nodes.Reference):
+            target = target.vector
+        if isinstance(target, forms.Load):
+            return forms.Store(target.address, target.size, value, type=target.type)
+        if not isinstance(target, nodes.Reference):
+            return forms.Store(_address_of(target), 1, value, type=INT)
+        update = forms.SetVariable(target.symbol, value, type=INT)
+        if target.symbol in _variables(value):
+            self._updates.append(update)
+        return update
 
-    def _unexposed_expr(self, cursor: Cursor, children: list[Cursor]) -> Node:
-        """An implicit conversion, a choice of lanes, or `as_type`."""
-        if not (operands := [child for child in children if child.kind.is_expression()]):
-            return number(0)
-        inner, source, target = self.lower(operands[-1]), type_of(operands[-1]), type_of(cursor)
-        family = number_family(target)
-        if source.kind == TypeKind.POINTER and family and source.get_pointee().kind in VECTORS:
-            return self._at(inner, cursor, source.get_pointee())
-        if source.kind in VECTORS and target.get_size() < source.get_size():
-            return Node("lanes", (inner,), self._lane(cursor), inner.integer)
-        narrow = target.kind not in VECTORS and target.get_size() < min(source.get_size(), 4)
-        if family.endswith("int") and (narrow or number_family(source) == "float"):
-            return typed("cast", (inner,), target, target.get_size())
-        return inner
 
-    _cstyle_cast_expr = _unexposed_expr
+def _variables(root: Node) -> set[Symbol]:
+    return {node.symbol for node in walk(root) if isinstance(node, nodes.Reference)}
 
-    def _lane(self, cursor: Cursor) -> int | None:
-        """Which one is chosen, if it is one. Only the text tells."""
-        end = self._parsed.offset(cursor.extent.end)
-        if not (found := _LANE.search(self._text, max(end - 3, 0), end)):
-            return None
-        return "xyzw".index(found[1]) if found[1] else int(found[2], 16)
 
-    def _array_subscript_expr(self, cursor: Cursor, children: list[Cursor]) -> Node:
-        base, index = children[::-1] if is_address(type_of(children[1])) else children
-        if not is_address(of := type_of(base)):
-            return Node("lanes", (self.lower(base),))
-        start, stated, place = self.lower(base), len(self._numbers), self.lower(index)
-        if place.op == "number":
-            del self._numbers[stated:]  # A fixed subscript is neither a tile nor a stride.
-        elif length := row_length(base):
-            place = Node("column", (place,), length)
-        return self._at(moved(start, "+", place, of), cursor)
+def _scales(value: Expression) -> bool:
+    value = value.operand if isinstance(value, nodes.Cast) else value
+    return isinstance(value, Arithmetic) and value.operator in _SCALING
 
-    def _member_ref_expr(self, cursor: Cursor, children: list[Cursor]) -> Node:
-        if not children:
-            return UNKNOWN
-        base = self.lower(children[0])
-        if not is_address(type_of(children[0])):
-            base = address_of(base)
-        offset = max(cursor.referenced.get_field_offsetof(), 0) // 8
-        return self._at(Node("+", (base, number(offset))), cursor)
 
-    def _at(self, address: Node, cursor: Cursor, of: Type | None = None) -> Node:
-        of = of or type_of(cursor)
-        if of.kind in ARRAYS:
+def _stride(of: Type) -> int:
+    """Return what adding 1 adds to a value of this type."""
+    return max(plain.element.size, 1) if isinstance(plain := of.plain, _ADDRESSES) else 1
+
+
+def _folded(operator: Operator, left: Expression, right: Expression, of: Type) -> Expression:
+    """Macros leave much arithmetic on constants, which is better done once."""
+    # A division by zero is left for the analysis to find.
+    if isinstance(left, nodes.Literal) and isinstance(right, nodes.Literal) and right.value:
+        a, b = (Interval(side.value, side.value) for side in (left, right))
+        low, high, *_ = intervals.calculate(operator, a, b, of)
+        if low == high:
+            return number(low if isinstance(of, types.Floating) else int(low))
+    return Arithmetic(operator, left, right, type=of)
+
+
+def _operation(
+    operator: Operator, left: Expression, right: Expression, left_type: Type, right_type: Type
+) -> Arithmetic:
+    """Apply an operator, with the arithmetic of pointers spelled out in bytes."""
+    match isinstance(left_type.plain, _ADDRESSES), isinstance(right_type.plain, _ADDRESSES):
+        case True, True:
+            distance = Arithmetic(Operator.SUBTRACT, left, right, type=INT)
+            return Arithmetic(Operator.DIVIDE, distance, number(_stride(left_type)), type=INT)
+        case True, False:
+            offset = _folded(Operator.MULTIPLY, right, number(_stride(left_type)), INT)
+            return Arithmetic(operator, left, offset, type=INT)
+        case False, True:
+            return _operation(operator, right, left, right_type, left_type)
+    return Arithmetic(operator, left, right, type=left_type.scalar)
+
+
+def _load(address: Expression, of: Type) -> Expression:
+    if isinstance(of.plain, types.Array):
+        return address
+    return forms.Load(address, max(of.size, 1), type=of.scalar)
+
+
+def _address_of(place: Expression) -> Expression:
+    match place:
+        case nodes.Reference(symbol):
+            return forms.Address(symbol, type=INT)
+        case forms.Lane(vector):
+            return _address_of(vector)
+        case forms.Load(address):
             return address
-        node = typed("load", (address,), of, max(of.get_size(), 1))
-        return replace(node, offset=self._parsed.offset(cursor.extent.start))
-
-    def _unary_operator(self, cursor: Cursor, children: list[Cursor]) -> Node:
-        op, inner, of = library.unary_operator(cursor), self.lower(children[0]), type_of(cursor)
-        if op == "*":
-            return self._at(inner, cursor)
-        if op == "&":
-            return inner if type_of(children[0]).kind in ARRAYS else address_of(inner)
-        if op in ("-", "~"):
-            return folded(typed("-", (number(-(op == "~")), inner), of))
-        if "x" not in op:
-            return Node("!", (inner,)) if op == "!" else inner
-        step = (1 if "+" in op else -1) * (element_bytes(of) if is_address(of) else 1)
-        changed = self._assigned(inner, typed("+", (inner, number(step)), of))
-        return Node("-", (changed, number(step))) if op[0] == "x" else changed
-
-    def _binary_operator(self, cursor: Cursor, children: list[Cursor]) -> Node:
-        op = library.binary_operator(cursor)
-        left, right = self._all(children)
-        if op == ",":
-            return Node("sequence", (left, right))
-        if op == "=":
-            return self._assigned(left, right)
-        if cursor.kind.name == "COMPOUND_ASSIGNMENT_OPERATOR":
-            return self._assigned(left, combined(op[:-1], left, right, children))
-        return self._stated(folded(combined(op, left, right, children)))
-
-    _compound_assignment_operator = _binary_operator
-
-    def _call_expr(self, cursor: Cursor, children: list[Cursor]) -> Node:
-        name, args = cursor.spelling, self._all(children[1:])
-        pointees = [element_bytes(of) for of in map(type_of, children[1:]) if is_address(of)]
-        node = typed("call", args, type_of(cursor), (name, max(pointees, default=1)))
-        node = replace(node, offset=self._parsed.position(cursor))
-        is_own = cursor.referenced is not None and cursor.referenced.get_definition() is not None
-        return node if is_own else lowered_call(node)
+    return NOTHING

@@ -6,15 +6,15 @@ from functools import partial
 from itertools import chain
 
 from progsmith.contracts import costs
-from progsmith.contracts.choices import LARGE, OF_GROUP, Choices, Edit, with_scalars
+from progsmith.contracts.bounds import BoundsAnalysis
 from progsmith.contracts.costs import NEGLIGIBLE, Change, Costs
+from progsmith.contracts.forms import Kernel
+from progsmith.contracts.intervals import FIRST_ARGUMENT
 from progsmith.contracts.launch import Launch
 from progsmith.contracts.plans import Plan, make_plan
-from progsmith.contracts.recipes import CHECKED_ITEMS, Limits, Outline, Recipe
 from progsmith.contracts.scaling import Scaling
-from progsmith.contracts.spans import FIRST_ARGUMENT
-from progsmith.contracts.tracing import Trace
-from progsmith.contracts.tree import Kernel
+from progsmith.contracts.search_space import LARGE, OF_GROUP, Edit, SearchSpace, with_scalars
+from progsmith.contracts.templates import CHECKED_ITEMS, KernelSummary, LaunchTemplate, Limits
 
 __all__ = ["Limits", "Plan", "Planner"]
 
@@ -26,26 +26,28 @@ _LARGEST_GROUP = 4096
 
 
 class Planner:
-    """Its plans depend on nothing but its arguments. `patience` scales the search's effort."""
+    """Its plans depend on nothing but its arguments. `effort` scales the search's budget."""
 
-    def __init__(self, kernel: Kernel, limits: Limits, seed: int, patience: float = 1) -> None:
+    def __init__(self, kernel: Kernel, limits: Limits, seed: int, effort: float = 1) -> None:
         self._kernel, self._limits, self._seed = kernel, limits, seed
-        self._outline = Outline(kernel)
-        self._choices, self._costs = Choices(self._outline, limits), Costs(self._outline)
-        self._make = partial(make_plan, self._outline, limits=limits, seed=seed)
-        self._plans: dict[Recipe, Plan] = {}
-        self._simulated: set[Recipe] = set()
-        self._steering = self._effort = 0
+        self._summary = KernelSummary(kernel)
+        self._space, self._costs = SearchSpace(self._summary, limits), Costs(self._summary)
+        self._make = partial(make_plan, self._summary, limits=limits, seed=seed)
+        self._plans: dict[LaunchTemplate, Plan] = {}
+        self._simulated: set[LaunchTemplate] = set()
+        self._relevant_inputs = self._effort = 0
         self._seeks_conflicts = True
-        self._budget = int(patience * min(max(_EFFORT, _PASSES * len(kernel.nodes)), _MOST_EFFORT))
+        self._budget = int(effort * min(max(_EFFORT, _PASSES * len(kernel.nodes)), _MOST_EFFORT))
 
     def plans(self) -> Iterator[Plan]:
-        """Different launches for the check, the likeliest first. There is at least one."""
+        """Yield different launches for the check, the likeliest first. There is at least one."""
         seen, oversized = set(), []
-        first = self._improved(self._plan(self._choices.first()))
+        first = self._improved(self._plan(self._space.first()))
         self._seeks_conflicts = False  # Other data cures none that the first search could not.
-        others = map(self._plan, self._choices.others(first.recipe))
-        for plan in chain([first], (self._climbed(other, self._budget // 2) for other in others)):
+        others = map(self._plan, self._space.others(first.template))
+        for plan in chain(
+            [first], (self._hill_climb(other, self._budget // 2) for other in others)
+        ):
             plan = self._with_input(plan)
             if plan.launch not in seen:
                 seen.add(plan.launch)
@@ -56,22 +58,22 @@ class Planner:
             if self._is_spent:
                 break
         if len(oversized) == len(seen):
-            yield min(oversized, key=self._costs.traced)
+            yield min(oversized, key=self._costs.static)
 
     def scaled(self, checked: Plan, items: int) -> tuple[Launch, str]:
-        """The same recipe with up to `items` work-items, and why it has far fewer, if so."""
-        return Scaling(self._outline, self._make, checked, self._budget).to(items)
+        """Scale a plan to up to `items` work-items, and say why it has far fewer, if it has."""
+        return Scaling(self._summary, self._make, checked, self._budget).to(items)
 
-    def roomier(self, plan: Plan) -> Plan:
-        return self._plan(replace(plan.recipe, slack=_SLACK))
+    def with_larger_buffers(self, plan: Plan) -> Plan:
+        return self._plan(replace(plan.template, slack=_SLACK))
 
     def adopted(self, launch: Launch) -> Plan:
-        return Plan(self._kernel, Recipe(), launch, Trace(self._kernel, launch), 0)
+        return Plan(self._kernel, LaunchTemplate(), launch, BoundsAnalysis(self._kernel, launch), 0)
 
     def wanted_group(self, plan: Plan) -> tuple[int, ...]:
-        """A work-group beyond the limits that would cure the plan's conflicts, if there is one."""
+        """Return a work-group beyond the limits that would cure the plan's faults, if any."""
         sides = (_LARGEST_GROUP,) * 3
-        if self._limits.allow(sides[:1]) or not costs.doubts_group(plan):
+        if self._limits.allow(sides[:1]) or not costs.misfits_group(plan):
             return ()
         limits = replace(self._limits, group_items=_LARGEST_GROUP, group_sides=sides)
         free = next(Planner(self._kernel, limits, self._seed).plans())
@@ -85,14 +87,14 @@ class Planner:
 
     def _improved(self, start: Plan) -> Plan:
         """A narrower range, and then one with fewer axes, are the last resorts."""
-        best = self._narrowed(self._climbed(start, self._budget), start)
-        for axes in self._choices.droppable(best):
+        best = self._narrowed(self._hill_climb(start, self._budget), start)
+        for axes in self._space.droppable(best):
             if self._is_spent:
                 break
-            best = self._better(best, replace(best.recipe, dropped=axes), Change.AXES)
+            best = self._better(best, replace(best.template, dropped=axes), Change.AXES)
         return best
 
-    def _climbed(self, best: Plan, limit: int) -> Plan:
+    def _hill_climb(self, best: Plan, limit: int) -> Plan:
         """Change one choice at a time, for as long as that helps."""
 
         def attempt(
@@ -102,79 +104,81 @@ class Planner:
             for edit in edits:
                 if self._effort > limit * (2 if best.excess else 1) or not wanted(best):
                     break
-                best = self._better(best, edit(best.recipe), change)
+                best = self._better(best, edit(best.template), change)
 
-        choices = self._choices
+        space = self._space
         for turn in range(_MOST_ROUNDS):
             before = best
             # No work-group can be judged before the values let it reach a store.
-            waits = not (turn or best.trace.shares)
+            waits = not (turn or best.bounds.store_fractions)
             if self._seeks_conflicts and not waits:
-                attempt(Change.GROUP, choices.groups(), costs.doubts_group)
+                attempt(Change.GROUP, space.groups(), costs.misfits_group)
                 attempt(
-                    Change.VALUES, choices.scalars(OF_GROUP, self._steering), costs.doubts_group
+                    Change.VALUES,
+                    space.scalars(OF_GROUP, self._relevant_inputs),
+                    costs.misfits_group,
                 )
-            attempt(Change.VALUES, choices.scalars(LARGE, self._steering))
+            attempt(Change.VALUES, space.scalars(LARGE, self._relevant_inputs))
             if not waits:
-                attempt(Change.GROUP, choices.groups())
-            attempt(Change.VALUES, choices.integers())
-            attempt(Change.VALUES, choices.scalars(choices.small, self._steering))
-            attempt(Change.SIZE, choices.shrinks())
+                attempt(Change.GROUP, space.groups())
+            attempt(Change.VALUES, space.integers())
+            attempt(Change.VALUES, space.scalars(space.small, self._relevant_inputs))
+            attempt(Change.SIZE, space.shrinks())
             if best is before and not waits:
                 break
         return best
 
-    def _better(self, best: Plan, recipe: Recipe, change: Change) -> Plan:
+    def _better(self, best: Plan, template: LaunchTemplate, change: Change) -> Plan:
         """Each step is dearer than the last, and is taken only if a gain is still possible."""
         curable = 0.0
         if self._seeks_conflicts:
-            curable = self._costs.curable(self._simulate(best), recipe, change)
-        if recipe == best.recipe or self._costs.traced(best, change) + curable <= NEGLIGIBLE:
+            curable = self._costs.curable(self._simulate(best), template, change)
+        if template == best.template or self._costs.static(best, change) + curable <= NEGLIGIBLE:
             return best
-        if change is Change.GROUP and not self._choices.has_fit_group(recipe):
+        if change is Change.GROUP and not self._space.has_fit_group(template):
             return best
-        plan = self._plan(recipe)
-        gain = self._costs.traced_gain(best, plan, change)
+        plan = self._plan(template)
+        gain = self._costs.static_gain(best, plan, change)
         if plan.launch == best.launch or gain + curable <= NEGLIGIBLE:
             return best
         gain += self._costs.simulated_gain(self._simulate(best), self._simulate(plan), change)
         return plan if gain > NEGLIGIBLE else best
 
     def _narrowed(self, wide: Plan, start: Plan) -> Plan:
-        """The widest range in which no rows overlap: `a[y * 12 + x]` allows 12 columns."""
+        """Find the widest range in which no rows overlap: `a[y * 12 + x]` allows 12 columns."""
         if not costs.is_too_wide(self._simulate(wide)):
             return wide
         found = []
-        for base in dict.fromkeys((wide.recipe, start.recipe)):
-            for rising in self._choices.widths(max(wide.launch.global_size)):
-                for recipe in (replace(base, widths=widths) for widths in rising):
+        for base in dict.fromkeys((wide.template, start.template)):
+            for rising in self._space.widths(max(wide.launch.global_size)):
+                for template in (replace(base, widths=widths) for widths in rising):
                     if self._is_spent:
                         break
-                    if costs.is_too_wide(plan := self._simulate(self._plan(recipe))):
+                    if costs.is_too_wide(plan := self._simulate(self._plan(template))):
                         break
-                    if self._better(wide, recipe, Change.WIDTHS) is plan:
+                    if self._better(wide, template, Change.WIDTHS) is plan:
                         found.append(plan)
         return min(reversed(found), key=self._costs.total, default=wide)
 
     def _with_input(self, plan: Plan) -> Plan:
         """A scalar that is only stored, as by a `memset`, is the kernel's input."""
-        stored = plan.trace.stored & ~plan.trace.steering
-        data = [n for n in self._outline.scalars if stored & FIRST_ARGUMENT << n]
+        stored = plan.bounds.store_dependencies & ~plan.bounds.relevant_inputs
+        data = [n for n in self._summary.scalars if stored & FIRST_ARGUMENT << n]
         if plan.stores_input or not data:
             return plan
-        varied = self._plan(with_scalars(dict.fromkeys(data, "data"), plan.recipe))
-        return plan if varied.trace.zero_divisors else varied
+        varied = self._plan(with_scalars(dict.fromkeys(data, "data"), plan.template))
+        return plan if varied.bounds.zero_divisors else varied
 
-    def _plan(self, recipe: Recipe) -> Plan:
-        if recipe not in self._plans:
-            plan = self._plans[recipe] = self._make(recipe, CHECKED_ITEMS)
-            self._effort += plan.trace.effort + _OVERHEAD
-            self._steering |= plan.trace.steering
+    def _plan(self, template: LaunchTemplate) -> Plan:
+        if template not in self._plans:
+            plan = self._plans[template] = self._make(template, CHECKED_ITEMS)
+            self._effort += plan.bounds.effort + _OVERHEAD
+            self._relevant_inputs |= plan.bounds.relevant_inputs
             self._costs.note(plan)
-        return self._plans[recipe]
+        return self._plans[template]
 
     def _simulate(self, plan: Plan) -> Plan:
-        if plan.recipe not in self._simulated:
-            self._simulated.add(plan.recipe)
-            self._effort += plan.conflicts.effort + _OVERHEAD
+        if plan.template not in self._simulated:
+            self._simulated.add(plan.template)
+            self._effort += plan.simulation.effort + _OVERHEAD
         return plan

@@ -1,168 +1,138 @@
-"""Finds a program's kernels with libclang, which may crash: call this in a worker."""
+"""Finds and lowers a program's kernels. The parser may crash, so call this in a worker."""
 
-import re
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 
-from clang.cindex import Cursor, CursorKind, PrintingPolicy, PrintingPolicyProperty
-
-from progsmith.contracts.library import on_large_stack
+from progsmith.contracts.builtins import Effect
+from progsmith.contracts.forms import BuiltinCall, Kernel, LoweredFunction, LoweredProgram
 from progsmith.contracts.lowering import Lowering
 from progsmith.contracts.signature import Unsupported, argument_for
-from progsmith.contracts.tree import (
-    MAX_DEPTH,
-    Function,
-    Kernel,
-    Program,
-    TooDeep,
-    deep_recursion,
-)
-from progsmith.toolchain.libclang import SKIP_CHILDREN, CompilerCrashed, ParsedText
+from progsmith.syntax import nodes, types
+from progsmith.syntax.builder import DoesNotCompile, parse
+from progsmith.syntax.nodes import Declarator, FunctionDeclaration, Specifier, TranslationUnit
+from progsmith.syntax.traversal import MAX_DEPTH, TooDeep, deep_recursion, walk
+from progsmith.syntax.types import Symbol
+from progsmith.toolchain import opencl
 
-CLANG_ARGUMENTS = (
-    *("-x", "cl", "--target=spir64", "-fno-spell-checking", "-w"),
-    *("-D__IMAGE_SUPPORT__=1", "-Wno-incompatible-pointer-types", "-Wno-int-conversion"),
-)
-_VERSIONS = (("-cl-std=CL1.2", "-D__OPENCL_VERSION__=120"), ("-cl-std=CL3.0",))
-_IS_KERNEL = re.compile(r"\b(?:__)?kernel\b|\bdevice_kernel\b")
-_REQUIRED_SIZE = re.compile(r"reqd_work_group_size\((\d+)U?, (\d+)U?, (\d+)U?\)")
+Functions = Mapping[Symbol, LoweredFunction]
 _PIXELS = {"imagei": "int32", "imageui": "uint32"}
-_TAGS = (CursorKind.STRUCT_DECL, CursorKind.UNION_DECL, CursorKind.ENUM_DECL)
 
 
-def read_program(text: str, options: Sequence[str] = ()) -> Program:
+def read_program(text: str, options: Sequence[str] = ()) -> LoweredProgram:
     """`options` are further arguments for clang. Without a `-cl-std=`, each version is tried."""
-    return on_large_stack(partial(_read, text, options))
-
-
-def _read(text: str, options: Sequence[str]) -> Program:
-    fixed = any(option.startswith("-cl-std=") for option in options)
-    try:
-        errors = []
-        for version in [()] if fixed else _VERSIONS:
-            parsed = ParsedText(text, (*CLANG_ARGUMENTS, *version, *options))
-            if not (error := next(parsed.diagnostics(), None)):
-                return _lowered(parsed, text)
-            if error.message.startswith("bracket nesting level exceeded"):  # at 2,048
-                raise TooDeep
-            errors.append(error.message)
-        return Program(error=errors[0])
-    except CompilerCrashed:
-        return Program(error="libclang crashed")
-    except TooDeep as error:
-        return Program(error=str(error), is_too_deep=True)
-    except ValueError as error:  # The bindings raise it for a kind of node that they do not know.
-        return Program(error=str(error))
+    errors = []
+    for arguments in opencl.analysis_attempts(options):
+        try:
+            return lower_program(parse(text, arguments))
+        except DoesNotCompile as error:
+            errors.append(str(error))
+        except TooDeep as error:
+            return LoweredProgram(error=str(error), is_too_deep=True)
+    return LoweredProgram(error=errors[0])
 
 
 @deep_recursion()
-def _lowered(parsed: ParsedText, text: str) -> Program:
-    declarations = _declarations(parsed)
-    lowering = Lowering(parsed, text)
-    constants = lowering.function([], [c for c in declarations if c.kind == CursorKind.VAR_DECL])
-    defined = [c for c in declarations if c.kind == CursorKind.FUNCTION_DECL and c.is_definition()]
-    functions = {
-        cursor.spelling: lowering.function(
-            list(cursor.get_arguments()),
-            [child for child in cursor.get_children() if child.kind.is_statement()],
-        )
-        for cursor in defined
+def lower_program(unit: TranslationUnit) -> LoweredProgram:
+    """Raise TooDeep if the levels of a chain of calls add up to more than a tree may have."""
+    defined = [d for d in unit.declarations if isinstance(d, FunctionDeclaration) and d.body]
+    lowering = Lowering({function.symbol for function in defined})
+    declarations = (d for d in unit.declarations if isinstance(d, nodes.Declaration))
+    declarators = (each for declaration in declarations for each in declaration.declarators)
+    variables = lowering.function([], [d for d in declarators if type(d.symbol) is types.Variable])
+    functions: Functions = {
+        function.symbol: lowering.function((p.symbol for p in function.parameters), [function.body])
+        for function in defined
+        if function.body
     }
     kernels = [
-        _kernel(cursor, _reachable(cursor.spelling, functions), constants, lowering)
-        for cursor in defined
-        if _IS_KERNEL.search(_heading(cursor))
+        _kernel(function, _reachable(function.symbol, functions), variables, lowering)
+        for function in defined
+        if Specifier.KERNEL in function.specifiers
     ]
-    return Program(tuple(kernels), tuple(sorted(filter(str.isidentifier, _names(declarations)))))
+    return LoweredProgram(tuple(kernels), tuple(sorted({*_names(unit)} - {""})))
 
 
-def _declarations(parsed: ParsedText) -> list[Cursor]:
-    found = []
+def _names(unit: TranslationUnit) -> Iterator[str]:
+    for declaration in unit.declarations:
+        for node in (
+            walk(declaration) if isinstance(declaration, nodes.Declaration) else [declaration]
+        ):
+            match node:
+                case nodes.TagDeclaration(tag):
+                    yield tag.name
+                case Declarator(symbol) | FunctionDeclaration(symbol):
+                    yield "" if isinstance(symbol, types.Field) else symbol.name
 
-    def keep(cursor: Cursor, parent: Cursor) -> int:
-        found.append(cursor)
-        return SKIP_CHILDREN
 
-    parsed.visit(keep)
-    return found
-
-
-def _names(declarations: list[Cursor]) -> set[str]:
-    names, pending = set(), list(declarations)
+def _reachable(kernel: Symbol, functions: Functions) -> Functions:
+    callees: dict[Symbol, list[Symbol]] = {}
+    pending = [kernel]
     while pending:
-        names.add((cursor := pending.pop()).spelling)
-        inner = cursor.get_children() if cursor.kind in _TAGS else ()
-        pending += [c for c in inner if c.kind in (*_TAGS, CursorKind.ENUM_CONSTANT_DECL)]
-    return names
-
-
-def _heading(function: Cursor) -> str:
-    """Its declaration with its attributes, macros expanded."""
-    policy = PrintingPolicy.create(function)
-    policy.set_property(PrintingPolicyProperty.TerseOutput, 1)
-    return str(function.pretty_printed(policy))
-
-
-def _reachable(name: str, functions: Mapping[str, Function]) -> dict[str, Function]:
-    callees: dict[str, list[str]] = {}
-    pending = [name]
-    while pending:
-        if (name := pending.pop()) not in callees:
-            calls = [node.value[0] for node in functions[name].body.walk() if node.op == "call"]
-            callees[name] = [callee for callee in calls if callee in functions]
-            pending += callees[name]
+        if (caller := pending.pop()) not in callees:
+            used = (
+                n.symbol for n in walk(functions[caller].body) if isinstance(n, nodes.Reference)
+            )
+            callees[caller] = [symbol for symbol in used if symbol in functions]
+            pending += reversed(callees[caller])
     if _depth(callees, functions) > MAX_DEPTH:
         raise TooDeep
-    return {name: functions[name] for name in callees}
+    return {symbol: functions[symbol] for symbol in callees}
 
 
-def _depth(callees: Mapping[str, list[str]], functions: Mapping[str, Function]) -> int:
-    """Of the deepest chain of calls. No walk enters a function that it is already in."""
-    depths: dict[str, int] = {}
+def _depth(callees: Mapping[Symbol, list[Symbol]], functions: Functions) -> int:
+    """Return the levels of the deepest chain of calls. No interpreter follows a recursive call."""
+    depths: dict[Symbol, int] = {}
     try:
-        for name in TopologicalSorter(callees).static_order():
-            below = max((depths[callee] for callee in callees[name]), default=0)
-            depths[name] = functions[name].depth + below
+        for caller in TopologicalSorter(callees).static_order():
+            below = max((depths[callee] for callee in callees[caller]), default=0)
+            depths[caller] = functions[caller].depth + below
     except CycleError:
-        return sum(functions[name].depth for name in callees)
+        return sum(functions[caller].depth for caller in callees)
     return max(depths.values())
 
 
 def _kernel(
-    cursor: Cursor, functions: Mapping[str, Function], constants: Function, lowering: Lowering
+    kernel: FunctionDeclaration,
+    functions: Functions,
+    variables: LoweredFunction,
+    lowering: Lowering,
 ) -> Kernel:
-    required = _REQUIRED_SIZE.search(_heading(cursor))
     try:
-        arguments = tuple(
-            argument_for(p, _pixel(p, lowering.key(p), functions)) for p in cursor.get_arguments()
+        parameters = functions[kernel.symbol].parameters
+        arguments, unsupported = (
+            tuple(argument_for(p, _pixel(p, functions)) for p in parameters),
+            "",
         )
-        unsupported = ""
     except Unsupported as reason:
         arguments, unsupported = (), str(reason)
-    local_size = tuple(map(int, required.groups())) if required else ()
+    sides = [side.rstrip("U") for side in dict(kernel.attributes).get("reqd_work_group_size", ())]
     return Kernel(
-        cursor.spelling,
+        kernel.symbol,
         arguments,
         unsupported,
-        local_size,
+        tuple(map(int, sides)) if all(map(str.isdigit, sides)) else (),
         functions,
-        constants,
+        variables,
         lowering.array_bytes,
         lowering.local_shapes,
     )
 
 
-def _pixel(parameter: Cursor, key: int, functions: Mapping[str, Function]) -> str:
-    """The type of channel that suits the calls on this image, or else those on any image."""
-    if "image" not in parameter.type.get_canonical().spelling:
+def _pixel(parameter: Symbol, functions: Functions) -> str:
+    """Return the type of channel that suits the calls on an image, or else those on any image."""
+    if not isinstance(parameter.type.plain, types.Image):
         return ""
     calls = [
         node
         for function in functions.values()
-        for node in function.body.walk()
-        if node.op == "call" and node.value[0].startswith(("read_image", "write_image"))
+        for node in reversed([*walk(function.body)])
+        if isinstance(node, BuiltinCall)
+        and node.builtin.effect in (Effect.READ_IMAGE, Effect.WRITE_IMAGE)
     ]
-    own = [call for call in calls if call.args and call.args[0].value == key]
-    suffixes = (call.value[0].partition("_")[2] for call in own or calls)
+    own = [
+        call
+        for call in calls
+        if isinstance(image := call.arguments[0], nodes.Reference) and image.symbol is parameter
+    ]
+    suffixes = (call.builtin.name.partition("_")[2] for call in own or calls)
     return _PIXELS.get(next(suffixes, ""), "float32")

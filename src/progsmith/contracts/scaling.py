@@ -3,59 +3,63 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from progsmith.contracts.choices import with_scalars
 from progsmith.contracts.launch import Launch
 from progsmith.contracts.plans import Plan
-from progsmith.contracts.recipes import OPEN, Outline, Recipe
+from progsmith.contracts.search_space import with_scalars
+from progsmith.contracts.templates import OPEN, KernelSummary, LaunchTemplate
 
 _TIMED_STEPS = 1e9
 
 
 class Scaling:
     def __init__(
-        self, outline: Outline, make: Callable[[Recipe, int], Plan], checked: Plan, budget: int
+        self,
+        summary: KernelSummary,
+        make: Callable[[LaunchTemplate, int], Plan],
+        checked: Plan,
+        budget: int,
     ) -> None:
-        self._outline, self._make, self._checked, self._budget = outline, make, checked, budget
+        self._summary, self._make, self._checked, self._budget = summary, make, checked, budget
 
     def to(self, items: int) -> tuple[Launch, str]:
-        """A launch of up to so many work-items, and why it has far fewer, if so."""
+        """Return a launch of up to so many work-items, and why it has far fewer, if it has."""
         size, reason = items, ""
-        while fault := self._fault(plan := self._mended(size)):
+        while fault := self._fault(plan := self._repaired(size)):
             reason, size = reason or fault, size // 4
-            is_hopeless = not plan.trace.complete and self._budget < 0
+            is_hopeless = not plan.bounds.complete and self._budget < 0
             if size < self._checked.launch.work_items or is_hopeless:
                 plan = self._checked
                 break
         if 2 * plan.launch.work_items > items:
             return plan.launch, ""
-        if self._checked.recipe.widths != OPEN:
+        if self._checked.template.widths != OPEN:
             return plan.launch, "its strides allow no wider range"
         return plan.launch, reason or "it cannot tell more work-items apart"
 
-    def _plan(self, recipe: Recipe, items: int) -> Plan:
-        plan = self._make(recipe, items)
-        self._budget -= 2 * plan.trace.effort  # Most are simulated too.
+    def _plan(self, template: LaunchTemplate, items: int) -> Plan:
+        plan = self._make(template, items)
+        self._budget -= 2 * plan.bounds.effort  # Most are simulated too.
         return plan
 
-    def _mended(self, items: int) -> Plan:
+    def _repaired(self, items: int) -> Plan:
         """Hold back the axes that a fixed stride limits, and one scalar after another."""
         checked = self._checked
-        plan = self._narrowed(self._plan(replace(checked.recipe, shrink=1), items), items)
-        for index in self._outline.scalars:
+        plan = self._narrowed(self._plan(replace(checked.template, shrink=1), items), items)
+        for index in self._summary.scalars:
             if self._budget < 0 or not self._fault(plan):
                 break
-            if isinstance(plan.recipe.scalars[index], tuple):
+            if isinstance(plan.template.scalars[index], tuple):
                 value = checked.launch.arguments[index].integers[0]
-                held = self._plan(with_scalars({index: value}, plan.recipe), items)
-                if not self._idles(held) and (not self._collides(held) or self._collides(plan)):
+                held = self._plan(with_scalars({index: value}, plan.template), items)
+                if not self._idles(held) and (not self._adds_race(held) or self._adds_race(plan)):
                     plan = held
         return self._narrowed(plan, items)
 
     def _narrowed(self, plan: Plan, items: int) -> Plan:
         """One axis grows, and the others are the widest multiple of their checked widths."""
-        axes = [axis for axis in self._outline.axes if axis not in plan.recipe.dropped]
+        axes = [axis for axis in self._summary.axes if axis not in plan.template.dropped]
         checked = self._checked.launch.global_size
-        if len(axes) < 2 or not self._collides(plan):
+        if len(axes) < 2 or not self._adds_race(plan):
             return plan
         for growing in reversed(axes):
             held = [axis for axis in axes if axis != growing]
@@ -63,9 +67,11 @@ class Scaling:
             while self._budget > 0 and factor * checked[held[0]] < max(plan.launch.global_size):
                 widths = tuple(
                     old or (factor * checked[axis] if axis in held else None)
-                    for axis, old in enumerate(plan.recipe.widths)
+                    for axis, old in enumerate(plan.template.widths)
                 )
-                if self._collides(wider := self._plan(replace(plan.recipe, widths=widths), items)):
+                if self._adds_race(
+                    wider := self._plan(replace(plan.template, widths=widths), items)
+                ):
                     break
                 found, factor = wider, 2 * factor
             if found:
@@ -81,24 +87,29 @@ class Scaling:
             return "it would skip its work"
         if plan.steps > _TIMED_STEPS:
             return "it would run for too long"
-        return "its rows would overlap" if self._collides(plan) else ""
+        return "its rows would overlap" if self._adds_race(plan) else ""
 
     def _idles(self, plan: Plan) -> bool:
-        """Whether it loses a store or a loop, or a scalar that is held back bounds the ids."""
-        mine, theirs = plan.trace, self._checked.trace
-        if not mine.shares.keys() >= theirs.shares.keys():
+        """Tell whether it loses a store or a loop, or a scalar that is held back bounds the ids."""
+        mine, theirs = plan.bounds, self._checked.bounds
+        if not mine.store_fractions.keys() >= theirs.store_fractions.keys():
             return True
-        if plan.recipe.scalars == self._checked.recipe.scalars:
+        if plan.template.scalars == self._checked.template.scalars:
             return False
-        most = max(theirs.shares.values(), default=0)
-        common = [(store, share) for store, share in theirs.shares.items() if 2 * share >= most]
-        is_bounded = any(mine.shares[store] < 0.75 * share for store, share in common)
+        most = max(theirs.store_fractions.values(), default=0)
+        common = [
+            (store, share) for store, share in theirs.store_fractions.items() if 2 * share >= most
+        ]
+        is_bounded = any(mine.store_fractions[store] < 0.75 * share for store, share in common)
         return is_bounded or not mine.trips >= theirs.trips
 
-    def _collides(self, plan: Plan) -> bool:
-        """Other than the checked plan does."""
-        mine, theirs = plan.trace, self._checked.trace
-        if mine.leaves_rows > theirs.leaves_rows or mine.clashes.keys() - theirs.clashes.keys():
+    def _adds_race(self, plan: Plan) -> bool:
+        """Tell whether it has a race or an overlap that the checked plan has not."""
+        mine, theirs = plan.bounds, self._checked.bounds
+        if (
+            mine.leaves_rows > theirs.leaves_rows
+            or mine.write_conflicts.keys() - theirs.write_conflicts.keys()
+        ):
             return True
-        known = {collision.region for collision in self._checked.conflicts.collisions}
-        return any(collision.region not in known for collision in plan.conflicts.collisions)
+        known = {race.region for race in self._checked.simulation.races}
+        return any(race.region not in known for race in plan.simulation.races)

@@ -19,7 +19,7 @@ def verdict_under(plan: Plan, failure: Failure | None, *, find_races: bool) -> V
         failure = _lost_update(plan)
     if not failure:
         return Verdict(Outcome.PASS, "", plan.launch.kernel, plan.launch)
-    if failure == WILD_ACCESS and plan.strays and plan.farthest < _WILD_BYTES:
+    if failure == WILD_ACCESS and plan.leaves_buffers and plan.farthest < _WILD_BYTES:
         failure = Failure(Outcome.OUT_OF_BOUNDS, "it indexes far outside any buffer")
     return Verdict(failure.outcome, failure.detail, plan.launch.kernel, plan.launch)
 
@@ -47,7 +47,7 @@ def find_launch(
         if verdict.outcome is Outcome.TIMEOUT:
             break
         if len(tried) == 1 and verdict.outcome is Outcome.OUT_OF_BOUNDS and not plan.hazards:
-            plans = chain([planner.roomier(plan)], plans)
+            plans = chain([planner.with_larger_buffers(plan)], plans)
     # The launch that got furthest says most about the kernel.
     order = (Outcome.NONDETERMINISTIC, Outcome.INPUT_INSENSITIVE, Outcome.OUT_OF_BOUNDS)
     ranks = {outcome: rank for rank, outcome in enumerate(order)} | {Outcome.NO_OUTPUT: 4}
@@ -69,13 +69,13 @@ def _may_clear(plan: Plan, verdict: Verdict, failed: Plan) -> bool:
         return plan.stores_input
     if verdict.outcome is Outcome.OUT_OF_BOUNDS:
         return plan.coverage(failed) == 1
-    racy = verdict.outcome is Outcome.NONDETERMINISTIC and plan.collides
+    racy = verdict.outcome is Outcome.NONDETERMINISTIC and plan.has_race
     return plan.coverage(failed) > 0.6 and not racy
 
 
 def _lost_update(plan: Plan) -> Failure | None:
     """A sum comes out the same in any order, but not when work-items add to it at once."""
-    for clash in plan.trace.clashes.values():
+    for clash in plan.bounds.write_conflicts.values():
         if clash.accumulates:
             detail = f"work-items update one element of {clash.argument} without an atomic"
             return Failure(Outcome.NONDETERMINISTIC, detail)

@@ -142,7 +142,11 @@ class ExpressionPrinter(Visitor[tuple[str, int]]):
         if isinstance(of := node.type.plain, types.Floating):
             text = repr(float(node.value)) + {2: "h", 4: "f", 8: ""}.get(of.size, "L")
         else:
-            text = str(int(node.value)) + "u" * (of.is_unsigned and of.size >= 4) + "L" * (of.size == 8)
+            text = (
+                str(int(node.value))
+                + "u" * (of.is_unsigned and of.size >= 4)
+                + "L" * (of.size == 8)
+            )
         return text, _PREFIX if text.startswith("-") else _POSTFIX
 
     @visits(nodes.StringLiteral)

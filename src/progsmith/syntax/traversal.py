@@ -76,7 +76,7 @@ def postorder(root: Node) -> Iterator[Node]:
 
 
 def are_equal(one: Node, other: Node) -> bool:
-    """Tell whether two trees have the same form, symbols and values. Spans and types do not count."""
+    """Tell whether two trees have the same form, symbols and values, whatever their types."""
     pending: list[tuple[Any, Any]] = [(one, other)]
     while pending:
         a, b = pending.pop()

@@ -44,7 +44,7 @@ class Type:
 
 @dataclass(frozen=True)
 class Builtin(Type):
-    """A type that the compiler knows by name, such as `void` or `sampler_t`."""
+    """A type that the compiler knows by name, such as `void` or `event_t`."""
 
     name: str
     size: int
@@ -52,6 +52,11 @@ class Builtin(Type):
 
 @dataclass(frozen=True)
 class Bool(Builtin):
+    pass
+
+
+@dataclass(frozen=True)
+class Sampler(Builtin):
     pass
 
 

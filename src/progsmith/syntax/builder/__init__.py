@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from progsmith.syntax.builder.statements import StatementBuilder
 from progsmith.syntax.nodes import TranslationUnit
 from progsmith.syntax.traversal import TooDeep, deep_recursion
-from progsmith.toolchain.libclang import ParsedText, on_large_stack
+from progsmith.toolchain.libclang import CompilerCrashed, ParsedText, on_large_stack
 
 
 class DoesNotCompile(Exception):
@@ -19,11 +19,14 @@ class DoesNotCompile(Exception):
 def parse(text: str, arguments: Sequence[str]) -> TranslationUnit:
     """Compile a text with these arguments for clang, and return its tree.
 
-    It raises DoesNotCompile, TooDeep or libclang's CompilerCrashed.
+    It raises DoesNotCompile or TooDeep.
     """
 
     def build() -> TranslationUnit:
-        parsed = ParsedText(text, arguments)
+        try:
+            parsed = ParsedText(text, arguments)
+        except CompilerCrashed:
+            raise DoesNotCompile("libclang crashed") from None
         if not (error := parsed.first_error()):
             with deep_recursion():
                 return StatementBuilder(parsed).translation_unit()

@@ -10,7 +10,11 @@ from progsmith.toolchain.libclang import Cursor, CursorKind, TypeKind
 
 _SIGNED = {TypeKind[name] for name in "CHAR_S SCHAR SHORT INT LONG LONGLONG INT128".split()}
 _UNSIGNED = {TypeKind[name] for name in "CHAR_U UCHAR USHORT UINT ULONG ULONGLONG UINT128".split()}
-_FLOATING = {TypeKind[name] for name in "HALF FLOAT16 FLOAT DOUBLE LONGDOUBLE".split()}
+_CLASSES: dict[TypeKind, type[types.Builtin]] = {
+    **{TypeKind[name]: types.Floating for name in "HALF FLOAT16 FLOAT DOUBLE LONGDOUBLE".split()},
+    TypeKind.BOOL: types.Bool,
+    TypeKind.OCLSAMPLER: types.Sampler,
+}
 # These are clang's numbers for them.
 _ADDRESS_SPACES = {1: Qualifier.GLOBAL, 2: Qualifier.LOCAL, 3: Qualifier.CONSTANT}
 _PRIVATE = 4
@@ -120,8 +124,6 @@ class SymbolTable:
         size = 0 if kind == TypeKind.UNEXPOSED else max(of.get_size(), 0)
         if kind in _SIGNED or kind in _UNSIGNED:
             return types.Integer(name, size, kind in _UNSIGNED)
-        if kind in _FLOATING:
-            return types.Floating(name, size)
         if kind in (TypeKind.EXTVECTOR, TypeKind.VECTOR):
             lane, length = self.type(of.element_type).plain, of.element_count
             if kind == TypeKind.EXTVECTOR and isinstance(lane, types.Builtin):
@@ -131,4 +133,4 @@ class SymbolTable:
             return types.Atomic(name, size, self.type(libclang.atomic_value_type(of)))
         if image := _IMAGE.fullmatch(name):
             return types.Image(image[1], size, image[2], "read_only" not in name)
-        return types.Bool(name, size) if kind == TypeKind.BOOL else types.Builtin(name, size)
+        return _CLASSES.get(kind, types.Builtin)(name, size)

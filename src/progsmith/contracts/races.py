@@ -1,4 +1,4 @@
-"""Finds where the work-items of a launch collide, and where they leave a part of a tile out."""
+"""Finds data races, and local memory that is read but never written, in a simulated launch."""
 
 import math
 from collections.abc import Hashable
@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from progsmith.contracts.bounds import BoundsAnalysis
+from progsmith.contracts.forms import Kernel, Load, Store
+from progsmith.contracts.intervals import ANY_ID, LOCAL_BITS, ArgumentRegion, Interval, Region
 from progsmith.contracts.launch import Launch
-from progsmith.contracts.lockstep import Access
+from progsmith.contracts.lockstep import MemoryEvent
 from progsmith.contracts.simulation import Simulation
-from progsmith.contracts.spans import ANY_ID, LOCAL_BITS, Span
-from progsmith.contracts.tracing import Trace
-from progsmith.contracts.tree import Kernel, Node, Slot
+from progsmith.syntax.nodes import Node
 
 Integers = NDArray[np.int64]
 _MOST_ITEMS = 4096
@@ -25,14 +26,14 @@ _ITEMS_PER_EFFORT, _ENTRIES_PER_EFFORT = 2048, 32
 
 
 @dataclass(frozen=True)
-class Collision:
+class DataRace:
     """Accesses that nothing orders, by different work-items to one place. One is a store."""
 
-    region: Hashable
+    region: Region
     is_local: bool
     nodes: frozenset[Node]
     offset: int
-    """Where the earliest is complete."""
+    """Where the later access of the earliest pair is."""
     overlap: bool
     """Whether rows, planes or tiles that the stores lay out run into each other.
 
@@ -42,8 +43,8 @@ class Collision:
 
 
 @dataclass
-class Conflicts:
-    collisions: list[Collision] = field(default_factory=list)
+class SimulationReport:
+    races: list[DataRace] = field(default_factory=list)
     unwritten: set[Node] = field(default_factory=set)
     """The loads of local memory that nothing has written."""
     divergent: bool = False
@@ -51,27 +52,36 @@ class Conflicts:
     """Whether no work-item makes any of the stores that the intervals allow."""
     unfilled: int = 0
     """How many local arrays have more than some padding that is never written."""
-    gaps: dict[Hashable, float] = field(default_factory=dict)
+    gaps: dict[Region, float] = field(default_factory=dict)
     """For each buffer, the powers of two by which its stores fall short of filling it."""
     effort: int = 0
 
 
-def find_conflicts(kernel: Kernel, launch: Launch, trace: Trace) -> Conflicts:
+def simulate(kernel: Kernel, launch: Launch, bounds: BoundsAnalysis) -> SimulationReport:
     ids = _followed(launch)
     run = Simulation(kernel, launch, ids)
-    found = Conflicts(divergent=run.divergent)
+    found = SimulationReport(divergent=run.divergent)
     made = (access.node for accesses in run.accesses.values() for access in accesses)
-    found.idle = run.complete and bool(trace.shares) and trace.shares.keys().isdisjoint(made)
+    found.idle = (
+        run.complete
+        and bool(bounds.store_fractions)
+        and bounds.store_fractions.keys().isdisjoint(made)
+    )
     found.effort = run.effort * (1 + ids.shape[1] // _ITEMS_PER_EFFORT)
     for region, accesses in run.accesses.items():
-        is_local = not isinstance(region, Slot) or launch.arguments[region.index].kind == "local"
+        is_local = (
+            not isinstance(region, ArgumentRegion)
+            or launch.arguments[region.position].kind == "local"
+        )
         if not (is_local or any(access.writes for access in accesses)):
             continue
         # Each work-group has its own local memory, and the first stands for all.
-        table = _Table(accesses, np.flatnonzero(run.groups == 0 if is_local else run.groups >= 0))
+        table = _AccessTable(
+            accesses, np.flatnonzero(run.groups == 0 if is_local else run.groups >= 0)
+        )
         found.effort += len(table.cell) // _ENTRIES_PER_EFFORT
-        if collision := _collision(table, region, is_local, run.groups, ids, trace):
-            found.collisions.append(collision)
+        if race := _data_race(table, region, is_local, run.groups, ids, bounds):
+            found.races.append(race)
         if is_local:
             found.unwritten |= table.unwritten()
             found.unfilled += table.gaps(kernel.array_bytes.get(region, 0)) > _PADDING
@@ -81,7 +91,7 @@ def find_conflicts(kernel: Kernel, launch: Launch, trace: Trace) -> Conflicts:
 
 
 def _followed(launch: Launch) -> Integers:
-    """The ids of all work-items; or the first group, and two at any distance from each other."""
+    """Choose all work-items, or else the first group and two at any distance from each other."""
     sizes, group = ((*sides, 1, 1)[:3] for sides in (launch.global_size, launch.local_size))
     if launch.work_items <= _MOST_ITEMS:
         return np.indices(sizes).reshape(3, -1)
@@ -92,16 +102,16 @@ def _followed(launch: Launch) -> Integers:
     return np.hstack([np.indices(group).reshape(3, -1), sample[:, beyond]])
 
 
-class _Table:
+class _AccessTable:
     """An entry for each cell that a work-item touches, in the order of the cells and then of time.
 
     `access` and `item` say who touches it. `before` and `after` are the entries of the nearest
     writes to the same cell, or -1.
     """
 
-    def __init__(self, accesses: list[Access], items: Integers) -> None:
+    def __init__(self, accesses: list[MemoryEvent], items: Integers) -> None:
         self.accesses = accesses = accesses[: max(_MOST_ENTRIES // len(items), 1)]
-        self.unit = math.gcd(*(a.size for a in accesses if a.node.op in ("load", "store"))) or 1
+        self.unit = math.gcd(*(a.size for a in accesses if isinstance(a.node, Load | Store))) or 1
         offsets = np.empty((len(accesses), len(items)))
         for row, each in zip(offsets, accesses, strict=True):
             row[:] = each.offset[items] if np.ndim(each.offset) else each.offset
@@ -132,7 +142,7 @@ class _Table:
         return self.nodes(~self.writes & (self.before < 0) & (self.access < self.blind_from))
 
     def groups_meet(self, groups: Integers) -> bool:
-        """Whether two work-groups write neighbouring cells."""
+        """Tell whether two work-groups write neighbouring cells."""
         cells, owners = self.cell[self.writes], groups[self.item[self.writes]]
         return bool(((np.diff(cells) == 1) & (np.diff(owners) != 0)).any())
 
@@ -142,9 +152,14 @@ class _Table:
         return math.log2(max(self.cell[-1] - self.cell[0] + 1, length / self.unit) / written)
 
 
-def _collision(
-    table: _Table, region: Hashable, is_local: bool, groups: Integers, ids: Integers, trace: Trace
-) -> Collision | None:
+def _data_race(
+    table: _AccessTable,
+    region: Region,
+    is_local: bool,
+    groups: Integers,
+    ids: Integers,
+    bounds: BoundsAnalysis,
+) -> DataRace | None:
     reads = np.flatnonzero(~table.writes)
     own = np.concatenate([np.arange(len(table.cell)), reads])
     other = np.concatenate([table.before, table.after[reads]])
@@ -153,7 +168,7 @@ def _collision(
     phase = np.array([access.phase for access in table.accesses])[table.access]
     together = groups[table.item[own]] == groups[table.item[other]]
     ordered = together & (phase[own] != phase[other])
-    value, varies = _values(table.accesses, trace)[:, table.access]
+    value, varies = _values(table.accesses, bounds)[:, table.access]
     harmless = (value[own] == value[other]) & (
         varies[own] & np.where(together, _LOCAL, ANY_ID) == 0
     )
@@ -163,21 +178,24 @@ def _collision(
     axes = np.count_nonzero(ids[:, table.item[own]] != ids[:, table.item[other]], axis=0)
     folds = (table.access[own] == table.access[other]) & (axes == 1)
     overlap = bool(table.writes[own].any() and not folds.any())
-    offsets = np.array([access.node.offset for access in table.accesses])[table.access]
+    offsets = np.array([access.node.span.start for access in table.accesses])[table.access]
     earliest = int(np.maximum(offsets[own], offsets[other]).min())
     nodes = frozenset(table.nodes(own) | table.nodes(other))
-    return Collision(region, is_local, nodes, earliest, overlap)
+    return DataRace(region, is_local, nodes, earliest, overlap)
 
 
-def _values(accesses: list[Access], trace: Trace) -> Integers:
-    """For each access, a number that stands for what it stores, and the ids that this varies by."""
+def _values(accesses: list[MemoryEvent], bounds: BoundsAnalysis) -> Integers:
+    """For each access, give a number for what it stores, and the ids on which that depends."""
     numbers: dict[Hashable, int] = {}
     rows = []
     for place, access in enumerate(accesses):
-        value = trace.written.get(access.node, Span(0, 1, ANY_ID))
+        value = bounds.written.get(access.node, Interval(0, 1, ANY_ID))
         is_constant = value.low == value.high
         key = ("constant", value.low) if is_constant else place
         rows.append(
-            (numbers.setdefault(key, len(numbers)), 0 if is_constant else value.sources & ANY_ID)
+            (
+                numbers.setdefault(key, len(numbers)),
+                0 if is_constant else value.dependencies & ANY_ID,
+            )
         )
     return np.array(rows).T
