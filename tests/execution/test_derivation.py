@@ -4,10 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from progsmith.contracts.findings import Defect, find_defect
+from progsmith.contracts.intervals import Interval, calculate
 from progsmith.contracts.planning import Limits, Planner
 from progsmith.contracts.reading import read_program
-from progsmith.contracts.intervals import Interval, calculate
 from progsmith.execution import screen
+from progsmith.languages import get_language
+from progsmith.syntax.nodes import Operator
 
 
 def kernel(body, parameters="global float* a", before=""):
@@ -162,6 +165,8 @@ def test_halves_are_made():
         ("a[i - 1] = 1;", "before the start"),
         ("a[1] += 2;", "race to write a"),
         ("a[i] = t[i + 4];", "may leave its array"),
+        ("a[i] += 8 / i;", "divisor may be zero"),
+        ("for (int j = 8; a[i] < 3; a[i]++) j %= i;", "divisor may be zero"),
     ],
 )
 def test_screening_points_at_the_hopeless_statement(fault, message):
@@ -169,6 +174,14 @@ def test_screening_points_at_the_hopeless_statement(fault, message):
     problem = screen(text)
     assert message in problem.message
     assert text.index(fault) <= problem.offset < text.index(fault) + len(fault)
+
+
+def test_a_division_by_zero_is_a_typed_finding_that_rewinds_to_its_own_statement():
+    text = kernel("a[i] = 2; if (i < 9) { a[i] = a[i] + 7 % i; }", "global int* a")
+    found = find_defect(read_program(text).kernels[0])
+    assert (found.defect, found.offset) == (Defect.DIVISION_BY_ZERO, text.index("7 % i"))
+    start = get_language("opencl").statement_start(text, screen(text).offset)
+    assert text[start:].lstrip().startswith("a[i] = a[i] + 7")
 
 
 @pytest.mark.parametrize(
@@ -207,5 +220,5 @@ def test_an_interval_holds_every_result(left, right):
     for op, operation in OPERATIONS.items():
         if (op in "/%" and right[1] == 0) or (op in ("<<", ">>") and right[1] < 0):
             continue
-        span = calculate(op, Interval(left[0], left[2]), Interval(right[0], right[2]))
+        span = calculate(Operator(op), Interval(left[0], left[2]), Interval(right[0], right[2]))
         assert span.low <= operation(left[1], right[1]) <= span.high, op

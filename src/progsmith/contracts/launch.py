@@ -1,4 +1,4 @@
-"""The description of a launch: all that is needed to run a kernel again in the same way."""
+"""Describes a launch, with all that is needed to run a kernel again in the same way."""
 
 import math
 from typing import Annotated, Any, Literal, Self
@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from progsmith.config.section import Section
 from progsmith.config.settings import validated
 from progsmith.errors import FormatError, SettingsError
+from progsmith.formats.versions import check_version
 
 FORMAT, VERSION = "progsmith-launch", 1
 GUARD_BYTES, MAX_GUARD_BYTES = 1 << 14, 1 << 24
@@ -78,13 +79,7 @@ class Launch(Section):
     def from_json(cls, content: Any, where: str = "the launch") -> Self:
         if not isinstance(content, dict) or content.get("format") != FORMAT:
             raise FormatError(f"{where} is not a {FORMAT} description")
-        if not isinstance(version := content.get("version"), int):
-            raise FormatError(f"{where} is damaged: it has no version")
-        if version > VERSION:
-            raise FormatError(
-                f"{where} is of a newer format (version {version}) than this progsmith reads "
-                f"(version {VERSION}); upgrade progsmith"
-            )
+        check_version(content.get("version"), VERSION, where)
         try:
             return validated(cls, {k: content[k] for k in content.keys() - {"format", "version"}})
         except SettingsError as error:

@@ -138,7 +138,9 @@ class Lowering(Visitor[Statement]):
         if (value := node.value) is None:
             return NOTHING
         # Nothing wraps here, so the largest unsigned numbers act as the negative ones they equal.
-        return self._counted(number(value - 2**64 if node.type.plain.is_unsigned and value >= 2**63 else value))
+        return self._counted(
+            number(value - 2**64 if node.type.plain.is_unsigned and value >= 2**63 else value)
+        )
 
     @visits(nodes.Reference)
     def _reference(self, node: nodes.Reference) -> Statement:

@@ -1,12 +1,13 @@
 """Tries a kernel under one derived launch after another, without excusing a real fault."""
 
+import signal
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import chain
 
 from progsmith.contracts.launch import Launch
 from progsmith.contracts.planning import Plan, Planner
-from progsmith.execution.outcomes import WILD_ACCESS, Failure, Outcome, Verdict
+from progsmith.execution.outcomes import Failure, Outcome, Verdict
 
 _WILD_BYTES = 1 << 36
 """No 32-bit index reaches further."""
@@ -19,7 +20,7 @@ def verdict_under(plan: Plan, failure: Failure | None, *, find_races: bool) -> V
         failure = _lost_update(plan)
     if not failure:
         return Verdict(Outcome.PASS, "", plan.launch.kernel, plan.launch)
-    if failure == WILD_ACCESS and plan.leaves_buffers and plan.farthest < _WILD_BYTES:
+    if failure.signal == signal.SIGSEGV and plan.leaves_buffers and plan.farthest < _WILD_BYTES:
         failure = Failure(Outcome.OUT_OF_BOUNDS, "it indexes far outside any buffer")
     return Verdict(failure.outcome, failure.detail, plan.launch.kernel, plan.launch)
 

@@ -33,10 +33,11 @@ class Outcome(StrEnum):
 class Failure:
     outcome: Outcome
     detail: str = ""
+    signal: int | None = None
+    """The signal that ended the process, if it crashed."""
 
 
 NO_MEMORY = Failure(Outcome.OUT_OF_MEMORY, "it needs more memory than the limit allows")
-WILD_ACCESS = Failure(Outcome.CRASH, "it crashed (Segmentation fault)")
 
 
 @dataclass(frozen=True)

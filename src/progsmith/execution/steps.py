@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from progsmith.execution.health import require_room
-from progsmith.execution.outcomes import NO_MEMORY, WILD_ACCESS, Failure, Outcome
+from progsmith.execution.outcomes import NO_MEMORY, Failure, Outcome
 from progsmith.workers import WorkerLost
 
 Result = TypeVar("Result")
@@ -31,7 +31,6 @@ _OF_SIGNALS: dict[int | None, Failure] = {
     signal.SIGPROF: _TIMEOUT,
     signal.SIGALRM: _TIMEOUT,
     signal.SIGFPE: Failure(Outcome.CRASH, "it divides an integer by zero"),
-    signal.SIGSEGV: WILD_ACCESS,
 }
 
 
@@ -67,7 +66,9 @@ def blame(journal: Path, lost: WorkerLost) -> bool:
 def _failure(lost: WorkerLost) -> Failure:
     if lost.signal in _OF_SIGNALS:
         return _OF_SIGNALS[lost.signal]
-    return NO_MEMORY if lost.reason == "memory" else Failure(Outcome.CRASH, f"it {lost}")
+    return (
+        NO_MEMORY if lost.reason == "memory" else Failure(Outcome.CRASH, f"it {lost}", lost.signal)
+    )
 
 
 class Steps:

@@ -180,7 +180,7 @@ class Enumerator(Symbol):
 
 @dataclass(eq=False)
 class Field(Symbol):
-    offset: int
+    offset: int = 0
     """The bytes from the start of its record."""
     bits: int | None = None
     """The width of a bit-field."""

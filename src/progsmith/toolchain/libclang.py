@@ -351,3 +351,23 @@ def printed_declaration(declaration: Cursor) -> str:
 def is_kernel(function: Cursor) -> bool:
     """Tell whether a function is an OpenCL kernel. libclang has no query for that."""
     return bool(_KERNEL_KEYWORD.search(printed_declaration(function)))
+
+
+def spelled_tokens(cursor: Cursor, until: Cursor | None = None) -> list[str]:
+    """Return the cursor's first token, or all up to another's first, even in a macro's body."""
+    return [token.spelling for token in _tokens(cursor, cursor if until is None else until)]
+
+
+def starts_in_system_header(cursor: Cursor) -> bool:
+    """Tell whether the cursor's first token comes from a macro that a system header defines."""
+    return any(token.location.is_in_system_header for token in _tokens(cursor, cursor))
+
+
+def is_in_main_file(cursor: Cursor) -> bool:
+    """Tell whether the cursor is in the text itself, and not in a file that it includes."""
+    return bool(cursor.location.file.name == _FILE_NAME)
+
+
+def _tokens(first: Cursor, last: Cursor) -> Iterator[cindex.Token]:
+    starts = cindex.SourceRange.from_locations(first.extent.start, last.extent.start)
+    return iter(first.translation_unit.get_tokens(extent=starts))

@@ -5,7 +5,6 @@ those are told apart by their types and their text.
 """
 
 import re
-from collections.abc import Callable
 
 from progsmith.syntax import nodes, types
 from progsmith.syntax.builder.symbols import SymbolTable
@@ -17,6 +16,7 @@ from progsmith.toolchain import libclang
 from progsmith.toolchain.libclang import SKIP_CHILDREN, Cursor, CursorKind, ParsedText, cursor_kinds
 
 _LITERALS = cursor_kinds("INTEGER_LITERAL FLOATING_LITERAL CHARACTER_LITERAL CXX_BOOL_LITERAL_EXPR")
+_LEAVES = _LITERALS | {CursorKind.DECL_REF_EXPR}
 _BINARY_CLASSES = {
     Operator(spelling): cls
     for cls, spellings in (
@@ -41,7 +41,7 @@ class ExpressionBuilder:
         self._parsed, self._text = parsed, parsed.text
         self._symbols, self._own_macros = SymbolTable(parsed.text), OwnMacros(parsed.text)
         self._depth = 0
-        self._macro: Span | None = None  # of the standard macro that is being expanded
+        self._expanding: Span | None = None  # the standard macro that is being converted
 
     def statement(self, cursor: Cursor) -> nodes.Statement:
         """A subclass converts the statements that are no expressions."""
@@ -49,20 +49,17 @@ class ExpressionBuilder:
 
     def expression(self, cursor: Cursor) -> Expression:
         self._descend()
-        kind, span, of = cursor.kind, self._span(cursor), self._symbols.type(cursor.type)
-        children = [] if kind in _LITERALS else self._children(cursor)
-        is_implicit = (
-            kind == CursorKind.UNEXPOSED_EXPR
-            and len(children) == 1
-            and children[0].extent == cursor.extent
-        )
-
-        def convert() -> Expression:
-            node = self._convert(cursor, kind, children, span, of)
-            node.span = node.span if any(node.span) else span
-            return node
-
-        node = convert() if is_implicit else self._by_name(cursor, span, convert)
+        kind, of = cursor.kind, self._symbols.type(cursor.type)
+        children = [] if kind in _LEAVES else self._children(cursor)
+        is_unary = kind == CursorKind.UNEXPOSED_EXPR and len(children) == 1
+        if is_unary and children[0].extent == cursor.extent:
+            operand = self.expression(children[0])
+            node = self._conversion(operand, operand.span, of)
+        elif name := self._macro_name(cursor, span := self._span(cursor)):
+            node = self._macro(name, cursor, children, span, of)
+        else:
+            node = self._convert(cursor, children, span, of)
+            node.span = span
         self._depth -= 1
         return node
 
@@ -74,7 +71,7 @@ class ExpressionBuilder:
     def _children(self, cursor: Cursor) -> list[Cursor]:
         found: list[Cursor] = []
 
-        def keep(child: Cursor, _: Cursor) -> int:
+        def keep(child: Cursor, _: CursorKind) -> int:
             found.append(child)
             return SKIP_CHILDREN
 
@@ -88,33 +85,35 @@ class ExpressionBuilder:
     def _all(self, cursors: list[Cursor]) -> tuple[Expression, ...]:
         return tuple([self.expression(cursor) for cursor in cursors])
 
-    def _by_name(self, cursor: Cursor, span: Span, convert: Callable[[], Expression]) -> Expression:
-        """Convert an expression, and wrap it if it is the whole of a standard macro."""
-        name = _NAME.match(self._text, *span) if span != self._macro else None
+    def _macro_name(self, cursor: Cursor, span: Span) -> str:
+        """Return the name of the standard macro of which the expression is the whole, if any."""
+        if cursor.kind == CursorKind.DECL_REF_EXPR or span == self._expanding:
+            return ""
+        name = _NAME.match(self._text, *span)
         if not name or (name.end() < span.end and self._text[span.end - 1] != ")"):
-            return convert()
+            return ""
         if name[0] == cursor.spelling or not libclang.starts_in_system_header(cursor):
-            return convert()
-        places = None if name.end() == span.end else argument_spans(self._text, span)
-        if (places is None and name.end() < span.end) or self._own_macros.occur_in(name[0]):
-            return convert()
-        outer, self._macro = self._macro, span
-        node, self._macro = convert(), outer
-        if places is None:
-            return nodes.Macro(name[0], node, type=node.type, span=span)
+            return ""
+        is_whole = name.end() == span.end or argument_spans(self._text, span) is not None
+        return name[0] if is_whole and not self._own_macros.occur_in(name[0]) else ""
+
+    def _macro(
+        self, name: str, cursor: Cursor, children: list[Cursor], span: Span, of: Type
+    ) -> Expression:
+        outer, self._expanding = self._expanding, span
+        node = self._convert(cursor, children, span, of)
+        node.span, self._expanding = span, outer
+        if (places := argument_spans(self._text, span)) is None:
+            return nodes.Macro(name, node, type=of, span=span)
         outermost = {n.span: n for n in reversed([*walk(node)]) if isinstance(n, Expression)}
         arguments = tuple(outermost.get(at) or self._text[at.start : at.end] for at in places)
-        if isinstance(node, nodes.Reinterpret) or any(
-            isinstance(argument, str) and self._own_macros.occur_in(argument)
-            for argument in arguments
-        ):
+        texts = " ".join(argument for argument in arguments if isinstance(argument, str))
+        if isinstance(node, nodes.Reinterpret) or self._own_macros.occur_in(texts):
             return node
-        return nodes.Macro(name[0], node, arguments, type=node.type, span=span)
+        return nodes.Macro(name, node, arguments, type=of, span=span)
 
-    def _convert(
-        self, cursor: Cursor, kind: CursorKind, children: list[Cursor], span: Span, of: Type
-    ) -> Expression:
-        if kind in _LITERALS:
+    def _convert(self, cursor: Cursor, children: list[Cursor], span: Span, of: Type) -> Expression:
+        if (kind := cursor.kind) in _LITERALS:
             number = _NUMBER.fullmatch(self._text, *span)
             return _constant(
                 cursor, of, number[0] if number else libclang.spelled_tokens(cursor)[0]
@@ -123,7 +122,9 @@ class ExpressionBuilder:
             case CursorKind.UNEXPOSED_EXPR:
                 return self._unexposed(cursor, children, span, of)
             case CursorKind.DECL_REF_EXPR:
-                return nodes.Reference(self._symbols.symbol(cursor.referenced), type=of)
+                return nodes.Reference(
+                    self._symbols.symbol(self._parsed.referenced(cursor)), type=of
+                )
             case CursorKind.BINARY_OPERATOR | CursorKind.COMPOUND_ASSIGNMENT_OPERATOR:
                 return _binary(libclang.binary_operator(cursor), *self._all(children), of=of)
             case CursorKind.ARRAY_SUBSCRIPT_EXPR:
@@ -132,16 +133,17 @@ class ExpressionBuilder:
                     base, index = index, base
                 return nodes.Subscript(base, index, type=of)
             case CursorKind.PAREN_EXPR:
-                inner = self.expression(children[0])
-                inner.span = span
-                return inner
+                return self.expression(children[0])
             case CursorKind.CALL_EXPR:
                 callee = nodes.written(self.expression(children[0]))
                 return nodes.Call(callee, self._all(children[1:]), type=of)
             case CursorKind.UNARY_OPERATOR:
                 return _unary(libclang.unary_operator(cursor), self.expression(children[0]), of)
             case CursorKind.MEMBER_REF_EXPR:
-                base, field = self.expression(children[0]), self._symbols.field(cursor.referenced)
+                base, field = (
+                    self.expression(children[0]),
+                    self._symbols.field(self._parsed.referenced(cursor)),
+                )
                 return nodes.Member(base, field, type=of) if field.name else base
             case CursorKind.CSTYLE_CAST_EXPR:
                 return nodes.Cast(self.expression(children[-1]), type=of)
@@ -169,13 +171,7 @@ class ExpressionBuilder:
         self, cursor: Cursor, children: list[Cursor], span: Span, of: Type
     ) -> Expression:
         if len(children) == 1 and children[0].extent.start == cursor.extent.start:
-            operand = self.expression(children[0])
-            if self._is_swizzle(operand, span, of):
-                found = _ACCESSOR.search(self._text, operand.span.end, span.end)
-                return nodes.Swizzle(operand, found[1] if found else "", type=of)
-            if operand.type.plain == of.plain:
-                return operand
-            return nodes.Cast(operand, is_implicit=True, type=of)
+            return self._conversion(self.expression(children[0]), span, of)
         match libclang.spelled_tokens(cursor):
             case ["__builtin_astype"]:
                 return nodes.Reinterpret(self.expression(children[-1]), type=of)
@@ -183,7 +179,7 @@ class ExpressionBuilder:
                 return _constant(cursor, of)
             case ["." | "["] if "..." not in self._text[span.start : span.end]:
                 path = [
-                    self._symbols.field(step.referenced)
+                    self._symbols.field(self._parsed.referenced(step))
                     if step.kind == CursorKind.MEMBER_REF
                     else self.expression(step)
                     for step in children[:-1]
@@ -192,15 +188,22 @@ class ExpressionBuilder:
                 return nodes.Designated(tuple(named), self.expression(children[-1]), type=of)
         return self._opaque(children, of)
 
-    def _is_swizzle(self, operand: Expression, span: Span, of: Type) -> bool:
-        source = operand.type.plain
-        if isinstance(source, types.Pointer) and isinstance(source.element.plain, types.Vector):
-            return isinstance(of.scalar, types.Integer | types.Floating)
-        if not isinstance(source, types.Vector):
-            return False
-        is_narrowed = not isinstance(of.plain, types.Vector) or of.plain.length != source.length
-        is_written = bool(_ACCESSOR.search(self._text, operand.span.end, span.end))
-        return is_narrowed or is_written or self._own_macros.may_permute
+    def _conversion(self, operand: Expression, span: Span, of: Type) -> Expression:
+        """An unexposed cursor that starts with its one operand converts it or swizzles it."""
+        source, target = operand.type.plain, of.plain
+        accessor = _ACCESSOR.search(self._text, operand.span.end, span.end)
+        if isinstance(source, types.Vector):
+            is_narrowed = not isinstance(target, types.Vector) or target.length != source.length
+            is_swizzle = bool(accessor) or is_narrowed or self._own_macros.may_permute
+        else:
+            is_swizzle = (
+                isinstance(source, types.Pointer)
+                and isinstance(source.element.plain, types.Vector)
+                and isinstance(target.scalar, types.Integer | types.Floating)
+            )
+        if is_swizzle:
+            return nodes.Swizzle(operand, accessor[1] if accessor else "", type=of, span=span)
+        return operand if source == target else nodes.Cast(operand, True, type=of, span=span)
 
     def _size_of(self, cursor: Cursor, children: list[Cursor], span: Span, of: Type) -> Expression:
         """Its value stands for one whose text is in a macro, or names an intricate type."""

@@ -1,6 +1,7 @@
 """Converts libclang's types and declarations to types and symbols, each of them once."""
 
 import re
+from itertools import accumulate
 
 from progsmith.syntax import types
 from progsmith.syntax.traversal import MAX_DEPTH, TooDeep
@@ -63,7 +64,13 @@ class SymbolTable:
             return self._tags.setdefault(first, types.Enumeration(name, of.get_size()))
         is_union = declaration.kind == CursorKind.UNION_DECL
         record = self._tags[first] = types.Record(name, max(of.get_size(), 0), is_union)
-        record.fields = tuple([self.field(field) for field in of.get_fields()])
+        cursors = list(of.get_fields())
+        record.fields = tuple([self.field(cursor) for cursor in cursors])
+        # To tell an offset, libclang visits every nested field, so ask only if there is padding.
+        offsets = list(accumulate((field.type.size for field in record.fields), initial=0))
+        is_dense = offsets[-1] == record.size and all(f.bits is None for f in record.fields)
+        for field, cursor, offset in zip(record.fields, cursors, offsets, strict=False):
+            field.offset = offset if is_dense else max(cursor.get_field_offsetof(), 0) // 8
         return record
 
     def field(self, declaration: Cursor) -> types.Field:
@@ -82,8 +89,7 @@ class SymbolTable:
                 return types.Field(
                     name if name.isidentifier() else "",
                     self.type(declaration.type),
-                    max(declaration.get_field_offsetof(), 0) // 8,
-                    declaration.get_bitfield_width() if declaration.is_bitfield() else None,
+                    bits=declaration.get_bitfield_width() if declaration.is_bitfield() else None,
                 )
         # Only the definition is sure to have an array's length and a function's parameters.
         of = self.type((declaration.get_definition() or declaration).type)
