@@ -1,4 +1,4 @@
-"""Each damaged file must give the very program that its hand-mended twin gives without repair."""
+"""Each damaged file must give the very program that its written-out twin gives without repair."""
 
 import random
 import re
@@ -10,8 +10,10 @@ import pytest
 
 from progsmith.config import CorpusSettings
 from progsmith.languages import get_language
+from progsmith.languages.opencl.compiler import OPENCL
 from progsmith.languages.protocol import Repair, Unit
-from progsmith.languages.repair import missing_definitions, trials
+from progsmith.languages.repair import compilation
+from progsmith.languages.repair.steps import missing_definitions
 from progsmith.syntax.lexer import lex
 
 
@@ -237,7 +239,7 @@ def test_good_kernels_outlive_bad_ones():
 
 
 def test_a_sound_file_and_host_code_are_compiled_once(monkeypatch):
-    monkeypatch.setattr(trials.Bench, "run", None)
+    monkeypatch.setattr(compilation.TrialCompiler, "run", None)
     assert extract(kernel("a[i] = 1;")).repairs == ()
     assert not extract(
         '#include <CL/cl.h>\nvoid run(cl_kernel kernel) { puts("kernel void"); }'
@@ -247,13 +249,13 @@ def test_a_sound_file_and_host_code_are_compiled_once(monkeypatch):
 def test_the_search_stops_at_its_limit(monkeypatch):
     text = "".join(f'#include "{n}.h"\n' for n in range(4)) + kernel("a[i] = 1;")
     assert extract(text).accepted
-    monkeypatch.setattr(trials, "MAX_TRIALS", 3)
+    monkeypatch.setattr(compilation, "MAX_RUNS", 3)
     assert extract(text).rejections[0].cause == "'_' file not found"
 
 
 def test_definitions_for_a_shim():
     def definitions(text):
-        return missing_definitions(Unit("a.cl", text), CorpusSettings())
+        return missing_definitions(Unit("a.cl", text), CorpusSettings(), OPENCL)
 
     assert definitions(kernel("a[i * N] = 1;", "global T* a")) == "#define T float\n#define N 16\n"
     assert definitions(kernel("a[i] = 1;")) == definitions("#error no") == ""
@@ -290,8 +292,8 @@ def test_damage_never_breaks_the_repairer():
 
 
 def test_a_macro_bomb_ends_the_search(monkeypatch):
-    runs, expand = [], trials.expand
-    monkeypatch.setattr(trials, "expand", lambda *given: runs.append(1) or expand(*given))
+    runs, expand = [], compilation.expand
+    monkeypatch.setattr(compilation, "expand", lambda *given: runs.append(1) or expand(*given))
     doublings = "".join(f"#define M{n + 1} M{n} M{n}\n" for n in range(40))
     switched = f"#define M0 {'x' * 1000}\n{doublings}#ifdef BIG\n#define N M40\n#endif\n"
     assert not extract(switched + kernel("a[i] = N;")).programs

@@ -16,8 +16,8 @@ from progsmith.corpus.hosts import opencl_in
 from progsmith.corpus.hosts.holes import defines_kernel
 from progsmith.corpus.trees import FileTree, read_or_none
 from progsmith.languages.protocol import Language
-from progsmith.languages.repair.names import code_of, defined_names
 from progsmith.languages.repair.platforms import names_platform
+from progsmith.languages.repair.scanning import code_of, defined_names
 
 MAX_SIBLING_CHARACTERS = 512 << 10
 _HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".inc", ".inl")

@@ -13,7 +13,7 @@ from progsmith.corpus.trees import FileTree, Unreadable, read_or_none
 from progsmith.languages.c.words import HEADER_OF
 from progsmith.languages.opencl.words import RESERVED
 from progsmith.languages.protocol import Language, Unit
-from progsmith.languages.repair import names as scanning
+from progsmith.languages.repair import scanning
 from progsmith.toolchain.includes import IncludeResolver, with_slashes
 
 MAX_HEADERS = 2000
@@ -32,7 +32,7 @@ class _ScannedFile:
 
     @cached_property
     def undeclared(self) -> set[str]:
-        return scanning.lacked_names(self.text)
+        return scanning.undeclared_names(self.text)
 
     @cached_property
     def declared(self) -> set[str]:

@@ -12,7 +12,7 @@ from progsmith.languages.opencl.compiler import OPENCL
 from progsmith.languages.opencl.language import OpenCL
 from progsmith.languages.opencl.words import HALF_PRAGMA, RESERVED
 from progsmith.languages.protocol import Unit
-from progsmith.languages.repair import missing_definitions
+from progsmith.languages.repair.steps import missing_definitions
 from progsmith.syntax.lexer import scan, scan_with_directives
 from progsmith.toolchain.libclang import Diagnostic
 from progsmith.toolchain.opencl import BASELINE, LENIENT, version_flag, version_macro
@@ -73,7 +73,7 @@ def preprocess_with_repair(text: str, *, unit: Unit | None = None) -> str:
         error = _COMPILER.parse(expanded).first_error()
         if not error or not ("#" in text or _may_lack_a_name(expanded, error)):
             return expanded
-    definitions = missing_definitions(unit_of(text, unit), _SETTINGS)
+    definitions = missing_definitions(unit_of(text, unit), _SETTINGS, OPENCL)
     return preprocess(f"{definitions}\n{text}", unit=unit)
 
 

@@ -7,11 +7,11 @@ from progsmith.config import CorpusSettings
 from progsmith.languages.frontend.binding import Item
 from progsmith.languages.frontend.dialect import Dialect
 from progsmith.languages.frontend.preprocessing import Expanded, expand
-from progsmith.languages.frontend.rejecting import Hopeless, Rejected
+from progsmith.languages.frontend.rejecting import Rejected, Unrepairable
 from progsmith.languages.protocol import Rejection, Repair, Unit
-from progsmith.languages.repair.mending import Mended, mend
+from progsmith.languages.repair.compilation import Compilation
 from progsmith.languages.repair.pruning import Fault
-from progsmith.languages.repair.trials import Trial
+from progsmith.languages.repair.steps import Repaired, repair_unit
 from progsmith.toolchain.symbols import Kind, Symbol
 
 
@@ -30,38 +30,38 @@ class Compiled:
 def compile_unit(unit: Unit, settings: CorpusSettings, dialect: Dialect) -> Iterator[Compiled]:
     """Yield the best reading of a unit, and then on demand those that need less repair."""
     try:
-        trial = Trial(expand(unit, settings, dialect), dialect)
+        trial = Compilation(expand(unit, settings, dialect), dialect)
     except Rejected as rejected:
-        if isinstance(rejected, Hopeless) or not settings.repair:
+        if isinstance(rejected, Unrepairable) or not settings.repair:
             yield Compiled(faults=(Fault(rejected.rejection),))
         else:
-            yield from map(_compiled, mend(unit, settings, dialect, None))
+            yield from map(_compiled, repair_unit(unit, settings, dialect, None))
         return
     if trial.errors:
         if settings.repair:
-            yield from map(_compiled, mend(unit, settings, dialect, trial))
+            yield from map(_compiled, repair_unit(unit, settings, dialect, trial))
         else:
             yield Compiled(faults=(Fault(trial.rejection(trial.errors[0])),))
         return
-    compiled = _compiled(Mended(trial, (), ()))
+    compiled = _compiled(Repaired(trial))
     has_entry_point = any(i.function and dialect.is_entry_point(i.tokens) for i in compiled.items)
     lacks_body = dialect.needs_bodies and _calls_sibling(compiled, unit)
-    if settings.repair and (not has_entry_point or trial.has_mendable_warning or lacks_body):
-        mended = next(mend(unit, settings, dialect, trial))
-        if mended.repairs and not (mended.faults and has_entry_point):
-            yield _compiled(mended)
+    if settings.repair and (not has_entry_point or trial.has_fixable_warning or lacks_body):
+        repaired = next(repair_unit(unit, settings, dialect, trial))
+        if repaired.repairs and not (repaired.faults and has_entry_point):
+            yield _compiled(repaired)
     yield compiled
 
 
-def _compiled(mended: Mended) -> Compiled:
-    trial, repairs, faults = mended
+def _compiled(repaired: Repaired) -> Compiled:
+    trial, repairs, faults = repaired
     if not trial:
-        return Compiled(faults=faults)
+        return Compiled(faults=tuple(faults))
     prelude = trial.dialect.prelude
     items = trial.dialect.find_items(prelude + trial.expanded.text, trial.parsed)
-    own = (warning for warning in trial.faults if trial.is_own(warning.offset))
+    own = (warning for warning in trial.diagnostics if trial.is_own(warning.offset))
     warnings = {len(prelude) + warning.offset: trial.rejection(warning) for warning in own}
-    return Compiled(trial.expanded, items, repairs, faults, warnings)
+    return Compiled(trial.expanded, items, tuple(repairs), tuple(faults), warnings)
 
 
 def _calls_sibling(compiled: Compiled, unit: Unit) -> bool:

@@ -10,7 +10,7 @@ from progsmith.languages.frontend.compiling import Compiled, compile_unit
 from progsmith.languages.frontend.dialect import Dialect
 from progsmith.languages.frontend.rejecting import Rejected, cause_of
 from progsmith.languages.protocol import Extraction, Language, Program, Rejection, Repair, Unit
-from progsmith.languages.repair.plans import SIBLING
+from progsmith.languages.repair.preamble import SIBLING
 
 # Given a file's items, gives what writes the program of one entry point or raises Rejected.
 Normaliser = Callable[[Sequence[Item]], Callable[[Item], str]]
@@ -48,8 +48,8 @@ def extract(
             refusals = refused
             programs |= found
             repairs += compiled.repairs
-        has_borrowed = any(repair.kind == SIBLING for repair in compiled.repairs)
-        if not faults and not any(has_borrowed or r.cause.startswith(_UNSOUND) for r in refusals):
+        has_imports = any(repair.kind == SIBLING for repair in compiled.repairs)
+        if not faults and not any(has_imports or r.cause.startswith(_UNSOUND) for r in refusals):
             break
     rejections = (*faults, *refusals)
     if not programs and not rejections:
@@ -102,7 +102,7 @@ def _entry_points(compiled: Compiled, unit: Unit, dialect: Dialect) -> Iterator[
             where = compiled.expanded.where(offset)
             path = where.rpartition(":")[0]
             is_helper = path != unit.path and path.lower().endswith(dialect.header_suffixes)
-            if not is_helper and not compiled.expanded.borrowed_for(offset):
+            if not is_helper and not compiled.expanded.imported_for(offset):
                 seen[path, name] += 1
                 place = f"{where}: {dialect.entry_point} {name}"
                 yield _Entry(item, name, place, (path, name, seen[path, name]))

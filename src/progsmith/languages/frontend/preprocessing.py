@@ -8,7 +8,7 @@ from posixpath import normpath
 from progsmith.config import CorpusSettings
 from progsmith.errors import ToolchainError
 from progsmith.languages.frontend.dialect import PREDEFINED, STANDARD_FOLDER, Dialect, Library
-from progsmith.languages.frontend.rejecting import Hopeless, Rejected, cause_of
+from progsmith.languages.frontend.rejecting import Rejected, Unrepairable, cause_of
 from progsmith.languages.protocol import Unit
 from progsmith.toolchain import preprocessor
 
@@ -32,15 +32,15 @@ class Expanded:
 
     text: str
     origins: Sequence[tuple[str, int]]
-    borrowed: Mapping[int, frozenset[str]] = field(default_factory=dict)
+    imported: Mapping[int, frozenset[str]] = field(default_factory=dict)
     """By index, the lines that repair took from another file, and the names that needed each."""
 
     def where(self, offset: int) -> str:
         path, line = self.origins[self._line(offset)]
         return f"{path}:{line}"
 
-    def borrowed_for(self, offset: int) -> frozenset[str]:
-        return self.borrowed.get(self._line(offset), frozenset()) if self.borrowed else frozenset()
+    def imported_for(self, offset: int) -> frozenset[str]:
+        return self.imported.get(self._line(offset), frozenset()) if self.imported else frozenset()
 
     def _line(self, offset: int) -> int:
         return self.text.count("\n", 0, max(offset, 0))
@@ -70,7 +70,7 @@ def _preprocessed(unit: Unit, settings: CorpusSettings, dialect: Dialect, *optio
     if result.succeeded:
         return result.text
     if not (error := _ERROR.search(result.messages)):
-        raise Hopeless("the preprocessor failed", f"{unit.path}: {result.messages[:200]}")
+        raise Unrepairable("the preprocessor failed", f"{unit.path}: {result.messages[:200]}")
     path, line, message = error.groups()
     raise Rejected(cause_of(message), f"{_in_unit(path)}:{line}: {message}")
 
@@ -108,7 +108,7 @@ def _run(
             files, arguments, clang=settings.clang, timeout_seconds=settings.timeout_seconds
         )
     except preprocessor.PreprocessorStopped as stop:
-        raise Hopeless(str(stop), unit.path) from stop
+        raise Unrepairable(str(stop), unit.path) from stop
 
 
 def _standard_files(library: Library, valued: Container[str]) -> dict[str, str]:

@@ -10,7 +10,7 @@ class Rejected(Exception):
         self.rejection = Rejection(cause, detail)
 
 
-class Hopeless(Rejected):
+class Unrepairable(Rejected):
     """A compiler crashed or reached a limit. Another try would only cost as much again."""
 
 

@@ -1,17 +1,14 @@
-"""Mends files that do not compile, led by the compiler's diagnostics. See docs/repair.md."""
+"""Repairs files that do not compile, led by the compiler's diagnostics. See docs/methods.md.
 
-from progsmith.config import CorpusSettings
-from progsmith.languages.protocol import Unit
+`steps.repair_unit` takes a file through these steps:
 
-__all__ = ["missing_definitions"]
+1. `source_edits` unwraps raw strings and templates, and redirects or drops missing includes.
+2. `search` builds a `preamble` that defines the missing names. `candidates` gathers the choices
+   for each from `conditions` (switch a definition on), `importing` (take it from a sibling, which
+   is another file of the source) and `inference` (make it up). `compilation` tries them out.
+3. `fixits` answer the remaining diagnostics with small `edits` to the preprocessed `code`.
+4. Other versions of the language are tried.
+5. `pruning` drops what still does not compile.
 
-
-def missing_definitions(unit: Unit, settings: CorpusSettings) -> str:
-    """The lines which, put before an OpenCL file, mend it as far as definitions can.
-
-    They are `#define` lines, and a `typedef` for each struct. Runs a compiler: call it in a worker.
-    """
-    from progsmith.languages.opencl.compiler import OPENCL
-    from progsmith.languages.repair.mending import definitions_for
-
-    return definitions_for(unit, settings, OPENCL)
+What differs between languages is in `rules` and `opencl`.
+"""

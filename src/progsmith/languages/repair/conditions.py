@@ -1,4 +1,4 @@
-"""Which macros to define so that a line is, or is not, compiled. The compiler picks among them."""
+"""Works out which macros to define so that a line is, or is not, compiled."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice, product
 
-from progsmith.languages.repair.names import DECLARED, MACRO, NAME, code_of
-from progsmith.languages.repair.plans import SIBLING, SWITCH, Remedy
+from progsmith.languages.repair.preamble import SIBLING, SWITCH, Candidate
+from progsmith.languages.repair.scanning import DECLARED, MACRO, NAME, code_of
 
 _MAX_SWITCHES = 6
-_MAX_WAYS = 32
+_MAX_SOLUTIONS = 32
 _MAX_NESTING = 16
 _CONDITIONAL = re.compile(
     r"^[ \t]*#[ \t]*(ifdef|ifndef|if|elif|else|endif)\b((?:\\\n|[^\n])*)", re.MULTILINE
@@ -24,20 +24,23 @@ Values = dict[str, str]
 
 
 @dataclass
-class Group:
+class IfSection:
     """An `#if` with its `#elif`s and `#else`, whose condition is empty."""
 
     conditions: list[str] = field(default_factory=list)
     lines: list[int] = field(default_factory=list)
-    """Of each directive, `#endif` too."""
+    """The line of each directive, `#endif` too."""
 
     def branch_at(self, line: int) -> int | None:
         inside = self.lines[0] < line < self.lines[-1]
         return sum(start < line for start in self.lines) - 1 if inside else None
 
 
+Branch = tuple[IfSection, int]
+
+
 class Conditions:
-    """Those of one file, outermost first.
+    """Holds the conditional directives of one file, outermost first.
 
     `siblings` gives the file that defines a name, and `is_barred` says which not to make up.
     """
@@ -48,14 +51,14 @@ class Conditions:
         self._siblings = siblings
         self._is_barred = is_barred
         self.code = code_of(text)
-        self.groups: list[Group] = []
-        stack: list[Group] = []
+        self.groups: list[IfSection] = []
+        stack: list[IfSection] = []
         line, offset = 1, 0
         for found in _CONDITIONAL.finditer(self.code):
             line, offset = line + self.code.count("\n", offset, found.start()), found.start()
             word, condition = found[1], found[2].replace("\\\n", " ").strip()
             if word.startswith("if"):
-                stack.append(Group())
+                stack.append(IfSection())
                 self.groups.append(stack[-1])
             if stack:
                 stack[-1].lines.append(line)
@@ -79,28 +82,27 @@ class Conditions:
                 offsets.setdefault(found[1], []).append(found.start(1))
         return offsets
 
-    def to_reach(self, line: int) -> list[Remedy]:
-        """Meeting the outermost condition, then the two outermost, and so on; or just one."""
+    def to_reach(self, line: int) -> list[Candidate]:
+        """Meet each condition around a line, or the outermost two, three and so on together."""
         steps = [self._to_enter(group, branch) for group, branch in self._around(line)]
         together = [
             {name: value for step in steps[:count] for name, value in step.items()}
             for count in range(1, len(steps) + 1)
         ]
-        return self._remedies(steps + together, self._around(line))
+        return self._candidates(steps + together, self._around(line))
 
-    def to_avoid(self, line: int) -> list[Remedy]:
-        ways = (
+    def to_avoid(self, line: int) -> list[Candidate]:
+        """Meet an earlier branch's condition, or fail the line's own, from the innermost out."""
+        solutions = (
             values
             for group, branch in reversed(self._around(line))
-            for values in (
-                *(v for condition in group.conditions[:branch] for v in _ways(condition, True)),
-                *_ways(group.conditions[branch], False),
-            )
+            for index, condition in enumerate(group.conditions[: branch + 1])
+            for values in _solve(condition, index < branch)
         )
-        return self._remedies(ways, self._around(line))
+        return self._candidates(solutions, self._around(line))
 
-    def unchosen(self, compiled: set[int]) -> Iterator[Remedy]:
-        """The first branch of each choice between lines of code of which none was compiled."""
+    def unchosen(self, compiled: set[int]) -> Iterator[Candidate]:
+        """Select the first branch of each choice between lines of code that compiled none."""
         lines = self.code.split("\n")
         for group in self.groups:
             span = range(group.lines[0], group.lines[-1])
@@ -113,13 +115,13 @@ class Conditions:
                 for outer, branch in self._around(group.lines[0])
             )
             if is_choice and has_code and is_reached and compiled.isdisjoint(span):
-                yield from self._remedies(_ways(group.conditions[0], True), [(group, 0)])[:1]
+                yield from self._candidates(_solve(group.conditions[0], True), [(group, 0)])[:1]
 
     def tests(self, name: str) -> bool:
         return any(name in NAME.findall(c) for group in self.groups for c in group.conditions)
 
     def compared_values(self, name: str) -> list[str]:
-        """What the conditions expect the name to equal."""
+        """Return the values that the conditions expect the name to equal."""
         return [
             value
             for group in self.groups
@@ -128,32 +130,32 @@ class Conditions:
             if tested == name and operator == "==" and value.isdigit()
         ]
 
-    def _around(self, line: int) -> list[tuple[Group, int]]:
+    def _around(self, line: int) -> list[Branch]:
         branches = ((group, group.branch_at(line)) for group in self.groups)
         return [(group, branch) for group, branch in branches if branch is not None]
 
-    def _to_enter(self, group: Group, branch: int) -> Values:
+    def _to_enter(self, group: IfSection, branch: int) -> Values:
         condition = group.conditions[branch]
-        ways = _ways(condition, True) if condition else _ways(group.conditions[0], False)
-        return min(ways, key=lambda values: any(map(self._is_barred, values)), default={})
+        solutions = _solve(condition, True) if condition else _solve(group.conditions[0], False)
+        return min(solutions, key=lambda values: any(map(self._is_barred, values)), default={})
 
-    def _remedies(self, ways: Iterable[Values], around: list[tuple[Group, int]]) -> list[Remedy]:
-        """First what a sibling says of the names that are tested, and then a switch of our own."""
+    def _candidates(self, solutions: Iterable[Values], around: list[Branch]) -> list[Candidate]:
+        """Offer first the siblings' definitions of the tested names, and then our own."""
         tested = NAME.findall(" ".join(c for group, _ in around for c in group.conditions))
-        loans = {n: self._siblings[n] for n in tested if n in self._siblings}
-        loans = {name: path for name, path in loans.items() if not self._is_barred(name)}
+        imports = {n: self._siblings[n] for n in tested if n in self._siblings}
+        imports = {name: path for name, path in imports.items() if not self._is_barred(name)}
         switches = (
             tuple((name, self._define(name, values[name])) for name in values)
-            for values in islice(ways, 100)
+            for values in islice(solutions, 100)
         )
         allowed = dict.fromkeys(
             tuple(pair for pair in lines if not self._is_barred(pair[0])) for lines in switches
         )
-        own = [Remedy(SWITCH, dict(lines)) for lines in allowed if lines][:_MAX_SWITCHES]
-        return [Remedy(SIBLING, loans=loans), *own] if loans else own
+        own = [Candidate(SWITCH, dict(lines)) for lines in allowed if lines][:_MAX_SWITCHES]
+        return [Candidate(SIBLING, imports=imports), *own] if imports else own
 
     def _define(self, name: str, value: str) -> str:
-        """One that is tested for its truth too has to be true."""
+        """Write a macro's definition. One that is also tested for its truth has to be true."""
         return f"#define {name} {'1' if value == name and name in self._flags else value}"
 
     @cached_property
@@ -163,26 +165,26 @@ class Conditions:
 
 
 def compared_names(text: str) -> set[str]:
-    """Those whose values the conditions of a text depend on."""
+    """Return the names whose values the conditions of a text depend on."""
     conditions = (found[2] for found in _CONDITIONAL.finditer(code_of(text)))
     return {name for condition in conditions for name, _, _ in _COMPARED.findall(condition)}
 
 
-def _ways(condition: str, outcome: bool, depth: int = 0) -> list[Values]:
-    """The smallest sets of definitions that may give a condition that outcome."""
+def _solve(condition: str, outcome: bool, depth: int = 0) -> list[Values]:
+    """Return the smallest sets of definitions that may give a condition that outcome."""
     condition = condition.strip()
     if depth > _MAX_NESTING or not condition:
         return []
     for operator, one_decides in (("||", outcome), ("&&", not outcome)):
         if len(operands := _operands(condition, operator)) > 1:
-            each = [_ways(operand, outcome, depth + 1) for operand in operands]
-            ways = chain(*each) if one_decides else map(_merged, product(*each))
-            return list(islice(ways, _MAX_WAYS))
+            each = [_solve(operand, outcome, depth + 1) for operand in operands]
+            solutions = chain(*each) if one_decides else map(_merged, product(*each))
+            return list(islice(solutions, _MAX_SOLUTIONS))
     inner = condition.removeprefix("!").strip()
     is_wrapped = inner[:1] == "(" and len(_operands(inner, "")) == 1
     if is_wrapped or (inner != condition and not _COMPARED.search(inner)):
         negates = inner != condition
-        return _ways(inner[1:-1] if is_wrapped else inner, outcome != negates, depth + 1)
+        return _solve(inner[1:-1] if is_wrapped else inner, outcome != negates, depth + 1)
     if defined := _DEFINED.match(condition):
         # A macro that stands for itself is defined, yet leaves its value to be inferred from use.
         return [{defined[1]: defined[1]} if outcome else {}]
@@ -204,10 +206,10 @@ def _operands(condition: str, operator: str) -> list[str]:
     return [*parts, condition[start:]]
 
 
-def _merged(ways: Iterable[Values]) -> Values:
-    """The first value for each name; any value says more than that it is defined."""
+def _merged(solutions: Iterable[Values]) -> Values:
+    """Keep the first value for each name. Any value says more than that it is defined."""
     merged: Values = {}
-    for name, value in chain.from_iterable(values.items() for values in ways):
+    for name, value in chain.from_iterable(values.items() for values in solutions):
         if merged.get(name, name) == name:
             merged[name] = value
     return merged

@@ -1,4 +1,4 @@
-"""K&R's function heads, whose parameters are declared between the parenthesis and the body."""
+"""Reads old-style (K&R) function definitions, whose parameters are declared before the body."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from progsmith.syntax.lexer import is_name
 
 
 def body_after(lexemes: Sequence[str], opening: int, close: int) -> int:
-    """Where the body starts, if the parentheses hold such a list of names; or else -1."""
+    """Find the body, if the parentheses hold an old-style list of names; or else return -1."""
     listed = lexemes[opening + 1 : close]
     names, start = set(listed[::2]), close + 1
     if {*listed[1::2]} - {","} or not all(map(is_name, [*names, *lexemes[start : start + 1]])):
@@ -23,7 +23,7 @@ def body_after(lexemes: Sequence[str], opening: int, close: int) -> int:
 
 
 def with_types(listed: Sequence[str], declarations: Sequence[str]) -> list[str]:
-    """The list of names as a prototype's parameters."""
+    """Turn the list of names and their declarations into a prototype's parameters."""
     declared: dict[str, list[str]] = {}
     for declaration in split_at(";", declarations):
         ends = (at for at, word in enumerate(declaration) if word in listed or not is_name(word))

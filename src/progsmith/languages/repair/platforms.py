@@ -1,8 +1,8 @@
-"""Names that stand for another system, processor or compiler. Repair never claims to be one."""
+"""Recognises the names of other systems, processors and compilers, which repair never defines."""
 
 import re
 
-from progsmith.languages.repair.names import words_of
+from progsmith.languages.repair.scanning import words_of
 
 _PLATFORMS = re.compile(
     r"win(?:16|32|64|ce|nt|dows|rt)?|mswin\d*|(?:ms)?dos|os2|cygwin\d*|mingw\d*|msc|msvc|vms"
@@ -18,7 +18,7 @@ _PORTABLE = re.compile(r".*_SOURCE|.*_H_*|.*_(?:INSIDE|INCLUDED)_*|__OPENCL_(?:C
 
 
 def names_platform(name: str) -> bool:
-    """Whether a word of a macro's or a file's name does."""
+    """Say whether a word of a macro's or a file's name is a platform."""
     words = words_of(name)
     # OS_WIN names a platform, and WIN_SIZE a window's size.
     telling = [word for word in words[:-1] if word not in _EVERYDAY_WORDS] + words[-1:]

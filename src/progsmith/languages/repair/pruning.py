@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from progsmith.languages.protocol import Rejection
-from progsmith.languages.repair.code import Code, Piece
-from progsmith.languages.repair.edits import Edit, applied
-from progsmith.languages.repair.rules import Rules
-from progsmith.languages.repair.trials import Trial, missing_name
+from progsmith.languages.repair.code import Code, TopLevelItem
+from progsmith.languages.repair.compilation import Compilation, missing_name
+from progsmith.languages.repair.edits import Edit, apply_edits
+from progsmith.languages.repair.rules import LanguageRules
 from progsmith.toolchain.libclang import Diagnostic
 
 MAX_PRUNINGS = 16
@@ -16,73 +16,74 @@ MAX_PRUNINGS = 16
 class Fault(NamedTuple):
     rejection: Rejection
     function: str = ""
-    """The one that it is in, if any."""
+    """The function that the error is in, if any."""
 
 
-def pruned(trial: Trial, rules: Rules) -> tuple[Trial | None, list[Fault]]:
-    """None if no entry point is left. The faults are those in the file's own text."""
+def pruned(compiled: Compilation, rules: LanguageRules) -> tuple[Compilation | None, list[Fault]]:
+    """Return what is left, unless no entry point is, and the errors in the file's own text."""
     faults: dict[tuple[str, str], Fault] = {}
     gone: set[str] = set()
     for _ in range(MAX_PRUNINGS):
-        code = trial.code
-        faulty: set[Piece] = set()
-        for error in _trusted_errors(trial) if code.lexemes else ():
-            piece = trial.piece_of(error)
-            is_first = piece not in faulty and missing_name(error) not in gone
-            if is_first and trial.is_own(error.offset):
-                name = code.function_name(piece)
-                fault = Fault(_rejection(trial, error), "" if name is None else code[name])
+        code = compiled.code
+        faulty: set[TopLevelItem] = set()
+        for error in _trusted_errors(compiled) if code.lexemes else ():
+            item = compiled.item_of(error)
+            is_first = item not in faulty and missing_name(error) not in gone
+            if is_first and compiled.is_own(error.offset):
+                name = code.function_name(item)
+                fault = Fault(_rejection(compiled, error), "" if name is None else code[name])
                 faults.setdefault((error.message, fault.function), fault)
-            faulty.add(piece)
-        doomed = {piece for piece in faulty if not code.is_scope(piece)}
-        stand_ins = {} if trial.dialect.needs_bodies else _prototypes(trial, doomed)
-        doomed |= _with_callers(code, doomed - stand_ins.keys())
-        own = {piece for piece in code.pieces if trial.is_own(code.offsets[piece.start])}
-        kept = (piece for piece in own - doomed if piece.body is not None)
-        if not doomed or not any(rules.is_entry_point(code.head(piece)) for piece in kept):
+            faulty.add(item)
+        dropped = {item for item in faulty if not code.is_scope(item)}
+        prototypes = {} if compiled.dialect.needs_bodies else _prototypes(compiled, dropped)
+        dropped |= _with_callers(code, dropped - prototypes.keys())
+        own = {item for item in code.items if compiled.is_own(code.offsets[item.start])}
+        kept = (item for item in own - dropped if item.body is not None)
+        if not dropped or not any(rules.is_entry_point(code.head(item)) for item in kept):
             break
-        gone.update(*map(code.declared_by, doomed & own - stand_ins.keys()))
-        edits = [Edit(piece.start, piece.end, stand_ins.get(piece, "")) for piece in doomed]
-        trial = trial.with_text(applied(code, edits))
-        if not trial.errors:
-            return trial, list(faults.values())
+        gone.update(*map(code.declared_by, dropped & own - prototypes.keys()))
+        edits = [Edit(item.start, item.end, prototypes.get(item, "")) for item in dropped]
+        compiled = compiled.with_text(apply_edits(code, edits))
+        if not compiled.errors:
+            return compiled, list(faults.values())
     return None, list(faults.values())[:1]
 
 
-def _prototypes(trial: Trial, faulty: set[Piece]) -> dict[Piece, str]:
-    """For the functions whose head is sound. Their callers lose nothing by it."""
-    code = trial.code
-    places = (code.index_at(error.offset) for error in trial.errors)
-    in_head = {code.piece_at(at) for at in places if at < (code.piece_at(at).body or 0)}
-    sound = faulty - in_head - code.damaged.keys()
-    return {piece: prototype for piece in sound if (prototype := code.prototype(piece))}
+def _prototypes(compiled: Compilation, faulty: set[TopLevelItem]) -> dict[TopLevelItem, str]:
+    """Write prototypes for the faulty functions whose head is sound, to save their callers."""
+    code = compiled.code
+    places = (compiled.index_of(error) for error in compiled.errors)
+    in_head = {code.item_at(at) for at in places if at < (code.item_at(at).body or 0)}
+    sound = faulty - in_head - code.unbalanced.keys()
+    return {item: prototype for item in sound if (prototype := code.prototype(item))}
 
 
-def _trusted_errors(trial: Trial) -> list[Diagnostic]:
-    """Damage throws the parser off, so the pieces after it are judged once it is gone."""
-    damaged = trial.code.damaged
-    first = min(damaged.values(), default=len(trial.code.lexemes))
-    pieces = zip(trial.errors, map(trial.piece_of, trial.errors), strict=True)
-    return [e for e, piece in pieces if piece in damaged or piece.start < first] or trial.errors
+def _trusted_errors(compiled: Compilation) -> list[Diagnostic]:
+    """An unmatched bracket throws the parser off, so later items are scored once it is gone."""
+    damaged = compiled.code.unbalanced
+    first = min(damaged.values(), default=len(compiled.code.lexemes))
+    items = zip(compiled.errors, map(compiled.item_of, compiled.errors), strict=True)
+    return [e for e, item in items if item in damaged or item.start < first] or compiled.errors
 
 
-def _rejection(trial: Trial, error: Diagnostic) -> Rejection:
-    """In a damaged piece, a name is missing only because nobody looked for it."""
-    code = trial.code
-    if missing_name(error) and (bracket := code.damaged.get(trial.piece_of(error))) is not None:
+def _rejection(compiled: Compilation, error: Diagnostic) -> Rejection:
+    """Blame an unmatched bracket for a name that is missing in the same item."""
+    code = compiled.code
+    bracket = code.unbalanced.get(compiled.item_of(error))
+    if missing_name(error) and bracket is not None:
         message = f"unmatched '{code[bracket]}'"
         error = replace(error, offset=code.offsets[bracket], message=message)
-    return trial.rejection(error)
+    return compiled.rejection(error)
 
 
-def _with_callers(code: Code, faulty: set[Piece]) -> set[Piece]:
+def _with_callers(code: Code, faulty: set[TopLevelItem]) -> set[TopLevelItem]:
     """Left to the compiler, a call might go to a built-in or an overload of the same name."""
     names = {code.definition(name): name for name in code.functions}
-    doomed, waiting = set(faulty), list(faulty)
+    dropped, waiting = set(faulty), list(faulty)
     while waiting:
         for use in code.uses(names.get(waiting.pop(), "")):
-            caller = code.piece_at(use)
-            if code[use + 1] == "(" and code.enclosing[use] >= 0 and caller not in doomed:
-                doomed.add(caller)
+            caller = code.item_at(use)
+            if code[use + 1] == "(" and code.enclosing[use] >= 0 and caller not in dropped:
+                dropped.add(caller)
                 waiting.append(caller)
-    return doomed
+    return dropped

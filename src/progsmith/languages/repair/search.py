@@ -1,25 +1,16 @@
-"""Looks for the remedies with which a unit compiles best. The compiler judges every guess."""
+"""Searches for the preamble with which a unit compiles best. The compiler judges every one."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from progsmith.languages.frontend.rejecting import Rejected
 from progsmith.languages.protocol import Rejection, Repair
+from progsmith.languages.repair.candidates import ABOUT_SYNTAX, CandidateFinder, MissingName
 from progsmith.languages.repair.code import BUILT_IN_TYPES
-from progsmith.languages.repair.gaps import ABOUT_SYNTAX, Gap, Survey
-from progsmith.languages.repair.plans import (
-    CONSTANT,
-    LOWERED,
-    SIBLING,
-    TYPE,
-    Plan,
-    Remedy,
-    loans_in,
-    macro,
-)
-from progsmith.languages.repair.rules import Rules
-from progsmith.languages.repair.sources import with_include_mended
-from progsmith.languages.repair.trials import Bench, Trial, missing_name
+from progsmith.languages.repair.compilation import Compilation, TrialCompiler, missing_name
+from progsmith.languages.repair.preamble import CONSTANT, LOWERED, SIBLING, TYPE, Candidate, macro
+from progsmith.languages.repair.rules import LanguageRules
+from progsmith.languages.repair.source_edits import with_include_redirected
 from progsmith.toolchain.libclang import Diagnostic
 
 MAX_NAMES = 200
@@ -36,237 +27,230 @@ _MAX_SUSPECTS = 4
 _MAX_GUARDS = 12
 
 
-class Search:
-    def __init__(self, bench: Bench, rules: Rules, refused: Collection[str] = ()) -> None:
-        self._bench = bench
+class PreambleSearch:
+    """Searches greedily. `best` is the best compilation so far, once `start` has run."""
+
+    def __init__(
+        self, compiler: TrialCompiler, rules: LanguageRules, refused: Collection[str] = ()
+    ) -> None:
+        self.compiler = compiler
         self._rules = rules
-        self._gaps: dict[str, Gap] = {}
-        self._survey = Survey(bench.unit, rules, refused)
-        self._header_repairs: list[Repair] = []
-        self.plan: Plan = {}
+        self._missing: dict[str, MissingName] = {}
+        self._finder = CandidateFinder(compiler.unit, rules, refused)
+        self.header_repairs: list[Repair] = []
         self.first_rejection: Rejection | None = None
-        """For the first error that the file has before any guess."""
+        """The first error that the file has before any name is defined."""
 
-    @property
-    def has_hit_a_limit(self) -> bool:
-        return self._bench.is_hopeless
-
-    @property
-    def repairs(self) -> list[Repair]:
-        made = (repair for remedy in self.plan.values() for repair in remedy.repairs)
-        return list(dict.fromkeys([*self._header_repairs, *made]))
-
-    def start(self) -> Trial:
+    def start(self) -> Compilation:
         """Only get past the preprocessor. Raises Rejected if that cannot be done."""
-        self.plan, self.trial = self._preprocessed({})
-        own = (error for error in self.trial.errors if self.trial.is_own(error.offset))
-        self.first_rejection = next(map(self.trial.rejection, own), None)
-        return self.trial
+        self.best = self._compile({})
+        own = (error for error in self.best.errors if self.best.is_own(error.offset))
+        self.first_rejection = next(map(self.best.rejection, own), None)
+        return self.best
 
-    def run(self) -> Trial:
+    def run(self) -> Compilation:
         self.start()
         self._reach_entry_point()
-        if self.trial.errors and self._rules.entry_point:
+        if self.best.errors and self._rules.entry_point:
             self._choose_branches()
-        while not self._bench.is_spent and (self._fill_gaps() or self._improve()):
+        while not self.compiler.is_spent and (self._define_missing() or self._improve()):
             pass
-        return self.trial
+        return self.best
 
-    def places_of_loans(self) -> dict[str, set[tuple[str, int]]]:
-        """The files and lines that use each borrowed name."""
-        return {n: self._gaps[n].origins if n in self._gaps else set() for n in loans_in(self.plan)}
+    def lines_using(self, name: str) -> set[tuple[str, int]]:
+        return self._missing[name].origins if name in self._missing else set()
 
-    def _preprocessed(self, plan: Plan, guards: int = 0) -> tuple[Plan, Trial]:
-        """Run a plan, adding what it takes to get past the preprocessor."""
+    def _compile(self, preamble: Mapping[str, Candidate], guards: int = 0) -> Compilation:
+        """Compile with a preamble, adding what it takes to get past the preprocessor."""
         while True:
             try:
-                return plan, self._bench.run(plan)
+                return self.compiler.run(preamble)
             except Rejected as rejected:
                 place = _PLACE.fullmatch(rejected.rejection.detail)
-                if not place or self._bench.is_spent:
+                if not place or self.compiler.is_spent:
                     raise
                 path, line, message = place[1], int(place[2]), place[3]
                 if not (lost := _NOT_FOUND.match(message)):
-                    if found := self._past_guard(plan, path, line, message, guards):
+                    if found := self._past_guard(preamble, path, line, message, guards):
                         return found
                     raise
-                unit, repair = with_include_mended(self._bench.unit, lost[1], path, line)
-                if unit == self._bench.unit:
+                unit, repair = with_include_redirected(self.compiler.unit, lost[1], path, line)
+                if unit == self.compiler.unit:
                     raise
-                self._bench.unit = unit
-                self._header_repairs.append(repair)
+                self.compiler.unit = unit
+                self.header_repairs.append(repair)
 
     def _past_guard(
-        self, plan: Plan, path: str, line: int, message: str, guards: int
-    ) -> tuple[Plan, Trial] | None:
+        self, preamble: Mapping[str, Candidate], path: str, line: int, message: str, guards: int
+    ) -> Compilation | None:
         key = f"{path}:{line}"
-        if key in plan or guards >= _MAX_GUARDS:
+        if key in preamble or guards >= _MAX_GUARDS:
             return None
-        remedies = self._survey.conditions(path).to_avoid(line)
+        candidates = self._finder.conditions(path).to_avoid(line)
         if tested := _UNDEFINED_TEST.match(message):
-            remedies = [macro(CONSTANT, tested[1], "0", "(...)")]
-        for remedy in remedies:
+            candidates = [macro(CONSTANT, tested[1], "0", "(...)")]
+        for candidate in candidates:
             try:
-                found = self._preprocessed({**plan, key: remedy}, guards + 1)
+                found = self._compile({**preamble, key: candidate}, guards + 1)
             except Rejected:
-                if self._bench.is_spent:
+                if self.compiler.is_spent:
                     break
             else:
-                self._gaps[key] = Gap(remedies, {(path, line)}, [remedy])
+                self._missing[key] = MissingName(candidates, {(path, line)}, [candidate])
                 return found
         return None
 
-    def _attempt(self, remedies: Plan) -> tuple[Plan, Trial] | None:
-        if self._bench.is_spent:
+    def _attempt(self, candidates: Mapping[str, Candidate]) -> Compilation | None:
+        if self.compiler.is_spent:
             return None
         try:
-            return self._preprocessed({**self.plan, **remedies})
+            return self._compile({**self.best.preamble, **candidates})
         except Rejected:
             return None
+
+    def _adopt(self, candidates: Mapping[str, Candidate]) -> bool:
+        """Add the candidates to the preamble, if the unit then still preprocesses."""
+        self.best = (outcome := self._attempt(candidates)) or self.best
+        return outcome is not None
 
     def _reach_entry_point(self) -> None:
         """Set a switch if every entry point is behind one."""
         pattern = self._rules.entry_point
-        if not pattern or pattern.search(self.trial.expanded.text):
+        if not pattern or pattern.search(self.best.expanded.text):
             return
-        conditions = self._survey.conditions(self._bench.unit.path)
+        conditions = self._finder.conditions(self.compiler.unit.path)
         for found in list(pattern.finditer(conditions.code))[:3]:
-            for remedy in conditions.to_reach(conditions.line_at(found.start())):
-                outcome = self._attempt({"entry point": remedy})
-                if outcome and pattern.search(outcome[1].expanded.text):
-                    self.plan, self.trial = outcome
+            for candidate in conditions.to_reach(conditions.line_at(found.start())):
+                outcome = self._attempt({"entry point": candidate})
+                if outcome and pattern.search(outcome.expanded.text):
+                    self.best = outcome
                     return
 
     def _choose_branches(self) -> None:
         """Where the host was to pick one of several operations, pick the first."""
-        path, expanded = self._bench.unit.path, self.trial.expanded
+        path, expanded = self.compiler.unit.path, self.best.expanded
         lines = zip(expanded.origins, expanded.text.split("\n"), strict=True)
-        compiled = {number for (origin, number), text in lines if origin == path and text.strip()}
-        chosen: dict[str, Remedy] = {}
-        for remedy in self._survey.conditions(path).unchosen(compiled):
-            chosen.setdefault(f"branch {min(remedy.lines or remedy.loans)}", remedy)
-        if chosen and (outcome := self._attempt(chosen)):
-            self.plan, self.trial = outcome
+        live = {number for (origin, number), text in lines if origin == path and text.strip()}
+        chosen: dict[str, Candidate] = {}
+        for candidate in self._finder.conditions(path).unchosen(live):
+            chosen.setdefault(f"branch {min(candidate.lines or candidate.imports)}", candidate)
+        if chosen:
+            self._adopt(chosen)
 
-    def _fill_gaps(self) -> bool:
-        """Give the names that are newly missing their likeliest remedies."""
-        fresh = [name for name in self._survey.missing(self.trial) if name not in self._gaps]
+    def _define_missing(self) -> bool:
+        """Give the names that are newly missing their likeliest candidates."""
+        names = [name for name in self._finder.missing(self.best) if name not in self._missing]
         # A name that no file holds is pasted together, perhaps from one that is missing too.
-        fresh = [name for name in fresh if name in self._survey.written] or fresh
-        fresh = fresh[: MAX_NAMES - len(self._gaps)]
-        if not fresh or len(self._gaps) >= MAX_NAMES:
+        names = [name for name in names if name in self._finder.written] or names
+        if not names or len(self._missing) >= MAX_NAMES:
             return False
-        serials = enumerate(fresh, len(self._gaps))
-        gaps = {name: self._survey.of(name, self.trial, serial) for serial, name in serials}
-        # What a file or a switch brings may fill other gaps, so guesses wait for it.
-        if self._bench.is_half_spent:  # Each switch would cost a trial, and guesses share one.
-            for gap in gaps.values():
-                gap.remedies = [remedy for remedy in gap.remedies if not remedy.sets_switch]
-        if self._borrow_together(gaps):
+        serials = zip(names, range(len(self._missing), MAX_NAMES), strict=False)
+        new = {name: self._finder.lookup(name, self.best, serial) for name, serial in serials}
+        if self.compiler.is_half_spent:  # Each switch would cost a run of its own.
+            for missing in new.values():
+                missing.candidates = [c for c in missing.candidates if not c.sets_switch]
+        first = {name: new[name].candidates[0] for name in new if new[name].candidates}
+        # What a file or a switch brings may define other names, so inference waits for it.
+        if imported := self._import_together(first):
+            self._missing |= {name: new[name] for name in imported}
             return True
-        for name, gap in gaps.items():
-            if gap.remedies and name not in gap.remedies[0].lines:
-                self._gaps[name] = gap
-                self._bring_in(name, gap)
-                return True
-        first = {name: gap.remedies[0] for name, gap in gaps.items() if gap.remedies}
+        if name := next((name for name in first if name not in first[name].lines), None):
+            self._missing[name] = new[name]
+            self._define_indirectly(name)
+            return True
         # A constant's value depends on the types around it, and a built-in may drop it.
-        if any(remedy.kind in (TYPE, LOWERED) for remedy in first.values()):
-            first = {name: remedy for name, remedy in first.items() if remedy.kind != CONSTANT}
-        self._gaps |= {name: gap for name, gap in gaps.items() if name in first or not gap.remedies}
-        for name, remedy in first.items():
-            gaps[name].tried.append(remedy)
-        if first and not self._adopt(self._attempt(first)):
-            for name, remedy in first.items():
-                self._adopt(self._attempt({name: remedy}))
+        if any(candidate.kind in (TYPE, LOWERED) for candidate in first.values()):
+            first = {name: first[name] for name in first if first[name].kind != CONSTANT}
+        self._missing |= {n: new[n] for n in new if n in first or not new[n].candidates}
+        for name, candidate in first.items():
+            new[name].tried.append(candidate)
+        if first and not self._adopt(first):
+            for name, candidate in first.items():
+                self._adopt({name: candidate})
         return True
 
-    def _borrow_together(self, gaps: dict[str, Gap]) -> bool:
-        """One trial for many names, where each has a sibling that gives it."""
-        loans = {
-            n: g.remedies[0] for n, g in gaps.items() if g.remedies and n in g.remedies[0].loans
-        }
-        while len(loans) > 1 and (outcome := self._attempt(loans)):
-            if loans.keys().isdisjoint(missing := self._survey.missing(outcome[1])):
-                self._gaps |= {name: gaps[name] for name in loans}
-                return self._adopt(outcome)
-            loans = {name: loan for name, loan in loans.items() if name not in missing}
-        return False
+    def _import_together(self, first: Mapping[str, Candidate]) -> list[str]:
+        """Import several names at the cost of one compilation, and return those that worked."""
+        names = [name for name in first if name in first[name].imports]
+        while len(names) > 1 and (outcome := self._attempt({n: first[n] for n in names})):
+            if (missing := set(self._finder.missing(outcome))).isdisjoint(names):
+                self.best = outcome
+                return names
+            names = [name for name in names if name not in missing]
+        return []
 
-    def _bring_in(self, name: str, gap: Gap) -> None:
-        for remedy in gap.remedies:
-            gap.tried.append(remedy)
-            outcome = None if remedy in self.plan.values() else self._attempt({name: remedy})
-            if outcome and name not in self._survey.missing(outcome[1]):
-                self._adopt(outcome)
+    def _define_indirectly(self, name: str) -> None:
+        for candidate in self._missing[name].candidates:
+            self._missing[name].tried.append(candidate)
+            is_new = candidate not in self.best.preamble.values()
+            outcome = self._attempt({name: candidate}) if is_new else None
+            if outcome and name not in self._finder.missing(outcome):
+                self.best = outcome
                 return
 
-    def _adopt(self, outcome: tuple[Plan, Trial] | None) -> bool:
-        if outcome:
-            self.plan, self.trial = outcome
-        return outcome is not None
-
     def _improve(self) -> bool:
-        """Try other remedies for the names near a fault, until one does better."""
-        hopeless = {
-            self.trial.piece_of(error)
-            for error in self.trial.errors
-            if (name := missing_name(error)) in self._gaps and not self._gaps[name].remedies
-            if name in self._survey.written
+        """Try other candidates for the names near a diagnostic, until one does better."""
+        unfixable = {
+            self.best.item_of(error)
+            for error in self.best.errors
+            if (name := missing_name(error)) in self._missing and not self._missing[name].candidates
+            if name in self._finder.written
         }
-        hopeless.update(self.trial.code.damaged if self.trial.errors else ())
-        score = self._score(self.trial)
-        for fault in self.trial.judged:
-            if self.trial.piece_of(fault) in hopeless or self._is_for_an_edit(fault):
+        unfixable.update(self.best.code.unbalanced if self.best.errors else ())
+        score = self._score(self.best)
+        for diagnostic in self.best.scored:
+            if self.best.item_of(diagnostic) in unfixable or self._has_fixit(diagnostic):
                 continue
-            for name in self._suspects(fault):
-                for remedy in self._alternatives(name, fault):
-                    self._gaps[name].tried.append(remedy)
-                    outcome = self._attempt({name: remedy})
-                    if outcome and self._score(outcome[1]) < score:
-                        return self._adopt(outcome)
+            for name in self._suspects(diagnostic):
+                for candidate in self._alternatives(name, diagnostic):
+                    self._missing[name].tried.append(candidate)
+                    outcome = self._attempt({name: candidate})
+                    if outcome and self._score(outcome) < score:
+                        self.best = outcome
+                        return True
         return False
 
-    def _is_for_an_edit(self, fault: Diagnostic) -> bool:
-        may_be_our_fault = re.search("ambiguous|pointer types|undeclared|vector", fault.message)
-        answers = (re.search(rule.message, fault.message) for rule in self._rules.edits)
-        return not may_be_our_fault and any(answers)
+    def _has_fixit(self, diagnostic: Diagnostic) -> bool:
+        may_be_ours = re.search("ambiguous|pointer types|undeclared|vector", diagnostic.message)
+        answers = (re.search(fixit.message, diagnostic.message) for fixit in self._rules.fixits)
+        return not may_be_ours and any(answers)
 
-    def _score(self, trial: Trial) -> tuple[int, int, int]:
-        """Lower is better. A name that is newly missing will get its turn."""
+    def _score(self, compiled: Compilation) -> tuple[int, int, int]:
+        """Score a compilation, the lower the better. A newly missing name will get its turn."""
         errors = [
             error
-            for error in trial.errors
-            if (name := missing_name(error)) in self._gaps or name not in self._survey.written
+            for error in compiled.errors
+            if (name := missing_name(error)) in self._missing or name not in self._finder.written
         ]
-        warnings = len(trial.judged) - len(trial.errors)
-        return len({trial.piece_of(error) for error in errors}), len(errors), warnings
+        warnings = len(compiled.scored) - len(compiled.errors)
+        return len({compiled.item_of(error) for error in errors}), len(errors), warnings
 
-    def _suspects(self, fault: Diagnostic) -> list[str]:
-        path, line = self.trial.origin(fault.offset)
-        about_values = bool(_ABOUT_VALUES.search(fault.message))
-        is_local = missing_name(fault) or ABOUT_SYNTAX.search(fault.message)
+    def _suspects(self, diagnostic: Diagnostic) -> list[str]:
+        path, line = self.best.origin(diagnostic.offset)
+        about_values = bool(_ABOUT_VALUES.search(diagnostic.message))
+        is_local = missing_name(diagnostic) or ABOUT_SYNTAX.search(diagnostic.message)
         distances = {}
-        for name, remedy in self.plan.items():
-            if name not in self._gaps or not next(self._alternatives(name, fault), None):
+        for name, candidate in self.best.preamble.items():
+            if name not in self._missing or not next(self._alternatives(name, diagnostic), None):
                 continue
-            origins = self._gaps[name].origins
+            origins = self._missing[name].origins
             distance = min((abs(n - line) for p, n in origins if p == path), default=10**6)
-            is_value = remedy.kind == CONSTANT
+            is_value = candidate.kind == CONSTANT
             if distance == 0 or (is_value == about_values and not is_local):
                 distances[name] = (is_value != about_values, distance)
         return sorted(distances, key=distances.__getitem__)[:_MAX_SUSPECTS]
 
-    def _alternatives(self, name: str, fault: Diagnostic) -> Iterator[Remedy]:
-        gap, remedies = self._gaps[name], []
-        if self.plan[name].kind == SIBLING:
-            return iter(())  # No guess is better than what a sibling says.
-        if self.plan[name].kind == TYPE and self.plan[name].lines.get(name, "").startswith("#"):
-            quoted = [f"{name}{width}" for width, name in _VECTOR.findall(fault.message)]
-            quoted += " ".join(re.findall(r"(?<!aka )'([^']*)'(?! val)", fault.message)).split()
-            remedies = [macro(TYPE, name, word) for word in quoted if word in BUILT_IN_TYPES]
-        if self.plan[name].kind != CONSTANT or _ABOUT_VALUES.search(fault.message):
-            remedies += gap.remedies
-        elif _ABOUT_OPERANDS.search(fault.message):
-            remedies += [*gap.remedies[:3], gap.remedies[-1]]
-        return (remedy for remedy in remedies if remedy not in gap.tried)
+    def _alternatives(self, name: str, diagnostic: Diagnostic) -> Iterator[Candidate]:
+        missing, chosen, message = self._missing[name], self.best.preamble[name], diagnostic.message
+        if chosen.kind == SIBLING:
+            return iter(())  # No inference is better than what a sibling says.
+        candidates = []
+        if chosen.kind == TYPE and chosen.lines.get(name, "").startswith("#"):
+            quoted = [element + width for width, element in _VECTOR.findall(message)]
+            quoted += " ".join(re.findall(r"(?<!aka )'([^']*)'(?! val)", message)).split()
+            candidates = [macro(TYPE, name, word) for word in quoted if word in BUILT_IN_TYPES]
+        if chosen.kind != CONSTANT or _ABOUT_VALUES.search(message):
+            candidates += missing.candidates
+        elif _ABOUT_OPERANDS.search(message):
+            candidates += [*missing.candidates[:3], missing.candidates[-1]]
+        return (candidate for candidate in candidates if candidate not in missing.tried)

@@ -1,4 +1,4 @@
-"""Spells out the conversions that lenient drivers make by themselves."""
+"""The fix-its that spell out the conversions which lenient drivers make by themselves."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,8 +6,9 @@ from functools import lru_cache
 
 from progsmith.languages.opencl.words import ELEMENT_TYPES, VECTOR_TYPES
 from progsmith.languages.repair.code import BOUNDARIES, Code
-from progsmith.languages.repair.edits import Edit, Rule, cast, insert
-from progsmith.languages.repair.trials import Trial
+from progsmith.languages.repair.compilation import Compilation
+from progsmith.languages.repair.edits import Edit, cast, insert
+from progsmith.languages.repair.fixits import FixIt
 from progsmith.toolchain.libclang import VISIT_CHILDREN, cindex
 
 _INTEGERS = ("char", "uchar", "short", "ushort", "int", "uint", "long", "ulong")
@@ -17,19 +18,19 @@ _VECTOR = r"vector of (\d+) '([\w ]+)' values"
 
 
 @lru_cache(maxsize=1)
-def _faulty_calls(trial: Trial) -> dict[int, list[str]]:
-    """By offset, the types of the arguments of each call that has no meaning."""
+def _unresolved_calls(compiled: Compilation) -> dict[int, list[str]]:
+    """Return the argument types of each call that clang could not resolve, by its offset."""
     calls: dict[int, list[str]] = {}
 
     def visit(cursor: cindex.Cursor, _: cindex.Cursor) -> int:
         if cursor.kind == cindex.CursorKind.UNEXPOSED_EXPR:
             parts = list(cursor.get_children())
             if len(parts) > 1:
-                offset = trial.parsed.position(parts[0]) - len(trial.dialect.prelude)
+                offset = compiled.parsed.position(parts[0]) - len(compiled.dialect.prelude)
                 calls[offset] = [_spelled(part.type) for part in parts[1:]]
         return VISIT_CHILDREN
 
-    trial.parsed.visit(visit)
+    compiled.parsed.visit(visit)
     return calls
 
 
@@ -41,15 +42,15 @@ def _spelled(found: cindex.Type) -> str:
     return {"char_s": "char", "schar": "char", "bool": "int"}.get(name, name)
 
 
-def _convert_arguments(trial: Trial, at: int, found: re.Match[str]) -> Iterator[Edit]:
-    code = trial.code
-    arguments, types = code.arguments(at + 1), _faulty_calls(trial).get(code.offsets[at], [])
+def _convert_arguments(compiled: Compilation, at: int, found: re.Match[str]) -> Iterator[Edit]:
+    code = compiled.code
+    arguments, types = code.arguments(at + 1), _unresolved_calls(compiled).get(code.offsets[at], [])
     if not types or len(types) != len(arguments) or not {*types} <= ELEMENT_TYPES | VECTOR_TYPES:
         return
     if found[1] == "abs" and types[0].startswith(("float", "double")):
         yield Edit(at, at + 1, "fabs")
-    elif "double" in types and (singles := _singles(code, range(at, arguments[-1].stop))):
-        yield from singles
+    elif "double" in types and (edits := _as_floats(code, range(at, arguments[-1].stop))):
+        yield from edits
     else:
         common = _common_type(found[1], types)
         for argument, own in zip(arguments, types, strict=True):
@@ -58,7 +59,7 @@ def _convert_arguments(trial: Trial, at: int, found: re.Match[str]) -> Iterator[
 
 
 def _common_type(function: str, types: Sequence[str]) -> str:
-    """That of C's usual conversions, if the function takes it."""
+    """Return the type that C's usual conversions give, if the function takes it."""
     if vectors := [name for name in types if name in VECTOR_TYPES]:
         return re.sub(r"\d+", "", vectors[0])
     common = max(types, key=_RANKS.__getitem__)
@@ -68,8 +69,8 @@ def _common_type(function: str, types: Sequence[str]) -> str:
     return "float" if len({*types}) == 1 and common != "double" else common
 
 
-def _singles(code: Code, span: range) -> list[Edit]:
-    """Double literals as floats, which is how a device without doubles reads them."""
+def _as_floats(code: Code, span: range) -> list[Edit]:
+    """Make double literals floats, which is how a device without doubles reads them."""
     return [
         Edit(index, index + 1, code[index] + ("_F" if code[index][0] == "M" else "f"))
         for index in span
@@ -77,49 +78,48 @@ def _singles(code: Code, span: range) -> list[Edit]:
     ]
 
 
-def _narrow_scalar(trial: Trial, at: int, found: re.Match[str]) -> Iterator[Edit]:
-    """The scalar operand of the operator at `at` gets the type of the vector's elements."""
-    code, end = trial.code, at
-    while code[end] not in BOUNDARIES:
-        end += 1
+def _narrow_scalar(compiled: Compilation, at: int, found: re.Match[str]) -> Iterator[Edit]:
+    """Give the scalar operand of the operator at `at` the type of the vector's elements."""
+    code = compiled.code
+    statement = range(code.statement_start(at), code.next_of(BOUNDARIES, at))
     element = found[3].replace("unsigned ", "u")
-    if element == "float" and (singles := _singles(code, range(code.statement_start(at), end))):
-        yield from singles
+    if element == "float" and (edits := _as_floats(code, statement)):
+        yield from edits
     elif " and '" not in found[1]:
         yield from cast(_operand(code, at + 1), element)
     elif code[at - 2] in ("=", "(", ",", "+", "-", "return"):
         yield from cast(range(at - 1, at), element)
 
 
-def _convert_vector(trial: Trial, at: int, found: re.Match[str]) -> Iterator[Edit]:
-    code = trial.code
+def _convert_vector(compiled: Compilation, at: int, found: re.Match[str]) -> Iterator[Edit]:
+    code = compiled.code
     if found[1] == found[3] and code[at] == "(" and code[at + 1] in VECTOR_TYPES:
         yield Edit(at, at + 3, f"convert_{code[at + 1]}(")
         yield insert(_operand(code, at + 3).stop, ")")
 
 
-def _cast_as_in_c(trial: Trial, at: int, found: re.Match[str]) -> Iterator[Edit]:
-    code = trial.code
-    if code[at] in ELEMENT_TYPES | VECTOR_TYPES and code[at + 1] == "(" and at + 1 in code.partners:
+def _cast_as_in_c(compiled: Compilation, at: int, found: re.Match[str]) -> Iterator[Edit]:
+    code = compiled.code
+    if code[at] in ELEMENT_TYPES | VECTOR_TYPES and code[at + 1] == "(" and at + 1 in code.matching:
         yield Edit(at, at + 1, f"(({code[at]})")
-        yield insert(code.partners[at + 1] + 1, ")")
+        yield insert(code.matching[at + 1] + 1, ")")
 
 
 def _operand(code: Code, start: int) -> range:
-    """A name, literal or parenthesis, with its signs, subscripts, arguments and members."""
+    """Span a name, literal or parenthesis, with its signs, subscripts, arguments and members."""
     end = start
     while code[end] in ("-", "*", "~"):
         end += 1
-    end = code.partners.get(end, end) + 1
+    end = code.matching.get(end, end) + 1
     while code[end] in ("[", "(", ".", "->"):
-        end = code.partners.get(end, end + 1) + 1
+        end = code.matching.get(end, end + 1) + 1
     return range(start, end)
 
 
 _KIND = "spelled out a conversion"
-CONVERSION_RULES = (
-    Rule(_KIND, r"call to '(\w+)' is ambiguous", _convert_arguments),
-    Rule(_KIND, rf"scalar operand type has greater rank(.*?){_VECTOR}", _narrow_scalar),
-    Rule(_KIND, rf"conversion between ext-vector type .*?{_VECTOR}.*?{_VECTOR}", _convert_vector),
-    Rule(_KIND, r"expected expression$", _cast_as_in_c),
+CONVERSION_FIXITS = (
+    FixIt(_KIND, r"call to '(\w+)' is ambiguous", _convert_arguments),
+    FixIt(_KIND, rf"scalar operand type has greater rank(.*?){_VECTOR}", _narrow_scalar),
+    FixIt(_KIND, rf"conversion between ext-vector type .*?{_VECTOR}.*?{_VECTOR}", _convert_vector),
+    FixIt(_KIND, r"expected expression$", _cast_as_in_c),
 )

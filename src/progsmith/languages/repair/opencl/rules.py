@@ -1,21 +1,19 @@
-"""What repair knows of OpenCL: its vectors, images, address spaces and built-in functions."""
+"""Says what repair needs to know of OpenCL: its vectors, images, address spaces and built-ins."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 
 from progsmith.languages.opencl import words
-from progsmith.languages.repair import shapes
+from progsmith.languages.repair import infer_types
 from progsmith.languages.repair.code import BOUNDARIES, KEYWORDS, Code
-from progsmith.languages.repair.edits import Edit
-from progsmith.languages.repair.names import words_of
-from progsmith.languages.repair.opencl.conversions import CONVERSION_RULES
-from progsmith.languages.repair.opencl.declarations import DECLARATION_RULES
+from progsmith.languages.repair.opencl.conversions import CONVERSION_FIXITS
+from progsmith.languages.repair.opencl.declarations import DECLARATION_FIXITS
 from progsmith.languages.repair.opencl.lowering import lowered, with_one_sub_group
 from progsmith.languages.repair.opencl.variables import moved_variables
-from progsmith.languages.repair.plans import CONSTANT, MACRO, TYPE, Remedy, macro
-from progsmith.languages.repair.rules import Rules
-from progsmith.languages.repair.trials import Trial
+from progsmith.languages.repair.preamble import CONSTANT, MACRO, TYPE, Candidate, macro
+from progsmith.languages.repair.rules import LanguageRules
+from progsmith.languages.repair.scanning import words_of
 from progsmith.toolchain.libclang import header_folder
 
 _KERNEL = re.compile(
@@ -28,19 +26,19 @@ _HAS_EFFECT = re.compile(r"barrier|fence|write_|atom|vstore|prefetch|async_|wait
 _SAMPLER = "CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST"
 
 
-class OpenCLRules(Rules):
+class OpenCLRules(LanguageRules):
     scalars = ("float", "int", "float4", "uint")
     keywords = KEYWORDS
-    edits = (*Rules.edits, *DECLARATION_RULES, *CONVERSION_RULES)
+    fixits = (*LanguageRules.fixits, *DECLARATION_FIXITS, *CONVERSION_FIXITS)
     entry_point = _KERNEL
     reserved_prefix = "__"  # Hosts pass such names as _DOUBLE_.
+    standard_definition = staticmethod(lowered)
+    moved_variables = staticmethod(moved_variables)
+    is_entry_point = staticmethod(words.is_kernel)
 
-    def is_worth_mending(self, code: str) -> bool:
+    def is_worth_repairing(self, code: str) -> bool:
         """Host code that merely speaks of kernels is not."""
         return bool(_KERNEL.search(code) or _WORK_ITEM.search(code))
-
-    def is_entry_point(self, head: Collection[str]) -> bool:
-        return words.is_kernel(head)
 
     def spelled_type(self, name: str) -> str | None:
         if sized := super().spelled_type(name):
@@ -71,13 +69,7 @@ class OpenCLRules(Rules):
             return ["" if _KERNEL.search(code.text) else "kernel", ""]
         return list(dict.fromkeys([" ".join(spelled), "", "global"]))
 
-    def standard_remedy(self, name: str) -> Remedy | None:
-        return lowered(name)
-
-    def moved_variables(self, trial: Trial) -> tuple[list[str], list[Edit]]:
-        return moved_variables(trial)
-
-    def special_guesses(self, code: Code, name: str, uses: Sequence[int]) -> Iterator[Remedy]:
+    def from_built_ins(self, code: Code, name: str, uses: Sequence[int]) -> Iterator[Candidate]:
         if all(code[use + 1] == "(" and code.enclosing[use] >= 0 for use in uses):
             if "reqd_sub_group_size" not in code.text and (whole := with_one_sub_group(name)):
                 yield whole
@@ -88,23 +80,23 @@ class OpenCLRules(Rules):
             yield from self._tables(code, name, uses)
         yield from _whole_calls(code, name)
 
-    def _tables(self, code: Code, name: str, uses: Sequence[int]) -> Iterator[Remedy]:
-        """An array or a struct that is only read. Its content is not made up, but a parameter."""
+    def _tables(self, code: Code, name: str, uses: Sequence[int]) -> Iterator[Candidate]:
+        """Declare an array or a struct that is only read. It will become a kernel's parameter."""
         parts = [use for use in uses if code[use + 1] in ("[", ".")]
         is_read = all(
             code.enclosing[use] >= 0
             and not code.declared_type(use)
-            and not shapes.is_assigned(code, use)
+            and not infer_types.is_assigned(code, use)
             for use in uses
         )
         arguments = [use for use in uses if code[use - 1] in "(," and code[use + 1] in ",)"]
         if not parts or not is_read or len(parts) + len(arguments) < len(uses):
             return
-        for element, dimensions in shapes.table_types(code, parts, self):
+        for element, dimensions in infer_types.table_types(code, parts, self):
             tag = f"struct {name}_" if element[0] == "{" else ""
             lines = {f"{name}_": f"{tag} {element};"} if tag else {}
             lines[name] = f"extern constant {tag or element} {name}{dimensions};"
-            yield Remedy(TYPE, lines)
+            yield Candidate(TYPE, lines)
 
 
 def _width_needed(swizzle: str) -> int:
@@ -117,7 +109,7 @@ def _width_needed(swizzle: str) -> int:
 
 @cache
 def _built_ins() -> dict[str, list[str]]:
-    """The built-in functions, under their names without underscores."""
+    """Return the built-in functions, under their names without underscores."""
     header = (header_folder() / "opencl-c.h").read_text(encoding="utf-8")
     found: dict[str, list[str]] = {}
     for name in dict.fromkeys(re.findall(r"__ovld (?:__\w+ )*(\w+) ?\(", header)):
@@ -126,9 +118,9 @@ def _built_ins() -> dict[str, list[str]]:
 
 
 def _built_ins_like(code: Code, name: str) -> Iterator[str]:
-    """What a name spells, as do `SQRT`, `sqrtf`, `atomicAdd`, `READ_src_IMAGE` or `make_int2`.
+    """Yield the built-in that `SQRT`, `sqrtf`, `atomicAdd` or `READ_src_IMAGE` spells.
 
-    What gives an image's coordinates from two or four numbers is a vector literal.
+    `make_int2`, and what makes an image's coordinates of two or four numbers, is a vector literal.
     """
     parts = words_of(re.sub(r"^__[a-z]+_(?=[a-z])", "", name))
     joined = "".join(parts)
@@ -150,8 +142,8 @@ def _built_ins_like(code: Code, name: str) -> Iterator[str]:
             yield f"(int{width})"
 
 
-def _whole_calls(code: Code, name: str) -> Iterator[Remedy]:
-    """Names such as `LOCAL_BARRIER` and `GLOBAL_ID_X`, which stand for a whole call."""
+def _whole_calls(code: Code, name: str) -> Iterator[Candidate]:
+    """Define names such as `LOCAL_BARRIER` and `GLOBAL_ID_X`, which stand for a whole call."""
     spelled = "_".join(words_of(name))
     after = {"".join(code.lexemes[use + 1 : use + 4]) for use in code.uses(name)}
     parameters = "()" if all(rest.startswith("()") for rest in after) else ""
@@ -163,13 +155,13 @@ def _whole_calls(code: Code, name: str) -> Iterator[Remedy]:
         yield macro(MACRO, name, "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)", parameters)
 
 
-def _arguments_of_built_ins(code: Code, name: str, uses: Sequence[int]) -> Iterator[Remedy]:
+def _arguments_of_built_ins(code: Code, name: str, uses: Sequence[int]) -> Iterator[Candidate]:
     for use in uses:
         callee, number = code.call_around(use)
         is_argument = code[use - 1] in "(," and code[use + 1] in ",)"
         if is_argument and re.fullmatch(r"(?i)read_\w*image\w*", callee) and number == 1:
             if len(code.arguments(code.enclosing[use])) == 3:
-                yield Remedy(CONSTANT, {name: f"constant sampler_t {name} = {_SAMPLER};"})
+                yield Candidate(CONSTANT, {name: f"constant sampler_t {name} = {_SAMPLER};"})
                 return
         elif is_argument and re.fullmatch(r"barrier|\w*mem_fence", callee):
             is_global = "global" in words_of(name)
@@ -192,11 +184,11 @@ def _sampler_flag(name: str, neighbours: str) -> str:
     return coordinates if re.search(r"(?i)coord|norm", name) else address
 
 
-def _images(code: Code, name: str) -> Iterator[Remedy]:
-    """A type whose variables are handed to the functions that read and write images."""
+def _images(code: Code, name: str) -> Iterator[Candidate]:
+    """Define a type whose variables are handed to the functions that read and write images."""
     callees = [
         code.call_around(use.start)
-        for use in shapes.variables_of(code, name)
+        for use in infer_types.variables_of(code, name)
         if use.end == use.start + 1
     ]
     verbs = {words_of(c)[0] for c, number in callees if number == 0 and "image" in c.lower()}

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from progsmith.languages.opencl.words import ADDRESS_SPACES, is_kernel
-from progsmith.languages.repair.code import SPECIFIERS, Code, Piece
+from progsmith.languages.repair.code import SPECIFIERS, Code, TopLevelItem
+from progsmith.languages.repair.compilation import DEFINITIONS, Compilation
 from progsmith.languages.repair.edits import Edit, insert
-from progsmith.languages.repair.shapes import is_address, is_assigned
-from progsmith.languages.repair.trials import DEFINITIONS, Trial
+from progsmith.languages.repair.infer_types import is_address, is_assigned
 
 _MAX_VARIABLES = 32
 _OUT_OF_PLACE = ("variable must reside in constant", "constant address space must be initialized")
@@ -19,7 +19,7 @@ _STATIC = "in function scope cannot be declared static"
 _DROPPED = ADDRESS_SPACES | {"static", "extern"}
 
 
-class _Variable(NamedTuple):
+class _Global(NamedTuple):
     at: int
     """Where its name is declared."""
     space: str
@@ -28,54 +28,54 @@ class _Variable(NamedTuple):
     uses: list[int]
 
 
-def moved_variables(trial: Trial) -> tuple[list[str], list[Edit]]:
-    """Their names, and the edits."""
-    if not (pieces := _misplaced(trial)):
+def moved_variables(compiled: Compilation) -> tuple[list[str], list[Edit]]:
+    """Return the names of the variables that move, and the edits."""
+    if not (items := _misplaced(compiled)):
         return [], []
-    code = trial.code
-    variables: list[_Variable] = []
+    code = compiled.code
+    variables: list[_Global] = []
     edits = []
-    for piece in pieces:
-        is_inferred = trial.origin(code.offsets[piece.start])[0] == DEFINITIONS
-        found = _variables_of(code, piece, is_inferred)
+    for item in items:
+        is_inferred = compiled.origin(code.offsets[item.start])[0] == DEFINITIONS
+        found = _variables_of(code, item, is_inferred)
         if found and len(variables) + len(found) <= _MAX_VARIABLES:
             variables += found
-            edits.append(Edit(piece.start, piece.end, ""))
-    wanted: dict[str, list[_Variable]] = {}
+            edits.append(Edit(item.start, item.end, ""))
+    wanted: dict[str, list[_Global]] = {}
     for variable in variables:
         edits += (_through_pointer(code, variable, use) for use in variable.uses)
         for function in _users(code, variable):
             wanted.setdefault(function, []).append(variable)
     for function, its in wanted.items():
-        edits += _handed_to(code, function, its)
+        edits += _pass_to(code, function, its)
     return [code[variable.at] for variable in variables], edits
 
 
-def _misplaced(trial: Trial) -> list[Piece]:
-    faults = (f for f in trial.errors if any(words in f.message for words in _OUT_OF_PLACE))
-    pieces = {trial.piece_of(fault) for fault in faults}
-    for fault in (fault for fault in trial.errors if _STATIC in fault.message):
-        at = trial.code.index_at(fault.offset)
-        start = trial.code.statement_start(at)
-        while trial.code[end := trial.code.expression_end(at)] == ",":
+def _misplaced(compiled: Compilation) -> list[TopLevelItem]:
+    faults = (f for f in compiled.errors if any(words in f.message for words in _OUT_OF_PLACE))
+    items = {compiled.item_of(fault) for fault in faults}
+    for fault in (fault for fault in compiled.errors if _STATIC in fault.message):
+        at = compiled.index_of(fault)
+        start = compiled.code.statement_start(at)
+        while compiled.code[end := compiled.code.expression_end(at)] == ",":
             at = end + 1
-        pieces.add(Piece(start, end + 1, None))
-    if any(path == DEFINITIONS for path, _ in trial.expanded.origins):
-        code = trial.code
-        declared = (piece for piece in code.pieces if code[piece.start] == "extern")
-        pieces |= {p for p in declared if trial.origin(code.offsets[p.start])[0] == DEFINITIONS}
-    return sorted((piece for piece in pieces if piece.body is None), key=lambda piece: piece.start)
+        items.add(TopLevelItem(start, end + 1, None))
+    if any(path == DEFINITIONS for path, _ in compiled.expanded.origins):
+        code = compiled.code
+        declared = (item for item in code.items if code[item.start] == "extern")
+        items |= {p for p in declared if compiled.origin(code.offsets[p.start])[0] == DEFINITIONS}
+    return sorted((item for item in items if item.body is None), key=lambda item: item.start)
 
 
-def _variables_of(code: Code, piece: Piece, is_inferred: bool) -> list[_Variable]:
-    """None if they are constants, which can stay, or if they are too unusual to move."""
+def _variables_of(code: Code, item: TopLevelItem, is_inferred: bool) -> list[_Global]:
+    """Return what an item declares, unless it is constant and can stay, or is too unusual."""
     names = [
         at
-        for at in piece.span
-        if code.is_identifier(at) and code.enclosing[at] < piece.start and code[at + 1] in ";,=["
-        if code[at - 1] == "," or "=" not in code.lexemes[piece.start : at]
+        for at in item.span
+        if code.is_identifier(at) and code.enclosing[at] < item.start and code[at + 1] in ";,=["
+        if code[at - 1] == "," or "=" not in code.lexemes[item.start : at]
     ]
-    words = code.lexemes[piece.start : names[0]] if names else ["*"]
+    words = code.lexemes[item.start : names[0]] if names else ["*"]
     if {"*", "{", "(", "sampler_t"} & {*words} or any(code[at - 1] == "*" for at in names):
         return []
     spaces = [
@@ -91,11 +91,11 @@ def _variables_of(code: Code, piece: Piece, is_inferred: bool) -> list[_Variable
     if is_inferred and space == "constant" and not is_whole:
         space, element = "global", f"const {element}"  # A device has little constant memory.
     variables = [
-        _Variable(at, space, element, _dimensions(code, at + 1), _uses(code, at)) for at in names
+        _Global(at, space, element, _dimensions(code, at + 1), _uses(code, at)) for at in names
     ]
     uses = [use for variable in variables for use in variable.uses]
     is_changed = any(_may_change(code, use) for use in uses)
-    is_constant = "=" in code.head(piece) and (space == "constant" or not is_changed)
+    is_constant = "=" in code.head(item) and (space == "constant" or not is_changed)
     is_measured = any(
         "sizeof" in code.lexemes[use - 2 : use] and code[use + 1] != "[" for use in uses
     )
@@ -110,26 +110,26 @@ def _may_change(code: Code, use: int) -> bool:
 
 def _dimensions(code: Code, at: int) -> list[str]:
     found = []
-    while code[at] == "[" and at in code.partners:
-        found.append(" ".join(code.lexemes[at : code.partners[at] + 1]))
-        at = code.partners[at] + 1
+    while code[at] == "[" and at in code.matching:
+        found.append(" ".join(code.lexemes[at : code.matching[at] + 1]))
+        at = code.matching[at] + 1
     return found
 
 
 def _uses(code: Code, at: int) -> list[int]:
-    """In functions, and not of another variable by that name."""
+    """Return a variable's uses in functions, without those of another by that name."""
     if (block := code.enclosing[at]) >= 0:
-        inside = code.uses(code[at], range(at + 1, code.partners.get(block, at)))
+        inside = code.uses(code[at], range(at + 1, code.matching.get(block, at)))
         return [use for use in inside if code.declaration(code[at], use) == at]
     return [
         use
         for use in code.uses(code[at], range(at + 1, len(code.lexemes)))
-        if (piece := code.piece_at(use)).body is not None
-        if (code.declaration(code[at], use) or 0) < piece.start
+        if (item := code.item_at(use)).body is not None
+        if (code.declaration(code[at], use) or 0) < item.start
     ]
 
 
-def _through_pointer(code: Code, variable: _Variable, use: int) -> Edit:
+def _through_pointer(code: Code, variable: _Global, use: int) -> Edit:
     pointer = _name(code, variable)
     if variable.dimensions:
         return Edit(use, use + 1, pointer)
@@ -138,46 +138,46 @@ def _through_pointer(code: Code, variable: _Variable, use: int) -> Edit:
     return Edit(use, use + 1, f"(*{pointer})")
 
 
-def _users(code: Code, variable: _Variable) -> list[str]:
-    """The functions that use it, and their callers."""
+def _users(code: Code, variable: _Global) -> list[str]:
+    """Return the functions that use it, and their callers."""
     users: dict[str, None] = {}
     places = list(variable.uses)
     for place in places:
-        name = code.function_name(code.piece_at(place))
+        name = code.function_name(code.item_at(place))
         if name is not None and code[name] not in users:
             users[code[name]] = None
             places += (use for use in code.uses(code[name]) if code.enclosing[use] >= 0)
     return list(users)
 
 
-def _handed_to(code: Code, function: str, variables: Sequence[_Variable]) -> Iterator[Edit]:
+def _pass_to(code: Code, function: str, variables: Sequence[_Global]) -> Iterator[Edit]:
     for use in code.uses(function):
-        if code[use + 1] != "(" or (end := code.partners.get(use + 1)) is None:
+        if code[use + 1] != "(" or (end := code.matching.get(use + 1)) is None:
             continue
-        piece = code.piece_at(use)
-        own = [v for v in variables if v.space == "local" and is_kernel(code.head(piece))]
+        item = code.item_at(use)
+        own = [v for v in variables if v.space == "local" and is_kernel(code.head(item))]
         if code.enclosing[use] >= 0:
             added = [_name(code, variable) for variable in variables]
         else:
             added = [_parameter(code, variable) for variable in variables if variable not in own]
-            if own and piece.body is not None:
-                yield insert(piece.body + 1, " ".join(_array(code, variable) for variable in own))
+            if own and item.body is not None:
+                yield insert(item.body + 1, " ".join(_array(code, variable) for variable in own))
         if code.lexemes[use + 2 : end] in ([], ["void"]):
             yield Edit(use + 1, end + 1, f"({', '.join(added)})")
         elif added:
             yield Edit(end, end + 1, f", {', '.join(added)})")
 
 
-def _name(code: Code, variable: _Variable) -> str:
-    """No function on the way has a variable by this name."""
+def _name(code: Code, variable: _Global) -> str:
+    """Return a name that no function on the way gives to a variable of its own."""
     return f"{code[variable.at]}_{variable.at}_"
 
 
-def _parameter(code: Code, variable: _Variable) -> str:
+def _parameter(code: Code, variable: _Global) -> str:
     pointer, inner = f"*{_name(code, variable)}", "".join(variable.dimensions[1:])
     return f"{variable.space} {variable.element} {f'({pointer}){inner}' if inner else pointer}"
 
 
-def _array(code: Code, variable: _Variable) -> str:
+def _array(code: Code, variable: _Global) -> str:
     dimensions = "".join(variable.dimensions) or "[1]"
     return f"local {variable.element} {_name(code, variable)}{dimensions};"

@@ -1,4 +1,4 @@
-"""A quick look at the names in source that is not preprocessed, and may be damaged."""
+"""Scans source that is not preprocessed, and may be damaged, for the names in it."""
 
 import re
 
@@ -32,17 +32,17 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
 
 
 def code_of(text: str) -> str:
-    """The text without comments and strings, each line where it was."""
+    """Remove comments and strings, and leave each line where it was."""
     return _NOT_CODE.sub(lambda found: "\n" * found[0].count("\n") or " ", text)
 
 
 def words_of(name: str) -> list[str]:
-    """In lower case: `srcT` has `src` and `t`, and `TO_FLOAT4` has `to` and `float4`."""
+    """Split a name into lower-case words: `srcT` into `src` and `t`."""
     return [word.lower() for word in _WORD.findall(name)]
 
 
 def defined_names(text: str) -> set[str]:
-    """The macros, types, constants and helper functions that a file offers to other files."""
+    """Return the macros, types, constants and helper functions that a file offers to others."""
     code = code_of(text)
     names = set(MACRO.findall(code))
     code = _SCOPE.sub(";", _DIRECTIVE.sub("", code))
@@ -62,18 +62,18 @@ def defined_names(text: str) -> set[str]:
 
 
 def bodiless_functions(text: str) -> set[str]:
-    """Those that the text declares at the start of a line, and does not define."""
+    """Return the functions that the text declares at the start of a line, and does not define."""
     declared = set(_PROTOTYPE.findall(text))
     return declared and declared - defined_names(text)
 
 
 def declared_names(text: str) -> set[str]:
-    """Those that the text seems to declare, in any scope."""
+    """Return the names that the text seems to declare, in any scope."""
     return defined_names(text) | _inner_names(code_of(text))
 
 
-def lacked_names(text: str) -> set[str]:
-    """Those that some function or declaration uses, other than as members, and cannot see."""
+def undeclared_names(text: str) -> set[str]:
+    """Return the names that a function or declaration uses, not as members, and cannot see."""
     code, lacked = code_of(text), set[str]()
     start = depth = 0
     for brace in _BRACE.finditer(f"{code}}}"):
@@ -94,5 +94,5 @@ def called_names(text: str) -> set[str]:
 
 
 def _declarators(text: str) -> str:
-    """Declarations without their attributes, and with nothing inside their parentheses."""
+    """Remove the attributes of declarations, and all that is inside their parentheses."""
     return _PARENTHESES.sub("()", _ATTRIBUTE.sub(" ", text))

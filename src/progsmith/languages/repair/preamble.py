@@ -1,10 +1,10 @@
-"""What may be put before a file to mend it."""
+"""Describes a preamble: the chosen candidate for each missing name, written before the file."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from progsmith.languages.protocol import Repair
-from progsmith.languages.repair.names import NAME
+from progsmith.languages.repair.scanning import NAME
 
 CONSTANT = "inferred a constant"
 TYPE = "inferred a type"
@@ -12,17 +12,17 @@ MACRO = "inferred a macro"
 SWITCH = "set a switch"
 LOWERED = "wrote a built-in in OpenCL 1.2"
 SIBLING = "borrowed from another file"
-_LONGEST_DETAIL = 300
+_MAX_DETAIL = 300
 
 
 @dataclass(frozen=True)
-class Remedy:
-    """One way to make up for what is missing."""
+class Candidate:
+    """One way to define something that is missing."""
 
     kind: str
     lines: Mapping[str, str] = field(default_factory=dict)
     """The line that defines each name."""
-    loans: Mapping[str, str] = field(default_factory=dict)
+    imports: Mapping[str, str] = field(default_factory=dict)
     """The sibling to take each name from."""
 
     @property
@@ -31,32 +31,26 @@ class Remedy:
 
     @property
     def repairs(self) -> list[Repair]:
-        borrowed = [f"{name}: {path.partition('/')[2]}" for name, path in self.loans.items()]
+        imported = [f"{name}: {path.partition('/')[2]}" for name, path in self.imports.items()]
         kind = SWITCH if self.sets_switch else self.kind
-        lines = (
-            line if len(line) <= _LONGEST_DETAIL else name for name, line in self.lines.items()
-        )
+        lines = (line if len(line) <= _MAX_DETAIL else name for name, line in self.lines.items())
         own = [Repair(kind, "; ".join(lines))] if self.lines else []
-        return [*own, *(Repair(SIBLING, detail) for detail in borrowed)]
+        return [*own, *(Repair(SIBLING, detail) for detail in imported)]
 
 
-Plan = Mapping[str, Remedy]
-"""The remedy for each thing that is missing."""
+def macro(kind: str, name: str, body: str, parameters: str = "") -> Candidate:
+    return Candidate(kind, {name: f"#define {name}{parameters} {body}".rstrip()})
 
 
-def macro(kind: str, name: str, body: str, parameters: str = "") -> Remedy:
-    return Remedy(kind, {name: f"#define {name}{parameters} {body}".rstrip()})
+def imports_in(preamble: Mapping[str, Candidate]) -> dict[str, str]:
+    return {name: path for chosen in preamble.values() for name, path in chosen.imports.items()}
 
 
-def loans_in(plan: Plan) -> dict[str, str]:
-    return {name: path for remedy in plan.values() for name, path in remedy.loans.items()}
-
-
-def definitions(remedies: Iterable[Remedy]) -> str:
-    """Headers, macros, then declarations. A guess replaces what a switch gave a name."""
+def definitions(candidates: Iterable[Candidate]) -> str:
+    """Write headers, macros, then declarations. An inferred value replaces a switch's."""
     lines: dict[str, str] = {}
-    for remedy in sorted(remedies, key=lambda remedy: remedy.kind != SWITCH):
-        lines.update(remedy.lines)
+    for candidate in sorted(candidates, key=lambda candidate: candidate.kind != SWITCH):
+        lines.update(candidate.lines)
     directives = sorted((v for v in lines.values() if v[0] == "#"), key=lambda v: v[1] != "i")
     waiting = {name: line for name, line in lines.items() if line[0] != "#"}
     declarations = []

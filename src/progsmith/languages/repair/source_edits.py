@@ -1,4 +1,4 @@
-"""Changes to a unit's files before they are preprocessed."""
+"""Edits a unit's files before they are preprocessed."""
 
 import posixpath
 import re
@@ -8,7 +8,7 @@ from functools import partial
 
 from progsmith.languages.c.words import HEADER_OF
 from progsmith.languages.protocol import Repair, Unit
-from progsmith.languages.repair.names import code_of, declared_names
+from progsmith.languages.repair.scanning import code_of, declared_names
 
 _INCLUDE = r"^[ \t]*#[ \t]*(?:include(?:_next)?|import)\b[ \t]*"
 # Mako and the shell, Jinja, Python's % operator, CMake, and ERB.
@@ -27,26 +27,26 @@ def including(path: str, includer: str) -> str:
     return f'#include "{posixpath.relpath(f"/{path}", posixpath.dirname(f"/{includer}"))}"'
 
 
-def with_include_mended(unit: Unit, name: str, path: str, line: int) -> tuple[Unit, Repair]:
-    """The directive at that line, and its like, lead to the header elsewhere or are gone."""
+def with_include_redirected(unit: Unit, name: str, path: str, line: int) -> tuple[Unit, Repair]:
+    """Point each `#include` of a missing name at the header found elsewhere, or drop it."""
     found = unit.elsewhere.get(name)
     written = re.compile(rf'{_INCLUDE}["<]{re.escape(name)}[">]', re.MULTILINE)
     files = files_of(unit)
     for includer, text in files.items():
         # A header that includes a system header of its own name does not mean itself.
         directive = including(found, includer) if found and found != includer else ""
-        mend = partial(_in_place_of, directive)
+        redirect = partial(_in_place_of, directive)
         if name in text:
-            files[includer] = written.sub(mend, text)
+            files[includer] = written.sub(redirect, text)
         if includer == path and files[path] == text:  # The name comes from a macro.
             computed = re.compile(rf"{_INCLUDE}\w.*", re.MULTILINE)
             start = sum(len(before) + 1 for before in text.split("\n")[: line - 1])
             if place := computed.match(text, start):
-                files[path] = text[:start] + mend(place) + text[place.end() :]
-    mended = replace(unit, text=files.pop(unit.path), headers=files)
+                files[path] = text[:start] + redirect(place) + text[place.end() :]
+    edited = replace(unit, text=files.pop(unit.path), headers=files)
     if found:
-        return mended, Repair("found a header elsewhere", f"{name}: {found.partition('/')[2]}")
-    return mended, Repair("dropped a missing header", name)
+        return edited, Repair("found a header elsewhere", f"{name}: {found.partition('/')[2]}")
+    return edited, Repair("dropped a missing header", name)
 
 
 def _in_place_of(directive: str, place: re.Match[str]) -> str:
@@ -60,7 +60,7 @@ def _in_place_of(directive: str, place: re.Match[str]) -> str:
 
 
 def without_templating(unit: Unit) -> tuple[Unit, list[Repair]]:
-    """Placeholders become names, to be inferred like any other."""
+    """Turn a template's placeholders into names, to be inferred like any other."""
     if not (matches := list(_PLACEHOLDER.finditer(code_of(unit.text)))):
         return unit, []
     known = {*HEADER_OF, *unit.siblings}.union(*map(declared_names, files_of(unit).values()))
@@ -85,7 +85,7 @@ def without_quotes(unit: Unit) -> tuple[Unit, list[Repair]]:
 
 
 def unquoted(text: str) -> str:
-    """The content of a file that is nothing but raw strings, made to be included in host code."""
+    """Unwrap a file that is nothing but raw strings, made to be included in host code."""
     if 'R"' not in text:
         return text
     outside = re.sub(r"//[^\n]*|/\*.*?\*/|#[^\n]*", "", _RAW_STRING.sub("", text), flags=re.S)
