@@ -13,7 +13,6 @@ from progsmith.config import Settings
 from progsmith.corpus.extractor import Extractor, front_end_digest
 from progsmith.corpus.filtering import ContentFilter
 from progsmith.corpus.finder import Finder
-from progsmith.corpus.folder import VERSION, Corpus
 from progsmith.corpus.locating import locate_all
 from progsmith.corpus.mining import mine
 from progsmith.corpus.passes import pass_digest
@@ -22,6 +21,7 @@ from progsmith.corpus.spool import Spool
 from progsmith.corpus.trees import Exclusions, WatchedFolder
 from progsmith.corpus.writer import Mined, reopen, write_corpus
 from progsmith.errors import FormatError, SettingsError, SourceError
+from progsmith.formats.corpus import VERSION, Corpus
 from progsmith.languages import get_language
 from progsmith.progress import Progress, silent
 from progsmith.store import DiskCache, HashCache, digest_of

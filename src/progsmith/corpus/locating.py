@@ -13,12 +13,12 @@ from progsmith.config import Settings
 from progsmith.config.addresses import GIT_URL, OTHER_URL, anchored
 from progsmith.config.unused import warn_unused
 from progsmith.corpus import databases, datasets, git, lists, pypi
-from progsmith.corpus.folder import Corpus, is_corpus
 from progsmith.corpus.licences import may_state_licence
 from progsmith.corpus.secrets import without_password
 from progsmith.corpus.sources import ArchiveSource, FileSource, FolderSource, Source
 from progsmith.corpus.trees import Exclusions
 from progsmith.errors import FormatError, SourceError
+from progsmith.formats.corpus import Corpus, is_corpus
 from progsmith.formats.corpus_records import FileRecord
 from progsmith.languages.protocol import Rejection
 from progsmith.store import HashCache, is_archive

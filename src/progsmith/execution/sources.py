@@ -1,24 +1,21 @@
 """Reads kernel files, with their includes inlined and the launch that was saved for each."""
 
-import json
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from progsmith.arguments import checked
 from progsmith.config import CorpusSettings
 from progsmith.contracts.launch import Launch
-from progsmith.errors import FormatError
+from progsmith.formats.samples import MANIFEST, saved_launch
 from progsmith.store import decode_text, is_archive
 from progsmith.toolchain.includes import IncludeResolver
 
 if TYPE_CHECKING:
     from progsmith.analysis.inputs import ProgramFile
 
-MANIFEST = "manifest.jsonl"
 _HEADER_SUFFIXES = (".h", ".clh", ".inc", ".hcl")
 
 
@@ -84,21 +81,6 @@ def self_contained(
 
 
 def _saved_launch(file: "ProgramFile") -> Launch | None:
-    if not file.folder or not (manifest := file.folder / MANIFEST).is_file():
+    if not file.folder or not (saved := saved_launch(path := file.folder / Path(file.name).name)):
         return None
-    status, name = manifest.stat(), Path(file.name).name
-    saved = _launches(manifest, status.st_mtime_ns, status.st_size).get(name)
-    return Launch.from_json(saved, f"the launch of {name} in {manifest}") if saved else None
-
-
-@lru_cache(maxsize=4)
-def _launches(manifest: Path, *version: int) -> dict[str, Any]:
-    launches = {}
-    for number, line in enumerate(decode_text(manifest.read_bytes()).split("\n"), 1):
-        if '"launch"' in line:
-            try:
-                entry = json.loads(line)
-                launches[entry["file"]] = entry.get("launch")
-            except (ValueError, KeyError, TypeError, RecursionError):
-                raise FormatError(f"{manifest} is damaged at line {number}") from None
-    return launches
+    return Launch.from_json(saved, f"the launch of {path.name} in {file.folder / MANIFEST}")

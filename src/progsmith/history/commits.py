@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from progsmith.formats import final_commit
 from progsmith.history.packs import PackWriter
 from progsmith.history.repository import Repository
 from progsmith.history.trees import Tree
 
 SOURCE_TRAILER = b"Source-Commit: "
-FINAL_MESSAGE = b"Add files that are not in the source\n\nProgsmith-Final-Commit: 1\n"
 
 _KEPT_HEADER = re.compile(rb"^(?:author|committer|encoding) .*\n", re.MULTILINE)
 _ENDS_IN_TRAILERS = re.compile(rb"\n\n(?:[\w-]+: .*\n)+\Z")
@@ -59,9 +59,8 @@ class CommitWriter:
         """Write the commit of the extra files. It takes `commit`'s date, so reruns agree."""
         date = _DATE.search(self._source.objects.read(commit))
         person = b"progsmith <>" + (date[1] if date else b" 0 +0000")
-        return self._write(
-            tree, [tip], b"author %s\ncommitter %s\n" % (person, person), FINAL_MESSAGE
-        )
+        headers = b"author %s\ncommitter %s\n" % (person, person)
+        return self._write(tree, [tip], headers, final_commit.MESSAGE)
 
     def _distinct_lines(self, parents: Sequence[bytes]) -> list[Commit]:
         lines = list(dict.fromkeys(filter(None, map(self.counterparts.get, parents))))
@@ -78,9 +77,8 @@ class CommitWriter:
     ) -> Commit:
         tree_id = tree.id if tree.children else self._objects.add(b"tree", b"")
         links = b"".join(b"parent %s\n" % parent.id for parent in parents)
-        id_ = self._objects.add(
-            b"commit", b"tree %s\n%s%s\n%s" % (tree_id, links, headers, message)
-        )
+        data = b"tree %s\n%s%s\n%s" % (tree_id, links, headers, message)
+        id_ = self._objects.add(b"commit", data)
         return Commit(id_, tree.id, parents, 1 + max((p.generation for p in parents), default=0))
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from progsmith.errors import SettingsError, SourceError
-from progsmith.history.commits import FINAL_MESSAGE
+from progsmith.formats import final_commit
 from progsmith.history.packs import PackWriter
 from progsmith.history.repository import Repository, git_dir_of
 from progsmith.history.rules import with_parents
@@ -49,9 +49,7 @@ class Destination:
         """Return the branch's last commit, not counting the final one with the extra files."""
         if not self.tip:
             return None
-        is_final = self._git("cat-file", "commit", self.tip).endswith(
-            FINAL_MESSAGE.decode().strip()
-        )
+        is_final = final_commit.is_final(self._git("cat-file", "commit", self.tip), self.path)
         return ((is_final and find_commit(self._git_dir, f"{self.tip}^")) or self.tip).encode()
 
     def check_clean(self, new_tip: str) -> None:

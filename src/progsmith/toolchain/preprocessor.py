@@ -1,26 +1,24 @@
 """Runs clang's preprocessor on untrusted files, confined to those files and within limits."""
 
-import json
 import resource
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from progsmith.errors import ToolchainError
 from progsmith.toolchain.kills import raise_if_killed
+from progsmith.toolchain.overlay import only_files
 from progsmith.toolchain.probes import clang_command
 
 MAX_GROWTH_BYTES = 4 << 20
 MAX_MEMORY_BYTES = 512 << 20
 MAX_CPU_SECONDS = 3
-"""And one more for each MiB of input. Real files take hundredths of a second."""
+"""A run gets one more for each MiB of input. Real files take hundredths of a second."""
 _MAX_MESSAGE_BYTES = 16 << 20
 
 
@@ -43,41 +41,14 @@ def preprocess(
     timeout_seconds: float,
 ) -> Preprocessed:
     """Run `clang -cc1 -E` in a file system that holds only `files`, keyed by absolute path."""
-    with tempfile.TemporaryDirectory(prefix="progsmith-") as name:
-        folder = Path(name)
-        command = [
-            *clang_command(clang),
-            *("-cc1", "-E", "-ferror-limit", "1", "-fno-caret-diagnostics"),
-            *("-ivfsoverlay", str(_write_overlay(files, folder))),
-            *arguments,
-        ]
-        size = sum(len(text.encode(errors="replace")) for text in files.values())
-        return _run(command, size, timeout_seconds)
-
-
-def _write_overlay(files: Mapping[str, str], folder: Path) -> Path:
-    roots = []
-    for number, (path, text) in enumerate(files.items()):
-        copy = folder / str(number)
-        copy.write_bytes(text.encode(errors="replace"))
-        roots.append({"type": "file", "name": path, "external-contents": str(copy)})
-    overlay = {
-        "version": 0,
-        # Nothing falls through to the real file system. Every clang since 8 knows this spelling
-        # of `redirecting-with: redirect-only`.
-        "fallthrough": False,
-        "use-external-names": False,
-        # Code written on Windows spells its includes in any case.
-        "case-sensitive": len({path.lower() for path in files}) < len(files),
-        "roots": roots,
-    }
-    description = folder / "overlay.yaml"
-    description.write_bytes(json.dumps(overlay, ensure_ascii=False).encode(errors="replace"))
-    return description
+    command = [*clang_command(clang), "-cc1", "-E", "-ferror-limit", "1", "-fno-caret-diagnostics"]
+    size = sum(len(text.encode(errors="replace")) for text in files.values())
+    with only_files(files) as overlay:
+        return _run([*command, *overlay, *arguments], size, timeout_seconds)
 
 
 def _run(command: Sequence[str], input_bytes: int, timeout_seconds: float) -> Preprocessed:
-    """Its output comes through pipes, so that a full disk cannot cut it short."""
+    """Run the preprocessor with pipes for its output, so that a full disk cannot cut it short."""
     cpu_seconds, cpu_before = MAX_CPU_SECONDS + (input_bytes >> 20), _cpu_of_children()
     try:
         process = subprocess.Popen(

@@ -6,10 +6,11 @@ from importlib.metadata import version
 
 from progsmith.clgen.passes.formatting import clang_format, formatter_version
 from progsmith.clgen.passes.java_naming import ClgenNames
-from progsmith.clgen.passes.pieces import pieces, spliced
 from progsmith.clgen.passes.versions import versioned
 from progsmith.languages.java import javac, syntax
 from progsmith.languages.java.renaming import rename
+from progsmith.syntax.edits import replace_spans
+from progsmith.syntax.lexer import scan
 
 _PUBLIC_CLASS = re.compile(r"(?<!\S)public class (\S+)")
 _IMPORTED = ("java.io", "java.nio.charset", "java.nio.file", "java.util", "java.time.format")
@@ -31,7 +32,7 @@ def _parser_version() -> str:
 
 @versioned(javac.version)
 def check(text: str) -> str:
-    words = (piece[0] for piece in pieces(text) if piece.lastgroup in ("name", "sign"))
+    words = (token[0] for token in scan(text) if token.lastgroup in ("name", "sign"))
     if not (found := _PUBLIC_CLASS.search(" ".join(words))):
         raise ValueError("it has no public class")
     if error := javac.compile_file(f"{found[1]}.java", text):
@@ -68,8 +69,8 @@ def insert_imports(text: str) -> str:
 def rewrite(text: str) -> str:
     if (root := syntax.parse(text).root_node).has_error:
         return text
-    renamed = spliced(text.encode(errors="replace"), rename([root], ClgenNames(root))).decode()
-    laid_out = clang_format(renamed, ".java", **_REWRITTEN_STYLE)
+    renamed = replace_spans(text.encode(errors="replace"), rename([root], ClgenNames(root)))
+    laid_out = clang_format(renamed.decode(), ".java", **_REWRITTEN_STYLE)
     return _without_blank_lines(laid_out).strip() + "\n"
 
 
@@ -81,6 +82,6 @@ def lay_out(text: str) -> str:
 def _without_blank_lines(text: str) -> str:
     """Remove blank lines, but not those of a text block, which are part of its value."""
     return "".join(
-        piece[0] if piece.lastgroup == "literal" else re.sub(r"\n\s*\n", "\n", piece[0])
-        for piece in pieces(text)
+        token[0] if token.lastgroup == "literal" else re.sub(r"\n\s*\n", "\n", token[0])
+        for token in scan(text)
     )

@@ -6,12 +6,14 @@ A spelling stays as it is wherever one of its uses might mean something outside 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import count, product
+from string import ascii_lowercase
 from typing import TYPE_CHECKING
 
-from progsmith.clgen.passes.series import series
 from progsmith.languages.java.members import FIELDS, is_component
 from progsmith.languages.java.renaming import SCOPES, TYPES, Name, Role, Token, tokens
 from progsmith.languages.java.syntax import CLASS_BODIES, field, text_of
+from progsmith.syntax.graphs import reachable
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -96,13 +98,14 @@ class ClgenNames:
         extends_library = any((Role.TYPE, name) not in self._declared for name in supertypes)
         return is_public and "static" not in modifiers and extends_library
 
-    def _lineage(self, node: Node) -> list[Node]:
+    def _lineage(self, node: Node) -> set[Node]:
         """Return a class, named or not, with those of its ancestors that the file declares."""
-        found = [node] if node.type in _CLASSES else []
-        for member in found:
+
+        def parents(member: Node) -> Iterator[Node]:
             for name in _supertypes(member):
-                found += [n for n in self._declared.get((Role.TYPE, name), ()) if n not in found]
-        return found
+                yield from self._declared.get((Role.TYPE, name), ())
+
+        return reachable([node] if node.type in _CLASSES else [], parents)
 
     def _is_own(self, receiver: Node) -> bool | None:
         """Say whether a receiver's class is the file's or a library's, or return None if unsure."""
@@ -159,8 +162,10 @@ class ClgenNames:
 
 
 def _spellings(role: Role) -> Iterator[str]:
+    words = ("".join(w) for length in count(1) for w in product(ascii_lowercase, repeat=length))
+    series = (word for word in words if word not in ("do", "if"))
     prefix = "fn_" if role == Role.METHOD else ""
-    return (prefix + s.upper() if role in (Role.TYPE, Role.METHOD) else s for s in series())
+    return (prefix + s.upper() if role in (Role.TYPE, Role.METHOD) else s for s in series)
 
 
 def _parent(node: Node) -> Node:

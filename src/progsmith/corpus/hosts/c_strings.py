@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from progsmith.corpus.hosts.holes import close_holes, defines_kernel, hole
+from progsmith.syntax.lexer import COMMENT, RAW_STRING
 
-_COMMENT = r"//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)"
 _QUOTED = r""""(?P<quoted>(?:[^"\\\n]|\\(?s:.))*+)"?|'(?:[^'\\\n]|\\.){1,8}'"""
-_RAW = r'R"(?P<mark>[^\s()\\"]{0,16})\((?P<raw>(?s:.*?))(?:\)(?P=mark)"|\Z)'
-_BRACKET = re.compile(rf"{_COMMENT}|{_QUOTED}|[()]")
+_BRACKET = re.compile(rf"{COMMENT}|{_QUOTED}|[()]")
 _QUOTING_MACRO = re.compile(r"define\s+(\w+)\([^()\n]*\)\s*#")
 _CODE_AS_ARGUMENT = re.compile(r"\(\s*(?:(?:__)?kernel\s+void|typedef)\b")
 _STRINGIFY = re.compile(r"(?i)\b\w{0,30}stringi?fy\w{0,30}")
@@ -62,7 +61,7 @@ def _stringifiers(text: str) -> list[str]:
 def _literals(text: str, macros: list[str]) -> Iterator[_Literal]:
     """Yield the literals, and last an empty one whose gap holds the rest of the code."""
     call = rf"|\b(?P<macro>{'|'.join(macros)})\s*\(" if macros else ""
-    pattern = re.compile(f"{_COMMENT}|{_RAW}|{_QUOTED}{call}")
+    pattern = re.compile(f"{COMMENT}|{RAW_STRING}|{_QUOTED}{call}")
     position, gap = 0, []
     while found := pattern.search(text, position):
         gap.append(text[position : found.start()])

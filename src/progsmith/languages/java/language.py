@@ -1,4 +1,4 @@
-"""Java as a Language: tree-sitter reads it, and javac judges it."""
+"""Implements the Language protocol for Java."""
 
 import re
 from collections.abc import Callable, Sequence

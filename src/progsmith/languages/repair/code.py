@@ -6,6 +6,7 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from progsmith.languages.clike.keywords import TAG_KEYWORDS
 from progsmith.languages.opencl import words
 from progsmith.languages.repair.old_style import body_after, with_types
 from progsmith.syntax.lexer import is_name, lex_with_offsets
@@ -14,7 +15,6 @@ BUILT_IN_TYPES = words.TYPE_NAMES | {"signed", "unsigned", "_Bool"}
 _SPECIFIERS = words.QUALIFIERS | {"kernel", "inline", "static", "extern", "register", "typedef"}
 SPECIFIERS = _SPECIFIERS | {f"__{word}{tail}" for word in _SPECIFIERS for tail in ("", "__")}
 KEYWORDS = words.KEYWORDS | BUILT_IN_TYPES | SPECIFIERS
-ASSIGNMENTS = frozenset({"=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="})
 BOUNDARIES = frozenset({"", ";", "{", "}"})
 
 _NEED_THEIR_BODY = frozenset({"template", "auto", "constexpr", ":"})
@@ -120,7 +120,7 @@ class Code:
             return self[before]
         if self[before] == "," and self[self.enclosing[index]] in ("{", ""):
             first = self.statement_start(index)
-            while self[first] in SPECIFIERS or self[first] in ("*", *words.TAG_KEYWORDS):
+            while self[first] in SPECIFIERS or self[first] in ("*", *TAG_KEYWORDS):
                 first += 1
             named = next(i for i in range(first + 1, len(self.lexemes) + 2) if self[i] != "*")
             is_type = self[first] in BUILT_IN_TYPES or self.is_identifier(first)
@@ -219,7 +219,7 @@ class Code:
     def _may_start_declaration(self, type_name: int, name: int) -> bool:
         """`a b` is a declaration, but `a * b` only where no product can stand."""
         before = self[type_name - 1]
-        if "*" not in self.lexemes[type_name:name] or before in SPECIFIERS | words.TAG_KEYWORDS:
+        if "*" not in self.lexemes[type_name:name] or before in SPECIFIERS | TAG_KEYWORDS:
             return True
         if before in BOUNDARIES:
             return self[type_name - 2] != "="
@@ -287,7 +287,7 @@ class Code:
         last = brace - 1
         while last >= start:
             if self[last] != ")":
-                if self[last] in ("class", *words.TAG_KEYWORDS):
+                if self[last] in ("class", *TAG_KEYWORDS):
                     return False
                 last -= 1
             elif self[self.matching.get(last, 0) - 1] == "__attribute__":

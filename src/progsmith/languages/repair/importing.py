@@ -19,9 +19,11 @@ from progsmith.languages.repair.code import Code, TopLevelItem
 from progsmith.languages.repair.conditions import compared_names
 from progsmith.languages.repair.preamble import SIBLING, SWITCH, Candidate, definitions
 from progsmith.languages.repair.source_edits import including
+from progsmith.syntax.graphs import reachable
+from progsmith.syntax.lexer import CHARACTER, STRING
 
 _START_OF_SIBLING = "__start_of_sibling"
-_NAME_OR_OTHER = re.compile(r""""(?:[^"\\\n]|\\.)*"|'\\?.'|(?:(?:\.|->)\s*)?[\w$]+""")
+_NAME_OR_OTHER = re.compile(rf"{STRING}|{CHARACTER}|(?:(?:\.|->)\s*)?[\w$]+")
 """Matches strings and members whole, so that a name inside one is left alone."""
 
 
@@ -162,15 +164,7 @@ class _Exports:
         }
 
     def needed_for(self, name: str) -> set[_Part]:
-        waiting = self._parts(name, None)
-        needed = set(waiting)
-        while waiting:
-            part = waiting.pop()
-            for used in self._free_names(part):
-                fresh = set(self._parts(used, part.sibling)) - needed
-                needed |= fresh
-                waiting += fresh
-        return needed
+        return reachable(self._parts(name, None), self._dependencies)
 
     def text_of(self, part: _Part) -> tuple[int, str]:
         """Return a part's offset and text, renaming what clashes with the file's definitions."""
@@ -209,13 +203,13 @@ class _Exports:
             if number == sibling
         )
 
-    def _free_names(self, part: _Part) -> Iterator[str]:
+    def _dependencies(self, part: _Part) -> Iterator[_Part]:
         code, (start, end, body) = self._siblings[part.sibling], astuple(part.item)
         span = range(start, body if self._prototype(part) else end)
         for name in {code[index] for index in span} & self._declaring.keys():
             for first in code.uses(name, span)[:1]:
                 if code.enclosing[first] < 0 or not code.declared_type(first):
-                    yield name
+                    yield from self._parts(name, part.sibling)
 
 
 def _is_definition(code: Code, item: TopLevelItem) -> bool:

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from progsmith.languages.repair.code import ASSIGNMENTS, BUILT_IN_TYPES, Code
+from progsmith.languages.clike.keywords import ASSIGNMENTS
+from progsmith.languages.repair.code import BUILT_IN_TYPES, Code
 from progsmith.languages.repair.rules import LanguageRules
 
 _INTEGER_OPERATORS = frozenset({"%", "<<", ">>", "|", "^", "%=", "<<=", ">>=", "&=", "|=", "^="})

@@ -3,22 +3,16 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from progsmith.languages.clike.keywords import ASSIGNMENTS, TAG_KEYWORDS
 from progsmith.languages.repair import infer_types
-from progsmith.languages.repair.code import (
-    ASSIGNMENTS,
-    BOUNDARIES,
-    BUILT_IN_TYPES,
-    KEYWORDS,
-    SPECIFIERS,
-    Code,
-)
+from progsmith.languages.repair.code import BOUNDARIES, BUILT_IN_TYPES, KEYWORDS, SPECIFIERS, Code
 from progsmith.languages.repair.infer_values import plausible_values
 from progsmith.languages.repair.preamble import CONSTANT, MACRO, TYPE, Candidate, macro
 from progsmith.languages.repair.rules import LanguageRules
 from progsmith.languages.repair.scanning import words_of
 
 _COMPARISONS = frozenset({"==", "!=", "<", ">", "<=", ">=", "&&", "||", "!"})
-_BEFORE_TYPE = SPECIFIERS | BUILT_IN_TYPES | {"struct", "union", "enum"}
+_BEFORE_TYPE = SPECIFIERS | BUILT_IN_TYPES | TAG_KEYWORDS
 _LOOPS = ("for", "while", "do")
 _OPERATIONS = ("op", "operation", "operator", "func", "function", "activation")
 _MAX_USES = 100
@@ -54,7 +48,7 @@ def infer(
 
 def _is_qualifier(code: Code, use: int) -> bool:
     after = code[use + 1]
-    if after in BUILT_IN_TYPES or after in ("struct", "union", "enum", *_LOOPS):
+    if after in BUILT_IN_TYPES or after in (*TAG_KEYWORDS, *_LOOPS):
         return True
     if after in SPECIFIERS or code.is_identifier(use + 1):
         later = next(

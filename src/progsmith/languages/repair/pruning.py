@@ -1,5 +1,6 @@
 """Leaves out the parts of a file that do not compile, and the parts that need them."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from progsmith.languages.repair.code import Code, TopLevelItem
 from progsmith.languages.repair.compilation import Compilation, missing_name
 from progsmith.languages.repair.edits import Edit, apply_edits
 from progsmith.languages.repair.rules import LanguageRules
+from progsmith.syntax.graphs import reachable
 from progsmith.toolchain.libclang import Diagnostic
 
 MAX_PRUNINGS = 16
@@ -79,11 +81,9 @@ def _rejection(compiled: Compilation, error: Diagnostic) -> Rejection:
 def _with_callers(code: Code, faulty: set[TopLevelItem]) -> set[TopLevelItem]:
     """Left to the compiler, a call might go to a built-in or an overload of the same name."""
     names = {code.definition(name): name for name in code.functions}
-    dropped, waiting = set(faulty), list(faulty)
-    while waiting:
-        for use in code.uses(names.get(waiting.pop(), "")):
-            caller = code.item_at(use)
-            if code[use + 1] == "(" and code.enclosing[use] >= 0 and caller not in dropped:
-                dropped.add(caller)
-                waiting.append(caller)
-    return dropped
+
+    def callers(item: TopLevelItem) -> Iterator[TopLevelItem]:
+        uses = code.uses(names.get(item, ""))
+        return (code.item_at(at) for at in uses if code[at + 1] == "(" and code.enclosing[at] >= 0)
+
+    return reachable(faulty, callers)

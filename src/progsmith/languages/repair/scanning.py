@@ -3,12 +3,13 @@
 import re
 
 from progsmith.languages.opencl.words import KEYWORDS, TYPE_NAMES
+from progsmith.syntax.lexer import COMMENT, STRING
 
 NAME = re.compile(r"(?<![\w$])[A-Za-z_$][\w$]*")
 MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(?:\\\n|[^\n])*", re.MULTILINE)
 
 _BUILT_IN = KEYWORDS | TYPE_NAMES
-_NOT_CODE = re.compile(r"""//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*+"?|'\\?.'""", re.DOTALL)
+_NOT_CODE = re.compile(rf"{COMMENT}|{STRING}?|'\\?.'", re.DOTALL)  # A string may lack its end.
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
 _ATTRIBUTE = re.compile(r"\b__attribute(?:__)?\s*+\(\((?:[^()]|\([^()]*+\))*+\)\)")
 _PARENTHESES = re.compile(r"\((?:[^()]|\([^()]*+\))*+\)")

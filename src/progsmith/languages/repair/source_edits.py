@@ -9,6 +9,7 @@ from functools import partial
 from progsmith.languages.c.words import HEADER_OF
 from progsmith.languages.protocol import Repair, Unit
 from progsmith.languages.repair.scanning import code_of, declared_names
+from progsmith.syntax.lexer import COMMENT
 
 _INCLUDE = r"^[ \t]*#[ \t]*(?:include(?:_next)?|import)\b[ \t]*"
 # Mako and the shell, Jinja, Python's % operator, CMake, and ERB.
@@ -88,7 +89,7 @@ def unquoted(text: str) -> str:
     """Unwrap a file that is nothing but raw strings, made to be included in host code."""
     if 'R"' not in text:
         return text
-    outside = re.sub(r"//[^\n]*|/\*.*?\*/|#[^\n]*", "", _RAW_STRING.sub("", text), flags=re.S)
+    outside = re.sub(rf"{COMMENT}|#[^\n]*", "", _RAW_STRING.sub("", text))
     return text if outside.strip() else _RAW_STRING.sub(r"\2", text)
 
 

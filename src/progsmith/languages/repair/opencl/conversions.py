@@ -9,7 +9,7 @@ from progsmith.languages.repair.code import BOUNDARIES, Code
 from progsmith.languages.repair.compilation import Compilation
 from progsmith.languages.repair.edits import Edit, cast, insert
 from progsmith.languages.repair.fixits import FixIt
-from progsmith.toolchain.libclang import VISIT_CHILDREN, cindex
+from progsmith.toolchain.libclang import CursorKind, Type, TypeKind
 
 _INTEGERS = ("char", "uchar", "short", "ushort", "int", "uint", "long", "ulong")
 _RANKS = {name: rank for rank, name in enumerate((*_INTEGERS, "half", "float", "double"))}
@@ -20,23 +20,18 @@ _VECTOR = r"vector of (\d+) '([\w ]+)' values"
 @lru_cache(maxsize=1)
 def _unresolved_calls(compiled: Compilation) -> dict[int, list[str]]:
     """Return the argument types of each call that clang could not resolve, by its offset."""
-    calls: dict[int, list[str]] = {}
-
-    def visit(cursor: cindex.Cursor, _: cindex.Cursor) -> int:
-        if cursor.kind == cindex.CursorKind.UNEXPOSED_EXPR:
-            parts = list(cursor.get_children())
-            if len(parts) > 1:
-                offset = compiled.parsed.position(parts[0]) - len(compiled.dialect.prelude)
-                calls[offset] = [_spelled(part.type) for part in parts[1:]]
-        return VISIT_CHILDREN
-
-    compiled.parsed.visit(visit)
-    return calls
+    parsed, prelude = compiled.parsed, len(compiled.dialect.prelude)
+    return {
+        parsed.position(parts[0]) - prelude: [_spelled(part.type) for part in parts[1:]]
+        for declaration in parsed.declarations()
+        for call in parsed.find(declaration, [CursorKind.UNEXPOSED_EXPR])
+        if len(parts := list(call.get_children())) > 1
+    }
 
 
-def _spelled(found: cindex.Type) -> str:
+def _spelled(found: Type) -> str:
     found = found.get_canonical()
-    if found.kind == cindex.TypeKind.EXTVECTOR:
+    if found.kind == TypeKind.EXTVECTOR:
         return f"{_spelled(found.element_type)}{found.element_count}"
     name: str = found.kind.name.lower()
     return {"char_s": "char", "schar": "char", "bool": "int"}.get(name, name)

@@ -4,7 +4,7 @@ One in global or constant memory becomes a parameter, so its content is the host
 local memory is declared in the kernel. Either is handed on to the functions that use it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from progsmith.languages.opencl.words import ADDRESS_SPACES, is_kernel
@@ -12,6 +12,7 @@ from progsmith.languages.repair.code import SPECIFIERS, Code, TopLevelItem
 from progsmith.languages.repair.compilation import DEFINITIONS, Compilation
 from progsmith.languages.repair.edits import Edit, insert
 from progsmith.languages.repair.infer_types import is_address, is_assigned
+from progsmith.syntax.graphs import reachable
 
 _MAX_VARIABLES = 32
 _OUT_OF_PLACE = ("variable must reside in constant", "constant address space must be initialized")
@@ -138,16 +139,14 @@ def _through_pointer(code: Code, variable: _Global, use: int) -> Edit:
     return Edit(use, use + 1, f"(*{pointer})")
 
 
-def _users(code: Code, variable: _Global) -> list[str]:
+def _users(code: Code, variable: _Global) -> set[str]:
     """Return the functions that use it, and their callers."""
-    users: dict[str, None] = {}
-    places = list(variable.uses)
-    for place in places:
-        name = code.function_name(code.item_at(place))
-        if name is not None and code[name] not in users:
-            users[code[name]] = None
-            places += (use for use in code.uses(code[name]) if code.enclosing[use] >= 0)
-    return list(users)
+
+    def around(uses: Iterable[int]) -> set[str]:
+        names = (code.function_name(code.item_at(use)) for use in uses if code.enclosing[use] >= 0)
+        return {code[name] for name in names if name is not None}
+
+    return reachable(around(variable.uses), lambda function: around(code.uses(function)))
 
 
 def _pass_to(code: Code, function: str, variables: Sequence[_Global]) -> Iterator[Edit]:
