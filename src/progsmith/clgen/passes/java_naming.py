@@ -43,7 +43,7 @@ class ClgenNames:
         for token in (token for token in found if token.is_declaration):
             name = token.roles[0], token.text
             self._declared.setdefault(name, []).append(token.parent)
-            if name[0] == Role.VARIABLE and token.scope.names.maps[1:]:
+            if name[0] == Role.VARIABLE and token.scope.names.maps[1:]:  # Not at the top level.
                 token.scope.names[name] = token.parent
         self._fixed = _KEPT | {
             name
@@ -81,9 +81,8 @@ class ClgenNames:
             return True
         classes = (c for outer in _with_ancestors(token.parent) for c in self._lineage(outer))
         holders = {_holder(declaration) for declaration in self._declared[name]}
-        return any(holder.type == "program" for holder in holders) or not holders.isdisjoint(
-            classes
-        )
+        is_top_level = any(holder.type == "program" for holder in holders)
+        return is_top_level or not holders.isdisjoint(classes)
 
     def _is_known_outside(self, role: Role, declaration: Node) -> bool:
         """Say whether it may override a library's method, or is a record's component."""
@@ -145,17 +144,15 @@ class ClgenNames:
         if node.type == "identifier":
             is_type = text_of(node)[0].isupper() and not text_of(node).isupper()
             is_type = is_type or (Role.TYPE, text_of(node)) in self._declared
-            return self._declared_types((Role.VARIABLE, text_of(node))) or [
-                node if is_type else None
-            ]
+            declared = self._declared_types((Role.VARIABLE, text_of(node)))
+            return declared or [node if is_type else None]
         return [node if node.type.endswith(("type", "type_identifier", "literal")) else None]
 
     def _declared_types(self, name: Name) -> list[Node | None]:
         types = []
         for declaration in self._declared.get(name, ()):
-            typed = (
-                _parent(declaration) if declaration.type == "variable_declarator" else declaration
-            )
+            is_listed = declaration.type == "variable_declarator"
+            typed = _parent(declaration) if is_listed else declaration
             has_brackets = declaration.child_by_field_name("dimensions")
             types.append(None if has_brackets else typed.child_by_field_name("type"))
         return types
@@ -198,9 +195,8 @@ def _supertypes(node: Node) -> list[str]:
     for clause in node.children:
         if clause.type in ("superclass", "super_interfaces", "extends_interfaces"):
             listed = clause.named_children[-1]
-            names += map(
-                _simple_name, listed.named_children if listed.type == "type_list" else [listed]
-            )
+            types = listed.named_children if listed.type == "type_list" else [listed]
+            names += map(_simple_name, types)
     return names
 
 
