@@ -108,7 +108,7 @@ class _Database:
         return tokens
 
     def _old_content(self) -> Iterator[TableRow]:
-        """An id is a path, or in the GitHub variant a URL with the path in another table."""
+        """Read the oldest schema, whose ids are paths, or URLs with the path in another table."""
         places = {}
         if "contentmeta" in self._tables:
             found = self._select("contentmeta", "id", "path", "repo_url")
@@ -130,7 +130,7 @@ class _Database:
                 yield TableRow(key, _bytes(text), path, repository)
 
     def _preprocessed(self) -> Iterator[TableRow]:
-        """In a row that failed, the text is an error message."""
+        """Read the rows that succeeded. The text of the others is an error message."""
         columns = ("id", "text", "input_relpath", "preprocessing_succeeded")
         for key, text, path, succeeded in self._select("preprocessed_contentfiles", *columns):
             if succeeded:

@@ -26,7 +26,7 @@ _NO_TEXT = "binary, too large or unreadable"
 
 @dataclass(frozen=True)
 class FoundFile:
-    """A file, or a string in one. If there is a unit, its outcome is still open."""
+    """Holds a file, or a string in one. If there is a unit, its outcome is still open."""
 
     record: FileRecord
     text: str | None = None
@@ -140,7 +140,7 @@ class _SnapshotReader:
         return stated_licence(text) or declared or self._licences.covering(name)
 
     def _licence_of_header(self, name: str, text: str) -> str | None:
-        """A string is under the licence of the file that holds it."""
+        """Return a header's licence. A string literal has that of the file that holds it."""
         if string := re.fullmatch(r"(.+):\d+", name):
             return self._licence(string[1], read_or_none(self._snapshot.tree, string[1]) or text)
         return self._licence(name, text)

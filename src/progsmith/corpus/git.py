@@ -60,7 +60,7 @@ class GitSource(Source):
         return self.commit
 
     def snapshots(self, scratch: Path) -> Iterator[Snapshot]:
-        """The commit comes first, so that it is the origin of all programs that it still has."""
+        """Yield the commit first, so that it is the origin of all programs that it still has."""
         with closing(ObjectReader(self.path)) as blobs:
             seen: set[tuple[str, bytes]] = set()
             for commit, entries in self._versions():

@@ -30,7 +30,7 @@ _MAX_DEFINERS = 8
 
 
 class CodeOrigin(NamedTuple):
-    """A file, or with a line the string that starts there."""
+    """Names a file, or with a line the string literal that starts there."""
 
     file: str
     line: int = 0

@@ -26,7 +26,7 @@ _ABOUT_THE_PARENT = re.compile(r"(?:^|/)(?:[^/]+\.dist-info|debian|usr/share/doc
 
 @dataclass(frozen=True)
 class _Terms:
-    """What one folder says. The last of the globs that matches a file beats `licence`."""
+    """Holds a folder's licences. The last of the globs that matches a file beats `licence`."""
 
     licence: str | None
     by_glob: list[tuple[str, str | None]]

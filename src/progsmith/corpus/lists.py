@@ -58,7 +58,7 @@ def looks_like_list(path: Path) -> bool:
 
 @dataclass(frozen=True)
 class OptionalSource(Source):
-    """One of many sources. If it cannot be read, that is one rejection and the build goes on."""
+    """Wraps one of many sources. If it cannot be read, it is rejected and the build goes on."""
 
     where: FileRecord
     source: Source | None

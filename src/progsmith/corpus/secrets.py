@@ -51,7 +51,7 @@ def _suspect_lines(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _suspect_offsets(text: str) -> Iterator[int]:
-    """Each pattern starts with a literal, which is ten times as quick as an alternation."""
+    """Search for each hint alone, which is ten times as quick as one alternation."""
     lower = text.encode("ascii", "replace").lower()  # Unlike str.lower, this keeps every offset.
     for hint in _HINTS:
         yield from (found.start() for found in re.finditer(hint.encode(), lower))

@@ -97,14 +97,14 @@ def _identifier(name: str) -> str:
 
 
 class LicenceChoice:
-    """The licences that a corpus is limited to. With none, everything is allowed."""
+    """Limits a corpus to some licences. With none, everything is allowed."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self._globs = [_glob(part.strip()).lower() for name in names for part in name.split(",")]
         self.is_limited = bool(names)
 
     def allows(self, expression: str | None) -> bool:
-        """One side of an OR is enough; an AND needs both. An exception only adds rights."""
+        """Evaluate an expression. A WITH clause only adds rights, and so is ignored."""
         if not self.is_limited:
             return True
         plain = re.sub(r" WITH [^\s()]+", "", expression or UNKNOWN_LICENCE)

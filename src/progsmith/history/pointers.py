@@ -33,7 +33,7 @@ _MOST_NAMES = 100
 
 
 class PointerCheck:
-    """Only warns. Filling them in would publish what was not chosen, and change the ids."""
+    """Warns of pointers. Filling them in would publish what was not chosen, and change the ids."""
 
     def __init__(self, source: Repository) -> None:
         self._source = source

@@ -31,7 +31,7 @@ def git_dir_of(path: Path) -> Path | None:
 
 
 class Repository:
-    """As a context manager, it explains an object that is missing from a partial clone."""
+    """Reads a repository. Its `with` block explains objects that a partial clone lacks."""
 
     def __init__(self, path: Path, ref: str) -> None:
         if not (git_dir := git_dir_of(path)):

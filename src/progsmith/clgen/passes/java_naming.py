@@ -11,7 +11,7 @@ from string import ascii_lowercase
 from typing import TYPE_CHECKING
 
 from progsmith.languages.java.members import FIELDS, is_component
-from progsmith.languages.java.renaming import SCOPES, TYPES, Name, Role, Token, tokens
+from progsmith.languages.java.renaming import SCOPES, TYPES, Name, NameRole, Token, tokens
 from progsmith.languages.java.syntax import CLASS_BODIES, field, text_of
 from progsmith.syntax.graphs import reachable
 
@@ -27,8 +27,8 @@ _KEPT_METHODS = """accept actionPerformed add apply call clear clone close compa
     length main next notify notifyAll paint paintComponent put read readObject readResolve remove
     run set size start stop test toArray toString update valueOf values wait write writeObject
     writeReplace"""
-_KEPT = {(Role.METHOD, name) for name in _KEPT_METHODS.split()}
-_KEPT.add((Role.VARIABLE, "serialVersionUID"))
+_KEPT = {(NameRole.METHOD, name) for name in _KEPT_METHODS.split()}
+_KEPT.add((NameRole.VARIABLE, "serialVersionUID"))
 
 
 class ClgenNames:
@@ -43,7 +43,7 @@ class ClgenNames:
         for token in (token for token in found if token.is_declaration):
             name = token.roles[0], token.text
             self._declared.setdefault(name, []).append(token.parent)
-            if name[0] == Role.VARIABLE and token.scope.names.maps[1:]:  # Not at the top level.
+            if name[0] == NameRole.VARIABLE and token.scope.names.maps[1:]:  # Not at the top level.
                 token.scope.names[name] = token.parent
         self._fixed = _KEPT | {
             name
@@ -53,7 +53,7 @@ class ClgenNames:
         meanings = [(token, self._meaning(token)) for token in found]
         changing = self._declared.keys() - self._fixed
         taken = {token.text for token, name in meanings if name not in changing} | _SHORT_KEYWORDS
-        fresh = {role: (s for s in _spellings(role) if s not in taken) for role in Role}
+        fresh = {role: (s for s in _spellings(role) if s not in taken) for role in NameRole}
         new = {name: next(fresh[name[0]]) for name in self._declared if name in changing}
         self._new = {t.byte_range: new[name] for t, name in meanings if name and name in new}
 
@@ -65,7 +65,7 @@ class ClgenNames:
         names = [(role, token.text) for role in token.roles if (role, token.text) in self._declared]
         if not names:
             return None
-        if token.is_declaration or Role.LABEL in token.roles:
+        if token.is_declaration or NameRole.LABEL in token.roles:
             return names[0]
         if token.receiver:
             if (is_own := self._is_own(token.receiver)) is not None:
@@ -77,24 +77,24 @@ class ClgenNames:
 
     def _is_visible(self, name: Name, token: Token) -> bool:
         """Say whether a name is in scope, inherited, or declared outside any class."""
-        if name[0] == Role.TYPE or name in token.scope.names:
+        if name[0] == NameRole.TYPE or name in token.scope.names:
             return True
         classes = (c for outer in _with_ancestors(token.parent) for c in self._lineage(outer))
         holders = {_holder(declaration) for declaration in self._declared[name]}
         is_top_level = any(holder.type == "program" for holder in holders)
         return is_top_level or not holders.isdisjoint(classes)
 
-    def _is_known_outside(self, role: Role, declaration: Node) -> bool:
+    def _is_known_outside(self, role: NameRole, declaration: Node) -> bool:
         """Say whether it may override a library's method, or is a record's component."""
-        if role == Role.VARIABLE:
+        if role == NameRole.VARIABLE:
             return is_component(declaration)
-        if role != Role.METHOD:
+        if role != NameRole.METHOD:
             return False
         modifiers = {text_of(word) for word in declaration.children[0].children}
         is_in_interface = _parent(declaration).type == "interface_body"
         is_public = is_in_interface or bool(modifiers & {"public", "protected", "@Override"})
         supertypes = (name for c in self._lineage(_owner(declaration)) for name in _supertypes(c))
-        extends_library = any((Role.TYPE, name) not in self._declared for name in supertypes)
+        extends_library = any((NameRole.TYPE, name) not in self._declared for name in supertypes)
         return is_public and "static" not in modifiers and extends_library
 
     def _lineage(self, node: Node) -> set[Node]:
@@ -102,7 +102,7 @@ class ClgenNames:
 
         def parents(member: Node) -> Iterator[Node]:
             for name in _supertypes(member):
-                yield from self._declared.get((Role.TYPE, name), ())
+                yield from self._declared.get((NameRole.TYPE, name), ())
 
         return reachable([node] if node.type in _CLASSES else [], parents)
 
@@ -119,7 +119,7 @@ class ClgenNames:
         if node.type == "array_type":
             return False
         spelling = _simple_name(node)
-        if (Role.TYPE, spelling) in self._declared:
+        if (NameRole.TYPE, spelling) in self._declared:
             return True
         # An inferred type, a type parameter, or a library's class that one of ours may extend.
         return None if spelling == "var" or len(spelling) <= 2 else False
@@ -139,12 +139,12 @@ class ClgenNames:
             if receiver and not self._is_own(receiver):
                 return [node if text_of(receiver) == "System" else None]
             is_call = node.type == "method_invocation"
-            role, part = (Role.METHOD, "name") if is_call else (Role.VARIABLE, "field")
+            role, part = (NameRole.METHOD, "name") if is_call else (NameRole.VARIABLE, "field")
             return self._declared_types((role, field(node, part))) or [None]
         if node.type == "identifier":
             is_type = text_of(node)[0].isupper() and not text_of(node).isupper()
-            is_type = is_type or (Role.TYPE, text_of(node)) in self._declared
-            declared = self._declared_types((Role.VARIABLE, text_of(node)))
+            is_type = is_type or (NameRole.TYPE, text_of(node)) in self._declared
+            declared = self._declared_types((NameRole.VARIABLE, text_of(node)))
             return declared or [node if is_type else None]
         return [node if node.type.endswith(("type", "type_identifier", "literal")) else None]
 
@@ -158,11 +158,11 @@ class ClgenNames:
         return types
 
 
-def _spellings(role: Role) -> Iterator[str]:
+def _spellings(role: NameRole) -> Iterator[str]:
     words = ("".join(w) for length in count(1) for w in product(ascii_lowercase, repeat=length))
     series = (word for word in words if word not in ("do", "if"))
-    prefix = "fn_" if role == Role.METHOD else ""
-    return (prefix + s.upper() if role in (Role.TYPE, Role.METHOD) else s for s in series)
+    prefix = "fn_" if role == NameRole.METHOD else ""
+    return (prefix + s.upper() if role in (NameRole.TYPE, NameRole.METHOD) else s for s in series)
 
 
 def _parent(node: Node) -> Node:

@@ -110,7 +110,7 @@ class _Evaluator:
         self._built = self._depth = 0
 
     def read(self, root: ast.AST) -> None:
-        """Each step yields the nodes to read before it goes on, so no depth overflows the stack."""
+        """Read a tree without recursion. Each step yields the nodes to read before it goes on."""
         steps = [iter([root])]
         while steps:
             if node := next(steps[-1], None):

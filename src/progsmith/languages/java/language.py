@@ -30,7 +30,7 @@ _LONG_TABLE = re.compile(r"(\{(?:-?\d\w*, ){8})(?:-?\d\w*, )+")
 
 @lru_cache(maxsize=1)
 def _outlined(text: str) -> tuple["Node", list[Method]]:
-    """A sample is formatted, sized and fingerprinted in turn."""
+    """Parse a text once, although a sample is formatted, sized and fingerprinted in turn."""
     root = syntax.parse(text).root_node
     return root, outline(root)
 

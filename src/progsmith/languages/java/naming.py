@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from progsmith.languages.java import members
 from progsmith.languages.java.members import Kind, Member, best_overload, declared_type
-from progsmith.languages.java.renaming import LOOPS, SCOPES, Role, Scope, Token, rename
+from progsmith.languages.java.renaming import LOOPS, SCOPES, NameRole, Scope, Token, rename
 from progsmith.languages.java.syntax import COMMENTS, field, text_of
 
 if TYPE_CHECKING:
@@ -65,12 +65,12 @@ class _CorpusNames:
         if _declares_local(token):
             number, self._locals = self._locals, self._locals + 1
             fresh = ascii_lowercase[number] if number < len(ascii_lowercase) else f"v{number + 1}"
-            token.scope.names[Role.VARIABLE, text] = _Local(fresh, declared_type(parent))
+            token.scope.names[NameRole.VARIABLE, text] = _Local(fresh, declared_type(parent))
             return fresh
         return text if token.is_declaration else self._use(token) or text
 
     def _keeps_modifier(self, token: Token) -> bool:
-        """An inner class's methods may override others, and a constant may be a `case`."""
+        """Keep `static`, and what an inner class needs to override or a constant to be a `case`."""
         modifier, holder = token.text, token.parent.parent.type if token.parent.parent else ""
         if token.scope.is_in_class:
             return modifier != "final" or holder in members.FIELDS
@@ -82,24 +82,24 @@ class _CorpusNames:
         """Return what a name stands for, unless that is outside the program or keeps its name."""
         name, parent, scope, receiver = token.text, token.parent, token.scope, token.receiver
         match token.roles:
-            case (Role.TYPE,) if not _is_name(token):
+            case (NameRole.TYPE,) if not _is_name(token):
                 return self._type(name)
-            case (Role.CONSTRUCTOR,) if parent.type == "object_creation_expression":
+            case (NameRole.CONSTRUCTOR,) if parent.type == "object_creation_expression":
                 return self._overload("constructor", declared_type(parent), token)
-            case (Role.CONSTRUCTOR,) if field(parent, "constructor") == "this":
+            case (NameRole.CONSTRUCTOR,) if field(parent, "constructor") == "this":
                 is_own = not scope.is_in_class
                 return self._overload("constructor", self._owner.name, token) if is_own else None
             case _ if receiver and not self._is_own(receiver, scope):
                 return None
-            case (Role.METHOD,) if parent.type == "method_reference":
+            case (NameRole.METHOD,) if parent.type == "method_reference":
                 return self._find("method", name)
-            case (Role.METHOD,) if receiver or (Role.METHOD, name) not in scope.names:
+            case (NameRole.METHOD,) if receiver or (NameRole.METHOD, name) not in scope.names:
                 return self._overload("method", name, token)
-            case (Role.VARIABLE, Role.TYPE) if receiver:
+            case (NameRole.VARIABLE, NameRole.TYPE) if receiver:
                 return self._find("field", name) or self._find("type", name)
-            case (Role.VARIABLE, Role.TYPE) if local := _local(name, scope):
+            case (NameRole.VARIABLE, NameRole.TYPE) if local := _local(name, scope):
                 return local.name
-            case (Role.VARIABLE, Role.TYPE):
+            case (NameRole.VARIABLE, NameRole.TYPE):
                 return self._find("field", name) or self._type(name)
         return None
 
@@ -140,7 +140,7 @@ class _CorpusNames:
 
 def _local(name: str, scope: Scope) -> _Local | None:
     """Look up a variable that the member declares. The fields of inner classes keep their names."""
-    key = Role.VARIABLE, name
+    key = NameRole.VARIABLE, name
     return (scope.names[key] or _Local(name, "")) if key in scope.names else None
 
 
@@ -151,7 +151,7 @@ def _is_name(token: Token) -> bool:
 
 def _declares_local(token: Token) -> bool:
     if token.parent.type == "record_pattern_component":
-        return Role.VARIABLE in token.roles
-    if not (token.is_declaration and Role.VARIABLE in token.roles and token.parent.parent):
+        return NameRole.VARIABLE in token.roles
+    if not (token.is_declaration and NameRole.VARIABLE in token.roles and token.parent.parent):
         return False
     return token.parent.parent.type not in members.FIELDS and not members.is_component(token.parent)

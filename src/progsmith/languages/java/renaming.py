@@ -29,7 +29,7 @@ _JUMPS = ("labeled_statement", "break_statement", "continue_statement")
 _CONSTRUCTIONS = ("object_creation_expression", "explicit_constructor_invocation")
 
 
-class Role(Enum):
+class NameRole(Enum):
     TYPE = auto()
     METHOD = auto()
     VARIABLE = auto()
@@ -37,9 +37,9 @@ class Role(Enum):
     CONSTRUCTOR = auto()
 
 
-Name = tuple[Role, str]
-_DECLARED_BY = dict.fromkeys(TYPES, Role.TYPE) | dict.fromkeys(_VARIABLES, Role.VARIABLE)
-_DECLARED_BY["method_declaration"] = Role.METHOD
+Name = tuple[NameRole, str]
+_DECLARED_BY = dict.fromkeys(TYPES, NameRole.TYPE) | dict.fromkeys(_VARIABLES, NameRole.VARIABLE)
+_DECLARED_BY["method_declaration"] = NameRole.METHOD
 
 
 class Scope(NamedTuple):
@@ -56,7 +56,7 @@ class Token(NamedTuple):
     byte_range: tuple[int, int]
     parent: "Node"
     scope: Scope
-    roles: tuple[Role, ...] = ()
+    roles: tuple[NameRole, ...] = ()
     """What an identifier can stand for in its place, likeliest first."""
     is_declaration: bool = False
     receiver: "Node | None" = None
@@ -113,7 +113,7 @@ def _visit(
         for index, child in enumerate(node.children):
             yield _visit(child, node, node.field_name_for_child(index), inner, scheme)
     if kind in _CONSTRUCTIONS:
-        yield Token("", (end, end), node, scope, (Role.CONSTRUCTOR,))
+        yield Token("", (end, end), node, scope, (NameRole.CONSTRUCTOR,))
     if needs_braces:
         yield Token("}", (end, end), parent, scope)
 
@@ -122,7 +122,7 @@ def _scope_of(node: "Node", outer: Scope) -> Scope:
     """Open a scope. A class's members are in it from the start."""
     is_class = node.type in CLASS_BODIES
     names = {
-        (Role.VARIABLE if kind == "field" else Role.METHOD, name): None
+        (NameRole.VARIABLE if kind == "field" else NameRole.METHOD, name): None
         for declaration in members.declarations_in(node if is_class else None)
         for kind, name, _ in members.declared(declaration)
         if kind in ("field", "method")
@@ -130,35 +130,35 @@ def _scope_of(node: "Node", outer: Scope) -> Scope:
     return Scope(outer.names.new_child(names), outer.is_in_class or is_class)
 
 
-def _declared_role(kind: str, parent: "Node", field: str | None) -> Role | None:
+def _declared_role(kind: str, parent: "Node", field: str | None) -> NameRole | None:
     if parent.type == "labeled_statement":
-        return Role.LABEL
+        return NameRole.LABEL
     is_listed = parent.type in ("inferred_parameters", "type_pattern") and kind == "identifier"
     if is_listed or (parent.type, field) == ("lambda_expression", "parameters"):
-        return Role.VARIABLE
+        return NameRole.VARIABLE
     return _DECLARED_BY.get(parent.type) if field == "name" else None
 
 
 def _usage(
     node: "Node", parent: "Node", field: str | None
-) -> tuple[tuple[Role, ...], "Node | None"]:
+) -> tuple[tuple[NameRole, ...], "Node | None"]:
     """Return the roles that an identifier can have where it is used, and its receiver."""
     kind, receiver = parent.type, None if parent.child(0) == node else parent.child(0)
     if kind in _JUMPS:
-        return (Role.LABEL,), None
+        return (NameRole.LABEL,), None
     if kind in ("scoped_type_identifier", "scoped_identifier"):
-        return (Role.TYPE,), receiver
+        return (NameRole.TYPE,), receiver
     if node.type == "type_identifier":
-        return (Role.TYPE,), None
+        return (NameRole.TYPE,), None
     if (kind, field) == ("method_invocation", "name"):
-        return (Role.METHOD,), parent.child_by_field_name("object")
+        return (NameRole.METHOD,), parent.child_by_field_name("object")
     if kind == "method_reference" and receiver:
-        return (Role.METHOD,), receiver
+        return (NameRole.METHOD,), receiver
     if field == "name" and kind.endswith(("constructor_declaration", "annotation")):
-        return (Role.TYPE,), None
+        return (NameRole.TYPE,), None
     if field in ("name", "key") or kind == "package_declaration":
         return (), None
-    return (Role.VARIABLE, Role.TYPE), receiver if kind == "field_access" else None
+    return (NameRole.VARIABLE, NameRole.TYPE), receiver if kind == "field_access" else None
 
 
 def _lacks_braces(node: "Node", parent: "Node", field: str | None) -> bool:

@@ -12,7 +12,7 @@ from progsmith.languages.repair.compilation import Compilation, missing_name
 from progsmith.languages.repair.conditions import Conditions
 from progsmith.languages.repair.inference import infer
 from progsmith.languages.repair.platforms import is_platform_macro
-from progsmith.languages.repair.preamble import CONSTANT, SIBLING, TYPE, Candidate, macro
+from progsmith.languages.repair.preamble import CONSTANT, SIBLING, TYPE, Resolution, macro
 from progsmith.languages.repair.rules import LanguageRules
 from progsmith.languages.repair.source_edits import files_of
 from progsmith.toolchain.libclang import Diagnostic
@@ -23,11 +23,11 @@ _LIKE_A_MACRO = re.compile(r"[A-Z_][A-Z\d_]+|__\w+")
 
 @dataclass
 class MissingName:
-    candidates: list[Candidate]
+    candidates: list[Resolution]
     """The likeliest comes first."""
     origins: set[tuple[str, int]]
     """The files and lines that use the name."""
-    tried: list[Candidate] = field(default_factory=list)
+    tried: list[Resolution] = field(default_factory=list)
 
 
 class CandidateFinder:
@@ -76,24 +76,24 @@ class CandidateFinder:
             inferred = []
         return MissingName([*self._switches(name, paths), *self._imports(name), *inferred], origins)
 
-    def _switches(self, name: str, paths: Sequence[str]) -> Iterator[Candidate]:
+    def _switches(self, name: str, paths: Sequence[str]) -> Iterator[Resolution]:
         """Yield the switches that turn on a definition which the file has."""
         for conditions in map(self.conditions, dict.fromkeys([self._unit.path, *paths])):
             for line in conditions.lines_declaring(name)[:2]:
                 yield from (r for r in conditions.to_reach(line)[:3] if name not in r.lines)
 
-    def _imports(self, name: str) -> Iterator[Candidate]:
+    def _imports(self, name: str) -> Iterator[Resolution]:
         """Import from the sibling as it is, or else with a switch that turns the name on."""
         if sibling := self._exporter(name):
-            yield Candidate(SIBLING, imports={name: sibling})
+            yield Resolution(SIBLING, imports={name: sibling})
             conditions = self.conditions(sibling)
             for line in conditions.lines_declaring(name)[:1]:
                 for switch in conditions.to_reach(line)[:3]:
                     if name not in switch.lines:
-                        yield Candidate(SIBLING, switch.lines, {**switch.imports, name: sibling})
+                        yield Resolution(SIBLING, switch.lines, {**switch.imports, name: sibling})
 
     def _exporter(self, name: str) -> str | None:
-        """A name that the file does not hold comes from a macro, and may be defined beside that."""
+        """Find the file to import a name from. One that a macro uses may be defined beside it."""
         if name in self._siblings or name in self._refused or not self._siblings:
             return self._siblings.get(name)
         if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", self._unit.text):
@@ -101,8 +101,8 @@ class CandidateFinder:
         paths = dict.fromkeys([*self._siblings.values(), *self._unit.headers])
         return next((p for p in paths if name in self._files[p] and name in self._defined(p)), None)
 
-    def _pasted_parts(self, name: str) -> Iterator[Candidate]:
-        """`vloadWIDTH` wants a number for its second part, and `convert_T` a type."""
+    def _pasted_parts(self, name: str) -> Iterator[Resolution]:
+        """Define the second part of a pasted name: a number in `vloadN`, a type in `convert_T`."""
         for cut in range(1, len(name)) if name not in self.written else ():
             if name[:cut] in self.written and name[cut:] in self.written:
                 yield from self._imports(name[cut:])

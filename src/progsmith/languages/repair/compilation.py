@@ -15,7 +15,7 @@ from progsmith.languages.protocol import Rejection, Unit
 from progsmith.languages.repair.code import Code, TopLevelItem
 from progsmith.languages.repair.edits import Edit, apply_edits
 from progsmith.languages.repair.importing import MacroImporter, with_declarations
-from progsmith.languages.repair.preamble import Candidate, definitions, imports_in
+from progsmith.languages.repair.preamble import Resolution, definitions, imports_in
 from progsmith.languages.repair.source_edits import including
 from progsmith.toolchain.libclang import CompilerCrashed, Diagnostic, ParsedText
 
@@ -52,7 +52,7 @@ class Compilation:
     def __init__(self, expanded: Expanded, dialect: Dialect) -> None:
         self.expanded = expanded
         self.dialect = dialect
-        self.preamble: Mapping[str, Candidate] = {}
+        self.preamble: Mapping[str, Resolution] = {}
         try:
             self.parsed: ParsedText = dialect.parse(expanded.text)
         except CompilerCrashed as crash:
@@ -123,7 +123,7 @@ class TrialCompiler:
     def is_half_spent(self) -> bool:
         return 2 * self.runs >= MAX_RUNS or 2 * self.characters >= MAX_CHARACTERS
 
-    def run(self, preamble: Mapping[str, Candidate]) -> Compilation:
+    def run(self, preamble: Mapping[str, Resolution]) -> Compilation:
         """Raises Rejected if the unit does not preprocess."""
         try:
             return self._compile(preamble)
@@ -139,7 +139,7 @@ class TrialCompiler:
 
         return MacroImporter(self.unit, macros_at_end)
 
-    def _compile(self, preamble: Mapping[str, Candidate]) -> Compilation:
+    def _compile(self, preamble: Mapping[str, Resolution]) -> Compilation:
         self.runs += 1
         unit, plain = (self._with(preamble), None) if preamble else (self.unit, self.plain)
         self.characters += len(unit.text)
@@ -154,7 +154,7 @@ class TrialCompiler:
         compiled.preamble = preamble
         return compiled
 
-    def _with(self, preamble: Mapping[str, Candidate]) -> Unit:
+    def _with(self, preamble: Mapping[str, Resolution]) -> Unit:
         unit, candidates, appendix = self.unit, list(preamble.values()), ""
         if imports := imports_in(preamble):
             macros, appendix = self._importer.prepare(imports, candidates)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice, product
 
-from progsmith.languages.repair.preamble import SIBLING, SWITCH, Candidate
+from progsmith.languages.repair.preamble import SIBLING, SWITCH, Resolution
 from progsmith.languages.repair.scanning import DECLARED, MACRO, NAME, code_of
 
 _MAX_SWITCHES = 6
@@ -82,7 +82,7 @@ class Conditions:
                 offsets.setdefault(found[1], []).append(found.start(1))
         return offsets
 
-    def to_reach(self, line: int) -> list[Candidate]:
+    def to_reach(self, line: int) -> list[Resolution]:
         """Meet each condition around a line, or the outermost two, three and so on together."""
         steps = [self._to_enter(group, branch) for group, branch in self._around(line)]
         together = [
@@ -91,7 +91,7 @@ class Conditions:
         ]
         return self._candidates(steps + together, self._around(line))
 
-    def to_avoid(self, line: int) -> list[Candidate]:
+    def to_avoid(self, line: int) -> list[Resolution]:
         """Meet an earlier branch's condition, or fail the line's own, from the innermost out."""
         solutions = (
             values
@@ -101,7 +101,7 @@ class Conditions:
         )
         return self._candidates(solutions, self._around(line))
 
-    def unchosen(self, compiled: set[int]) -> Iterator[Candidate]:
+    def unchosen(self, compiled: set[int]) -> Iterator[Resolution]:
         """Select the first branch of each choice between lines of code that compiled none."""
         lines = self.code.split("\n")
         for group in self.groups:
@@ -139,7 +139,7 @@ class Conditions:
         solutions = _solve(condition, True) if condition else _solve(group.conditions[0], False)
         return min(solutions, key=lambda values: any(map(self._is_barred, values)), default={})
 
-    def _candidates(self, solutions: Iterable[Values], around: list[Branch]) -> list[Candidate]:
+    def _candidates(self, solutions: Iterable[Values], around: list[Branch]) -> list[Resolution]:
         """Offer first the siblings' definitions of the tested names, and then our own."""
         tested = NAME.findall(" ".join(c for group, _ in around for c in group.conditions))
         imports = {n: self._siblings[n] for n in tested if n in self._siblings}
@@ -151,8 +151,8 @@ class Conditions:
         allowed = dict.fromkeys(
             tuple(pair for pair in lines if not self._is_barred(pair[0])) for lines in switches
         )
-        own = [Candidate(SWITCH, dict(lines)) for lines in allowed if lines][:_MAX_SWITCHES]
-        return [Candidate(SIBLING, imports=imports), *own] if imports else own
+        own = [Resolution(SWITCH, dict(lines)) for lines in allowed if lines][:_MAX_SWITCHES]
+        return [Resolution(SIBLING, imports=imports), *own] if imports else own
 
     def _define(self, name: str, value: str) -> str:
         """Write a macro's definition. One that is also tested for its truth has to be true."""

@@ -28,7 +28,7 @@ def _declare_earlier(compiled: Compilation, at: int, found: re.Match[str]) -> It
 
 
 def _drop_prototype(compiled: Compilation, at: int, found: re.Match[str]) -> Iterator[Edit]:
-    """A imported function that conflicts is not the one that was meant."""
+    """Drop a prototype that conflicts with the file's own function, but not with an import."""
     for item in compiled.code.functions.get(found[1], []):
         if item.body is None and item.end <= at and compiled.is_own(compiled.code.offsets[at]):
             yield Edit(item.start, item.end, "")
@@ -51,7 +51,7 @@ def _end_label(compiled: Compilation, at: int, found: re.Match[str]) -> Iterator
 
 
 def _initialise(compiled: Compilation, at: int, found: re.Match[str]) -> Iterator[Edit]:
-    """Zero is one of the values that the variable might have had."""
+    """Initialise a variable to zero, which is one of the values that it might have had."""
     code = compiled.code
     declared = code.declaration(found[1], at)
     if declared is None or code[declared + 1] not in (",", ";"):

@@ -17,7 +17,7 @@ from progsmith.languages.protocol import Unit
 from progsmith.languages.repair import scanning
 from progsmith.languages.repair.code import Code, TopLevelItem
 from progsmith.languages.repair.conditions import compared_names
-from progsmith.languages.repair.preamble import SIBLING, SWITCH, Candidate, definitions
+from progsmith.languages.repair.preamble import SIBLING, SWITCH, Resolution, definitions
 from progsmith.languages.repair.source_edits import including
 from progsmith.syntax.graphs import reachable
 from progsmith.syntax.lexer import CHARACTER, STRING
@@ -38,19 +38,19 @@ class MacroImporter:
         self._own_macros = cache(lambda path: set(scanning.MACRO.findall(self._text(path))))
 
     def prepare(
-        self, imports: Mapping[str, str], chosen: Iterable[Candidate]
-    ) -> tuple[Candidate, str]:
+        self, imports: Mapping[str, str], chosen: Iterable[Resolution]
+    ) -> tuple[Resolution, str]:
         """Return the macros to put before the file, and the appendix to put after it."""
         paths = self._in_order(imports.values())
         switches = (line for c in chosen if c.sets_switch for line in c.lines.items())
         given = {name: line for name, line in switches if name not in imports}
-        macros = self._macros(imports, paths, definitions([Candidate(SWITCH, given)]))
+        macros = self._macros(imports, paths, definitions([Resolution(SWITCH, given)]))
         appendix = ""
         for path in paths:
             # A macro that was copied must not trip its own file's guard.
             appendix += "".join(f"\n\n#undef {n}" for n in macros if n in self._own_macros(path))
             appendix += f"\n\n{_START_OF_SIBLING}\n{including(path, self._unit.path)}\n"
-        return Candidate(SIBLING, {n: macros[n] for n in macros if n not in given}), appendix
+        return Resolution(SIBLING, {n: macros[n] for n in macros if n not in given}), appendix
 
     def _in_order(self, exporters: Iterable[str]) -> list[str]:
         """Add the files that give their conditions a value, and put each after those it needs."""
@@ -179,7 +179,7 @@ class _Exports:
         return start, _NAME_OR_OTHER.sub(renamed, self._prototype(part) or code.text[start:end])
 
     def _prototype(self, part: _Part) -> str | None:
-        """A prototype is enough where a program may call what it only declares."""
+        """Return a part's prototype, if programs may call what they only declare."""
         return None if self._needs_bodies else self._siblings[part.sibling].prototype(part.item)
 
     def _parts(self, name: str, user: int | None) -> list[_Part]:

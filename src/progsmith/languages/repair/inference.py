@@ -7,7 +7,7 @@ from progsmith.languages.clike.keywords import ASSIGNMENTS, TAG_KEYWORDS
 from progsmith.languages.repair import infer_types
 from progsmith.languages.repair.code import BOUNDARIES, BUILT_IN_TYPES, KEYWORDS, SPECIFIERS, Code
 from progsmith.languages.repair.infer_values import plausible_values
-from progsmith.languages.repair.preamble import CONSTANT, MACRO, TYPE, Candidate, macro
+from progsmith.languages.repair.preamble import CONSTANT, MACRO, TYPE, Resolution, macro
 from progsmith.languages.repair.rules import LanguageRules
 from progsmith.languages.repair.scanning import words_of
 
@@ -20,7 +20,7 @@ _MAX_USES = 100
 
 def infer(
     code: Code, name: str, rules: LanguageRules, serial: int, expected: Sequence[str]
-) -> list[Candidate]:
+) -> list[Resolution]:
     """Return the candidates, likeliest first.
 
     `serial` differs between names; `expected` are values that some `#if` compares it with.
@@ -104,7 +104,7 @@ def _may_be_constant(code: Code, use: int) -> bool:
     return is_whole and not (is_changed or is_statement or is_declared or is_member)
 
 
-def _types(code: Code, name: str, rules: LanguageRules) -> Iterator[Candidate]:
+def _types(code: Code, name: str, rules: LanguageRules) -> Iterator[Resolution]:
     uses = infer_types.variables_of(code, name)
     members = infer_types.members_of(code, uses)
     spelled = rules.spelled_type(name)
@@ -126,16 +126,16 @@ def _types(code: Code, name: str, rules: LanguageRules) -> Iterator[Candidate]:
     yield from (macro(TYPE, name, scalar) for scalar in dict.fromkeys(scalars) if scalar)
 
 
-def _structs(code: Code, name: str, rules: LanguageRules, tag: str = "") -> Iterator[Candidate]:
+def _structs(code: Code, name: str, rules: LanguageRules, tag: str = "") -> Iterator[Resolution]:
     uses = infer_types.variables_of(code, name)
     if infer_types.members_of(code, uses):
         bodies = (infer_types.struct_body(code, uses, rules, scalar) for scalar in rules.scalars)
         for body in dict.fromkeys(bodies):
             line = f"{tag} {name} {body};" if tag else f"typedef struct {body} {name};"
-            yield Candidate(TYPE, {name: line})
+            yield Resolution(TYPE, {name: line})
 
 
-def _calls(code: Code, name: str, uses: Sequence[int]) -> Iterator[Candidate]:
+def _calls(code: Code, name: str, uses: Sequence[int]) -> Iterator[Resolution]:
     """Yield only macros that compute nothing. What a missing function did is not made up."""
     ends = [code.matching.get(use + 1, len(code.lexemes)) for use in uses]
     if all(code.enclosing[use] < 0 and code[use - 1] != "=" for use in uses):
@@ -150,8 +150,8 @@ def _calls(code: Code, name: str, uses: Sequence[int]) -> Iterator[Candidate]:
         yield from _generic_operations(name, len(code.arguments(uses[0] + 1)))
 
 
-def _generic_operations(name: str, arguments: int) -> Iterator[Candidate]:
-    """A file that is written for any conversion, or any `OP`, holds for the plainest one."""
+def _generic_operations(name: str, arguments: int) -> Iterator[Resolution]:
+    """Define a generic conversion as its argument, and a generic `OP` as a sum."""
     words = words_of(name)
     is_operation = name.lstrip("$").isupper() and "".join(words[-1:]) in _OPERATIONS
     if arguments == 1 and (is_operation or {"convert", "cast"} & {*words}):

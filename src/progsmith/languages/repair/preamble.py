@@ -16,7 +16,7 @@ _MAX_DETAIL = 300
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Resolution:
     """One way to define something that is missing."""
 
     kind: str
@@ -38,15 +38,15 @@ class Candidate:
         return [*own, *(Repair(SIBLING, detail) for detail in imported)]
 
 
-def macro(kind: str, name: str, body: str, parameters: str = "") -> Candidate:
-    return Candidate(kind, {name: f"#define {name}{parameters} {body}".rstrip()})
+def macro(kind: str, name: str, body: str, parameters: str = "") -> Resolution:
+    return Resolution(kind, {name: f"#define {name}{parameters} {body}".rstrip()})
 
 
-def imports_in(preamble: Mapping[str, Candidate]) -> dict[str, str]:
+def imports_in(preamble: Mapping[str, Resolution]) -> dict[str, str]:
     return {name: path for chosen in preamble.values() for name, path in chosen.imports.items()}
 
 
-def definitions(candidates: Iterable[Candidate]) -> str:
+def definitions(candidates: Iterable[Resolution]) -> str:
     """Write headers, macros, then declarations. An inferred value replaces a switch's."""
     lines: dict[str, str] = {}
     for candidate in sorted(candidates, key=lambda candidate: candidate.kind != SWITCH):

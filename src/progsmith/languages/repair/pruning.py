@@ -61,11 +61,11 @@ def _prototypes(compiled: Compilation, faulty: set[TopLevelItem]) -> dict[TopLev
 
 
 def _trusted_errors(compiled: Compilation) -> list[Diagnostic]:
-    """An unmatched bracket throws the parser off, so later items are scored once it is gone."""
-    damaged = compiled.code.unbalanced
-    first = min(damaged.values(), default=len(compiled.code.lexemes))
+    """Ignore the errors after an unmatched bracket, which throws the parser off."""
+    unbalanced = compiled.code.unbalanced
+    first = min(unbalanced.values(), default=len(compiled.code.lexemes))
     items = zip(compiled.errors, map(compiled.item_of, compiled.errors), strict=True)
-    return [e for e, item in items if item in damaged or item.start < first] or compiled.errors
+    return [e for e, item in items if item in unbalanced or item.start < first] or compiled.errors
 
 
 def _rejection(compiled: Compilation, error: Diagnostic) -> Rejection:
@@ -79,7 +79,7 @@ def _rejection(compiled: Compilation, error: Diagnostic) -> Rejection:
 
 
 def _with_callers(code: Code, faulty: set[TopLevelItem]) -> set[TopLevelItem]:
-    """Left to the compiler, a call might go to a built-in or an overload of the same name."""
+    """Add the callers, which might else be bound to a built-in or an overload of that name."""
     names = {code.definition(name): name for name in code.functions}
 
     def callers(item: TopLevelItem) -> Iterator[TopLevelItem]:

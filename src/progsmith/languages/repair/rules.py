@@ -10,7 +10,7 @@ from progsmith.languages.repair.code import Code
 from progsmith.languages.repair.compilation import Compilation
 from progsmith.languages.repair.edits import Edit
 from progsmith.languages.repair.fixits import C_FIXITS, FixIt
-from progsmith.languages.repair.preamble import Candidate
+from progsmith.languages.repair.preamble import Resolution
 from progsmith.languages.repair.scanning import bodiless_functions
 from progsmith.toolchain.headers import c_header_folders
 
@@ -36,11 +36,11 @@ class LanguageRules:
     def is_entry_point(self, head: Collection[str]) -> bool:
         return True
 
-    def standard_definition(self, name: str) -> Candidate | None:
+    def standard_definition(self, name: str) -> Resolution | None:
         """Define a name that the language's standard has, in a header or in another version."""
         if not (header := HEADER_OF.get(name) or _posix().get(name)):
             return None
-        return Candidate("included a standard header", {name: f"#include <{header}>"})
+        return Resolution("included a standard header", {name: f"#include <{header}>"})
 
     def moved_variables(self, compiled: Compilation) -> tuple[list[str], list[Edit]]:
         """Return the variables that may not be where they are, and the edits that move them."""
@@ -62,7 +62,7 @@ class LanguageRules:
         """Return what a macro among a declaration's specifiers may stand for."""
         return [""]
 
-    def from_built_ins(self, code: Code, name: str, uses: Sequence[int]) -> Iterator[Candidate]:
+    def from_built_ins(self, code: Code, name: str, uses: Sequence[int]) -> Iterator[Resolution]:
         """Infer a name from the built-ins around it. These candidates replace all others."""
         yield from ()
 

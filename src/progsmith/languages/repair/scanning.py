@@ -86,7 +86,7 @@ def undeclared_names(text: str) -> set[str]:
 
 
 def _inner_names(code: str) -> set[str]:
-    """In `a* B;`, the capitals tell a product from a declaration."""
+    """Return the names that look like locals. In `a* B;`, the capitals suggest a product."""
     return {name for name in _LOCAL.findall(_DIRECTIVE.sub("", code)) if not name.isupper()}
 
 

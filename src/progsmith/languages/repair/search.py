@@ -8,7 +8,7 @@ from progsmith.languages.protocol import Rejection, Repair
 from progsmith.languages.repair.candidates import ABOUT_SYNTAX, CandidateFinder, MissingName
 from progsmith.languages.repair.code import BUILT_IN_TYPES
 from progsmith.languages.repair.compilation import Compilation, TrialCompiler, missing_name
-from progsmith.languages.repair.preamble import CONSTANT, LOWERED, SIBLING, TYPE, Candidate, macro
+from progsmith.languages.repair.preamble import CONSTANT, LOWERED, SIBLING, TYPE, Resolution, macro
 from progsmith.languages.repair.rules import LanguageRules
 from progsmith.languages.repair.source_edits import with_include_redirected
 from progsmith.toolchain.libclang import Diagnostic
@@ -60,7 +60,7 @@ class PreambleSearch:
     def lines_using(self, name: str) -> set[tuple[str, int]]:
         return self._missing[name].origins if name in self._missing else set()
 
-    def _compile(self, preamble: Mapping[str, Candidate], guards: int = 0) -> Compilation:
+    def _compile(self, preamble: Mapping[str, Resolution], guards: int = 0) -> Compilation:
         """Compile with a preamble, adding what it takes to get past the preprocessor."""
         while True:
             try:
@@ -81,7 +81,7 @@ class PreambleSearch:
                 self.header_repairs.append(repair)
 
     def _past_guard(
-        self, preamble: Mapping[str, Candidate], path: str, line: int, message: str, guards: int
+        self, preamble: Mapping[str, Resolution], path: str, line: int, message: str, guards: int
     ) -> Compilation | None:
         key = f"{path}:{line}"
         if key in preamble or guards >= _MAX_GUARDS:
@@ -100,7 +100,7 @@ class PreambleSearch:
                 return found
         return None
 
-    def _attempt(self, candidates: Mapping[str, Candidate]) -> Compilation | None:
+    def _attempt(self, candidates: Mapping[str, Resolution]) -> Compilation | None:
         if self.compiler.is_spent:
             return None
         try:
@@ -108,7 +108,7 @@ class PreambleSearch:
         except Rejected:
             return None
 
-    def _adopt(self, candidates: Mapping[str, Candidate]) -> bool:
+    def _adopt(self, candidates: Mapping[str, Resolution]) -> bool:
         """Add the candidates to the preamble, if the unit then still preprocesses."""
         self.best = (outcome := self._attempt(candidates)) or self.best
         return outcome is not None
@@ -131,7 +131,7 @@ class PreambleSearch:
         path, expanded = self.compiler.unit.path, self.best.expanded
         lines = zip(expanded.origins, expanded.text.split("\n"), strict=True)
         live = {number for (origin, number), text in lines if origin == path and text.strip()}
-        chosen: dict[str, Candidate] = {}
+        chosen: dict[str, Resolution] = {}
         for candidate in self._finder.conditions(path).unchosen(live):
             chosen.setdefault(f"branch {min(candidate.lines or candidate.imports)}", candidate)
         if chosen:
@@ -169,7 +169,7 @@ class PreambleSearch:
                 self._adopt({name: candidate})
         return True
 
-    def _import_together(self, first: Mapping[str, Candidate]) -> list[str]:
+    def _import_together(self, first: Mapping[str, Resolution]) -> list[str]:
         """Import several names at the cost of one compilation, and return those that worked."""
         names = [name for name in first if name in first[name].imports]
         while len(names) > 1 and (outcome := self._attempt({n: first[n] for n in names})):
@@ -240,7 +240,7 @@ class PreambleSearch:
                 distances[name] = (is_value != about_values, distance)
         return sorted(distances, key=distances.__getitem__)[:_MAX_SUSPECTS]
 
-    def _alternatives(self, name: str, diagnostic: Diagnostic) -> Iterator[Candidate]:
+    def _alternatives(self, name: str, diagnostic: Diagnostic) -> Iterator[Resolution]:
         missing, chosen, message = self._missing[name], self.best.preamble[name], diagnostic.message
         if chosen.kind == SIBLING:
             return iter(())  # No inference is better than what a sibling says.

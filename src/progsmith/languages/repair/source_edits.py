@@ -51,7 +51,7 @@ def with_include_redirected(unit: Unit, name: str, path: str, line: int) -> tupl
 
 
 def _in_place_of(directive: str, place: re.Match[str]) -> str:
-    """A function or a table that has lost part of its content must not compile."""
+    """Replace an `#include`. A function or a table that thereby loses content must not compile."""
     if directive:
         return directive
     before = re.sub(

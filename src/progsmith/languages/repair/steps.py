@@ -13,7 +13,7 @@ from progsmith.languages.protocol import Rejection, Repair, Unit
 from progsmith.languages.repair.compilation import Compilation, TrialCompiler, missing_name
 from progsmith.languages.repair.edits import apply_edits
 from progsmith.languages.repair.opencl.rules import OpenCLRules
-from progsmith.languages.repair.preamble import Candidate, definitions, imports_in
+from progsmith.languages.repair.preamble import Resolution, definitions, imports_in
 from progsmith.languages.repair.pruning import Fault, pruned
 from progsmith.languages.repair.rules import LanguageRules
 from progsmith.languages.repair.scanning import code_of
@@ -82,7 +82,7 @@ class _RepairAttempt:
     ) -> None:
         self._search, self._rules = search, rules
         self._outcome: Compilation | Rejected
-        self.preamble: Mapping[str, Candidate] = {}
+        self.preamble: Mapping[str, Resolution] = {}
         try:
             compiled = search.run() if infers else search.start()
             self.preamble = compiled.preamble

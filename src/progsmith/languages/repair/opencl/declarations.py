@@ -33,13 +33,13 @@ def _removing(*words: str) -> Fix:
 
 
 def _drop_static_if_const(compiled: Compilation, at: int, found: re.Match[str]) -> Iterator[Edit]:
-    """A static that never changes need not be static."""
+    """Drop `static` from a local that never changes."""
     if any("const" in compiled.code[index] for index in _specifiers(compiled.code, at)):
         yield from _removing("static")(compiled, at, found)
 
 
 def _make_constant(compiled: Compilation, at: int, found: re.Match[str]) -> Iterator[Edit]:
-    """If the code writes to the variable, that is the next error."""
+    """Put a variable in constant memory. If the code writes to it, that is the next error."""
     code = compiled.code
     item = code.item_at(at)
     if "=" not in code.head(item):
@@ -77,7 +77,7 @@ def _space_from_argument(compiled: Compilation, at: int, found: re.Match[str]) -
 
 
 def _specialise_callee(code: Code, at: int, space: str) -> Iterator[Edit]:
-    """A function that takes pointers into several address spaces needs a copy for each."""
+    """Call a copy of the function whose pointer parameter is in this address space."""
     callee, number = code.call_around(at)
     item, copy = code.definition(callee), f"{callee}_{number}_{space}_"
     name = item and code.function_name(item)
@@ -94,7 +94,7 @@ def _specialise_callee(code: Code, at: int, space: str) -> Iterator[Edit]:
 
 
 def _widen_atomic(compiled: Compilation, at: int, found: re.Match[str]) -> Iterator[Edit]:
-    """The functions for 64 bits have other names."""
+    """Call the 64-bit form of an atomic function, which has another name."""
     code = compiled.code
     if (callee := code.call_around(at)[0]).startswith("atomic_"):
         yield Edit(code.enclosing[at] - 1, code.enclosing[at], callee.replace("atomic", "atom"))
@@ -142,7 +142,7 @@ def _rename(compiled: Compilation, at: int, found: re.Match[str]) -> Iterator[Ed
 
 
 def _limit_access(compiled: Compilation, at: int, found: re.Match[str]) -> Iterator[Edit]:
-    """An image that is both read and written is the next error."""
+    """Make an image read-only or write-only. If it is used both ways, that is the next error."""
     code = compiled.code
     span = _specifiers(code, at)
     uses = code.uses(code[span[-1]], code.item_at(at).span)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 
 from progsmith.languages.opencl.words import VECTOR_WIDTHS
-from progsmith.languages.repair.preamble import LOWERED, Candidate, macro
+from progsmith.languages.repair.preamble import LOWERED, Resolution, macro
 
 _LOCAL_ID = (
     "((get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0)"
@@ -71,7 +71,7 @@ _RANGES = {
 _BARRIER = "barrier(CLK_LOCAL_MEM_FENCE);"
 
 
-def lowered(name: str) -> Candidate | None:
+def lowered(name: str) -> Resolution | None:
     if known := _MACROS.get(name.removesuffix("_explicit")):
         return macro(LOWERED, name, known[1], known[0])
     if collective := _COLLECTIVE.fullmatch(name):
@@ -80,20 +80,20 @@ def lowered(name: str) -> Candidate | None:
         return _with_shared_value(name, map(_broadcast, _RANGES))
     if name == "__compare_exchange":
         kinds = ((space, scalar) for space in ("global", "local") for scalar in ("int", "uint"))
-        return Candidate(LOWERED, {name: _overloaded(_compare_exchange(*kind) for kind in kinds)})
+        return Resolution(LOWERED, {name: _overloaded(_compare_exchange(*kind) for kind in kinds)})
     if name == "amd_bitalign":
         types = (f"uint{width}" for width in ("", *VECTOR_WIDTHS))
-        return Candidate(LOWERED, {name: _overloaded(map(_BIT_ALIGN.format, types))})
+        return Resolution(LOWERED, {name: _overloaded(map(_BIT_ALIGN.format, types))})
     if name == "ctz":
         integers = (
             f"{sign}{size}" for sign in ("", "u") for size in ("char", "short", "int", "long")
         )
         bodies = (f"{t} ctz({t} x) {{ return popcount(({t})(~x & (x - 1ul))); }}" for t in integers)
-        return Candidate(LOWERED, {name: _overloaded(bodies)})
+        return Resolution(LOWERED, {name: _overloaded(bodies)})
     return None
 
 
-def with_one_sub_group(name: str) -> Candidate | None:
+def with_one_sub_group(name: str) -> Resolution | None:
     if name in _SUB_GROUP_QUERIES:
         return macro(LOWERED, name, f"({_SUB_GROUP_QUERIES[name]})", "()")
     whole = name.replace("sub_group_", "work_group_")
@@ -104,9 +104,9 @@ def _overloaded(functions: Iterable[str]) -> str:
     return " ".join(f"__attribute__((overloadable)) {function}" for function in functions)
 
 
-def _with_shared_value(name: str, functions: Iterable[str]) -> Candidate:
-    """The variable moves into each kernel that needs it, as any at program scope does."""
-    return Candidate(LOWERED, {name: _overloaded(functions), "__shared": "local ulong __shared;"})
+def _with_shared_value(name: str, functions: Iterable[str]) -> Resolution:
+    """Define functions with a local variable, which will move into each kernel that needs it."""
+    return Resolution(LOWERED, {name: _overloaded(functions), "__shared": "local ulong __shared;"})
 
 
 def _in_turn(collective: re.Match[str], scalar: str) -> str:

@@ -11,7 +11,7 @@ from progsmith.languages.repair.opencl.conversions import CONVERSION_FIXITS
 from progsmith.languages.repair.opencl.declarations import DECLARATION_FIXITS
 from progsmith.languages.repair.opencl.lowering import lowered, with_one_sub_group
 from progsmith.languages.repair.opencl.variables import moved_variables
-from progsmith.languages.repair.preamble import CONSTANT, MACRO, TYPE, Candidate, macro
+from progsmith.languages.repair.preamble import CONSTANT, MACRO, TYPE, Resolution, macro
 from progsmith.languages.repair.rules import LanguageRules
 from progsmith.languages.repair.scanning import words_of
 from progsmith.toolchain.libclang import header_folder
@@ -69,7 +69,7 @@ class OpenCLRules(LanguageRules):
             return ["" if _KERNEL.search(code.text) else "kernel", ""]
         return list(dict.fromkeys([" ".join(spelled), "", "global"]))
 
-    def from_built_ins(self, code: Code, name: str, uses: Sequence[int]) -> Iterator[Candidate]:
+    def from_built_ins(self, code: Code, name: str, uses: Sequence[int]) -> Iterator[Resolution]:
         if all(code[use + 1] == "(" and code.enclosing[use] >= 0 for use in uses):
             if "reqd_sub_group_size" not in code.text and (whole := with_one_sub_group(name)):
                 yield whole
@@ -80,7 +80,7 @@ class OpenCLRules(LanguageRules):
             yield from self._tables(code, name, uses)
         yield from _whole_calls(code, name)
 
-    def _tables(self, code: Code, name: str, uses: Sequence[int]) -> Iterator[Candidate]:
+    def _tables(self, code: Code, name: str, uses: Sequence[int]) -> Iterator[Resolution]:
         """Declare an array or a struct that is only read. It will become a kernel's parameter."""
         parts = [use for use in uses if code[use + 1] in ("[", ".")]
         is_read = all(
@@ -96,7 +96,7 @@ class OpenCLRules(LanguageRules):
             tag = f"struct {name}_" if element[0] == "{" else ""
             lines = {f"{name}_": f"{tag} {element};"} if tag else {}
             lines[name] = f"extern constant {tag or element} {name}{dimensions};"
-            yield Candidate(TYPE, lines)
+            yield Resolution(TYPE, lines)
 
 
 def _width_needed(swizzle: str) -> int:
@@ -142,7 +142,7 @@ def _built_ins_like(code: Code, name: str) -> Iterator[str]:
             yield f"(int{width})"
 
 
-def _whole_calls(code: Code, name: str) -> Iterator[Candidate]:
+def _whole_calls(code: Code, name: str) -> Iterator[Resolution]:
     """Define names such as `LOCAL_BARRIER` and `GLOBAL_ID_X`, which stand for a whole call."""
     spelled = "_".join(words_of(name))
     after = {"".join(code.lexemes[use + 1 : use + 4]) for use in code.uses(name)}
@@ -155,13 +155,13 @@ def _whole_calls(code: Code, name: str) -> Iterator[Candidate]:
         yield macro(MACRO, name, "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)", parameters)
 
 
-def _arguments_of_built_ins(code: Code, name: str, uses: Sequence[int]) -> Iterator[Candidate]:
+def _arguments_of_built_ins(code: Code, name: str, uses: Sequence[int]) -> Iterator[Resolution]:
     for use in uses:
         callee, number = code.call_around(use)
         is_argument = code[use - 1] in "(," and code[use + 1] in ",)"
         if is_argument and re.fullmatch(r"(?i)read_\w*image\w*", callee) and number == 1:
             if len(code.arguments(code.enclosing[use])) == 3:
-                yield Candidate(CONSTANT, {name: f"constant sampler_t {name} = {_SAMPLER};"})
+                yield Resolution(CONSTANT, {name: f"constant sampler_t {name} = {_SAMPLER};"})
                 return
         elif is_argument and re.fullmatch(r"barrier|\w*mem_fence", callee):
             is_global = "global" in words_of(name)
@@ -184,7 +184,7 @@ def _sampler_flag(name: str, neighbours: str) -> str:
     return coordinates if re.search(r"(?i)coord|norm", name) else address
 
 
-def _images(code: Code, name: str) -> Iterator[Candidate]:
+def _images(code: Code, name: str) -> Iterator[Resolution]:
     """Define a type whose variables are handed to the functions that read and write images."""
     callees = [
         code.call_around(use.start)

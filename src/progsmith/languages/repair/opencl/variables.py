@@ -104,7 +104,7 @@ def _variables_of(code: Code, item: TopLevelItem, is_inferred: bool) -> list[_Gl
 
 
 def _may_change(code: Code, use: int) -> bool:
-    """A pointer into a table is taken to be for reading, unless an atomic function gets it."""
+    """Say whether a use may write. A pointer into a table does so only in an atomic call."""
     is_table = code[use + 1] == "[" and not code.call_around(use)[0].startswith("atom")
     return is_assigned(code, use) or (is_address(code, use) and not is_table)
 
