@@ -36,9 +36,11 @@ def read_samples(manifest: LineIndex, numbers: range) -> Iterator[StoredSample]:
             entry = parse_entry(line, manifest.path, number)
             stamp = sample_stamp(folder, entry.file)
             data = _content(folder, entry.file)
-            is_known = entry.sha256 and len(data) < MAX_SAMPLE_BYTES
-            is_edited = bool(is_known) and entry.sha256 != hashlib.sha256(data).hexdigest()
-            yield StoredSample(number, entry, decode_text(data), "", is_edited, stamp)
+            is_intact = entry.sha256 == hashlib.sha256(data).hexdigest()
+            is_edited = not is_intact and bool(entry.sha256) and len(data) < MAX_SAMPLE_BYTES
+            # Sampling writes UTF-8, so only an editor's encoding has to be detected, which is slow.
+            text = data.decode(errors="replace") if is_intact else decode_text(data)
+            yield StoredSample(number, entry, text, "", is_edited, stamp)
         except FormatError as error:
             yield StoredSample(number, entry, problem=str(error), stamp=stamp)
 

@@ -30,7 +30,7 @@ _SUFFIXES = set(".tar .tgz .tbz2 .txz .gz .bz2 .xz .lzma .zst .zip .whl .deb".sp
 
 
 @dataclass(frozen=True)
-class Member:
+class ArchiveMember:
     """Describes a file or link. `chunks` can be read until the next member is asked for.
 
     A symlink's `target` is as written; a hard link's is the name of an earlier member.
@@ -50,7 +50,7 @@ def is_archive(path: Path) -> bool:
     return known or _decompressor(head) is not None or path.suffix.lower() in _SUFFIXES
 
 
-def read_archive(path: Path) -> Iterator[Member]:
+def read_archive(path: Path) -> Iterator[ArchiveMember]:
     """Yield the files and links in order. A broken or unsafe archive raises SourceError."""
     with _explaining(path):
         unpacked = 0
@@ -88,7 +88,7 @@ def refuse_bomb(path: Path, unpacked_bytes: int) -> None:
         )
 
 
-def _members(path: Path) -> Iterator[Member]:
+def _members(path: Path) -> Iterator[ArchiveMember]:
     if _head(path).startswith(_ZIP_MAGIC):
         yield from _zip_members(path)
     elif _head(path).startswith(debian.MAGIC):
@@ -99,7 +99,7 @@ def _members(path: Path) -> Iterator[Member]:
             yield from _tar_members(file, path)
 
 
-def _rooted(member: Member) -> Member:
+def _rooted(member: ArchiveMember) -> ArchiveMember:
     """A package unpacks at the root, so an absolute link in it points inside it."""
     if member.kind != "symlink" or not member.target.startswith("/"):
         return member
@@ -107,7 +107,7 @@ def _rooted(member: Member) -> Member:
     return replace(member, target=posixpath.relpath(member.target, folder))
 
 
-def _zip_members(path: Path) -> Iterator[Member]:
+def _zip_members(path: Path) -> Iterator[ArchiveMember]:
     with zipfile.ZipFile(path) as archive:
         for info in archive.infolist():
             name = info.filename.replace("\\", "/")  # As some Windows tools write them.
@@ -118,12 +118,12 @@ def _zip_members(path: Path) -> Iterator[Member]:
                 raise SourceError(f"{path} is encrypted; unpack it first")
             with archive.open(info) as file:
                 if stat.S_ISLNK(info.external_attr >> 16):
-                    yield Member(name, "symlink", 0, iter(()), file.read(4096).decode())
+                    yield ArchiveMember(name, "symlink", 0, iter(()), file.read(4096).decode())
                 else:
-                    yield Member(name, "file", info.file_size, _chunks(file, path))
+                    yield ArchiveMember(name, "file", info.file_size, _chunks(file, path))
 
 
-def _tar_members(packed: IO[bytes], path: Path) -> Iterator[Member]:
+def _tar_members(packed: IO[bytes], path: Path) -> Iterator[ArchiveMember]:
     with _decompressed(packed) as file:
         stream = _TarStream(file)
         with tarfile.TarFile(fileobj=cast(IO[bytes], stream), encoding="utf-8") as archive:
@@ -132,9 +132,9 @@ def _tar_members(packed: IO[bytes], path: Path) -> Iterator[Member]:
                 archive.members.clear()  # type: ignore[attr-defined]  # It keeps every header.
                 if info.issym() or info.islnk():
                     kind: Literal["symlink", "hardlink"] = "symlink" if info.issym() else "hardlink"
-                    yield Member(info.name, kind, 0, iter(()), info.linkname)
+                    yield ArchiveMember(info.name, kind, 0, iter(()), info.linkname)
                 elif content := archive.extractfile(info):
-                    yield Member(info.name, "file", info.size, _chunks(content, path))
+                    yield ArchiveMember(info.name, "file", info.size, _chunks(content, path))
                 else:
                     _inside(info.name, info.name, path)
         # tarfile takes a missing or garbled header for the end of the archive.
@@ -164,7 +164,7 @@ def _chunks(file: IO[bytes], path: Path) -> Iterator[bytes]:
             yield chunk
 
 
-def _confined(member: Member, path: Path) -> Member:
+def _confined(member: ArchiveMember, path: Path) -> ArchiveMember:
     name, target = _inside(member.name, member.name, path), member.target
     if member.kind == "hardlink":
         target = _inside(target, f"{name} -> {target}", path)

@@ -52,12 +52,18 @@ def start_git(git_dir: Path, *arguments: str, **streams: Any) -> "subprocess.Pop
 
 
 def run_git(
-    git_dir: Path, *arguments: str, timeout_seconds: float | None = None, **streams: Any
+    git_dir: Path,
+    *arguments: str,
+    timeout_seconds: float | None = None,
+    input: bytes | None = None,
+    **streams: Any,
 ) -> str:
     """Return what the command prints. If it fails, a SourceError holds git's message."""
+    if input is not None:
+        streams["stdin"] = subprocess.PIPE
     with start_git(git_dir, *arguments, stderr=subprocess.PIPE, **streams) as git:
         try:
-            output, errors = git.communicate(timeout=timeout_seconds)
+            output, errors = git.communicate(input, timeout=timeout_seconds)
         except subprocess.TimeoutExpired:
             raise SourceError(f"git gave no answer in {timeout_seconds} seconds") from None
         finally:

@@ -57,11 +57,3 @@ def write_store(
         for rows in pack(map(vocabulary.inputs, programs), context, seed)
     )
     return TokenStore.write_rows(path, vocabulary, context, blocks, left_out or {})
-
-
-from progsmith.formats import token_store as _file  # noqa: E402
-
-Stretch = _file.Segment
-id_type, is_store = _file.id_type, _file.is_store
-
-write_rows, write_stream = TokenStore.write_rows, TokenStore.write_stream
