@@ -10,35 +10,34 @@ _OPERATORS = ASSIGNMENTS | set(
 )
 _BEFORE_WHOLE = frozenset({"(", "[", ",", "return"}) | ASSIGNMENTS
 _AFTER_WHOLE = frozenset({")", "]", ",", ";"})
-_CLOSERS = {")": "(", "]": "[", "}": "{"}
+_OPENERS, _CLOSERS = frozenset("([{"), frozenset(")]}")
 
 
 def without_redundant_parentheses(lexemes: Sequence[str], type_words: Container[str]) -> list[str]:
     """Drop parentheses that group nothing. Those around operators stay: people write them."""
+    types = {lexeme for lexeme in set(lexemes) if lexeme in type_words}  # asks once for each
     kept: list[str] = []
     opened: list[tuple[int, set[str]]] = []  # where in `kept`, and the operators directly inside
     for at, lexeme in enumerate(lexemes):
         if lexeme in _CLOSERS and opened:
             start, operators = opened.pop()
             following = lexemes[at + 1] if at + 1 < len(lexemes) else ""
-            if lexeme == ")" and _is_redundant(kept, start, operators, following, type_words):
+            if lexeme == ")" and _is_redundant(kept, start, operators, following):
                 del kept[start]
                 if opened:
                     opened[-1][1].update(operators)
                 continue
-            if opened and kept[start + 1 :] and kept[start + 1] in type_words:
+            if opened and kept[start + 1 :] and kept[start + 1] in types:
                 opened[-1][1].add("cast")
-        elif opened and (lexeme in _OPERATORS or lexeme in type_words):
+        elif opened and (lexeme in _OPERATORS or lexeme in types):
             opened[-1][1].add(lexeme if lexeme in _OPERATORS else "type")
-        if lexeme in _CLOSERS.values():
+        if lexeme in _OPENERS:
             opened.append((len(kept), set()))
         kept.append(lexeme)
     return kept
 
 
-def _is_redundant(
-    kept: Sequence[str], start: int, operators: set[str], following: str, type_words: Container[str]
-) -> bool:
+def _is_redundant(kept: Sequence[str], start: int, operators: set[str], following: str) -> bool:
     before = kept[start - 1] if start else ")"
     groups = before == "return" or not (is_name(before) or before in (")", "]"))
     if not groups or kept[max(start - 2, 0)] == "__attribute__":

@@ -28,7 +28,7 @@ _BRACKETS = {"(": ")", "[": "]", "{": "}"}
 
 
 @dataclass
-class Member:
+class BatchEntry:
     """A program in a batch."""
 
     text: str
@@ -55,7 +55,7 @@ class _Result:
 def check_in_batches(
     texts: Sequence[str],
     dialect: Dialect,
-    admit: Callable[[str, Sequence[str], Sequence[Function]], Member | None],
+    admit: Callable[[str, Sequence[str], Sequence[Function]], BatchEntry | None],
     check_alone: Callable[[str], Problem | None],
 ) -> list[Problem | None]:
     """Return what `check_alone` would. `admit` sees a text, its lexemes and its functions."""
@@ -73,8 +73,8 @@ def check_in_batches(
 
 
 def _settle(
-    members: Mapping[int, Member], dialect: Dialect, problems: dict[int, Problem | None]
-) -> dict[int, Member]:
+    members: Mapping[int, BatchEntry], dialect: Dialect, problems: dict[int, Problem | None]
+) -> dict[int, BatchEntry]:
     """Compile once, record the verdicts that can be trusted, and return who must go again."""
     again = {}
     disturbed = after_error = False
@@ -95,7 +95,7 @@ def _settle(
     return again
 
 
-def _compile(members: Mapping[int, Member], dialect: Dialect) -> list[_Result]:
+def _compile(members: Mapping[int, BatchEntry], dialect: Dialect) -> list[_Result]:
     parts, results, length = [], [], len(dialect.prelude)
     for number, member in members.items():
         before = "".join(f"#define {name} {name}{_MARK}{number}\n" for name in member.names)

@@ -5,12 +5,12 @@ from collections.abc import Container, Sequence
 
 from progsmith.config import CorpusSettings
 from progsmith.languages.clike import outline
-from progsmith.languages.clike.includes import included_names
 from progsmith.languages.clike.outline import Function
 from progsmith.languages.clike.repeats import without_repeats
 from progsmith.languages.clike.shapes import Fingerprinter
 from progsmith.languages.protocol import Fingerprint
 from progsmith.toolchain import clang_version, libclang_version
+from progsmith.toolchain.includes import included_names
 
 
 class ClangLanguage(ABC):

@@ -6,7 +6,7 @@ from functools import cache
 from graphlib import CycleError, TopologicalSorter
 
 from progsmith.languages.clike.outline import Function, find_functions
-from progsmith.languages.frontend.batching import Member, check_in_batches
+from progsmith.languages.frontend.batching import BatchEntry, check_in_batches
 from progsmith.languages.frontend.verdicts import compile_alone
 from progsmith.languages.opencl.compiler import OPENCL
 from progsmith.languages.opencl.words import KEYWORDS, SOURCE_TYPE_WORDS, TYPE_NAMES, is_kernel
@@ -62,7 +62,7 @@ def _bad_call(symbols: Sequence[Symbol], start: int) -> Problem | None:
     return None
 
 
-def _admit(source: str, lexemes: Sequence[str], functions: Sequence[Function]) -> Member | None:
+def _admit(source: str, lexemes: Sequence[str], functions: Sequence[Function]) -> BatchEntry | None:
     # An `extern` reaches out of a function.
     if "extern" in lexemes or not _has_plain_calls(lexemes, functions):
         return None
@@ -75,7 +75,7 @@ def _admit(source: str, lexemes: Sequence[str], functions: Sequence[Function]) -
         for name in sorted(outside - _predefined())
         if is_name(name) and name[0] != "_" and not _SWIZZLE.fullmatch(name)
     ]
-    return Member(source, names, _missing_kernel(source, lexemes, functions))
+    return BatchEntry(source, names, _missing_kernel(source, lexemes, functions))
 
 
 def _has_plain_calls(lexemes: Sequence[str], functions: Sequence[Function]) -> bool:
