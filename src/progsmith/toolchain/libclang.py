@@ -25,7 +25,6 @@ try:
     from clang import cindex
     from clang.cindex import Cursor as Cursor
     from clang.cindex import CursorKind as CursorKind
-    from clang.cindex import SourceRange as SourceRange
     from clang.cindex import StorageClass as StorageClass
     from clang.cindex import Type as Type
     from clang.cindex import TypeKind as TypeKind

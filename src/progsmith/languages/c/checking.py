@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from progsmith.languages.c.compiler import STRICT_C
 from progsmith.languages.c.words import HEADER_OF, KEYWORDS, include_lines
-from progsmith.languages.clike.outline import Function
+from progsmith.languages.clike.outline import FunctionSpan
 from progsmith.languages.frontend.batching import BatchEntry, check_in_batches
 from progsmith.languages.frontend.renaming import is_normal_name
 from progsmith.languages.frontend.verdicts import check_with
@@ -25,7 +25,9 @@ def check_alone(text: str) -> Problem | None:
     return check_with(replace(STRICT_C, prelude=prelude), text)
 
 
-def _admit(source: str, lexemes: Sequence[str], functions: Sequence[Function]) -> BatchEntry | None:
+def _admit(
+    source: str, lexemes: Sequence[str], functions: Sequence[FunctionSpan]
+) -> BatchEntry | None:
     """Admit a program whose names are all of our own series, which no header declares."""
     names = sorted(filter(is_name, set(lexemes) - KEYWORDS - HEADER_OF.keys()))
     return BatchEntry(source, names) if all(map(is_normal_name, names)) else None

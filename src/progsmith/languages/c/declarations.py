@@ -23,8 +23,8 @@ _STANDARD_NAMES = {
 
 
 @dataclass(eq=False)
-class Declaration:
-    """Of one typedef, global or function."""
+class Declarator:
+    """One typedef, global or function, with the specifiers that it may have shared."""
 
     order: int
     tokens: list[Token]
@@ -45,7 +45,7 @@ class Declarations:
     give a type another name are replaced by that type."""
 
     def __init__(self, items: Sequence[Item]) -> None:
-        self._declarations: dict[Symbol, Declaration] = {}
+        self._declarations: dict[Symbol, Declarator] = {}
         self.records: dict[Symbol, TagDefinition] = {}
         self.members: dict[Symbol, tuple[TagDefinition, int]] = {}
         self._items = {item.function: item for item in items if item.function}
@@ -74,11 +74,11 @@ class Declarations:
             self._definitions[function] = plain_definition(tokens, function)
         return self._definitions.get(function)
 
-    def declaration(self, symbol: Symbol) -> Declaration | None:
+    def declaration(self, symbol: Symbol) -> Declarator | None:
         """Return a symbol's declaration. A prototype comes from the definition, never K&R's."""
         if definition := self.definition(symbol):
             head = without_parameters(definition[: definition.index("{")])
-            return Declaration(next(self._order), [*head, ";"])
+            return Declarator(next(self._order), [*head, ";"])
         if symbol.kind == Kind.FUNCTION and symbol in self._prototypes:
             self._add(self._prototypes.pop(symbol).tokens)
         return self._declarations.get(symbol)
@@ -124,7 +124,7 @@ class Declarations:
 
     def _declare(self, name: Symbol, tokens: list[Token]) -> None:
         if name.kind == Kind.GLOBAL or name not in self._declarations:
-            self._declarations[name] = Declaration(next(self._order), [*tokens, ";"])
+            self._declarations[name] = Declarator(next(self._order), [*tokens, ";"])
 
     def _without_records(self, tokens: list[Token]) -> list[Token]:
         """Move the definitions out, innermost first. Anonymous members have to stay."""

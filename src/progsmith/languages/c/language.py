@@ -7,7 +7,7 @@ from progsmith.config import CorpusSettings
 from progsmith.languages.c import words
 from progsmith.languages.clike import effects, outline
 from progsmith.languages.clike.layout import lay_out
-from progsmith.languages.clike.outline import Function
+from progsmith.languages.clike.outline import FunctionSpan
 from progsmith.languages.clike.shapes import Fingerprinter
 from progsmith.languages.frontend.language import ClangLanguage
 from progsmith.languages.protocol import Extraction, Problem, Unit
@@ -58,7 +58,7 @@ class C(ClangLanguage):
     def has_effect(self, text: str) -> bool:
         return effects.has_effect(*outline.outlined(text), words.NORMALISED_TYPE_WORDS)
 
-    def _own_names(self, lexemes: Sequence[str], functions: Sequence[Function]) -> set[str]:
+    def _own_names(self, lexemes: Sequence[str], functions: Sequence[FunctionSpan]) -> set[str]:
         return set(lexemes) - words.HEADER_OF.keys()
 
     def _own_version(self) -> str:

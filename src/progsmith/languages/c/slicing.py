@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from progsmith.languages.c.declarations import Declaration, Declarations, TagDefinition
+from progsmith.languages.c.declarations import Declarations, Declarator, TagDefinition
 from progsmith.languages.c.words import QUALIFIERS
 from progsmith.languages.clike.brackets import opening
 from progsmith.languages.clike.keywords import CONTROL_KEYWORDS
@@ -65,7 +65,7 @@ class _Dependencies:
     def __init__(self, file: Declarations, defined: Sequence[Symbol]) -> None:
         self._file = file
         self._seen = set(defined)
-        self._declarations: dict[Declaration, bool] = {}  # whether it is a prototype
+        self._declarations: dict[Declarator, bool] = {}  # whether it is a prototype
         self._members: dict[TagDefinition, set[int]] = {}
         self._whole: set[Symbol] = set()
         self._waiting: list[Sequence[Token]] = []
@@ -86,12 +86,12 @@ class _Dependencies:
 
     def tokens(self) -> Iterator[Token]:
         """Yield the types and globals in their original order, then the prototypes."""
-        parts: list[TagDefinition | Declaration] = [*self._members, *self._declarations]
+        parts: list[TagDefinition | Declarator] = [*self._members, *self._declarations]
         for part in sorted(parts, key=self._place):
-            yield from part.tokens if isinstance(part, Declaration) else self._definition(part)
+            yield from part.tokens if isinstance(part, Declarator) else self._definition(part)
 
-    def _place(self, part: TagDefinition | Declaration) -> tuple[bool, int]:
-        return isinstance(part, Declaration) and self._declarations[part], part.order
+    def _place(self, part: TagDefinition | Declarator) -> tuple[bool, int]:
+        return isinstance(part, Declarator) and self._declarations[part], part.order
 
     def _read(self, tokens: Sequence[Token]) -> None:
         start = 0  # of the statement

@@ -4,7 +4,7 @@ from collections.abc import Container, Sequence
 
 from progsmith.languages.clike.brackets import closing, opening
 from progsmith.languages.clike.keywords import ASSIGNMENTS, BEFORE_EXPRESSION, CONTROL_KEYWORDS
-from progsmith.languages.clike.outline import Function, live_functions
+from progsmith.languages.clike.outline import FunctionSpan, live_functions
 from progsmith.syntax.lexer import is_name
 
 _WRITES = ASSIGNMENTS | {"++", "--"}
@@ -17,7 +17,7 @@ _WRITERS = frozenset(
 
 
 def has_effect(
-    lexemes: Sequence[str], functions: Sequence[Function], type_words: Container[str]
+    lexemes: Sequence[str], functions: Sequence[FunctionSpan], type_words: Container[str]
 ) -> bool:
     """Tell whether the last function returns a value, or it or a callee writes outside itself."""
     if not functions:
@@ -28,12 +28,14 @@ def has_effect(
     )
 
 
-def _returns_value(lexemes: Sequence[str], function: Function) -> bool:
+def _returns_value(lexemes: Sequence[str], function: FunctionSpan) -> bool:
     body = range(function.body, function.end - 1)
     return any(lexemes[at] == "return" and lexemes[at + 1] != ";" for at in body)
 
 
-def _writes_outside(lexemes: Sequence[str], function: Function, type_words: Container[str]) -> bool:
+def _writes_outside(
+    lexemes: Sequence[str], function: FunctionSpan, type_words: Container[str]
+) -> bool:
     """Tell whether a function writes through a pointer or reference, or to an outer variable."""
     words = [*lexemes[function.start : function.end], ";"]
     body = function.body - function.start

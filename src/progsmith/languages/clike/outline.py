@@ -11,7 +11,7 @@ from progsmith.syntax.lexer import is_name, lex, lex_with_offsets
 _STRUCTURAL = frozenset("(){};=")
 
 
-class Function(NamedTuple):
+class FunctionSpan(NamedTuple):
     """A definition: lexemes `start` up to `end`, with its opening brace at `body`."""
 
     name: str
@@ -21,13 +21,13 @@ class Function(NamedTuple):
 
 
 @lru_cache(maxsize=1)
-def outlined(text: str) -> tuple[Sequence[str], Sequence[Function]]:
+def outlined(text: str) -> tuple[Sequence[str], Sequence[FunctionSpan]]:
     """Return the lexemes and functions, which are cached as several measures need them in turn."""
     lexemes = lex(text)
     return lexemes, find_functions(lexemes)
 
 
-def find_functions(lexemes: Sequence[str]) -> list[Function]:
+def find_functions(lexemes: Sequence[str]) -> list[FunctionSpan]:
     functions = []
     start = body = depth = 0
     name = None
@@ -39,7 +39,7 @@ def find_functions(lexemes: Sequence[str]) -> list[Function]:
         elif lexemes[index] == "}":
             depth = max(depth - 1, 0)
             if depth == 0 and name:
-                functions.append(Function(name, start, body, index + 1))
+                functions.append(FunctionSpan(name, start, body, index + 1))
                 start, name = index + 1, None
         elif depth == 0:
             start = index + 1
@@ -59,8 +59,8 @@ def _function_name(head: Sequence[str]) -> str | None:
 
 
 def live_functions(
-    lexemes: Sequence[str], functions: Sequence[Function], roots: set[str]
-) -> list[Function]:
+    lexemes: Sequence[str], functions: Sequence[FunctionSpan], roots: set[str]
+) -> list[FunctionSpan]:
     """Return the functions named by `roots`, and those that they call."""
     calls: dict[str, set[str]] = {function.name: set() for function in functions}
     for function in functions:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from progsmith.config import CorpusSettings
 from progsmith.languages.c.language import FINGERPRINTER
 from progsmith.languages.clike import effects
-from progsmith.languages.clike.outline import Function
+from progsmith.languages.clike.outline import FunctionSpan
 from progsmith.languages.cpp import words
 from progsmith.languages.cpp.reading import outlined
 from progsmith.languages.frontend.language import ClangLanguage
@@ -72,10 +72,10 @@ class Cpp(ClangLanguage):
             _with_plain_writes(lexemes), functions, words.NORMALISED_TYPE_WORDS
         )
 
-    def _outline(self, text: str) -> tuple[Sequence[str], Sequence[Function]]:
+    def _outline(self, text: str) -> tuple[Sequence[str], Sequence[FunctionSpan]]:
         return outlined(text)
 
-    def _own_names(self, lexemes: Sequence[str], functions: Sequence[Function]) -> set[str]:
+    def _own_names(self, lexemes: Sequence[str], functions: Sequence[FunctionSpan]) -> set[str]:
         return set(lexemes) - words.FROM_C.keys() - words.IN_STD.keys() - _MUTATORS
 
     def _own_version(self) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from progsmith.languages.clike.outline import Function, find_functions
+from progsmith.languages.clike.outline import FunctionSpan, find_functions
 from progsmith.languages.frontend.dialect import Dialect
 from progsmith.languages.frontend.verdicts import verdict
 from progsmith.languages.protocol import Problem
@@ -55,7 +55,7 @@ class _Result:
 def check_in_batches(
     texts: Sequence[str],
     dialect: Dialect,
-    admit: Callable[[str, Sequence[str], Sequence[Function]], BatchEntry | None],
+    admit: Callable[[str, Sequence[str], Sequence[FunctionSpan]], BatchEntry | None],
     check_alone: Callable[[str], Problem | None],
 ) -> list[Problem | None]:
     """Return what `check_alone` would. `admit` sees a text, its lexemes and its functions."""
@@ -124,7 +124,7 @@ def _compile(members: Mapping[int, BatchEntry], dialect: Dialect) -> list[_Resul
     return results
 
 
-def _is_predictable(source: str, lexemes: Sequence[str], functions: Sequence[Function]) -> bool:
+def _is_predictable(source: str, lexemes: Sequence[str], functions: Sequence[FunctionSpan]) -> bool:
     """Tell whether clang will read a text as our lexer does, and stand at file scope after it."""
     if _UNPREDICTABLE.search(source) or "`" in source:
         return False

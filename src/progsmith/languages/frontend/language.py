@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 
 from progsmith.config import CorpusSettings
 from progsmith.languages.clike import outline
-from progsmith.languages.clike.outline import Function
+from progsmith.languages.clike.outline import FunctionSpan
 from progsmith.languages.clike.repeats import without_repeats
 from progsmith.languages.clike.shapes import Fingerprinter
 from progsmith.languages.protocol import Fingerprint
@@ -46,19 +46,21 @@ class ClangLanguage(ABC):
     def statement_start(self, text: str, offset: int) -> int:
         return outline.statement_start(text, offset)
 
-    def _outline(self, text: str) -> tuple[Sequence[str], Sequence[Function]]:
+    def _outline(self, text: str) -> tuple[Sequence[str], Sequence[FunctionSpan]]:
         return outline.outlined(text)
 
     def _entry_points(
-        self, lexemes: Sequence[str], functions: Sequence[Function]
-    ) -> Sequence[Function]:
+        self, lexemes: Sequence[str], functions: Sequence[FunctionSpan]
+    ) -> Sequence[FunctionSpan]:
         return functions[-1:]
 
     @abstractmethod
     def format(self, text: str) -> str: ...
 
     @abstractmethod
-    def _own_names(self, lexemes: Sequence[str], functions: Sequence[Function]) -> Container[str]:
+    def _own_names(
+        self, lexemes: Sequence[str], functions: Sequence[FunctionSpan]
+    ) -> Container[str]:
         """Return the names that, when called, are the program's own and not the library's."""
 
     @abstractmethod

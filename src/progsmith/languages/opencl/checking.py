@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 
-from progsmith.languages.clike.outline import Function, find_functions
+from progsmith.languages.clike.outline import FunctionSpan, find_functions
 from progsmith.languages.frontend.batching import BatchEntry, check_in_batches
 from progsmith.languages.frontend.verdicts import compile_alone
 from progsmith.languages.opencl.compiler import OPENCL
@@ -33,7 +33,7 @@ def check_alone(text: str) -> Problem | None:
 
 
 def _missing_kernel(
-    text: str, lexemes: Sequence[str], functions: Sequence[Function]
+    text: str, lexemes: Sequence[str], functions: Sequence[FunctionSpan]
 ) -> Problem | None:
     if any(is_kernel(lexemes[function.start : function.body]) for function in functions):
         return None
@@ -62,7 +62,9 @@ def _bad_call(symbols: Sequence[Symbol], start: int) -> Problem | None:
     return None
 
 
-def _admit(source: str, lexemes: Sequence[str], functions: Sequence[Function]) -> BatchEntry | None:
+def _admit(
+    source: str, lexemes: Sequence[str], functions: Sequence[FunctionSpan]
+) -> BatchEntry | None:
     # An `extern` reaches out of a function.
     if "extern" in lexemes or not _has_plain_calls(lexemes, functions):
         return None
@@ -78,7 +80,7 @@ def _admit(source: str, lexemes: Sequence[str], functions: Sequence[Function]) -
     return BatchEntry(source, names, _missing_kernel(source, lexemes, functions))
 
 
-def _has_plain_calls(lexemes: Sequence[str], functions: Sequence[Function]) -> bool:
+def _has_plain_calls(lexemes: Sequence[str], functions: Sequence[FunctionSpan]) -> bool:
     """Tell whether every call is to a built-in or an earlier function, and none is a prototype."""
     predefined, earlier = _predefined(), set()
     for function in functions:

@@ -26,7 +26,7 @@ def normaliser(items: Sequence[Item]) -> Callable[[Item], str]:
 
 
 class _Dependencies:
-    """Which items each item depends on."""
+    """Finds the items that a kernel depends on."""
 
     def __init__(self, items: Sequence[Item]) -> None:
         self._mentions = {

@@ -7,7 +7,7 @@ from dataclasses import replace
 from progsmith.config import CorpusSettings
 from progsmith.languages.clike import outline
 from progsmith.languages.clike.layout import lay_out
-from progsmith.languages.clike.outline import Function
+from progsmith.languages.clike.outline import FunctionSpan
 from progsmith.languages.clike.shapes import Fingerprinter
 from progsmith.languages.frontend.language import ClangLanguage
 from progsmith.languages.opencl import words
@@ -73,11 +73,11 @@ class OpenCL(ClangLanguage):
         return stores_to_global(text)
 
     def _entry_points(
-        self, lexemes: Sequence[str], functions: Sequence[Function]
-    ) -> list[Function]:
+        self, lexemes: Sequence[str], functions: Sequence[FunctionSpan]
+    ) -> list[FunctionSpan]:
         return [f for f in functions if words.is_kernel(lexemes[f.start : f.body])]
 
-    def _own_names(self, lexemes: Sequence[str], functions: Sequence[Function]) -> set[str]:
+    def _own_names(self, lexemes: Sequence[str], functions: Sequence[FunctionSpan]) -> set[str]:
         return {function.name for function in functions}
 
     def _own_version(self) -> str:
