@@ -2,7 +2,8 @@
 
 import logging
 
-from progsmith.cli.clgen import HEADING, run
+from progsmith.cli.clgen import run
+from progsmith.cli.clgen_steps import HEADING
 
 CONFIG = """\
 working_dir: "$PWD/cache"

@@ -128,14 +128,14 @@ def test_report(call, work_dir):
 
 @shows("dashboard", f"{SOURCES} --port --json")
 def test_dashboard(call, work_dir, closed_address, monkeypatch):
-    pages, conclude = [], dashboard.conclude
+    pages, print_result = [], dashboard.print_result
 
     def visit_and_interrupt(report, summary, as_json):
-        conclude(report, summary, as_json)
+        print_result(report, summary, as_json)
         pages.append(urlopen(summary["url"]).read().decode())
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(dashboard, "conclude", visit_and_interrupt)
+    monkeypatch.setattr(dashboard, "print_result", visit_and_interrupt)
     monkeypatch.setattr(
         sys, "setswitchinterval", lambda seconds: None
     )  # It would outlast the test.

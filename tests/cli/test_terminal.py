@@ -9,7 +9,7 @@ from cli_process import command, progsmith, refusal, summary_of, without
 from corpus_sources import kernel, write_tree
 
 from progsmith import __version__
-from progsmith.cli.terminal import conclude
+from progsmith.cli.terminal import print_result
 
 AWKWARD_NAME = "[red]:smile:\x1b[2Jé"
 AS_SHOWN = r"[red]:smile:\x1b[2Jé"
@@ -31,7 +31,7 @@ def test_a_misspelt_option_is_a_usage_error():
 
 
 def test_json_has_no_nan(capsys):
-    conclude([], {"losses": [float("nan"), 1.5], "best": {"loss": float("inf")}}, as_json=True)
+    print_result([], {"losses": [float("nan"), 1.5], "best": {"loss": float("inf")}}, as_json=True)
     assert capsys.readouterr().out == '{"losses": [null, 1.5], "best": {"loss": null}}\n'
 
 

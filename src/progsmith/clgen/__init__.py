@@ -13,7 +13,7 @@ __all__ = ["load_settings"]
 
 @checked
 def load_settings(path: str | Path) -> "Settings":
-    """The settings that do what a CLgen config says, with its corpus in `corpus.sources`.
+    """Return the settings that do what a CLgen config says, with its corpus in `corpus.sources`.
 
     A corpus or model that is not on this machine gets a warning, as the caller may not need it.
     """

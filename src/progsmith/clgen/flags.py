@@ -1,4 +1,4 @@
-"""CLgen's flags, parsed by Abseil so that every spelling works as it did."""
+"""Defines CLgen's flags. Abseil parses them, so that every spelling works as it did."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,6 +7,7 @@ from absl import flags
 
 from progsmith.errors import SettingsError
 
+PREVIEWS, STEPS_PER_RECORD = 12, 25
 _RESET = "clgen_tf_backend_reset_inference_state_between_batches"
 _IGNORED_SWITCHES = (_RESET, "log_colors", "logtostderr", "alsologtostderr")
 IGNORED = {
@@ -18,7 +19,7 @@ IGNORED = {
 }
 # A default's type is the flag's type; a tuple holds a flag's choices.
 _FLAGS: dict[str, tuple[Any, str]] = {
-    "config": ("/clgen/config.pbtxt", "The config: protobuf text, JSON or binary; maybe gzipped."),
+    "config": ("/clgen/config.pbtxt", "Read this config: protobuf text, JSON or binary."),
     "min_samples": (0, "Stop after the batch that reaches this count. At 0, sample for ever."),
     "print_samples": (True, "Print each sample."),
     "cache_samples": (False, "Save each sample as a message in the sampler's cache folder."),
@@ -27,21 +28,24 @@ _FLAGS: dict[str, tuple[Any, str]] = {
     "print_cache_path": (("corpus", "model", "sampler"), "Print this folder, and build nothing."),
     "export_model": ("", "Train if need be, export the model to this folder, and exit."),
     "guided": (False, "Have the compiler guide sampling, and emit only new programs that compile."),
-    "seed": (-1, "Fixes the samples. By default each run has others."),
+    "seed": (-1, "Fix the samples. By default each run has others."),
     "clgen_dashboard_only": (False, "Serve the dashboard, and do nothing else."),
     "clgen_dashboard_port": (0, "Serve the dashboard on this port of the loopback interface."),
-    "clgen_local_path_prefix": ("", "Text to put before the corpus's path."),
-    "clgen_per_epoch_test_samples": (12, "Preview samples after each epoch."),
-    "clgen_tf_backend_tensorboard_summary_step_count": (25, "Steps between records of the loss."),
-    "clgen_debug": (False, "Let errors out with their tracebacks."),
+    "clgen_local_path_prefix": ("", "Put this text before the corpus's path."),
+    "clgen_per_epoch_test_samples": (PREVIEWS, "Draw this many samples after each epoch."),
+    "clgen_tf_backend_tensorboard_summary_step_count": (
+        STEPS_PER_RECORD,
+        "Log the loss this often.",
+    ),
+    "clgen_debug": (False, "Show errors with their tracebacks."),
     "clgen_profiling": (False, "Log the time of each stage."),
     "help": (False, "Show this help."),
     "version": (False, "Show the version."),
     "dump_flags": (False, "Print the flags and their values."),
-    "dump_flags_to_json": (False, "Print them as JSON."),
-    "verbosity": ("0", "Below 0 only warnings are logged; above 0, details too."),
+    "dump_flags_to_json": (False, "Print the flags and their values as JSON."),
+    "verbosity": ("0", "Log only warnings if below 0, and details too if above."),
     **{
-        name: (False if name in _IGNORED_SWITCHES else "", f"Accepted, and without effect: {why}.")
+        name: (False if name in _IGNORED_SWITCHES else "", f"This has no effect: {why}.")
         for name, why in IGNORED.items()
     },
 }

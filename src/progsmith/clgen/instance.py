@@ -58,7 +58,7 @@ class Instance:
     def sampler_folder(self) -> Path:
         if not self._config.sampler:
             raise SettingsError("the config describes no sampler")
-        message = text_format.MessageToString(self._config.sampler.message)
+        message = text_format.MessageToString(self._config.sampler.proto)
         return self.model_folder / "samples" / _id(message, self._settings.sampling.guided)
 
     def build_corpus(self) -> "Corpus":
@@ -72,7 +72,7 @@ class Instance:
         return corpus
 
     def encode(self) -> Path:
-        """Build the corpus and its tokens. Gives the folder that training would use."""
+        """Build the corpus and its tokens. Return the folder that training would use."""
         from progsmith.pipeline import locate
 
         locations = locate(self.build_corpus().path, self._settings, self._progress)
@@ -80,7 +80,7 @@ class Instance:
         return locations.run
 
     def train(self, out: Path | None = None) -> "Model":
-        """The model of exactly `num_epochs` epochs. With `out`, it is exported there."""
+        """Train for exactly `num_epochs` epochs, and export the model to `out` if that is given."""
         if pretrained := self._settings.pretrained_model:
             model = progsmith.Model.load(pretrained)
             if out:
@@ -91,7 +91,7 @@ class Instance:
         if not folder.exists() and any(self._root.glob("model/*/checkpoints/checkpoint")):
             logger.warning("TensorFlow checkpoints in %s are not loaded; training anew", self._root)
         assert self._config.model
-        _write_message(folder / "META.pbtxt", "ModelMeta", config=self._config.model.message)
+        _write_message(folder / "META.pbtxt", "ModelMeta", config=self._config.model.proto)
         _link(link, folder)
         model = progsmith.train(
             self._preprocessed_folder.resolve(),
@@ -105,7 +105,7 @@ class Instance:
         return model
 
     def sample_cache(self) -> Callable[[Sample], None]:
-        """An observer that saves each sample as a message in the sampler's folder."""
+        """Return an observer that saves each sample as a message in the sampler's folder."""
         folder = self.sampler_folder
 
         def save(sample: Sample) -> None:
@@ -122,7 +122,7 @@ class Instance:
         return save
 
     def sources(self) -> list[str]:
-        """For a `content_id`, the corpus that an earlier run built from those files."""
+        """Return the sources. A `content_id` stands for the corpus that an earlier run built."""
         corpus = self._config.corpus
         if corpus and corpus.has("content_id"):
             if self._preprocessed_folder.exists():
@@ -166,7 +166,7 @@ class Instance:
 
 
 def _id(*parts: Any) -> str:
-    """Forty hex digits, as CLgen's are."""
+    """Digest the parts into forty hex digits, the length of CLgen's ids."""
     return hashlib.sha1(digest_of(*parts).encode()).hexdigest()
 
 

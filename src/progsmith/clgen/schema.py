@@ -1,4 +1,4 @@
-"""The protobuf messages of CLgen's configs and outputs, with the fields of its older dialects.
+"""Defines the protobuf messages of CLgen's configs and outputs, older dialects included.
 
 A field is `name number type`, then `*` if it repeats, or the name of its oneof. Numbers from 900
 are for fields that only text and JSON can hold.

@@ -1,4 +1,4 @@
-"""A CLgen config as progsmith's settings."""
+"""Translates a CLgen config into progsmith's settings."""
 
 import os
 from collections.abc import Iterator
@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from progsmith.clgen import passes
-from progsmith.clgen.nodes import MICROS, Node
-from progsmith.clgen.outline import numbered
-from progsmith.clgen.paths import Expander, absence
+from progsmith.clgen.flags import PREVIEWS, STEPS_PER_RECORD
+from progsmith.clgen.messages import MICROS, Message
+from progsmith.clgen.paths import PathExpander, describe_missing
+from progsmith.clgen.positions import numbered
 from progsmith.clgen.reading import read_config
 from progsmith.clgen.schema import ENUMS
 from progsmith.config import Settings
 from progsmith.errors import ProgsmithError, SettingsError
 
 LENGTH_CEILING, LONGEST_SAMPLE = 8192, 131_072
-PREVIEWS, PREVIEW_TOKENS, STEPS_PER_RECORD = 12, 512, 25
+PREVIEW_TOKENS = 512
 
 Changes = Iterator[tuple[str, Any]]
 _EARLIEST_FIELDS = (
@@ -32,12 +33,12 @@ _RETRAIN = (
 
 @dataclass(frozen=True)
 class Config:
-    """Each message is None if the file does not hold it."""
+    """The translated settings, and the messages that they came from if the file has them."""
 
     settings: Settings
-    corpus: Node | None
-    model: Node | None
-    sampler: Node | None
+    corpus: Message | None
+    model: Message | None
+    sampler: Message | None
 
     @property
     def cache(self) -> Path:
@@ -53,7 +54,7 @@ def load_config(path: str | Path, *, corpus_prefix: str = "", needs_data: bool =
     Without `needs_data`, a corpus or model that is not on this machine gets only a warning.
     """
     root = replace(read_config(Path(path)), needs_data=needs_data)
-    expand = Expander(Path(path), corpus_prefix)
+    expand = PathExpander(Path(path), corpus_prefix)
     bare = {root.kind: root}
     corpus, model, sampler = bare.get("Corpus"), bare.get("Model"), bare.get("Sampler")
     changes: dict[str, Any] = {}
@@ -69,20 +70,20 @@ def load_config(path: str | Path, *, corpus_prefix: str = "", needs_data: bool =
     if sampler:
         changes.update(_sampler(sampler))
         if changes.get("language") == "text" and "kernel" in changes["sampling.prompt"]:
-            changes["language"] = "opencl"  # No pass told, as when the corpus is pre-encoded.
+            changes["language"] = "opencl"  # A pre-encoded corpus has no pass to say so.
     try:
         return Config(Settings().updated(changes), corpus, model, sampler)
     except SettingsError as error:
         raise SettingsError(f"{path}: {error}") from None
 
 
-def _instance(instance: Node, expand: Expander) -> Changes:
-    if instance.message.working_dir:
+def _instance(instance: Message, expand: PathExpander) -> Changes:
+    if instance.proto.working_dir:
         yield "work_dir", expand.path(instance.path_text("working_dir"))
     if instance.choice("origin") == "pretrained_model":
         folder = expand.path(instance.path_text("pretrained_model"))
         if not folder.exists():
-            instance.lacks_data("pretrained_model", absence(folder))
+            instance.lacks_data("pretrained_model", describe_missing(folder))
         elif not (folder / "model.json").is_file():
             is_clgens = any((folder / name).exists() for name in ("atomizer", "checkpoints"))
             why = _RETRAIN if is_clgens else "is not a folder that --export_model wrote"
@@ -90,7 +91,7 @@ def _instance(instance: Node, expand: Expander) -> Changes:
         yield "pretrained_model", folder
 
 
-def _corpus(corpus: Node, expand: Expander) -> Changes:
+def _corpus(corpus: Message, expand: PathExpander) -> Changes:
     yield from {"corpus.whole_files": True, "corpus.keep_duplicates": True}.items()
     yield from {"corpus.drop_secrets": False, "corpus.timeout_seconds": 60}.items()
     yield from {"tokens.layout": "stream", "tokens.validation_share": 0}.items()
@@ -111,22 +112,22 @@ def _corpus(corpus: Node, expand: Expander) -> Changes:
     older_separator = "\n\n" if source == "path" else None
     yield "tokens.separator", corpus.value("contentfile_separator", older_separator)
     yield "corpus.passes", list(_passes(corpus, expand))
-    yield "language", passes.language_of(corpus.message.preprocessor)
+    yield "language", passes.language_of(corpus.proto.preprocessor)
 
 
-def _local_source(corpus: Node, field: str, expand: Expander) -> Path:
+def _local_source(corpus: Message, field: str, expand: PathExpander) -> Path:
     if field == "path":
         corpus.warn(field, "is an older name for local_directory")
     path = expand.corpus_path(corpus.path_text(field))
     if not path.exists():
-        corpus.lacks_data(field, absence(path))
+        corpus.lacks_data(field, describe_missing(path))
     elif path.is_dir() == (field == "local_tar_archive"):
         other = "a folder: use local_directory" if path.is_dir() else "not a folder"
         corpus.fail(field, f"{path} is {other}")
     return path
 
 
-def _pre_encoded(corpus: Node, expand: Expander) -> Changes:
+def _pre_encoded(corpus: Message, expand: PathExpander) -> Changes:
     from progsmith.corpus.databases import stored_vocabulary
 
     url = corpus.path_text("pre_encoded_corpus_url")
@@ -142,7 +143,7 @@ def _pre_encoded(corpus: Node, expand: Expander) -> Changes:
         yield "tokens.separator", corpus.value("contentfile_separator")
 
 
-def _passes(corpus: Node, expand: Expander) -> Iterator[dict[str, Any]]:
+def _passes(corpus: Message, expand: PathExpander) -> Iterator[dict[str, Any]]:
     for index, name in enumerate(corpus.texts("preprocessor")):
         try:
             yield passes.resolve(str(expand.path(name)) if name.startswith(("$", "~")) else name)
@@ -150,7 +151,7 @@ def _passes(corpus: Node, expand: Expander) -> Iterator[dict[str, Any]]:
             corpus.fail(numbered("preprocessor", index), f"is unusable: {error}")
 
 
-def _architecture(architecture: Node) -> Changes:
+def _architecture(architecture: Message) -> Changes:
     is_keras = architecture.value("backend", "TENSORFLOW") == ENUMS["Backend"].index("KERAS")
     yield "model.architecture", ENUMS["NeuronType"][architecture.value("neuron_type")].lower()
     yield "model.width", architecture.number("neurons_per_layer", 1, 8192)
@@ -160,10 +161,10 @@ def _architecture(architecture: Node) -> Changes:
         yield "model.embedding_width", architecture.number("embedding_size", 1, 8192)
 
 
-def _training(training: Node) -> Changes:
+def _training(training: Message) -> Changes:
     yield from {"training.keep": "every_epoch", "metrics.every_steps": STEPS_PER_RECORD}.items()
     yield from {"metrics.previews": PREVIEWS, "metrics.preview_tokens": PREVIEW_TOKENS}.items()
-    has_optimizer = training.message.WhichOneof("optimizer")
+    has_optimizer = training.proto.WhichOneof("optimizer")
     is_earliest = training.has("initial_learning_rate") and not has_optimizer
     yield "training.epochs", training.number("num_epochs", 1, 1_000_000)
     yield "model.context", training.number("sequence_length", 1, 8192)
@@ -188,7 +189,7 @@ def _training(training: Node) -> Changes:
         yield "training.gradient_clip", clip / MICROS
 
 
-def _earliest_optimizer(training: Node) -> Changes:
+def _earliest_optimizer(training: Message) -> Changes:
     training.warn("initial_learning_rate", "and the fields beside it are of the earliest dialect")
     decay = training.number("percent_learning_rate_decay_per_epoch", 0, 99.9999, older_default=0)
     yield from {"training.optimizer": "adam", "training.betas": [0.9, 0.999]}.items()
@@ -197,7 +198,7 @@ def _earliest_optimizer(training: Node) -> Changes:
     yield "training.gradient_clip", training.number("gradient_clip", 0, older_default=0)
 
 
-def _sampler(sampler: Node) -> Changes:
+def _sampler(sampler: Message) -> Changes:
     yield from {"sampling.guided": False, "sampling.verbatim": True}.items()
     # These matter only with guidance, under which a recurrent model needs many rewinds.
     yield from {"sampling.min_tokens": 50, "sampling.max_rewinds": 64}.items()

@@ -1,4 +1,4 @@
-"""The command line. Commands import what they need when they run, so that `--help` is quick."""
+"""Holds the commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
 from progsmith.cli.stopping import run_until_stopped
 

@@ -1,4 +1,4 @@
-"""The table of commands, and how a command ends."""
+"""Registers the commands, and turns an error into a message and an exit status."""
 
 import sys
 from typing import Annotated
@@ -6,18 +6,17 @@ from typing import Annotated
 import typer
 
 from progsmith import __version__
-from progsmith.cli import jobs, migration, process
+from progsmith.cli import evaluate, jobs, migration, process
 from progsmith.cli.command import Command
 from progsmith.cli.dashboard import dashboard, report
 from progsmith.cli.dataset import dataset
 from progsmith.cli.doctor import doctor
 from progsmith.cli.drive import drive
-from progsmith.cli.evaluate import evaluate_app
 from progsmith.cli.features import features
 from progsmith.cli.history import history
 from progsmith.cli.inventory import list_entries, remove
 from progsmith.cli.sweep import sweep
-from progsmith.cli.terminal import complain, explain, start_logging
+from progsmith.cli.terminal import error_message, print_notice, start_logging
 from progsmith.errors import ProgsmithError
 from progsmith.launch import only_rank_zero_prints
 
@@ -28,30 +27,23 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-corpus_app = typer.Typer(help="Work with corpora.", no_args_is_help=True)
-
-app.command()(jobs.run)
-app.command()(jobs.train)
-app.command()(jobs.sample)
-app.command()(drive)
-app.command()(features)
-app.command()(dataset)
-app.command()(history)
-app.command()(sweep)
-app.command()(dashboard)
-app.command()(report)
-app.command("list")(list_entries)
-app.command()(remove)
-app.command()(doctor)
-corpus_app.command("build")(jobs.build_corpus)
-corpus_app.command()(migration.preprocess)
-corpus_app.command()(migration.export)
+corpus_app = typer.Typer(help="Build and export corpora.", no_args_is_help=True)
+config_app = typer.Typer(help="Convert settings files.", no_args_is_help=True)
+evaluate_app = typer.Typer(help="Find out whether generated kernels help.", no_args_is_help=True)
 app.add_typer(corpus_app, name="corpus")
-app.add_typer(migration.config_app, name="config")
+app.add_typer(config_app, name="config")
 app.add_typer(evaluate_app, name="evaluate")
-for group in (app, corpus_app, migration.config_app, evaluate_app):
-    for registered in group.registered_commands:
-        registered.cls = Command
+
+for function in (jobs.run, jobs.train, jobs.sample, drive, features, dataset, history, sweep):
+    app.command(cls=Command)(function)
+for function in (dashboard, report, remove, doctor):
+    app.command(cls=Command)(function)
+app.command("list", cls=Command)(list_entries)
+corpus_app.command("build", cls=Command)(jobs.build_corpus)
+corpus_app.command(cls=Command)(migration.preprocess)
+corpus_app.command(cls=Command)(migration.export)
+config_app.command(cls=Command)(migration.convert)
+evaluate_app.command(cls=Command)(evaluate.mapping)
 
 
 def _show_version(asked: bool) -> None:
@@ -76,5 +68,5 @@ def run() -> None:
         with only_rank_zero_prints():
             app(prog_name="progsmith")  # Typer makes Ctrl-C 130, and is quiet on a closed pipe.
     except (ProgsmithError, OSError) as error:
-        complain("error", explain(error))
+        print_notice("error", error_message(error))
         sys.exit(1)

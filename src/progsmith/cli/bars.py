@@ -25,7 +25,7 @@ def showing_progress() -> Iterator[Progress]:
 
 
 class _Bar:
-    """One bar, for the task that reported last."""
+    """Shows one bar, for the task that reported last."""
 
     def __init__(self, stderr: Console) -> None:
         self.display = rich.progress.Progress(
@@ -52,7 +52,7 @@ class _Bar:
 
 
 class _Lines:
-    """A line when a task begins, and then one now and again."""
+    """Prints a line when a task begins, and then at most one every ten seconds."""
 
     def __init__(self, stderr: Console) -> None:
         self._stderr, self._label, self._shown_at = stderr, "", 0.0

@@ -1,11 +1,9 @@
-"""The `clgen` command. It imports late, so that Ctrl-C is handled from the start."""
+"""Starts the `clgen` command. It imports late, so that Ctrl-C is handled from the start."""
 
 import os
 import sys
 
 from progsmith.cli.stopping import run_until_stopped
-
-HEADING = "=== CLGEN SAMPLE ==="
 
 
 def main() -> None:
@@ -20,10 +18,10 @@ def main() -> None:
 
 
 def run(arguments: list[str]) -> int:
-    """The exit status."""
+    """Run the command, and return its exit status."""
     from progsmith.clgen.flags import parse_flags
-    from progsmith.cli.clgen_steps import act, answer_about_itself
-    from progsmith.cli.terminal import complain, explain
+    from progsmith.cli.clgen_steps import print_help_or_version, run_config
+    from progsmith.cli.terminal import error_message, print_notice
     from progsmith.errors import ProgsmithError
     from progsmith.launch import only_rank_zero_prints
 
@@ -31,13 +29,13 @@ def run(arguments: list[str]) -> int:
     try:
         flags = parse_flags(arguments)
         with only_rank_zero_prints():
-            if not answer_about_itself(flags):
-                act(flags, HEADING)
+            if not print_help_or_version(flags):
+                run_config(flags)
     except BrokenPipeError:  # as with `clgen | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (ProgsmithError, OSError) as error:
         if flags is not None and flags.clgen_debug:
             raise
-        complain("error", explain(error))
+        print_notice("error", error_message(error))
         return 1
     return 0

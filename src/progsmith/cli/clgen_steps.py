@@ -1,4 +1,4 @@
-"""What the `clgen` command does, step by step."""
+"""Does the work of the `clgen` command: builds the corpus, trains and samples."""
 
 import json
 import logging
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+HEADING = "=== CLGEN SAMPLE ==="
 _SAMPLING_FLAGS = ("min_samples", "print_samples", "cache_samples", "sample_text_dir", "seed")
 _TRAINING_FLAGS = (
     "clgen_per_epoch_test_samples",
@@ -37,7 +38,7 @@ _WORKING_FLAGS = (
 )
 
 
-def answer_about_itself(flags: Any) -> bool:
+def print_help_or_version(flags: Any) -> bool:
     if flags.help:
         print(help_text())
     elif flags.version:
@@ -51,7 +52,7 @@ def answer_about_itself(flags: Any) -> bool:
     return True
 
 
-def act(flags: Any, heading: str) -> None:
+def run_config(flags: Any) -> None:
     from progsmith.clgen.instance import Instance
 
     _set_verbosity(flags.verbosity)
@@ -78,7 +79,7 @@ def act(flags: Any, heading: str) -> None:
         if model and config.sampler and not ((launch := launched_as()) and launch.rank):
             with _timed("Sampling", flags):
                 batch = config.sampler.value("batch_size")
-                _sample(model, instance, settings, flags, batch, heading)
+                _sample(model, instance, settings, flags, batch)
 
 
 def _warn_of_unused_flags(config: "Config", flags: Any) -> None:
@@ -107,7 +108,7 @@ def _warn_of_unused_flags(config: "Config", flags: Any) -> None:
 
 
 def _load_config(flags: Any) -> "Config":
-    from progsmith.clgen.nodes import DataMissing
+    from progsmith.clgen.messages import DataMissing
     from progsmith.clgen.translation import load_config
 
     prefix, needs_data = flags.clgen_local_path_prefix, not flags.clgen_dashboard_only
@@ -131,7 +132,7 @@ def _settings(config: "Config", flags: Any) -> "Settings":
 
 
 def _prepare(instance: "Instance", config: "Config", flags: Any) -> "Model | None":
-    """The model to sample, unless the work ends earlier."""
+    """Build and train. Return the model to sample, or None if the work ends before sampling."""
     if not (config.corpus or config.settings.pretrained_model):
         raise SettingsError(
             f"{flags.config} holds only a sampler; use: progsmith sample MODEL --config FILE"
@@ -146,11 +147,11 @@ def _prepare(instance: "Instance", config: "Config", flags: Any) -> "Model | Non
 
 
 def _sample(
-    model: "Model", instance: "Instance", settings: "Settings", flags: Any, batch: int, heading: str
+    model: "Model", instance: "Instance", settings: "Settings", flags: Any, batch: int
 ) -> None:
     from progsmith import observers
 
-    watching: list[Observer] = [observers.Print(heading) if flags.print_samples else _ignore]
+    watching: list[Observer] = [observers.Print(HEADING) if flags.print_samples else _ignore]
     if flags.cache_samples:
         watching.append(instance.sample_cache())
     if flags.sample_text_dir:
@@ -164,7 +165,7 @@ def _sample(
 
 
 def _ignore(sample: object) -> None:
-    """CLgen samples even when nothing is to be kept, which serves to time it."""
+    """Drop a sample. CLgen samples even when nothing is kept, which serves to time it."""
 
 
 def _set_verbosity(verbosity: str) -> None:

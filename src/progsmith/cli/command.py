@@ -1,4 +1,4 @@
-"""What every command does with its options, whether or not it takes settings."""
+"""Makes every command accept the general options, and warn of those that it does not read."""
 
 from collections import Counter
 from functools import cache
@@ -15,7 +15,7 @@ NOT_READ = "this command needs no such setting"
 
 
 class Command(TyperCommand):
-    """Accepts the general options, and warns of any option whose value goes unread."""
+    """A command that warns of any option whose value it does not read."""
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
@@ -23,7 +23,7 @@ class Command(TyperCommand):
         # A sweep has --set but reads a file of its own, so there --config is a mistake.
         wanted = GENERAL_OPTIONS + (() if "--set" in own else _SOURCES_OF_SETTINGS)
         self._unread = tuple(spelling for spelling in wanted if spelling not in own)
-        self.params += map(_accepted_only, self._unread)
+        self.params += map(_ignored_option, self._unread)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         *_, in_order = self.make_parser(ctx).parse_args(list(args))
@@ -49,8 +49,8 @@ class Command(TyperCommand):
 
 
 @cache
-def _accepted_only(spelling: str) -> Any:
-    """An option whose value goes nowhere. Typer makes options only from a function's signature."""
+def _ignored_option(spelling: str) -> Any:
+    """Make a hidden option whose value is dropped. Typer makes options only from a signature."""
     option = typer.Option(spelling, hidden=True, expose_value=False)
     maker = typer.Typer(add_completion=False)
 

@@ -1,4 +1,4 @@
-"""`progsmith dashboard` and `progsmith report`."""
+"""Defines `progsmith dashboard` and `progsmith report`."""
 
 import sys
 import threading
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from progsmith.cli.options import AsJson, with_settings
-from progsmith.cli.terminal import conclude, plain
+from progsmith.cli.terminal import plain, print_result
 
 if TYPE_CHECKING:
     from progsmith import Settings
@@ -24,10 +24,10 @@ _SWITCH_SECONDS = 0.0005
 def dashboard(
     folders: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[SAMPLES]...", help="Folders of samples that were made elsewhere."),
+        typer.Argument(metavar="[SAMPLES]...", help="Also show samples that were made elsewhere."),
     ] = None,
     *,
-    port: Annotated[int, typer.Option(metavar="N", help="0 takes any free port.")] = DEFAULT_PORT,
+    port: Annotated[int, typer.Option(metavar="N", help="Give 0 for any port.")] = DEFAULT_PORT,
     as_json: AsJson = False,
     settings: "Settings",
 ) -> None:
@@ -39,11 +39,11 @@ def dashboard(
 def report(
     subject: Annotated[
         str | None,
-        typer.Argument(metavar="[SAMPLES|MODEL|RUN]", help="By default, the newest run."),
+        typer.Argument(metavar="[SAMPLES|MODEL|RUN]", help="Report this, not the newest run."),
     ] = None,
     *,
     out: Annotated[
-        Path, typer.Option("--out", "-o", metavar="FILE", help="The HTML file to write.")
+        Path, typer.Option("--out", "-o", metavar="FILE", help="Write the HTML here.")
     ] = Path("report.html"),
     as_json: AsJson = False,
     settings: "Settings",
@@ -52,7 +52,7 @@ def report(
     from progsmith.dashboard import write_report
 
     written = write_report(settings.work_dir, out, subject)
-    conclude([plain(f"The report is in {written.path}", "bold")], asdict(written), as_json)
+    print_result([plain(f"The report is in {written.path}", "bold")], asdict(written), as_json)
 
 
 def serve_until_interrupted(
@@ -64,5 +64,5 @@ def serve_until_interrupted(
     sys.setswitchinterval(_SWITCH_SECONDS)
     with serving(work_dir, port or 0, folders) as url, suppress(KeyboardInterrupt):
         summary = {"url": url, "work_dir": work_dir.absolute()}
-        conclude([plain(f"The dashboard is at {url} until Ctrl-C", "bold")], summary, as_json)
+        print_result([plain(f"The dashboard is at {url} until Ctrl-C", "bold")], summary, as_json)
         threading.Event().wait()

@@ -1,4 +1,4 @@
-"""`progsmith dataset`."""
+"""Defines `progsmith dataset`."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from progsmith.cli.bars import showing_progress
-from progsmith.cli.options import PREPROCESSOR, TIMING, AsJson, with_settings
-from progsmith.cli.terminal import conclude, plain
+from progsmith.cli.options import KERNEL_PATHS, PREPROCESSOR, TIMING, AsJson, with_settings
+from progsmith.cli.terminal import plain, print_result
 
 if TYPE_CHECKING:
     from progsmith import Settings
@@ -18,16 +18,14 @@ _MOST_SHOWN = 20
 
 @with_settings(TIMING, PREPROCESSOR)
 def dataset(
-    paths: Annotated[
-        list[Path], typer.Argument(metavar="PATH", help="OpenCL files, folders or archives.")
-    ],
+    paths: Annotated[list[Path], KERNEL_PATHS],
     *,
-    out: Annotated[Path, typer.Option("--out", "-o", metavar="CSV", help="The table to write.")],
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="CSV", help="Write the table here.")],
     cpu: Annotated[
-        str | None, typer.Option(metavar="DEVICE", help="The first device; by default a CPU.")
+        str | None, typer.Option(metavar="DEVICE", help="Use this in place of the first CPU.")
     ] = None,
     gpu: Annotated[
-        str | None, typer.Option(metavar="DEVICE", help="The second; by default the first GPU.")
+        str | None, typer.Option(metavar="DEVICE", help="Use this in place of the first GPU.")
     ] = None,
     as_json: AsJson = False,
     settings: "Settings",
@@ -49,4 +47,4 @@ def dataset(
         if len(remarks) > _MOST_SHOWN:
             lines.append(plain(f"{heading}: {len(remarks) - _MOST_SHOWN:,} more; see --json"))
     lines.append(plain(f"{report.rows:,} rows of {report.kernels:,} kernels are in {out}", "bold"))
-    conclude(lines, asdict(report), as_json)
+    print_result(lines, asdict(report), as_json)

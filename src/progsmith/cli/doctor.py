@@ -13,7 +13,7 @@ import typer
 from rich.text import Text
 
 from progsmith.cli.options import AsJson, with_settings
-from progsmith.cli.terminal import conclude, plain
+from progsmith.cli.terminal import plain, print_result
 from progsmith.errors import BrokenDevice, ToolchainError
 from progsmith.extras import install_command
 
@@ -24,7 +24,7 @@ _VALID = "kernel void fill(global int* out) { out[get_global_id(0)] = 1; }"
 _USEFUL = "kernel void twice(global int* data) { data[get_global_id(0)] *= 2; }"
 _INVALID = "kernel void fill(global int* out) { out[0] = undeclared; }"
 _GETTING_TORCH = "pip install torch; without a GPU, pytorch.org/get-started has a far smaller build"
-_OF_EXTRAS = {
+_PACKAGES_OF_EXTRAS = {
     "tokenizers": ("subword", "C++, Java and text"),
     "pyarrow": ("parquet", "Parquet sources"),
     "optuna": ("sweep", "progsmith sweep"),
@@ -36,7 +36,7 @@ _OF_EXTRAS = {
 
 
 @dataclass(frozen=True)
-class Finding:
+class Check:
     name: str
     works: bool
     detail: str
@@ -50,19 +50,19 @@ class Finding:
 
 @with_settings()
 def doctor(*, as_json: AsJson = False, settings: "Settings") -> None:
-    """Say what is installed and what is missing."""
-    findings = list(_examine(settings))
-    ready = all(finding.works for finding in findings if finding.required)
+    """Try each dependency, and say how to install those that are missing."""
+    checks = list(_run_checks(settings))
+    ready = all(check.works for check in checks if check.required)
     verdict = "Ready for the main job." if ready else "The main job cannot run."
-    if broken := [finding.needed_for for finding in findings if finding.broken]:
+    if broken := [check.needed_for for check in checks if check.broken]:
         verdict += f" These cannot run: {'; '.join(broken)}."
-    summary = {"ready": ready, "checks": list(map(asdict, findings))}
-    conclude([*map(_describe, findings), plain(f"\n{verdict}", "bold")], summary, as_json)
+    summary = {"ready": ready, "checks": list(map(asdict, checks))}
+    print_result([*map(_describe, checks), plain(f"\n{verdict}", "bold")], summary, as_json)
     if broken or not ready:
         raise typer.Exit(1)
 
 
-def _examine(settings: "Settings") -> Iterator[Finding]:
+def _run_checks(settings: "Settings") -> Iterator[Check]:
     yield _try("python", platform.python_version, "everything", "install Python 3.11 or later")
     yield _package("torch", "training and sampling", _GETTING_TORCH)
     yield _try("gpu", _gpus, "faster runs", "use an NVIDIA GPU and torch for CUDA", required=False)
@@ -86,21 +86,21 @@ def _examine(settings: "Settings") -> Iterator[Finding]:
     yield _try("oclgrind", _oclgrind, "drive --oclgrind", "install oclgrind", required=False)
     yield _package("pip", "pypi: sources", "python -m ensurepip", required=False)
     yield _try("git", _git, "git sources and progsmith history", "install git", required=False)
-    for package, (extra, needed_for) in _OF_EXTRAS.items():
+    for package, (extra, needed_for) in _PACKAGES_OF_EXTRAS.items():
         yield _package(package, needed_for, install_command(extra), required=False)
 
 
 def _try(
     name: str, probe: Callable[[], str], needed_for: str, remedy: str, *, required: bool = True
-) -> Finding:
+) -> Check:
     try:
-        return Finding(name, True, probe(), required, needed_for, remedy)
+        return Check(name, True, probe(), required, needed_for, remedy)
     except Exception as error:  # noqa: BLE001 - a broken installation may raise anything
         detail, broken = str(error) or type(error).__name__, isinstance(error, BrokenDevice)
-        return Finding(name, False, detail, required, needed_for, remedy, broken)
+        return Check(name, False, detail, required, needed_for, remedy, broken)
 
 
-def _package(name: str, needed_for: str, remedy: str = "", *, required: bool = True) -> Finding:
+def _package(name: str, needed_for: str, remedy: str = "", *, required: bool = True) -> Check:
     def version() -> str:
         return str(import_module(name).__version__)
 
@@ -200,11 +200,11 @@ def _write(settings: "Settings") -> str:
     return f"{settings.work_dir} is writable"
 
 
-def _describe(finding: Finding) -> Text:
-    if finding.works:
-        return Text.assemble((f"{'ok':<10}", "green"), plain(f"{finding.name:<14}{finding.detail}"))
-    label = "BROKEN" if finding.broken else "MISSING" if finding.required else "optional"
+def _describe(check: Check) -> Text:
+    if check.works:
+        return Text.assemble((f"{'ok':<10}", "green"), plain(f"{check.name:<14}{check.detail}"))
+    label = "BROKEN" if check.broken else "MISSING" if check.required else "optional"
     state = (f"{label:<10}", "yellow" if label == "optional" else "bold red")
-    advice = "; ".join(filter(None, [f"needed for {finding.needed_for}", finding.remedy]))
-    lines = f"\n{'':24}".join([*finding.detail.splitlines(), advice])
-    return Text.assemble(state, plain(f"{finding.name:<14}{lines}"))
+    advice = "; ".join(filter(None, [f"needed for {check.needed_for}", check.remedy]))
+    lines = f"\n{'':24}".join([*check.detail.splitlines(), advice])
+    return Text.assemble(state, plain(f"{check.name:<14}{lines}"))

@@ -1,4 +1,4 @@
-"""`progsmith drive`."""
+"""Defines `progsmith drive`."""
 
 import json
 import sys
@@ -10,32 +10,27 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from progsmith.cli.bars import showing_progress
-from progsmith.cli.options import PREPROCESSOR, TIMING, AsJson, Flag, with_settings
-from progsmith.cli.terminal import conclude, console, plain
+from progsmith.cli.options import KERNEL_PATHS, PREPROCESSOR, TIMING, AsJson, Flag, with_settings
+from progsmith.cli.terminal import console, plain, print_result
 from progsmith.errors import FormatError, SettingsError
 
 if TYPE_CHECKING:
     from progsmith import Settings
     from progsmith.execution import Driver, KernelFile
 
-_DEVICE = (
-    Flag("--device", "execution.device", str, "DEVICE", "An index, part of a name, or cpu:N."),
+_CHECKING = (
+    Flag("--device", "execution.device", str, "DEVICE", "Use this index, part of a name or cpu:N."),
+    Flag("--oclgrind", "execution.oclgrind", bool, None, "Look for bad reads and races too."),
 )
 
 
-@with_settings(_DEVICE, TIMING, PREPROCESSOR)
+@with_settings(_CHECKING, TIMING, PREPROCESSOR)
 def drive(
-    paths: Annotated[
-        list[Path] | None,
-        typer.Argument(metavar="PATH...", help="OpenCL files, folders or archives."),
-    ] = None,
+    paths: Annotated[list[Path] | None, KERNEL_PATHS] = None,
     *,
     out: Annotated[
         Path | None, typer.Option("--out", "-o", metavar="FILE", help="Write here, and resume.")
     ] = None,
-    oclgrind: Annotated[
-        bool, typer.Option("--oclgrind", help="Look for bad reads and races too.")
-    ] = False,
     launch: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Replay this launch description.")
     ] = None,
@@ -52,12 +47,10 @@ def drive(
     from progsmith.config.unused import warn_unused
     from progsmith.execution import Driver
 
-    if oclgrind:
-        settings = settings.updated({"execution.oclgrind": True})
     if describe and out:
         raise SettingsError("--describe prints on stdout, and takes no --out")
     if list_devices:
-        given = ("paths", "--out", "--launch", "--describe", "--oclgrind", "execution", "seed")
+        given = ("paths", "--out", "--launch", "--describe", "execution", "seed")
         warn_unused("--list-devices drives nothing", *given, "corpus")
         _list_devices(settings, as_json)
         return
@@ -90,7 +83,7 @@ def _list_devices(settings: "Settings", as_json: bool) -> None:
         )
         for index, name in enumerate(names)
     )
-    conclude(lines, {"devices": names, "faults": faults}, as_json)
+    print_result(lines, {"devices": names, "faults": faults}, as_json)
 
 
 def _files(
@@ -142,11 +135,11 @@ def _time(
         with showing_progress() as progress:
             summary["rows"] = rows = list(map(asdict, driver.time(files, progress=progress)))
     else:
-        table = TableWriter(sys.stdout, COLUMNS)  # The rows themselves show the advance.
+        table = TableWriter(sys.stdout, COLUMNS)  # The rows themselves show the progress.
         for row in map(asdict, driver.time(files)):
             table.write(row)
             rows.append(row)
     outcomes = count_outcomes(rows)
     counts = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.most_common())
     console(stderr=True).print(plain(f"Kernels: {counts}", "bold"))
-    conclude((), summary | {"kernels": outcomes.total(), "outcomes": outcomes}, as_json)
+    print_result((), summary | {"kernels": outcomes.total(), "outcomes": outcomes}, as_json)

@@ -1,4 +1,4 @@
-"""`progsmith evaluate`."""
+"""Defines `progsmith evaluate mapping`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -10,32 +10,29 @@ from rich.console import RenderableType
 
 from progsmith.cli.bars import showing_progress
 from progsmith.cli.options import AsJson
-from progsmith.cli.terminal import conclude, plain
+from progsmith.cli.terminal import plain, print_result
 
 if TYPE_CHECKING:
     from progsmith.evaluation.mapping import MappingReport, Score
-
-evaluate_app = typer.Typer(help="Find out whether generated kernels help.", no_args_is_help=True)
 
 _FIGURES = {"accuracy": ".1%", "speedup": ".2f", "paper_ratio": ".2f"}
 _HEADINGS = ("Training data", "Accuracy", "Speed-up", "The paper's ratio")
 
 
-@evaluate_app.command()
 def mapping(
     *,
     benchmarks: Annotated[
-        Path, typer.Option(metavar="CSV", help="Real kernels, as `progsmith dataset` writes them.")
+        Path, typer.Option(metavar="CSV", help="Predict these rows, from `progsmith dataset`.")
     ],
     synthetic: Annotated[
-        Path | None, typer.Option(metavar="CSV", help="Generated kernels, for training only.")
+        Path | None, typer.Option(metavar="CSV", help="Also train on these rows.")
     ] = None,
     suite: Annotated[
         str | None,
-        typer.Option(metavar="PREFIX", help="The benchmarks to predict; by default NPB, or all."),
+        typer.Option(metavar="PREFIX", help="Predict only these. The default is npb-, or all."),
     ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="The first seed.")] = 204,
-    seeds: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="How many.")] = 5,
+    seed: Annotated[int, typer.Option(metavar="N", help="Start with this seed.")] = 204,
+    seeds: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="Try N seeds.")] = 5,
     as_json: AsJson = False,
 ) -> None:
     """Predict the faster of two devices, with and without the synthetic rows."""
@@ -45,7 +42,7 @@ def mapping(
         report = evaluate_mapping(
             benchmarks, synthetic, seeds=range(seed, seed + seeds), suite=suite, progress=progress
         )
-    conclude(_describe(report), asdict(report), as_json)
+    print_result(_describe(report), asdict(report), as_json)
 
 
 def _describe(report: "MappingReport") -> Iterator[RenderableType]:

@@ -1,4 +1,4 @@
-"""`progsmith features`."""
+"""Defines `progsmith features`."""
 
 import sys
 from itertools import chain
@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from progsmith.cli.options import PREPROCESSOR, AsJson, with_settings
-from progsmith.cli.terminal import conclude
+from progsmith.cli.options import KERNEL_PATHS, PREPROCESSOR, AsJson, with_settings
+from progsmith.cli.terminal import print_result
 from progsmith.errors import SourceError
 
 if TYPE_CHECKING:
@@ -17,13 +17,11 @@ if TYPE_CHECKING:
 
 @with_settings(PREPROCESSOR)
 def features(
-    paths: Annotated[
-        list[Path], typer.Argument(metavar="PATH", help="OpenCL files, folders or archives.")
-    ],
+    paths: Annotated[list[Path], KERNEL_PATHS],
     *,
-    llvm: Annotated[bool, typer.Option(help="Count LLVM instructions too.")] = True,
+    llvm: Annotated[bool, typer.Option(help="Count LLVM instructions, which is slower.")] = True,
     level: Annotated[
-        int, typer.Option("--optimise", "-O", min=0, max=3, help="The level to count them at.")
+        int, typer.Option("--optimise", "-O", min=0, max=3, help="Count them at this level.")
     ] = 1,
     helpers: Annotated[
         bool, typer.Option("--helpers", help="Add a row for each function that is no kernel.")
@@ -49,7 +47,7 @@ def features(
     if (first := next(rows, None)) is None:
         raise SourceError("no kernel could be measured")
     if as_json:
-        conclude((), {"kernels": [first, *rows]}, as_json)
+        print_result((), {"kernels": [first, *rows]}, as_json)
         return
     columns = ("file", "kernel", *GREWE_COLUMNS, *(LLVM_COLUMNS if llvm else ()))
     table = TableWriter(sys.stdout, columns)

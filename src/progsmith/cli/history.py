@@ -1,4 +1,4 @@
-"""`progsmith history`."""
+"""Defines `progsmith history`."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -8,7 +8,7 @@ import typer
 
 from progsmith.cli.bars import showing_progress
 from progsmith.cli.options import AsJson
-from progsmith.cli.terminal import conclude, plain
+from progsmith.cli.terminal import plain, print_result
 from progsmith.errors import SettingsError
 
 Many = list[str] | None
@@ -19,23 +19,23 @@ def _option(name: str, metavar: str | None, help: str) -> Any:
 
 
 def history(
-    source: Annotated[Path, typer.Argument(metavar="SOURCE_REPO", help="It is only read.")],
-    destination: Annotated[Path, typer.Argument(metavar="DEST_REPO", help="Made if absent.")],
+    source: Annotated[Path, typer.Argument(metavar="SOURCE_REPO", help="Read this repository.")],
+    destination: Annotated[Path, typer.Argument(metavar="DEST_REPO", help="Write this one.")],
     more_paths: Annotated[Many, typer.Argument(metavar="", hidden=True)] = None,
     *,
-    paths: Annotated[Many, _option("--path", "GLOB...", "Files, folders or globs.")] = None,
-    regexes: Annotated[Many, _option("--regex", "REGEX", "Paths that it is found in.")] = None,
-    listing: Annotated[Path | None, _option("--paths-from", "FILE", "One path a line.")] = None,
-    exclude: Annotated[Many, _option("--exclude", "GLOB", "Paths to leave out.")] = None,
-    always: Annotated[Many, _option("--always", "PATH", "Goes with any choice.")] = None,
+    paths: Annotated[Many, _option("--path", "GLOB...", "Choose files or folders.")] = None,
+    regexes: Annotated[Many, _option("--regex", "REGEX", "Choose matching paths.")] = None,
+    listing: Annotated[Path | None, _option("--paths-from", "FILE", "Read --path lines.")] = None,
+    exclude: Annotated[Many, _option("--exclude", "GLOB", "Leave these out.")] = None,
+    always: Annotated[Many, _option("--always", "PATH", "Add this to any choice.")] = None,
     includes: Annotated[bool, _option("--with-includes", None, "Add what is #included.")] = False,
     notices: Annotated[bool, _option("--with-notices", None, "Add READMEs and licences.")] = False,
     follow: Annotated[bool, _option("--follow-renames", None, "Add earlier names.")] = False,
-    moves: Annotated[Many, _option("--move", "OLD=NEW", "Rename a path; . is the root.")] = None,
-    extras: Annotated[Many, _option("--extra", "FILE[=PATH]", "Add in a final commit.")] = None,
-    ref: Annotated[str, _option("--ref", "REF", "The source's last commit.")] = "HEAD",
-    branch: Annotated[str | None, _option("--branch", "NAME", "The destination's branch.")] = None,
-    dry_run: Annotated[bool, _option("--dry-run", None, "Check and count; write nothing.")] = False,
+    moves: Annotated[Many, _option("--move", "OLD=NEW", "Rename. The root is `.`.")] = None,
+    extras: Annotated[Many, _option("--extra", "FILE[=PATH]", "Add in a last commit.")] = None,
+    ref: Annotated[str, _option("--ref", "REF", "End at this commit.")] = "HEAD",
+    branch: Annotated[str | None, _option("--branch", "NAME", "Write this branch.")] = None,
+    dry_run: Annotated[bool, _option("--dry-run", None, "Count, and write nothing.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Export files with their git history into a small repository, or bring that up to date."""
@@ -62,7 +62,7 @@ def history(
         f"{destination}, which makes {report.total_commits:,} from the source's "
         f"{report.source_commits:,}, with {report.files:,} files."
     )
-    conclude([plain(message)], asdict(report), as_json)
+    print_result([plain(message)], asdict(report), as_json)
 
 
 def _read_listing(path: Path) -> list[str]:

@@ -1,4 +1,4 @@
-"""`progsmith list` and `progsmith remove`."""
+"""Defines `progsmith list` and `progsmith remove`."""
 
 import sys
 import time
@@ -12,7 +12,7 @@ import typer
 
 from progsmith.cli.options import AsJson, with_settings
 from progsmith.cli.reports import Report
-from progsmith.cli.terminal import complain, conclude, console, plain
+from progsmith.cli.terminal import console, plain, print_notice, print_result
 from progsmith.errors import BusyError, SettingsError
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def list_entries(
         list[str] | None,
         typer.Argument(
             metavar="[KIND]...",
-            help="corpora, tokens, models (or runs), samples, sweeps, downloads or caches.",
+            help="List corpora, tokens, models (or runs), samples, sweeps, downloads or caches.",
         ),
     ] = None,
     *,
@@ -46,21 +46,21 @@ def list_entries(
     total = f"{_size(_bytes(rows))} in" if rows else "Nothing to list in"
     summary = {"work_dir": settings.work_dir.absolute(), "bytes": _bytes(rows)}
     summary |= {kind: [row for row in rows if row["kind"] == kind] for kind in chosen}
-    conclude([*_table(rows), plain(f"{total} {settings.work_dir}")], summary, as_json)
+    print_result([*_table(rows), plain(f"{total} {settings.work_dir}")], summary, as_json)
 
 
 @with_settings()
 def remove(
     ids: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[ID]...", help="From `progsmith list`; a beginning is enough."),
+        typer.Argument(metavar="[ID]...", help="Remove these. The start of an id is enough."),
     ] = None,
     *,
     older_than: Annotated[
-        float | None, typer.Option(metavar="DAYS", help="All that is unchanged for so long.")
+        float | None, typer.Option(metavar="DAYS", help="Remove what is unchanged for so long.")
     ] = None,
-    caches: Annotated[bool, typer.Option("--caches", help="The caches and downloads.")] = False,
-    everything: Annotated[bool, typer.Option("--all", help="All that is progsmith's.")] = False,
+    caches: Annotated[bool, typer.Option("--caches", help="Remove caches and downloads.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Remove every entry.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
     as_json: AsJson = False,
@@ -85,12 +85,12 @@ def remove(
         plan = inventory.remove(work_dir, plan)
     removed = [rows[entry] for entry in plan.entries]
     for entry, reason in plan.kept.items():
-        complain("kept", f"{entry.label}: {reason}")
+        print_notice("kept", f"{entry.label}: {reason}")
     kept = [{"kind": e.kind, "id": e.id, "reason": reason} for e, reason in plan.kept.items()]
     verb = "Would free" if dry_run else "Freed"
     ending = plain(f"{verb} {_size(_bytes(removed))}" if removed else "Nothing to remove")
     summary = {"dry_run": dry_run, "bytes": _bytes(removed), "removed": removed, "kept": kept}
-    conclude([*_table(removed if yes or dry_run else []), ending], summary, as_json)
+    print_result([*_table(removed if yes or dry_run else []), ending], summary, as_json)
     if len(removed) < len(rows):
         raise typer.Exit(1)
 

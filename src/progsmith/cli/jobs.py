@@ -1,4 +1,4 @@
-"""The commands of the main job. Each calls the Python API and shows what came of it."""
+"""Defines `run`, `corpus build`, `train` and `sample`. Each calls the Python API."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import progsmith
-from progsmith.cli import effects, reports
+from progsmith.cli import reports, unused_options
 from progsmith.cli.bars import showing_progress
-from progsmith.cli.options import CORPUS, NETWORK, SAMPLING, TRAINING, AsJson, with_settings
-from progsmith.cli.terminal import conclude
+from progsmith.cli.options import CORPUS, NETWORK, SAMPLING, TRAINING, AsJson, Out, with_settings
+from progsmith.cli.terminal import print_result
 from progsmith.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -20,12 +20,11 @@ Sources = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="SOURCE",
-        help="Folders, files, archives, git:URL[@REF], pypi:NAME==VERSION, JSON Lines, Parquet, "
-        "CLgen's databases, @LIST of sources, or built corpora. By default, corpus.sources.",
+        help="Learn from folders, files, archives, git:URL[@REF], pypi:NAME==VERSION, tables, "
+        "databases, @LISTs or built corpora. Without any, the setting corpus.sources is used.",
     ),
 ]
-Count = Annotated[int, typer.Option("--count", "-n", metavar="N", help="Programs to write.")]
-Out = Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The folder for them.")]
+Count = Annotated[int, typer.Option("--count", "-n", metavar="N", help="Write N programs.")]
 
 
 @with_settings(CORPUS, TRAINING, SAMPLING, NETWORK)
@@ -40,14 +39,14 @@ def run(
     """Do the whole job: build a corpus, train, and write new programs."""
     language = settings.language
     if settings.pretrained_model:
-        effects.warn_of_pretrained_model(settings)
+        unused_options.warn_of_pretrained_model(settings)
     else:
-        language = effects.warn_of_sources(sources or (), settings, then_samples=True)
-        effects.warn_of_training(sources or (), language, settings, then_samples=True)
-    effects.warn_of_sampling(settings)
+        language = unused_options.warn_of_sources(sources or (), settings, then_samples=True)
+        unused_options.warn_of_training(sources or (), language, settings, then_samples=True)
+    unused_options.warn_of_sampling(settings)
     with showing_progress() as progress:
         report = progsmith.run(sources or (), count, out, settings=settings, progress=progress)
-    _conclude_sampling(report, language, as_json)
+    _print_sampling_result(report, language, as_json)
 
 
 @with_settings(CORPUS)
@@ -65,7 +64,7 @@ def build_corpus(
     settings: "Settings",
 ) -> None:
     """Mine sources for programs, and report what was rejected and why."""
-    effects.warn_of_sources(sources or (), settings)
+    unused_options.warn_of_sources(sources or (), settings)
     with showing_progress() as progress:
         corpus = progsmith.build_corpus(sources or (), settings=settings, progress=progress)
     if out:
@@ -73,45 +72,45 @@ def build_corpus(
     if export:
         corpus.export(export)
     summary = asdict(corpus.summary) | {"corpus": corpus.path, "export": export}
-    conclude(reports.corpus_report(corpus, export), summary, as_json)
+    print_result(reports.corpus_report(corpus, export), summary, as_json)
 
 
 @with_settings(CORPUS, TRAINING, NETWORK)
 def train(
     sources: Sources = None,
     *,
-    out: Annotated[Path, typer.Option("--out", "-o", metavar="MODEL", help="The model's folder.")],
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="MODEL", help="Save the model here.")],
     as_json: AsJson = False,
     settings: "Settings",
 ) -> None:
     """Train a model on sources, or on an HDF5 file of tokens."""
-    language = effects.warn_of_sources(sources or (), settings)
-    effects.warn_of_training(sources or (), language, settings)
-    effects.warn_of_previews(settings)
+    language = unused_options.warn_of_sources(sources or (), settings)
+    unused_options.warn_of_training(sources or (), language, settings)
+    unused_options.warn_of_previews(settings)
     with showing_progress() as progress:
         model = progsmith.train(sources or (), out, settings=settings, progress=progress)
-    conclude(reports.training_report(model, out), {**model.training, "model": out}, as_json)
+    print_result(reports.training_report(model, out), {**model.training, "model": out}, as_json)
 
 
 @with_settings(SAMPLING, NETWORK)
 def sample(
-    folder: Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that train wrote.")],
+    folder: Annotated[Path, typer.Argument(metavar="MODEL", help="Read the model here.")],
     *,
     count: Count,
     out: Out,
     as_json: AsJson = False,
     settings: "Settings",
 ) -> None:
-    """Write new programs from a trained model."""
+    """Write new programs from a trained model. A larger count adds to an earlier run's folder."""
     with showing_progress() as progress:
         model = progsmith.Model.load(folder)
         if "language" in settings.model_fields_set and not settings.names_language(model.language):
             raise SettingsError(f"{folder} is a model of {model.language}, not {settings.language}")
-        effects.warn_of_model(model.language, settings)
-        effects.warn_of_sampling(settings)
+        unused_options.warn_of_model(model.language, settings)
+        unused_options.warn_of_sampling(settings)
         report = progsmith.sample(model, count, out, settings=settings, progress=progress)
-    _conclude_sampling(report, model.language, as_json)
+    _print_sampling_result(report, model.language, as_json)
 
 
-def _conclude_sampling(report: "SampleReport", language: str, as_json: bool) -> None:
-    conclude(reports.sampling_report(report, language), asdict(report), as_json)
+def _print_sampling_result(report: "SampleReport", language: str, as_json: bool) -> None:
+    print_result(reports.sampling_report(report, language), asdict(report), as_json)

@@ -1,4 +1,4 @@
-"""The commands that stand in for CLgen's side programs, and `config convert`."""
+"""Defines `config convert`, and the commands that stand in for CLgen's side programs."""
 
 import hashlib
 import io
@@ -12,43 +12,39 @@ import typer
 
 import progsmith
 from progsmith.cli.bars import showing_progress
-from progsmith.cli.options import AsJson, load_settings, with_settings
-from progsmith.cli.terminal import complain, conclude, plain
+from progsmith.cli.options import AsJson, Out, load_settings, with_settings
+from progsmith.cli.terminal import plain, print_notice, print_result
 from progsmith.errors import SourceError
 
 if TYPE_CHECKING:
     from progsmith import Corpus, Settings
 
-config_app = typer.Typer(help="Work with settings files.", no_args_is_help=True)
-
-Out = Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The folder to write into.")]
-_AS_THEY_ARE = {
+_UNCHANGED_FILES = {
     "corpus.whole_files": True,
     "corpus.keep_duplicates": True,
     "corpus.drop_secrets": False,
 }
 
 
-@config_app.command()
 def convert(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A CLgen config.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Read this CLgen config.")],
     as_json: AsJson = False,
 ) -> None:
     """Print a CLgen config as the TOML settings that do the same."""
     settings = load_settings(file)
     if as_json:
-        conclude((), settings.model_dump(mode="json", exclude_unset=True), as_json)
+        print_result((), settings.model_dump(mode="json", exclude_unset=True), as_json)
     else:
         print(settings.to_toml(), end="")
 
 
 @with_settings()
 def preprocess(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Its own files are read.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Read the files in DIR.")],
     *,
     out: Out,
     preprocessors: Annotated[
-        str, typer.Option(metavar="A,B", help="Their names, as in a CLgen config.")
+        str, typer.Option(metavar="A,B", help="Run these, named as in a CLgen config.")
     ],
     as_json: AsJson = False,
     settings: "Settings",
@@ -71,16 +67,16 @@ def preprocess(
             path.write_bytes(program.text.encode())
             written += 1
     if left := corpus.summary.programs - written:
-        complain("warning", f"{left:,} files are not written: they lie in subfolders, or exist")
-    conclude([plain(f"Wrote {written:,} files into {out}")], {"files": written}, as_json)
+        print_notice("warning", f"{left:,} files are not written: they lie in subfolders, or exist")
+    print_result([plain(f"Wrote {written:,} files into {out}")], {"files": written}, as_json)
 
 
 @with_settings()
 def export(
-    source: Annotated[str, typer.Argument(metavar="SOURCE", help="A database, or a built corpus.")],
+    source: Annotated[str, typer.Argument(metavar="SOURCE", help="Read this database or corpus.")],
     *,
     out: Out,
-    suffix: Annotated[str, typer.Option(metavar=".EXT", help="Of the files.")] = ".txt",
+    suffix: Annotated[str, typer.Option(metavar=".EXT", help="End the names in this.")] = ".txt",
     archive: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Pack each N files into a .tar.bz2.")
     ] = None,
@@ -102,12 +98,12 @@ def export(
         _pack(batch, out)
     for name, data in files:
         (out / name).write_bytes(data)
-    conclude([plain(f"Wrote {len(seen):,} texts into {out}")], {"files": len(seen)}, as_json)
+    print_result([plain(f"Wrote {len(seen):,} texts into {out}")], {"files": len(seen)}, as_json)
 
 
 def _build(source: str | Path, settings: "Settings") -> "Corpus":
     with showing_progress() as progress:
-        return progsmith.build_corpus(source, settings.updated(_AS_THEY_ARE), progress)
+        return progsmith.build_corpus(source, settings.updated(_UNCHANGED_FILES), progress)
 
 
 def _pack(files: dict[str, bytes], folder: Path) -> None:

@@ -1,8 +1,7 @@
-"""The options that commands share, each declared once, and the settings that they add up to."""
+"""Declares the options that commands share, and turns their values into settings."""
 
 import functools
 import inspect
-import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,17 +10,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from progsmith.clgen.paths import is_clgen_config
 from progsmith.cli.command import NOT_READ, long_spelling
-from progsmith.cli.effects import USES
+from progsmith.cli.unused_options import SETTINGS_READ
 from progsmith.errors import SettingsError
 
 if TYPE_CHECKING:
     from progsmith.config import Settings
 
-_CLGEN_SUFFIXES = (".pbtxt", ".txt", ".textproto", ".txtpb", ".prototxt", ".json", ".pb", ".gz")
-
-Command = Callable[..., None]
+CommandFunction = Callable[..., None]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout.")]
+Out = Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="Write into DIR.")]
+KERNEL_PATHS = typer.Argument(metavar="PATH", help="Read OpenCL files, folders or archives.")
 
 
 @dataclass(frozen=True)
@@ -48,77 +48,77 @@ class Flag:
     def name(self) -> str:
         return self.setting.replace(".", "_")
 
-    def as_typed(self, value: Any) -> str:
+    def spelling_for(self, value: Any) -> str:
         on, _, off = long_spelling(self.spellings.split()).partition("/")
         return on if value or not off else off
 
 
-_CONFIG = Flag("--config", "config", Path, "FILE", "TOML, or a CLgen config. Options beat it.")
-_SET = Flag("--set", "set", list[str], "NAME=VALUE", "Any setting, as in training.patience=3.")
+_CONFIG = Flag("--config", "config", Path, "FILE", "Read settings from TOML or a CLgen config.")
+_SET = Flag("--set", "set", list[str], "NAME=VALUE", "Change a setting, as in seed=3.")
 _GENERAL = (
-    Flag("--work-dir", "work_dir", Path, "DIR", "Where work is kept between runs."),
-    Flag("--language", "language", str, "NAME", "opencl (the default), c, c++, java or text."),
-    Flag("--workers", "workers", int, "N", "Compiler processes; by default one per core."),
+    Flag("--work-dir", "work_dir", Path, "DIR", "Keep work here between runs."),
+    Flag("--language", "language", str, "NAME", "Learn opencl, c, c++, java or text."),
+    Flag("--workers", "workers", int, "N", "Run N compiler processes, not one for each core."),
     Flag("--cluster", "cluster", str, "ADDRESS", "Work on Ray: local, auto or HOST:PORT."),
 )
 NETWORK = (
-    Flag("--seed", "seed", int, "N", "Fixes every random choice."),
-    Flag("--device", "device", str, "DEVICE", "auto, cpu, cuda or cuda:N."),
+    Flag("--seed", "seed", int, "N", "Fix every random choice."),
+    Flag("--device", "device", str, "DEVICE", "Run the network on auto, cpu, cuda or cuda:N."),
 )
 PREPROCESSOR = (
-    Flag("-I --include-dir", "corpus.include_dirs", list[Path], "DIR", "A folder of headers."),
-    Flag("-D --define", "corpus.defines", list[str], "NAME[=VALUE]", "A macro."),
+    Flag("-I --include-dir", "corpus.include_dirs", list[Path], "DIR", "Find headers here too."),
+    Flag("-D --define", "corpus.defines", list[str], "NAME[=VALUE]", "Define a macro."),
 )
 TIMING = (
-    Flag("--size", "execution.sizes", list[int], "N", "Work-items to time; may be repeated."),
-    Flag("--runs", "execution.runs", int, "N", "Timed runs at each size."),
-    Flag("--timeout", "execution.timeout_seconds", float, "SECONDS", "For one run of the check."),
-    Flag("--seed", "seed", int, "N", "Fixes the data."),
+    Flag("--size", "execution.sizes", list[int], "N", "Time N work-items. It may be repeated."),
+    Flag("--runs", "execution.runs", int, "N", "Time N runs at each size."),
+    Flag("--timeout", "execution.timeout_seconds", float, "SECONDS", "Limit a run of the check."),
+    Flag("--seed", "seed", int, "N", "Fix the random input data."),
 )
 _TEXT = (
-    Flag("--check", "text.check", str, "COMMAND", "A command that rejects a bad {file}."),
+    Flag("--check", "text.check", str, "COMMAND", "Reject each {file} on which this fails."),
     Flag("--suffix", "text.suffixes", list[str], ".EXT", "Learn these files as plain text."),
 )
 CORPUS = (
     *_TEXT,
     *PREPROCESSOR,
     Flag("--include", "corpus.include", list[str], "GLOB", "Mine only these files or folders."),
-    Flag("--exclude", "corpus.exclude", list[str], "GLOB", "Files or folders to leave out."),
+    Flag("--exclude", "corpus.exclude", list[str], "GLOB", "Leave out these files or folders."),
     Flag("--licence --license", "corpus.licences", list[str], "SPDX", "Keep only these licences."),
 )
 TRAINING = (
-    Flag("--epochs", "training.epochs", int, "N", "Passes over the corpus."),
-    Flag("--architecture", "model.architecture", str, "NAME", "transformer, lstm, gru or rnn."),
-    Flag("--size", "model.size", str, "SIZE", "auto, tiny, small, medium or large."),
-    Flag("--tokens", "tokens.kind", str, "KIND", "typed, subword or char."),
+    Flag("--epochs", "training.epochs", int, "N", "Make N passes over the corpus."),
+    Flag("--architecture", "model.architecture", str, "NAME", "Use transformer, lstm, gru or rnn."),
+    Flag("--size", "model.size", str, "SIZE", "Use auto, tiny, small, medium or large."),
+    Flag("--tokens", "tokens.kind", str, "KIND", "Use typed, subword or char tokens."),
 )
 SAMPLING = (
-    Flag("--prompt", "sampling.prompt", str, "TEXT", "What every program starts with."),
-    Flag("--guided/--unguided", "sampling.guided", bool, None, "With masks and filters, or raw."),
-    Flag("--runnable", "sampling.runnable", bool, None, "Only kernels that run and do work."),
+    Flag("--prompt", "sampling.prompt", str, "TEXT", "Start every program with this text."),
+    Flag("--guided/--unguided", "sampling.guided", bool, None, "Use masks and filters, or not."),
+    Flag("--runnable", "sampling.runnable", bool, None, "Keep only kernels that run and do work."),
     Flag("--like", "sampling.like", Path, "DIR|CSV", "Steer towards these kernels' features."),
-    Flag("--min-tokens", "sampling.min_tokens", int, "N", "The least size of a program."),
-    Flag("--max-tokens", "sampling.max_tokens", int, "N", "The greatest size of a program."),
-    Flag("--temperature", "sampling.temperature", float, "X", "Higher takes more risks."),
+    Flag("--min-tokens", "sampling.min_tokens", int, "N", "Write no smaller programs."),
+    Flag("--max-tokens", "sampling.max_tokens", int, "N", "Write no larger programs."),
+    Flag("--temperature", "sampling.temperature", float, "X", "Take more risks as X grows."),
     Flag("--top-k", "sampling.top_k", int, "N", "Draw from the N likeliest tokens."),
-    Flag("--top-p", "sampling.top_p", float, "X", "Draw from the likeliest with this share."),
-    Flag("--batch-size", "sampling.batch_size", int, "N", "Samples in progress at once."),
+    Flag("--top-p", "sampling.top_p", float, "X", "Draw from the likeliest tokens that sum to X."),
+    Flag("--batch-size", "sampling.batch_size", int, "N", "Work on N samples at once."),
     *_TEXT,
 )
 
 
-def with_settings(*groups: tuple[Flag, ...]) -> Callable[[Command], Command]:
+def with_settings(*groups: tuple[Flag, ...]) -> Callable[[CommandFunction], CommandFunction]:
     """Replace a command's `settings` parameter with the general options and these groups.
 
     A command that reads a settings file of its own takes `changes` instead, and has no --config.
-    An option for a setting that the command does not read, by `USES`, gets a warning.
+    An option for a setting that the command does not read, by `SETTINGS_READ`, gets a warning.
     """
     flags = list(dict.fromkeys(flag for group in (*groups, _GENERAL) for flag in group))
 
-    def decorate(command: Command) -> Command:
+    def decorate(command: CommandFunction) -> CommandFunction:
         declared = inspect.signature(command).parameters
         sources = (_SET,) if "changes" in declared else (_CONFIG, _SET)
-        uses = USES.get(command.__name__)
+        read = SETTINGS_READ.get(command.__name__)
 
         @functools.wraps(command)
         def with_options(**arguments: Any) -> None:
@@ -130,17 +130,17 @@ def with_settings(*groups: tuple[Flag, ...]) -> Callable[[Command], Command]:
             if "changes" in declared:
                 arguments["changes"] = changes
             else:
-                arguments["settings"] = _settings(config, changes, uses)
+                arguments["settings"] = _settings(config, changes, read)
             with given_options(spellings):
-                if uses:
-                    warn_unused(NOT_READ, *spellings, but=uses)
+                if read:
+                    warn_unused(NOT_READ, *spellings, but=read)
                 command(**arguments)
 
-        def is_idle(flag: Flag) -> bool:
-            return bool(uses and flag in _GENERAL and flag.setting not in uses)
+        def is_unread(flag: Flag) -> bool:
+            return bool(read and flag in _GENERAL and flag.setting not in read)
 
         own = [p for p in declared.values() if p.name not in ("settings", "changes")]
-        parameters = own + [flag.parameter(hidden=is_idle(flag)) for flag in (*flags, *sources)]
+        parameters = own + [flag.parameter(hidden=is_unread(flag)) for flag in (*flags, *sources)]
         with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         with_options.__annotations__ = {p.name: p.annotation for p in parameters}
         return with_options
@@ -151,7 +151,7 @@ def with_settings(*groups: tuple[Flag, ...]) -> Callable[[Command], Command]:
 def _changes(
     assignments: Sequence[str], values: Mapping[Flag, Any]
 ) -> tuple[dict[str, Any], dict[str, str]]:
-    """Each setting's value, and the option that gave it. A named option beats --set."""
+    """Return each setting's value, and the option that gave it. A named option beats --set."""
     from progsmith.config.unused import warn_of
 
     given = [
@@ -160,7 +160,7 @@ def _changes(
         for name, value in _dotted(dict([_parse_assignment(assignment)]))
     ]
     given += [
-        (flag.setting, value, flag.as_typed(value))
+        (flag.setting, value, flag.spelling_for(value))
         for flag, value in values.items()
         if value not in (None, [])
     ]
@@ -183,7 +183,7 @@ def _dotted(table: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def _settings(
-    config: Path | None, changes: dict[str, Any], uses: tuple[str, ...] | None
+    config: Path | None, changes: dict[str, Any], read: tuple[str, ...] | None
 ) -> "Settings":
     from progsmith.config import Settings
     from progsmith.config.unused import is_among, warn_of
@@ -191,26 +191,20 @@ def _settings(
     from_file = load_settings(config) if config else Settings()
     settings = from_file.updated(changes)
     names = (name for name, _ in _dotted(from_file.model_dump(exclude_unset=True)))
-    if config and uses and not any(is_among(name, uses) for name in names):
+    if config and read and not any(is_among(name, read) for name in names):
         warn_of("--config", f"this command reads none of the settings in {config}")
     return settings
 
 
 def load_settings(path: Path) -> "Settings":
-    """From TOML, unless the file's name or a byte of binary protobuf says that it is CLgen's."""
+    """Read a settings file, which is TOML or a CLgen config."""
     from progsmith import Settings, clgen
 
-    suffix = path.suffix.lower()
-    is_binary = False
-    if suffix != ".toml" and path.is_file():
-        with path.open("rb") as file:
-            is_binary = bool(re.match(rb"[^\0]*[\x12\x1a]", file.read(4096)))
-    is_clgens = is_binary or suffix in _CLGEN_SUFFIXES
-    return clgen.load_settings(path) if is_clgens else Settings.load(path)
+    return clgen.load_settings(path) if is_clgen_config(path) else Settings.load(path)
 
 
 def _parse_assignment(assignment: str) -> tuple[str, Any]:
-    """The value is read as TOML, or else taken as a string."""
+    """Split NAME=VALUE. The value is read as TOML, or else taken as a string."""
     name, equals, text = assignment.partition("=")
     if not (equals and name.strip()):
         raise SettingsError(f"--set {assignment}: write NAME=VALUE, as in training.patience=3")

@@ -1,4 +1,4 @@
-"""Settings of the whole process, which a library may not choose but the command line may."""
+"""Changes process-wide settings, which the command line may do and a library may not."""
 
 import ctypes
 import io
@@ -10,7 +10,7 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # of glibc's mallopt
 
 
 def tune() -> None:
-    """Call it before torch is imported."""
+    """Set up threads, output and the allocator. Call this before torch is imported."""
     # By default torch's threads spin so long for one another that one other busy process on a
     # small machine makes training several times slower.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")

@@ -1,4 +1,4 @@
-"""What a person reads when a job has ended."""
+"""Formats the reports that the commands of the main job print when they end."""
 
 import math
 from collections.abc import Iterator

@@ -19,7 +19,7 @@ _ERASE_PROGRESS_BAR = "\r\x1b[2K\x1b[?25h"
 
 
 def run_until_stopped(command: "Callable[[], None]", *, interrupted_status: int = 130) -> None:
-    """A signal unwinds the command, so that workers are stopped and half-written files removed."""
+    """Run a command. A signal unwinds it, so that workers stop and partial files are removed."""
     stop = _Stop({_SIGINT: interrupted_status, _SIGTERM: 128 + _SIGTERM})
     try:
         try:
@@ -62,7 +62,7 @@ class _Stop:
             self._exit()
 
     def announce(self) -> int:
-        """Say why the command ends, and give its status."""
+        """Say why the command ends, and return its exit status."""
         if not self._is_announced:
             self._is_announced = True
             line = f"{_LABELS[self.number]}: finished work is kept; the same command continues\n"
@@ -82,7 +82,7 @@ class _Stop:
         raise KeyboardInterrupt if self.number == _SIGINT else SystemExit(128 + self.number)
 
     def _on_unraisable(self, unraisable: "sys.UnraisableHookArgs") -> None:
-        """A finaliser, or a callback of a C library, cannot pass an exception on."""
+        """Raise the stop again if a finaliser or a C library's callback has swallowed it."""
         if self.number and unraisable.exc_type in (KeyboardInterrupt, SystemExit):
             self._retry()
         else:

@@ -1,15 +1,15 @@
-"""The sweep command, and its ranked table."""
+"""Defines `progsmith sweep`, and prints its ranked table."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from progsmith.cli import effects
 from progsmith.cli.bars import showing_progress
 from progsmith.cli.options import NETWORK, AsJson, with_settings
 from progsmith.cli.reports import Report
-from progsmith.cli.terminal import conclude, plain
+from progsmith.cli.terminal import plain, print_result
+from progsmith.cli.unused_options import SETTINGS_READ, warn_of_sources
 from progsmith.errors import TrainingError
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @with_settings(NETWORK)
 def sweep(
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="TOML: settings, and a [sweep] table.")
+        Path, typer.Argument(metavar="FILE", help="Read settings and a [sweep] table from here.")
     ],
     *,
     out: Annotated[
@@ -35,7 +35,7 @@ def sweep(
     _warn_of_unused_options(plan)
     with showing_progress() as progress:
         report = run_sweep(plan, out, progress=progress)
-    conclude(_describe(report), report.to_json(), as_json)
+    print_result(_describe(report), report.to_json(), as_json)
     if not report.best:
         raise TrainingError(f"no trial succeeded; their logs are in {report.folder / 'trials'}")
 
@@ -45,9 +45,9 @@ def _warn_of_unused_options(plan: "Sweep") -> None:
 
     # The seed also chooses the trials. Other settings may matter in one trial and not in another.
     warn_unused("the sweep searches that setting", *plan.space, but=("seed",))
-    effects.warn_of_sources(plan.sources, plan.settings, then_samples=True)
+    warn_of_sources(plan.sources, plan.settings, then_samples=True)
     if plan.options.objective == "validation_loss":
-        warn_unused("trials are not sampled", "sampling", "execution", but=effects.USES["train"])
+        warn_unused("trials are not sampled", "sampling", "execution", but=SETTINGS_READ["train"])
 
 
 def _describe(report: "SweepReport") -> Report:

@@ -1,4 +1,4 @@
-"""Everything that reaches the terminal passes here, so that users' text stays text."""
+"""Prints to the terminal, so that users' text is never taken for markup or control codes."""
 
 import json
 import logging
@@ -16,12 +16,12 @@ _LABEL_STYLES = {"error": "bold red"}
 
 @cache
 def console(*, stderr: bool) -> Console:
-    """Lines are never broken, so that paths and messages can be copied and searched for."""
+    """Return a console that never wraps lines, so that paths and messages can be copied."""
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 def printable(value: object) -> str:
-    """Its text, with control characters and whatever the terminal cannot encode as escapes."""
+    """Convert to text, escaping control characters and whatever the terminal cannot encode."""
     text = "".join(
         char if char.isprintable() or char in "\n\t" else ascii(char)[1:-1] for char in str(value)
     )
@@ -33,18 +33,18 @@ def plain(value: object, style: str = "") -> Text:
     return Text(printable(value), style)
 
 
-def explain(error: BaseException) -> str:
+def error_message(error: BaseException) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     return str(error)
 
 
-def complain(label: str, message: str) -> None:
+def print_notice(label: str, message: str) -> None:
     style = _LABEL_STYLES.get(label, "bold yellow")
     console(stderr=True).print(Text.assemble((f"{label}: ", style), plain(message)))
 
 
-def conclude(report: Iterable[RenderableType], summary: Mapping[str, Any], as_json: bool) -> None:
+def print_result(report: Iterable[RenderableType], summary: dict[str, Any], as_json: bool) -> None:
     """Print a command's result on stdout: the report, or the summary with the report on stderr."""
     for part in report:
         console(stderr=as_json).print(part)
@@ -68,7 +68,7 @@ def _jsonable(value: object) -> object:
 class _LogHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno >= logging.WARNING:
-            complain(record.levelname.lower(), record.getMessage())
+            print_notice(record.levelname.lower(), record.getMessage())
         else:
             console(stderr=True).print(plain(record.getMessage()))
 

@@ -1,4 +1,4 @@
-"""Typed settings in ordinary units, and their TOML form."""
+"""Defines the settings. Their docstrings become the manual's page of settings."""
 
 from progsmith.config.corpus import CorpusSettings, Pass
 from progsmith.config.execution import ExecutionSettings

@@ -1,4 +1,4 @@
-"""How sources are written."""
+"""Tells URLs from paths in the names of sources."""
 
 import re
 from pathlib import Path
@@ -8,7 +8,7 @@ OTHER_URL = re.compile(r"[\w+]+://")
 
 
 def anchored(source: str, folder: Path) -> str:
-    """A source as written in a file in `folder`, with a relative path made to start from there."""
+    """Make a source that is a relative path start from `folder`, and leave any other as it is."""
     prefix = "" if GIT_URL.match(source) else re.findall(r"^(?:@|list:|git:)?", source)[0]
     address = source.removeprefix(prefix)
     if re.match(r"pypi[\w-]*:|~", address) or OTHER_URL.match(address):

@@ -1,4 +1,4 @@
-"""Settings of the corpus build."""
+"""Defines the settings of the corpus build."""
 
 import functools
 import inspect
@@ -14,12 +14,12 @@ from progsmith.config.section import Section
 
 
 class Pass(Section):
-    """A function from text to text. A string or the function itself will do for the table."""
+    """Names a function from text to text. A string, or the function itself, converts to this."""
 
     function: str
-    """`MODULE:FUNCTION` or `path/to/file.py:FUNCTION`."""
+    """The function, as `MODULE:FUNCTION` or `path/to/file.py:FUNCTION`."""
     options: dict[str, JsonValue] = Field(default_factory=dict)
-    """Its keyword arguments."""
+    """The keyword arguments to call it with."""
 
     @model_validator(mode="before")
     @classmethod
@@ -49,7 +49,7 @@ class Pass(Section):
 
     @property
     def file(self) -> Path | None:
-        """None if the module is one to import."""
+        """The file to load the function from, or None if its module is imported."""
         is_path = "/" in self.module or self.module.lower().endswith(".py")
         return Path(self.module).expanduser() if is_path else None
 
@@ -60,7 +60,7 @@ class Pass(Section):
 
 
 def _importable_name(function: Callable[..., str]) -> str:
-    """How a worker process can find the function."""
+    """Return a name by which a worker process can find the function."""
     name, module = getattr(function, "__qualname__", "<object>"), inspect.getmodule(function)
     if "<" in name or module is None:
         raise ValueError("a pass must be a function at the top level of a module")
@@ -78,13 +78,13 @@ def _importable_name(function: Callable[..., str]) -> str:
 
 class CorpusSettings(Section):
     sources: tuple[str, ...] = ()
-    """What to learn from, when the command or the call names nothing."""
+    """The sources to learn from when the command or the call names none."""
     include_dirs: tuple[Path, ...] = ()
     """Folders that an `#include` may read from, besides the file's own source."""
     include: tuple[str, ...] = ()
-    """Globs for the files to mine, such as `src` or `*.cl`. Others may still serve as headers."""
+    """Mine only files that match these globs. The others may still serve as headers."""
     exclude: tuple[str, ...] = ()
-    """Globs for files and folders of the sources to leave out, such as `tests` or `dct_*.cl`."""
+    """Hide the files and folders that match these globs, such as `tests` or `dct_*.cl`."""
     licences: tuple[str, ...] = ()
     """Keep only files under these licences: SPDX ids, globs such as `BSD-*`, or `unknown`."""
     drop_secrets: bool = True
@@ -92,7 +92,7 @@ class CorpusSettings(Section):
     git_history: bool = False
     """Mine every past version of a git source's files too."""
     text_column: str | None = None
-    """The column of JSON Lines or Parquet to mine; else `text`, `content`, `contents` or `code`."""
+    """The column of a table to mine. By default it is `text`, `content`, `contents` or `code`."""
     defines: tuple[str, ...] = ()
     """Macros for the preprocessor, as `NAME` or `NAME=VALUE`."""
     repair: bool = True
@@ -104,7 +104,7 @@ class CorpusSettings(Section):
     passes: tuple[Pass, ...] = ()
     """Functions that rewrite or reject each file, as `MODULE:FUNCTION` or `FILE.py:FUNCTION`."""
     program_passes: tuple[Pass, ...] = ()
-    """The same for each extracted program, which is then checked again."""
+    """Functions that rewrite or reject each extracted program, which is then checked again."""
     clang: str | None = None
     """A system clang to preprocess with, instead of the one from the `ziglang` wheel."""
     timeout_seconds: PositiveFloat = 30

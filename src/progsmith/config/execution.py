@@ -1,4 +1,4 @@
-"""Settings of the driver, which checks and times kernels."""
+"""Defines the settings of the driver, which checks and times kernels."""
 
 import shlex
 from typing import Annotated
@@ -10,17 +10,17 @@ from progsmith.config.section import Section
 
 class ExecutionSettings(Section):
     device: str = Field(default="auto", min_length=1)
-    """An OpenCL device: `auto`, its index, or a part of its name. A CPU may take `:THREADS`."""
+    """The OpenCL device, by its index or a part of its name. `cpu:N` asks for N threads."""
     sizes: tuple[Annotated[int, Field(ge=1, le=2**28)], ...] = Field(
         default=(1024, 16_384, 262_144), min_length=1
     )
     """The numbers of work-items to time. A kernel that cannot take so many gets fewer."""
     runs: int = Field(default=3, ge=1, le=100_000)
-    """Timed runs at each size."""
+    """The number of timed runs at each size."""
     timeout_seconds: float = Field(default=1, gt=0, le=86_400)
     """The processor time that one run of the check may take. A timed run may take ten times it."""
     build_seconds: float = Field(default=60, gt=0, le=86_400)
-    """The processor time that one build may take."""
+    """The processor time that a build may take for each 32 declarations."""
     memory_mib: int = Field(default=4096, ge=1024)
     """The memory of one worker on a CPU device. A launch's buffers get a sixteenth of it."""
     tolerance: float = Field(default=1e-4, ge=0, lt=1)

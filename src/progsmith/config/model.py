@@ -1,4 +1,4 @@
-"""Settings of the network."""
+"""Defines the settings of the network."""
 
 from typing import Annotated, Literal, Self
 
@@ -22,15 +22,15 @@ class RecurrentOptions(Section):
     architecture: Architecture = "transformer"
     """The kind of network."""
     learned_initial_state: bool = False
-    """Recurrent networks: learn the state that a program starts from, in place of zeros."""
+    """A recurrent network learns the state that a program starts from, in place of zeros."""
     connections: Connections = "plain"
-    """Recurrent networks: how the layers are joined."""
+    """The way in which the layers of a recurrent network are joined."""
     recurrent_dropout: Rate = 0.0
-    """Recurrent networks: the share of the previous hidden state that training drops."""
+    """The share of a recurrent network's previous hidden state that training drops."""
     projection: Width | None = None
-    """LSTM: project the hidden state down to this width."""
+    """An LSTM projects its hidden state down to this width, which must be below `width`."""
     embedding_width: Width | None = None
-    """Recurrent networks: the width of a token's vector; by default that of a layer's output."""
+    """The width of a token's vector in a recurrent network, by default that of a layer's output."""
 
     @model_validator(mode="after")
     def _suit_the_architecture(self) -> Self:
@@ -52,9 +52,12 @@ class ModelSettings(RecurrentOptions):
     width: Width | None = None
     """The width of each layer; for a transformer, a multiple of 16."""
     context: Context | None = None
-    """Tokens in a training row or window, and the furthest that a transformer looks back."""
+    """The tokens in a training row or window, and the furthest that a transformer looks back."""
     dropout: Rate | None = None
-    """The share of activations that training drops after the embedding and each layer."""
+    """The share of each layer's output, and of a recurrent network's embedding, that is dropped.
+
+    With typed tokens the embedding is spared, and this share of tokens is hidden behind its cues.
+    """
 
     @model_validator(mode="after")
     def _width_splits_into_heads(self) -> Self:

@@ -1,10 +1,11 @@
-"""All settings in one object, and reading them from TOML."""
+"""Gathers all settings in one object, and reads and writes them as TOML."""
 
 import difflib
 import os
 import re
 import tomllib
 from collections.abc import Mapping, Set
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -32,11 +33,11 @@ from progsmith.errors import SettingsError
 from progsmith.store.text import decode_text
 
 MAX_FILE_BYTES = 1 << 20
-Model = TypeVar("Model", bound=BaseModel)
+ModelT = TypeVar("ModelT", bound=BaseModel)
 
 
 class _InvalidSettings(SettingsError, ValueError):
-    """A ValueError too, as pydantic's own error is, which callers of `Settings()` may catch."""
+    """Is a ValueError like pydantic's own error, because callers of `Settings()` may catch that."""
 
 
 def _default_work_dir() -> Path:
@@ -60,15 +61,15 @@ class Settings(Section):
     """Everything that can be set. The sections are the tables of a settings file."""
 
     language: str = "opencl"
-    """The language to learn."""
+    """The language to learn: `opencl`, `c`, `c++` (or `cpp`, `cxx`), `java` or `text`."""
     seed: int = Field(default=0, ge=0, lt=2**32)
-    """Fixes the validation split, training and sampling."""
+    """The seed of the validation split, of training and sampling, and of a kernel's inputs."""
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
-    """`cpu`, `cuda` or `cuda:N`; `auto` and `cuda` take a free GPU."""
+    """The network runs on `cpu`, `cuda` or `cuda:N`. `auto` takes a free GPU if there is one."""
     work_dir: Path = Field(default_factory=_default_work_dir)
     """Where corpora, tokens and checkpoints are kept between runs."""
     workers: PositiveInt = Field(default_factory=_usable_cores)
-    """The number of compiler processes. On a cluster, that of workers: by default one a CPU."""
+    """The number of compiler processes, or of workers on a cluster."""
     cluster: str | None = None
     """Work on Ray: `local` starts a private instance; `auto` or `HOST:PORT` joins a cluster."""
     pretrained_model: Path | None = None
@@ -83,7 +84,7 @@ class Settings(Section):
     execution: ExecutionSettings = ExecutionSettings()
 
     def __init__(self, /, **table: Any) -> None:
-        """Names may be dotted. Pydantic calls this for a mapping that stands for settings too."""
+        """Accept dotted names too. Pydantic also calls this to turn a mapping into settings."""
         try:
             super().__init__(**_merged({}, table))
         except ValidationError as error:
@@ -119,22 +120,19 @@ class Settings(Section):
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any], path: Path) -> Self:
-        """The settings in a table that was read from the file at `path`."""
+        """Check a table that was read from `path`, and make its paths start from that folder."""
         settings = validated(cls, table, f"{path}: ")
         changes: dict[str, Any] = {}
         if folders := settings.corpus.include_dirs:
             changes["corpus.include_dirs"] = [path.parent / each.expanduser() for each in folders]
-        if vocabulary := settings.tokens.vocabulary_file:
-            changes["tokens.vocabulary_file"] = path.parent / vocabulary.expanduser()
+        for name in ("tokens.vocabulary_file", "sampling.like", "pretrained_model"):
+            if given := attrgetter(name)(settings):
+                changes[name] = path.parent / given.expanduser()
         for name in ("passes", "program_passes"):
             if steps := getattr(settings.corpus, name):
                 changes[f"corpus.{name}"] = [step.relative_to(path.parent) for step in steps]
         if settings.text.check:
             changes["text.check"] = settings.text.check_from(path.parent)
-        if like := settings.sampling.like:
-            changes["sampling.like"] = path.parent / like.expanduser()
-        if pretrained := settings.pretrained_model:
-            changes["pretrained_model"] = path.parent / pretrained.expanduser()
         if sources := settings.corpus.sources:
             changes["corpus.sources"] = [anchored(source, path.parent) for source in sources]
         if "work_dir" in table:
@@ -142,11 +140,11 @@ class Settings(Section):
         return settings.updated(changes)
 
     def names_language(self, name: str) -> bool:
-        """Whether `language` is this one. `text` stands for `text.py` and the like too."""
+        """Tell whether `language` is this one. `text` stands for `text.py` and the like too."""
         return self.language.lower() in (name, name.partition(".")[0])
 
     def to_toml(self, *, exclude: Set[str] = frozenset()) -> str:
-        """The settings that were given, as `load` reads them."""
+        """Write the settings that were given as TOML that `load` reads."""
         import tomli_w
 
         given = self.model_dump(
@@ -156,7 +154,7 @@ class Settings(Section):
 
     @checked
     def updated(self, changes: Mapping[str, Any]) -> Self:
-        """A copy with other values under dotted names, such as `{"training.epochs": 3}`."""
+        """Return a copy with other values under dotted names, such as `{"training.epochs": 3}`."""
         return validated(type(self), _merged(self.model_dump(exclude_unset=True), changes))
 
 
@@ -173,7 +171,7 @@ def _merged(table: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    """The table in a TOML file of UTF-8, UTF-16 or Latin-1, with any line ending."""
+    """Read a TOML file in UTF-8, UTF-16 or Latin-1, with any line ending."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
@@ -186,7 +184,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise SettingsError(f"{path} is not valid TOML: {error}") from None
 
 
-def validated(model: type[Model], table: Mapping[str, Any], where: str = "") -> Model:
+def validated(model: type[ModelT], table: Mapping[str, Any], where: str = "") -> ModelT:
     """Build `model` from a table, or raise a SettingsError that names each bad setting."""
     try:
         return model.model_validate(table)

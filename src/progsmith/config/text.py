@@ -1,4 +1,4 @@
-"""Settings of the language `text`, which stands for any language without a front end."""
+"""Defines the settings of the language `text`, which is any language without a front end."""
 
 import re
 import shlex
@@ -30,15 +30,19 @@ Pattern = Annotated[str, Field(min_length=1), AfterValidator(_as_pattern)]
 
 class TextSettings(Section):
     suffixes: tuple[Annotated[str, AfterValidator(_as_suffix)], ...] = ()
-    """The files to learn from; by default all. Samples get the first suffix, or `.txt`."""
+    """The suffixes of the files to learn from, by default all. Samples get the first, or `.txt`."""
     check: tuple[str, ...] = ()
-    """A command that fails on a faulty program, given as `{file}` or else on standard input."""
+    """A command that fails on a faulty program. It gets it as `{file}`, or on standard input."""
     error_line: Pattern | None = None
     """A regular expression whose first group is the error's line, if the usual forms miss it."""
     timeout_seconds: float = Field(default=10, gt=0, le=15)
-    """A program that takes the command longer has failed."""
+    """The check command is killed after this long, and the program has then failed."""
     programs: Pattern = "auto"
-    """`files`, top-level `blocks`, `auto` (blocks of long files), or a regular expression."""
+    """A program is one of the whole `files`, of their top-level `blocks`, or a match of this regex.
+
+    `auto` cuts files of over 1,500 characters into blocks. A block starts at an unindented line
+    after a blank one, and needs an indented line.
+    """
 
     @field_validator("suffixes", mode="before")
     @classmethod
@@ -65,7 +69,7 @@ class TextSettings(Section):
         return programs
 
     def check_from(self, folder: Path) -> tuple[str, ...]:
-        """The command, with the files of `folder` that it names made absolute."""
+        """Return the command, with the files of `folder` that it names made absolute."""
         return tuple(
             str(folder.absolute() / word)
             if (position or "/" in word) and len(word) < 256 and (folder / word).is_file()
@@ -74,5 +78,5 @@ class TextSettings(Section):
         )
 
     def language_name(self) -> str:
-        """Such as `text.py`. Corpora and models store the name, and so keep their suffix."""
+        """Return a name such as `text.py`. Corpora and models store it, to keep their suffix."""
         return "text" + "".join(self.suffixes[:1])

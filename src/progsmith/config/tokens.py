@@ -1,4 +1,4 @@
-"""Settings for turning programs into training rows."""
+"""Defines the settings for turning programs into training rows."""
 
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -10,11 +10,11 @@ from progsmith.config.section import Section
 
 class TokenSettings(Section):
     kind: Literal["auto", "typed", "char", "subword", "greedy"] = "auto"
-    """`auto` is what suits the language: typed tokens, which the validity masks need, if it can."""
+    """`auto` means `typed` for OpenCL and C, `subword` for the others, and `char` in a stream."""
     subwords: int | None = Field(default=None, ge=1, le=100_000)
-    """The most tokens that `subword` learns. By default the root of the corpus's length."""
+    """The most tokens that `subword` learns: by default the root of the corpus's size, to 8,192."""
     candidates: tuple[Annotated[str, Field(min_length=1)], ...] = ()
-    """For `greedy`: text is cut into the longest of these at each point, or else one character."""
+    """`greedy` cuts text into the longest of these at each point, or else into one character."""
     layout: Literal["rows", "stream"] = "rows"
     """`rows` packs whole programs; `stream` joins them into one text, read with carried state."""
     validation_share: float = Field(default=0.05, ge=0, le=0.5)
@@ -24,11 +24,11 @@ class TokenSettings(Section):
     max_per_group: PositiveInt | None = None
     """The most programs kept of each near-copy group. By default 3 in rows, all in a stream."""
     max_program_tokens: int | None = Field(default=None, ge=2)
-    """Of a longer program only the head is kept. For rows, by default 512 or 1,536 characters."""
+    """Longer programs are cut short. In rows it is 512, or 1,536 `char` or `greedy` tokens."""
     max_file_tokens: PositiveInt | None = None
-    """The most tokens kept of one file. For rows, by default 20 programs or 4 average files."""
+    """The most tokens kept of one file. In rows it is 20 programs or, if more, 4 average files."""
     dataset: str | None = None
-    """In your own HDF5 file, the dataset of ids. By default its only integer one, or `tokens`."""
+    """The dataset of ids in your own HDF5 file: by default `tokens`, or its only integer one."""
     vocabulary_file: Path | None = None
     """A JSON list of that file's tokens, or a mapping from token to id."""
     separator: str | None = None

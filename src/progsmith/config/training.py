@@ -1,4 +1,4 @@
-"""Settings of training."""
+"""Defines the settings of training."""
 
 from typing import Annotated, Literal, Self
 
@@ -11,35 +11,44 @@ Decay = Annotated[float, Field(ge=0, lt=1)]
 
 class TrainingSettings(Section):
     epochs: int | None = Field(default=None, ge=1, le=1_000_000)
-    """Passes over the corpus; by default derived from its size. Raising it continues a run."""
+    """By default 1 to 14: enough for 2.2 M tokens on a CPU, and 50 M or more on a GPU."""
     optimizer: Literal["adamw", "muon", "adam", "rmsprop"] = "muon"
     """`muon` is Muon for the hidden matrices and AdamW for the rest."""
     learning_rate: float | None = Field(default=None, ge=0, le=1e30)
-    """The peak of the schedule; by default derived from the optimiser and the model's width."""
+    """The peak rate. By default it falls with the square root of the width.
+
+    At width 128 it is 0.008 for Muon, 0.003 for Adam and AdamW, and 0.002 for RMSprop.
+    """
     schedule: Literal["linear", "exponential"] | None = None
-    """By default `linear`, or `exponential` if `decay_per_epoch` is set or every epoch is kept."""
+    """It is `linear`, down to 1% of the peak, unless `decay_per_epoch` or `every_epoch` is set."""
     decay_per_epoch: Decay = 0.0
     """The share d of the rate lost after each epoch: epoch n runs at rate x (1 - d)^(n - 1)."""
     warmup_steps: NonNegativeInt | None = None
-    """Steps to reach the peak. By default a twentieth of a linear run, at most 200; else none."""
+    """By default a linear schedule warms up for a twentieth of the run, and at most 200 steps."""
     betas: tuple[Decay, Decay] = (0.9, 0.99)
     """The decay of Adam's averages of the gradient and of its square."""
     rho: Decay = 0.99
     """The decay of RMSprop's average of the squared gradient."""
     weight_decay: float | None = Field(default=None, ge=0, le=1e30)
-    """Derived for `adamw` and `muon`. For the others it is an L2 penalty, by default 0."""
+    """For `adamw` and `muon` it is decoupled. By default weights fade over two epochs, up to 1.
+
+    For the other optimisers it is an L2 penalty, by default 0. Vectors are never decayed.
+    """
     gradient_clip: float = Field(default=1.0, ge=0, le=1e30)
     """The largest norm of the gradient; 0 turns clipping off."""
     batch_rows: PositiveInt | None = None
-    """Rows, or lanes of a stream, per step; by default derived from the corpus and the device."""
+    """The rows, or lanes of a stream, in a step: about 2,048 tokens on a CPU and 32,768 on a GPU.
+
+    The default is lower if an epoch would have fewer than 64 steps.
+    """
     shuffle: bool = True
     """Reorder the rows, or a stream's whole programs, before each epoch, the first included."""
     keep: Literal["best", "every_epoch"] = "best"
     """`every_epoch` keeps each epoch's weights; the model is then that of epoch `epochs`."""
     patience: NonNegativeInt = 5
-    """Stop after this many epochs without a better validation loss. Off if 0 or `every_epoch`."""
+    """Stop after this many epochs with no better validation loss, unless 0 or `every_epoch`."""
     time_limit_seconds: PositiveFloat | None = None
-    """Stop once the run has trained for this long, counting earlier sittings."""
+    """Stop once the run has trained for this long, counting the time before any interruption."""
     retries: NonNegativeInt = 3
     """How often a diverged run may return to its last good state with a lower learning rate."""
     checkpoint_seconds: PositiveFloat = 300

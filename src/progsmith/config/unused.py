@@ -1,4 +1,4 @@
-"""Warnings for options that are accepted, so that scripts keep working, but have no effect.
+"""Warns of options that have no effect. They are accepted so that scripts keep working.
 
 Only what was typed on the command line is warned of. A settings file or a `Settings` object serves
 several commands, each of which takes what it needs.
@@ -15,7 +15,7 @@ _given: dict[str, str] = {}
 
 @contextmanager
 def given_options(spellings: Mapping[str, str]) -> Iterator[None]:
-    """For the length of a command: how the user spelled each setting or option that was given."""
+    """Remember how the user spelled each given setting or option, while a command runs."""
     _given.update(spellings)
     try:
         yield
@@ -25,7 +25,7 @@ def given_options(spellings: Mapping[str, str]) -> Iterator[None]:
 
 
 def warn_unused(reason: str, *names: str, but: tuple[str, ...] = ()) -> None:
-    """Warn, once, of those that were given.
+    """Warn once about each of these names that the user gave.
 
     A name is a setting, a section, an `--option`, or the parameter of a positional argument.
     """

@@ -1,4 +1,4 @@
-"""Where each field stands in a config's text, which protobuf's parsers do not tell."""
+"""Finds where each field stands in a config's text, which protobuf's parsers do not tell."""
 
 import re
 from collections import Counter
@@ -14,10 +14,9 @@ _MAX_DEPTH = 100
 
 
 @dataclass(frozen=True)
-class Place:
+class Position:
     line: int
-    start: int
-    """An offset in the text."""
+    offset: int
 
 
 @dataclass
@@ -28,20 +27,21 @@ class _Scope:
     in_list: bool = False
 
 
-def outline(text: str) -> dict[FieldPath, Place]:
-    """For protobuf's text format and for JSON, valid or not."""
+def field_positions(text: str) -> dict[FieldPath, Position]:
+    """Locate the fields in protobuf's text format or in JSON, whether or not it is valid."""
     tokens = [token for token in _TOKEN.finditer(text) if not token[0].startswith("#")]
-    places: dict[FieldPath, Place] = {}
-    scopes, current, line, position = [_Scope(())], FieldPath(), 1, 0
+    positions: dict[FieldPath, Position] = {}
+    scopes, current, line, offset = [_Scope(())], FieldPath(), 1, 0
     for token, following in zip_longest(tokens, (token[0] for token in tokens[1:])):
-        line, position = line + text.count("\n", position, token.start()), token.start()
+        line, offset = line + text.count("\n", offset, token.start()), token.start()
         scope, lexeme = scopes[-1], token[0]
         is_name = following in (":", *_OPENING) and re.match(r'"?\w', lexeme) and not scope.in_list
         if is_name or (scope.in_list and lexeme not in (",", "]")):
             scope.name = snake_case(lexeme.strip('"')) if is_name else scope.name
             current = (*scope.path, numbered(scope.name, scope.seen[scope.name]))
             scope.seen[scope.name] += 1
-            places[current] = Place(line, places[current].start if current in places else position)
+            start = positions[current].offset if current in positions else offset
+            positions[current] = Position(line, start)
         if lexeme in _OPENING and len(scopes) < _MAX_DEPTH:
             scopes.append(_Scope(current))
         elif lexeme in _CLOSING and len(scopes) > 1:
@@ -49,7 +49,7 @@ def outline(text: str) -> dict[FieldPath, Place]:
         elif lexeme in ("[", "]"):
             scope.in_list = lexeme == "["
             scope.seen[scope.name] -= scope.in_list  # the first element takes the name's place
-    return places
+    return positions
 
 
 def bare_name(field: FieldPath) -> str:

@@ -1,4 +1,4 @@
-"""A message of a config, read with its rules checked, so that an error can say where it is."""
+"""Reads and checks the fields of a config's messages, with errors that name the line."""
 
 import logging
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
-from progsmith.clgen.outline import FieldPath, Place, numbered
+from progsmith.clgen.positions import FieldPath, Position, numbered
 from progsmith.errors import SettingsError
 
 logger = logging.getLogger(__name__)
@@ -19,25 +19,25 @@ class DataMissing(SettingsError):
 
 
 @dataclass(frozen=True)
-class Node:
-    message: Any
+class Message:
+    proto: Any
     file: Path
-    places: Mapping[FieldPath, Place]
+    positions: Mapping[FieldPath, Position]
     path: FieldPath = ()
     needs_data: bool = True
     """Whether the corpus or model that the config names must be on this machine."""
 
     @property
     def kind(self) -> str:
-        return str(self.message.DESCRIPTOR.name)
+        return str(self.proto.DESCRIPTOR.name)
 
     def has(self, name: str) -> bool:
-        return bool(self.message.HasField(name))
+        return bool(self.proto.HasField(name))
 
     def value(self, name: str, older_default: Any = None) -> Any:
-        """A required field. One with a default is missing from older configs."""
+        """Read a required field. If older configs lack it, warn and use `older_default`."""
         if self.has(name):
-            value = getattr(self.message, name)
+            value = getattr(self.proto, name)
             return self.fail(name, "is not UTF-8") if isinstance(value, bytes) else value
         if older_default is None:
             self.fail(name, "is required")
@@ -53,34 +53,34 @@ class Node:
         return number
 
     def fraction(self, name: str, older_default: int | None = None) -> float:
-        """A field in millionths that must stay below 1."""
+        """Read a field that counts millionths and must stay below 1."""
         return float(self.number(name, 0, MICROS - 1, older_default) / MICROS)
 
     def text(self, name: str) -> str:
         return str(self.value(name) or self.fail(name, "must not be empty"))
 
     def texts(self, name: str) -> list[str]:
-        texts = list(getattr(self.message, name))
+        texts = list(getattr(self.proto, name))
         return self.fail(name, "is not UTF-8") if bytes in map(type, texts) else texts
 
     def path_text(self, name: str) -> str:
         text = self.text(name)
         return self.fail(name, "must not hold a NUL") if "\0" in text else text
 
-    def child(self, name: str) -> "Node":
-        return replace(self, message=self.value(name), path=(*self.path, name))
+    def child(self, name: str) -> "Message":
+        return replace(self, proto=self.value(name), path=(*self.path, name))
 
-    def children(self, name: str) -> list["Node"]:
+    def children(self, name: str) -> list["Message"]:
         return [
-            replace(self, message=message, path=(*self.path, numbered(name, index)))
-            for index, message in enumerate(getattr(self.message, name))
+            replace(self, proto=proto, path=(*self.path, numbered(name, index)))
+            for index, proto in enumerate(getattr(self.proto, name))
         ]
 
     def choice(self, oneof: str) -> str:
-        """The name of the one field of a oneof that is set."""
-        fields = self.message.DESCRIPTOR.oneofs_by_name[oneof].fields
+        """Return the name of the field of a oneof that is set."""
+        fields = self.proto.DESCRIPTOR.oneofs_by_name[oneof].fields
         names = ", ".join(field.name for field in fields if field.number < 900)
-        return str(self.message.WhichOneof(oneof) or self.fail("", f"needs one of {names}"))
+        return str(self.proto.WhichOneof(oneof) or self.fail("", f"needs one of {names}"))
 
     def warn(self, name: str, message: str) -> None:
         logger.warning("%s %s", self._where(name), message)
@@ -94,8 +94,8 @@ class Node:
         self.warn(name, message)
 
     def _where(self, name: str) -> str:
-        """A missing field is placed at the message that lacks it."""
+        """Name a field with its line. A missing field gets the line of its message."""
         path = (*self.path, name) if name else self.path
-        known = (self.places.get(path[:length]) for length in range(len(path), 0, -1))
-        line = next((f":{place.line}" for place in known if place), ":1" if self.places else "")
+        known = (self.positions.get(path[:length]) for length in range(len(path), 0, -1))
+        line = next((f":{place.line}" for place in known if place), ":1" if self.positions else "")
         return f"{self.file}{line}: {'.'.join(path) or 'the config'}"
