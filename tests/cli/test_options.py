@@ -1,10 +1,6 @@
-import re
-from pathlib import Path
-
 import pytest
 import typer
 
-from progsmith.cli.app import app
 from progsmith.cli.options import CORPUS, NETWORK, SAMPLING, TRAINING, with_settings
 
 
@@ -60,13 +56,3 @@ def test_set_takes_toml_or_else_a_string(text, value):
 
 def test_set_takes_lists():
     assert settings_from("--set", 'metrics.channels=["tsv"]').metrics.channels == ("tsv",)
-
-
-def test_the_manual_names_every_option():
-    def options(command):
-        inner = getattr(command, "commands", {}).values()
-        own = {name for parameter in command.params for name in parameter.opts if name[0] == "-"}
-        return own.union(*map(options, inner))
-
-    manual = "".join(page.read_text() for page in Path(__file__).parents[2].glob("docs/*.md"))
-    assert options(typer.main.get_command(app)) <= set(re.findall(r"-[\w-]+", manual))

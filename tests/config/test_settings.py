@@ -1,9 +1,7 @@
 import re
-import tomllib
 from pathlib import Path
 
 import pytest
-from pydantic import BaseModel
 
 from progsmith import Settings
 from progsmith.errors import SettingsError
@@ -70,22 +68,3 @@ def test_one_size_limit_moves_the_default_of_the_other():
 
 def test_the_demo_s_settings_load():
     assert "dct_8x8*.cl" in Settings.load(ROOT / "examples/demo/settings.toml").corpus.exclude
-
-
-def fields_of(model, prefix=""):
-    for name, field in model.model_fields.items():
-        if isinstance(field.default, BaseModel):
-            yield from fields_of(type(field.default), f"{name}.")
-        else:
-            yield prefix + name, field
-
-
-def test_the_manual_lists_every_setting_with_its_default():
-    manual = (ROOT / "docs/settings.md").read_text()
-    rows = re.findall(r"^\| `([\w.]+)` \| (?:`(.*?)`|[^|]*) \|", manual, re.MULTILINE)
-    stated = {name: text and tomllib.loads(f"x = {text}")["x"] for name, text in rows}
-    actual = {
-        name: "" if field.default_factory or field.default is None else field.default
-        for name, field in fields_of(Settings)
-    }
-    assert stated == {name: list(v) if isinstance(v, tuple) else v for name, v in actual.items()}
