@@ -21,6 +21,7 @@ from progsmith.clgen.schema import new_message
 from progsmith.clgen.translation import Config
 from progsmith.config import Settings
 from progsmith.errors import SamplingError, SettingsError
+from progsmith.formats.model import DESCRIPTION
 from progsmith.observers import Sample
 from progsmith.progress import Progress, silent
 from progsmith.store import HashCache, atomic_write, digest_of
@@ -46,7 +47,7 @@ class Instance:
     def model_folder(self) -> Path:
         settings = self._settings
         if settings.pretrained_model:
-            description = (settings.pretrained_model / "model.json").read_text("utf-8")
+            description = (settings.pretrained_model / DESCRIPTION).read_text("utf-8")
             return self._root / "model" / _id(description)
         if not self._config.model:
             raise SettingsError("the config describes no model")

@@ -15,6 +15,7 @@ from progsmith.clgen.reading import read_config
 from progsmith.clgen.schema import ENUMS
 from progsmith.config import Settings
 from progsmith.errors import ProgsmithError, SettingsError
+from progsmith.formats.model import is_model
 
 LENGTH_CEILING, LONGEST_SAMPLE = 8192, 131_072
 PREVIEW_TOKENS = 512
@@ -84,7 +85,7 @@ def _instance(instance: Message, expand: PathExpander) -> Changes:
         folder = expand.path(instance.path_text("pretrained_model"))
         if not folder.exists():
             instance.lacks_data("pretrained_model", describe_missing(folder))
-        elif not (folder / "model.json").is_file():
+        elif not is_model(folder):
             is_clgens = any((folder / name).exists() for name in ("atomizer", "checkpoints"))
             why = _RETRAIN if is_clgens else "is not a folder that --export_model wrote"
             instance.fail("pretrained_model", f"{folder} {why}")

@@ -48,15 +48,14 @@ def warn_of_sources(
     sources: Sequence[str], settings: "Settings", *, then_samples: bool = False
 ) -> str:
     """Warn of options that do not apply to these sources, and return their language."""
-    from progsmith.corpus.folder import FORMAT, MANIFEST, VERSION, is_corpus
-    from progsmith.store import read_json
+    from progsmith.formats.corpus import is_corpus, read_corpus
 
     _warn_if(bool(sources), "the command names its sources", "corpus.sources")
     paths = [Path(source) for source in sources or settings.corpus.sources]
     language, corpus = settings.language.lower(), settings.corpus
     for_samples = _read_by_sampling(settings) if then_samples else ()
     if paths and all(map(is_corpus, paths)):
-        language = str(read_json(paths[0] / MANIFEST, FORMAT, VERSION).get("language"))
+        language = read_corpus(paths[0]).language
         merging = ("corpus.keep_duplicates",) if len(paths) > 1 else ()
         still_read = ("corpus.sources", "corpus.licences", *merging, *for_samples)
         if language.startswith("text"):  # Its previews are checked.
