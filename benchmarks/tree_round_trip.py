@@ -4,7 +4,8 @@
     python benchmarks/tree_round_trip.py --language c some-c-project/
 
 The source is anything that `progsmith corpus` takes, or a corpus that it built. Each program is
-parsed and printed, and clang compiles both texts with -O2. The two modules must be the same text.
+parsed and printed, and clang compiles both texts with -O2. The two modules must be the same text,
+before the optimiser runs or else after it.
 """
 
 import argparse
@@ -47,11 +48,15 @@ def round_trip(arguments: tuple[str, ...], text: str) -> tuple[str, float]:
         return type(error).__name__, time.process_time() - started
     seconds = time.process_time() - started
     options = (*arguments, "-O2", "-fdiscard-value-names", "-isystem", str(header_folder()))
+    # The same module optimises to the same, and a few programs take the optimiser many minutes.
+    stages = {"same IR": ("-Xclang", "-disable-llvm-passes"), "same IR once optimised": ()}
     try:
-        is_same = emit_ir(text, options, None) == emit_ir(printed, options, None)
+        for outcome, more in stages.items():
+            if emit_ir(text, (*options, *more), None) == emit_ir(printed, (*options, *more), None):
+                return outcome, seconds
     except NotCompiled:
         return "no IR", seconds
-    return "same IR" if is_same else "different IR", seconds
+    return "different IR", seconds
 
 
 def main() -> None:
