@@ -19,7 +19,7 @@ from pathlib import Path
 from measure import print_table
 
 from progsmith.analysis.features.instructions import NotCompiled, emit_ir
-from progsmith.config import CorpusSettings, Settings
+from progsmith.config import Settings
 from progsmith.corpus import build_corpus
 from progsmith.syntax.builder import DoesNotCompile, parse
 from progsmith.syntax.printer import Unprintable, to_source
@@ -66,9 +66,8 @@ def main() -> None:
     parser.add_argument("--workers", type=int, default=2)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        corpus = CorpusSettings(language=options.language)
-        built = build_corpus([options.source], Settings(work_dir=Path(scratch), corpus=corpus))
-        texts = [program.text for program in built.programs()]
+        settings = Settings(work_dir=Path(scratch), language=options.language)
+        texts = [program.text for program in build_corpus([options.source], settings).programs()]
     with ProcessPoolExecutor(options.workers) as pool:
         results = list(pool.map(partial(round_trip, ARGUMENTS[options.language]), texts))
     outcomes = Counter(outcome for outcome, _ in results)

@@ -152,7 +152,7 @@ def test_the_declarations_of_c_keep_their_ir():
       va_end(list);
       return isnan(sum) ? HUGE_VAL : sum;
     }
-    bool walk(register Node* node, int n, float rows[][n]) {
+    bool walk(register Node* node, int n, float rows[restrict][n]) {
       static int calls;
       float copy[2][n + 1];
       Node last = {.i = 3, .rest = 2};

@@ -108,6 +108,18 @@ def test_renaming_a_symbol_renames_its_uses_and_no_others():
     assert to_source(tree).split() == expected.split()
 
 
+def test_the_arguments_of_a_standard_macro_are_part_of_the_tree():
+    headers = "#include <assert.h>\n#include <math.h>\n"
+    tree = parse(headers + "void f(float x) { assert(!isnan(x) && x + 77 < INFINITY); }", C)
+    tree.declarations[-1].parameters[0].symbol.name = "y"
+
+    def rule(node):
+        is_wanted = isinstance(node, nodes.Literal) and node.value == 77
+        return nodes.Literal(2, type=node.type) if is_wanted else node
+
+    assert "assert(!isnan(y) && y + 2 < INFINITY);" in to_source(rewrite(tree, rule))
+
+
 def test_a_rewrite_replaces_and_deletes_and_leaves_the_old_tree_alone():
     text = kernel("int idle = 1, n = a * 2; if (a) idle++; else p[1] = b; p[0] = (n + b) * 2;")
     tree = parse(text, OPENCL)
@@ -156,6 +168,7 @@ def test_trees_are_equal_by_their_form_and_symbols():
         kernel("p[0] = FIRST(v);", "#define FIRST(u) u.x"),
         kernel("v = REVERSED(v);", "#define REVERSED(u) (u).wzyx"),
         kernel("p[0] = a ?: b;"),
+        kernel("p[0] = (union { int i; char c; }){1}.c;"),
         kernel("int n[3] = {[0 ... 2] = 1};"),
     ],
 )

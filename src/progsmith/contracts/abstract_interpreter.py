@@ -18,7 +18,7 @@ from progsmith.syntax.traversal import Visitor, visits
 from progsmith.syntax.types import Floating
 
 # A case can be reached though the code before it is not.
-ENTERED_WHEN_DEAD = (nodes.Block, forms.Sequence, nodes.Case)
+ENTERED_WHEN_DEAD = (forms.Sequence, nodes.Case)
 _DIVISIONS = (Operator.DIVIDE, Operator.REMAINDER)
 _ZERO, _ONE = number(0), number(1)
 _GUESSED_TRIPS = 64
@@ -110,8 +110,8 @@ class AbstractInterpreter(Visitor[Interval]):
     def _any_element(self, node: nodes.InitialiserList) -> Interval:
         return reduce(join, [self.visit(element) for element in node.elements])
 
-    @visits(nodes.Block, forms.Sequence)
-    def _sequence(self, node: nodes.Block | forms.Sequence) -> Interval:
+    @visits(forms.Sequence)
+    def _sequence(self, node: forms.Sequence) -> Interval:
         result = ANYTHING
         for statement in node.statements:
             result = self.visit(statement)
@@ -153,9 +153,8 @@ class AbstractInterpreter(Visitor[Interval]):
         state.control |= left.dependencies | right.dependencies
         self.relevant_inputs |= left.dependencies | right.dependencies
         if left.region is not None and right.region is None:  # An argument is never null.
-            return {Operator.EQUAL: (None, state), Operator.NOT_EQUAL: (state, None)}.get(
-                op, (state.copy(), state)
-            )
+            decided = {Operator.EQUAL: (None, state), Operator.NOT_EQUAL: (state, None)}
+            return decided.get(op, (state.copy(), state))
         holds = assume(state.copy(), op, sides, left, right, is_integer(test))
         return holds, assume(state, OPPOSITES[op], sides, left, right, is_integer(test))
 

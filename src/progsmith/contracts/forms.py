@@ -1,9 +1,9 @@
 """The forms that lowering adds to the syntax tree, and the lowered kernel.
 
-A lowered tree has these forms, and of the others only literals, references to variables, binary
-operators, `!`, integer casts, calls, blocks, `if`, `?:`, cases and jumps. Addresses count bytes,
-and a vector is one value for all its lanes. An expression's type is the scalar type in which it
-is computed, which for a comparison is that of its operands.
+Of the tree's own forms, a lowered tree keeps literals, references, binary operators, `!`, integer
+casts, calls, initialiser lists, `if`, `?:`, cases and jumps. Addresses count bytes, and a vector is
+one value for all its lanes. An expression's type is the scalar type in which it is computed, which
+for a comparison is that of its operands.
 """
 
 from collections.abc import Mapping
@@ -124,7 +124,7 @@ class Lane(Expression):
 
 @node_class
 class Sequence(Expression):
-    """Like a block, it runs its statements. Its value is that of the last, or else unknown."""
+    """A block or a comma expression. Its value is that of its last statement, or else unknown."""
 
     statements: tuple[Statement, ...] = ()
 

@@ -137,8 +137,8 @@ class LockstepInterpreter(Visitor[Value]):
     def _cast(self, node: nodes.Cast) -> Value:
         return concrete.wrapped(self.visit(node.operand), node.type.size, node.type.is_unsigned)
 
-    @visits(nodes.Block, forms.Sequence)
-    def _sequence(self, node: nodes.Block | forms.Sequence) -> Value:
+    @visits(forms.Sequence)
+    def _sequence(self, node: forms.Sequence) -> Value:
         result = UNKNOWN
         for statement in node.statements:
             result = self.visit(statement)
@@ -262,11 +262,7 @@ class LockstepInterpreter(Visitor[Value]):
     ) -> None:
         """Run every nth trip after the first n. Then two of the trips are at any distance."""
         strides = {
-            key: calculate(
-                Operator.MULTIPLY,
-                concrete.step(*(h[key] for h in history[-3:])),
-                len(history) - 2.0,
-            )
+            key: concrete.step(*(trip[key] for trip in history[-3:])) * (len(history) - 2.0)
             for key in loop.induction_variables
         }
         self._deadline, unsure = self.effort + allowance, False
@@ -277,7 +273,7 @@ class LockstepInterpreter(Visitor[Value]):
             unsure = self._test(loop)
 
     def _test(self, loop: Loop) -> bool:
-        """Let out the work-items that may be done. True if for some it depends on the data."""
+        """Let out the work-items that may be done, and tell if that depends on the data."""
         self._mask, done = self._split(truth(self.visit(loop.condition)))
         self._jumps[Break].append(done)
         unsure = self._mask is not None and done is not None and bool((self._mask & done).any())

@@ -6,7 +6,7 @@ from dataclasses import replace
 from progsmith.contracts import forms, intervals
 from progsmith.contracts.calls import lower_builtin
 from progsmith.contracts.forms import NOTHING, LoweredFunction, number
-from progsmith.contracts.intervals import Interval, Region
+from progsmith.contracts.intervals import Region
 from progsmith.syntax import nodes, types
 from progsmith.syntax.nodes import Arithmetic, Expression, Node, Operator, Statement, UnaryOperator
 from progsmith.syntax.traversal import Visitor, children, visits, walk
@@ -32,7 +32,7 @@ class Lowering(Visitor[Statement]):
 
     def function(self, parameters: Iterable[Symbol], body: Iterable[Node]) -> LoweredFunction:
         self._parameters, self._constants, self._deepest = tuple(parameters), [], 0
-        block = nodes.Block(tuple([self.visit(node) for node in body]))
+        block = forms.Sequence(tuple([self.visit(node) for node in body]), type=INT)
         return LoweredFunction(self._parameters, block, self._deepest, tuple(self._constants))
 
     def visit(self, node: Node) -> Statement:
@@ -304,7 +304,7 @@ def _folded(operator: Operator, left: Expression, right: Expression, of: Type) -
     """Macros leave much arithmetic on constants, which is better done once."""
     # A division by zero is left for the analysis to find.
     if isinstance(left, nodes.Literal) and isinstance(right, nodes.Literal) and right.value:
-        a, b = (Interval(side.value, side.value) for side in (left, right))
+        a, b = intervals.exactly(left.value), intervals.exactly(right.value)
         low, high, *_ = intervals.calculate(operator, a, b, of)
         if low == high:
             return number(low if isinstance(of, types.Floating) else int(low))

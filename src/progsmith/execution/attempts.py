@@ -15,7 +15,7 @@ _IDLE = (Outcome.NO_OUTPUT, Outcome.INPUT_INSENSITIVE)
 
 
 def verdict_under(plan: Plan, failure: Failure | None, *, find_races: bool) -> Verdict:
-    """Joins the result of the runs with what the source shows."""
+    """Combine the result of the runs with what the analysis found."""
     if not failure and find_races:
         failure = _lost_update(plan)
     if not failure:
@@ -26,7 +26,7 @@ def verdict_under(plan: Plan, failure: Failure | None, *, find_races: bool) -> V
 
 
 def sized_launches(planner: Planner, plan: Plan, sizes: Sequence[int]) -> dict[Launch, str]:
-    """The different launches for these sizes, each with the reason why it falls short, if any."""
+    """Return the distinct launches for these sizes, each with why it falls short, if it does."""
     notes: dict[Launch, list[str]] = defaultdict(list)
     for size in sizes:
         launch, reason = planner.scaled(plan, size)
@@ -37,6 +37,7 @@ def sized_launches(planner: Planner, plan: Plan, sizes: Sequence[int]) -> dict[L
 def find_launch(
     planner: Planner, judge: Callable[[Plan], Verdict], attempts: int
 ) -> tuple[Verdict, Plan]:
+    """Judge plans until one passes, and otherwise return the most telling failure."""
     tried: list[tuple[Verdict, Plan]] = []
     plans = planner.plans()
     while len(tried) < attempts and (plan := next(plans, None)):

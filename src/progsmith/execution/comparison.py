@@ -22,7 +22,7 @@ def time_on_both(
     purpose: str,
     progress: Progress,
 ) -> tuple[list[Row], list[Row]]:
-    """The rows of each device. Those of an earlier call with the same `purpose` are reused."""
+    """Return each device's rows, reusing those of an earlier call with the same `purpose`."""
     execution = settings.execution.model_dump(mode="json", exclude={"device"})
     setup = [__version__, purpose, execution, settings.seed, [s.device.name for s in stations]]
     keys = [digest_of(setup, file.name, file.text) for file in files]

@@ -1,4 +1,4 @@
-"""The arguments of a launch on a device. A buffer is part of a larger one, between guard zones."""
+"""Allocates the buffers and images of a launch, with guard zones that show stray writes."""
 
 import ctypes
 import mmap
@@ -11,29 +11,29 @@ from progsmith.execution.devices import Session
 from progsmith.execution.payloads import Bytes, noise
 from progsmith.execution.runtimes import opencl
 
-_FENCE_BYTES = 1 << 24
+_PROTECTED_BYTES = 1 << 24
 _CHANNELS = {"int32": "SIGNED_INT32", "uint32": "UNSIGNED_INT32"}
 
 
 class PlainBuffer:
-    """Of the exact size, for a device that checks each access itself."""
+    """A buffer of the exact size, for a device that checks each access itself."""
 
     def __init__(self, session: Session, argument: Argument) -> None:
         self._queue, self.argument = session.queue, argument
         self.handle = self._allocate(session)
 
     def write(self, data: Bytes) -> Any:
-        """Gives the transfer's event, as `read` does."""
+        """Copy the data to the device. Return the transfer's event, as `read` does."""
         return opencl().enqueue_copy(self._queue, self.handle, data[-self.argument.bytes :])
 
     def read(self, data: Bytes) -> Any:
         return opencl().enqueue_copy(self._queue, data, self.handle)
 
     def guard(self, data: Bytes, pattern: int) -> None:
-        """Fill what lies around the elements."""
+        """Fill the guard zones, if the buffer has any."""
 
-    def trespass(self) -> int | None:
-        """The index of an element outside the buffer that was written since `guard`."""
+    def stray_write(self) -> int | None:
+        """Return the index of an element outside the buffer that was written since `guard`."""
         return None
 
     def _allocate(self, session: Session) -> Any:
@@ -66,6 +66,8 @@ class Image(PlainBuffer):
 
 
 class GuardedBuffer(PlainBuffer):
+    """A buffer that is part of a larger one, between two guard zones."""
+
     def guard(self, data: Bytes, pattern: int) -> None:
         margin = data[: -self.argument.bytes]
         before = np.concatenate([noise(self._start - len(margin), pattern, 0), margin])
@@ -74,7 +76,7 @@ class GuardedBuffer(PlainBuffer):
         for offset, zone in self._zones.items():
             opencl().enqueue_copy(self._queue, self._whole, zone, dst_offset=offset)
 
-    def trespass(self) -> int | None:
+    def stray_write(self) -> int | None:
         for offset, zone in self._zones.items():
             found = np.empty_like(zone)
             opencl().enqueue_copy(self._queue, found, self._whole, src_offset=offset)
@@ -89,7 +91,9 @@ class GuardedBuffer(PlainBuffer):
         self._start = _rounded_up(argument.guard + argument.margin * argument.stride, alignment)
         size, flags = self._start + argument.bytes + argument.guard, cl.mem_flags
         if session.device.kind == "CPU":
-            self._whole = cl.Buffer(session.context, flags.USE_HOST_PTR, hostbuf=_fenced(size))
+            self._whole = cl.Buffer(
+                session.context, flags.USE_HOST_PTR, hostbuf=_between_guard_pages(size)
+            )
         else:
             self._whole = cl.Buffer(session.context, flags.READ_WRITE, size)
         return self._whole.get_sub_region(self._start, argument.bytes)
@@ -99,14 +103,16 @@ def _rounded_up(size: int, unit: int) -> int:
     return -(-size // unit) * unit
 
 
-def _fenced(size: int) -> Bytes:
-    """Memory between stretches that cannot be touched, so that a leap over a guard zone faults."""
+def _between_guard_pages(size: int) -> Bytes:
+    """Allocate memory between protected pages, so that a write beyond a guard zone faults."""
     inner = _rounded_up(size, mmap.PAGESIZE)
     try:
-        whole = np.frombuffer(mmap.mmap(-1, inner + 2 * _FENCE_BYTES, mmap.MAP_PRIVATE), np.uint8)
+        whole = np.frombuffer(
+            mmap.mmap(-1, inner + 2 * _PROTECTED_BYTES, mmap.MAP_PRIVATE), np.uint8
+        )
     except OSError:
         raise MemoryError from None
     protect = ctypes.CDLL(None).mprotect
-    for start in (0, _FENCE_BYTES + inner):
-        protect(ctypes.c_void_p(whole.ctypes.data + start), ctypes.c_size_t(_FENCE_BYTES), 0)
-    return whole[_FENCE_BYTES : _FENCE_BYTES + size]
+    for start in (0, _PROTECTED_BYTES + inner):
+        protect(ctypes.c_void_p(whole.ctypes.data + start), ctypes.c_size_t(_PROTECTED_BYTES), 0)
+    return whole[_PROTECTED_BYTES : _PROTECTED_BYTES + size]

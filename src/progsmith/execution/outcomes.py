@@ -1,4 +1,4 @@
-"""What can become of a kernel."""
+"""The outcomes of checking and timing a kernel, and the records that carry them."""
 
 from dataclasses import dataclass
 from enum import StrEnum

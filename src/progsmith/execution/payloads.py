@@ -20,7 +20,7 @@ def noise(size: int, *seed: int) -> Bytes:
 
 
 def make_data(argument: Argument, *seed: int) -> Bytes:
-    """The margin, and then the elements."""
+    """Return random data for the argument's margin, followed by that for its elements."""
     data = np.zeros(argument.bytes + argument.margin * argument.stride, np.uint8)
     source = np.random.PCG64(seed)
     for numbers in numbers_in(data, argument):
@@ -36,7 +36,7 @@ def make_data(argument: Argument, *seed: int) -> Bytes:
 
 
 def _integers(source: np.random.PCG64, count: int, low: int, high: int) -> NDArray[Any]:
-    """Shuffles of the whole range, so that indices collide no more than they must."""
+    """Draw shuffles of the whole range, so that indices collide no more than they must."""
     width = high - low + 1
     if width > _MOST_SHUFFLED:
         drawn = source.random_raw(count) % np.uint64(min(width, 2**64 - 1))
@@ -46,7 +46,7 @@ def _integers(source: np.random.PCG64, count: int, low: int, high: int) -> NDArr
 
 
 def numbers_in(data: Bytes, argument: Argument) -> Iterator[NDArray[Any]]:
-    """A view of each field, with a row for each element."""
+    """Yield a view of each field, with a row for each element."""
     for offset, name, length in argument.fields:
         of = np.dtype(name)
         shape = (len(data) // argument.stride, length)
@@ -59,7 +59,7 @@ def changed(before: NDArray[Any], after: NDArray[Any]) -> NDArray[np.bool_]:
 
 
 def differ(a: NDArray[Any], b: NDArray[Any], tolerance: float) -> NDArray[np.bool_]:
-    """One NaN is the same as another."""
+    """Tell which numbers differ by more than the relative tolerance. All NaNs are equal."""
     if a.dtype.kind != "f":
         return np.asarray(a != b)
     with np.errstate(all="ignore"):

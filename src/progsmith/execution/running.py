@@ -23,7 +23,8 @@ Payload = dict[int, Bytes]
 """The data of arguments, by their indices."""
 Result = TypeVar("Result")
 
-_TIMED_PATIENCE, _SIMULATED_PATIENCE = 10, 20
+# The time limit is multiplied by these for a timed launch, and on a simulator.
+_TIMED_FACTOR, _SIMULATED_FACTOR = 10, 20
 _OUTCOMES_OF_STATUSES = {
     Outcome.INVALID_DYNAMIC_PARAMS: """INVALID_WORK_DIMENSION INVALID_WORK_GROUP_SIZE
         INVALID_WORK_ITEM_SIZE INVALID_GLOBAL_WORK_SIZE INVALID_BUFFER_SIZE INVALID_IMAGE_SIZE""",
@@ -63,7 +64,7 @@ class Runner:
         self._buffers: dict[int, PlainBuffer] = {}
 
     def check(self) -> None:
-        """The runs are A, B, A, B. The last two reverse the order of the work-groups."""
+        """Run on the inputs A, B, A and B. The last two runs reverse the work-groups' order."""
         self._bind(GuardedBuffer)
         inputs = [self._payload(which) for which in (0, 1)]
         first = [self._run(payload) for payload in inputs]
@@ -78,7 +79,7 @@ class Runner:
 
     def time(self) -> list[Timing]:
         self._bind(GuardedBuffer)
-        payload, seconds = self._payload(0), self._settings.timeout_seconds * _TIMED_PATIENCE
+        payload, seconds = self._payload(0), self._settings.timeout_seconds * _TIMED_FACTOR
         # The driver compiles for the size of the work-group in the first run.
         output = self._run(payload, seconds=seconds + self._settings.build_seconds / 4)
         moved = sum(b.argument.bytes * (1 + b.argument.writable) for b in self._buffers.values())
@@ -156,7 +157,7 @@ class Runner:
     def _run(
         self, payload: Payload, *, pattern: int = 0, reverse: bool = False, seconds: float = 0
     ) -> Payload:
-        """Gives what the writable arguments hold afterwards."""
+        """Run the kernel once, and return what the writable arguments hold afterwards."""
         for index, data in payload.items():
             if buffer := self._buffers.get(index):
                 buffer.guard(data, pattern * len(payload) + index)
@@ -167,7 +168,7 @@ class Runner:
         output = {}
         for index, buffer in self._buffers.items():
             argument = buffer.argument
-            if (place := buffer.trespass()) is not None:
+            if (place := buffer.stray_write()) is not None:
                 detail = f"it writes {argument.name}[{place}], of {argument.shape[0]} elements"
                 raise Failed(Outcome.OUT_OF_BOUNDS, detail)
             if argument.writable:
@@ -179,7 +180,7 @@ class Runner:
         cl, session, launch = opencl(), self._session, self._launch
         offset = (int(reverse), 0, 0)[: len(launch.global_size)]  # see `building.REVERSIBLE`
         if not session.device.is_timed:
-            seconds *= _SIMULATED_PATIENCE
+            seconds *= _SIMULATED_FACTOR
         limit_time(seconds, on_cpu=session.device.is_on_host)
         run = cl.enqueue_nd_range_kernel(
             session.queue, self._kernel, launch.global_size, launch.local_size, offset
@@ -189,7 +190,7 @@ class Runner:
         return run
 
     def _fields(self, *payloads: Payload) -> Iterator[tuple[str, tuple[Any, ...]]]:
-        """Each field of each writable argument, as it is in each of the payloads."""
+        """Yield each field of each writable argument, as it is in each of the payloads."""
         for index, buffer in self._buffers.items():
             if (argument := buffer.argument).writable:
                 views = (numbers_in(p[index][-argument.bytes :], argument) for p in payloads)

@@ -1,4 +1,4 @@
-"""Pins the loss of a process on the step that it was taking.
+"""Attributes the death of a worker to the step that it was taking.
 
 A worker notes each risky step in a journal before taking it. If the worker is lost, its parent
 adds the cause and submits the task again, which then finds that step failed and the others done.
@@ -44,14 +44,14 @@ def limit_time(seconds: float, *, on_cpu: bool = True) -> None:
 
 
 def begin_attempt(journal: Path) -> None:
-    """Whatever a killed worker was doing or writing is forgotten."""
+    """Forget whatever a killed worker was doing or writing."""
     _, length = _read(journal)
     os.truncate(journal, length)
     _append(journal, _ENDED, None, None)
 
 
 def blame(journal: Path, lost: WorkerLost) -> bool:
-    """Note the loss as the result of the step under way. False if no step accounts for it."""
+    """Record the loss as the result of the step under way, and tell if there was such a step."""
     entries, _ = _read(journal)
     kind, key, _ = entries[-1]
     if kind == _BEGUN:
@@ -79,7 +79,7 @@ class Steps:
         """Whether a step failed as it would if the device had stopped working."""
 
     def once(self, key: Hashable, work: Callable[[], Result]) -> Result:
-        """Work that need not be done again after a loss."""
+        """Do the work and record its result, so that it is not done again after a loss."""
         if key not in self._known:
             self._known[key] = self._noted(work())
             _append(self._journal, _KNOWN, key, self._known[key])
@@ -87,7 +87,7 @@ class Steps:
         return result
 
     def risk(self, key: Hashable, seconds: float, work: Callable[[], Result]) -> Result | Failure:
-        """Work in this process, unless it is known to take the process down."""
+        """Do the work in this process, unless it is known to take the process down."""
         if failure := self._known.get(("lost", key)):
             assert isinstance(failure, Failure)
             return failure
@@ -166,7 +166,7 @@ def _append(journal: Path, kind: int, key: Hashable, value: object) -> None:
 
 
 def _read(journal: Path) -> tuple[list[tuple[int, Hashable, Any]], int]:
-    """The whole entries, and their length in bytes."""
+    """Return the entries that were written in full, and their length in bytes."""
     entries, length = [], 0
     with journal.open("rb") as file, contextlib.suppress(EOFError, pickle.UnpicklingError):
         while True:

@@ -1,4 +1,4 @@
-"""What a compiler worker finds out about finished samples."""
+"""Compiles, measures and fingerprints finished samples. This runs in a worker."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -22,10 +22,11 @@ class Review:
 
 
 Probe = Callable[[str, Review], Review]
-"""A further look at the text of a sample that has no problem so far."""
+"""A further check of a sample that has no problem so far. It returns the updated review."""
 
 
 def inspect(language: Language, texts: Sequence[str], probes: Sequence[Probe] = ()) -> list[Review]:
+    """Compile the texts, and run the probes on each until one finds a problem."""
     reviews = []
     for text, problem in zip(texts, language.check(texts), strict=True):
         review = describe(language, text, problem)
@@ -36,5 +37,6 @@ def inspect(language: Language, texts: Sequence[str], probes: Sequence[Probe] = 
 
 
 def describe(language: Language, text: str, problem: Problem | None) -> Review:
+    """Make the review of a text, which needs no compiler."""
     entry_points = [function for function in language.fingerprints(text) if function.is_entry_point]
     return Review(problem, language.format(text), language.size(text), entry_points)

@@ -1,4 +1,4 @@
-"""Has finished samples checked in worker processes, while the model samples on."""
+"""Checks finished samples in worker processes, while the model goes on sampling."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -14,7 +14,7 @@ _LEAST_PER_TASK, _MOST_PER_TASK = 16, 64  # a translation unit costs as much as 
 
 
 class Reviewer:
-    """A sample that hangs or crashes the compiler fails alone.
+    """Reviews samples in a pool. One that hangs or crashes the compiler fails alone.
 
     With `compiles` off no compiler is needed, and no sample has a problem.
     """

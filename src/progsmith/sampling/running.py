@@ -1,4 +1,4 @@
-"""What the sampler needs in order to emit only programs that run."""
+"""The interface through which the sampler has its programs run on a device."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -14,13 +14,13 @@ class Run:
     passed: bool
     outcome: str
     facts: Mapping[str, Any]
-    """For the manifest."""
+    """What the manifest is to record of the run."""
 
 
 class RunCheck(Protocol):
     @property
     def probes(self) -> Sequence[Probe]:
-        """They find, without running it, where a program goes wrong, so that it can be rewound."""
+        """Static checks that find where a program goes wrong, so that it can be rewound."""
 
     def submit(self, texts: Sequence[str]) -> Callable[[], list[Run]]:
         """Start running. The function that is returned waits for the results."""

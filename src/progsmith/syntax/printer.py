@@ -49,7 +49,7 @@ class Unprintable(Exception):
 
 @deep_recursion()
 def to_source(node: Node) -> str:
-    """The text of a program or a statement, in whole lines, or the text of an expression."""
+    """Return the text of a program or a statement in whole lines, or that of an expression."""
     if isinstance(node, Expression):
         return ExpressionPrinter().text(node, _COMMA)
     printer = StatementPrinter()
@@ -58,12 +58,12 @@ def to_source(node: Node) -> str:
 
 
 def type_name(of: Type, name: str = "") -> str:
-    """The type as a cast spells it, or as it declares the name."""
+    """Return the type as a cast spells it, or as it declares the name."""
     return _joined(_base(of), _declarator(of, name))
 
 
 def _base(of: Type, definition: str = "") -> str:
-    """What comes before the declarator: qualifiers, and a name or a tag's definition."""
+    """Return what precedes the declarator: qualifiers, and a name or a tag's definition."""
     *outer, named = types.layers(of)
     added = outer[-1].added if outer and isinstance(outer[-1], types.Qualified) else Qualifier(0)
     assert isinstance(named, types.Builtin | types.Tag | types.Typedef)
@@ -79,7 +79,7 @@ def _declarator(of: Type, text: str, lengths: Sequence[str] = (), parameters: st
             text = f"({text})"
         match layer:
             case types.Qualified(types.Pointer(), added):
-                text = f" {_words(_qualifiers(added), text)}"
+                text = f" {_joined(_qualifiers(added), text)}"
             case types.Pointer():
                 text = f"*{text}"
             case types.Array(_, length, is_variable):
@@ -95,7 +95,8 @@ def _declarator(of: Type, text: str, lengths: Sequence[str] = (), parameters: st
 def _joined(base: str, declarator: str) -> str:
     """Stars go with the type, as in `float* a`."""
     rest = declarator.lstrip("*")
-    return _words(base + declarator.removesuffix(rest), rest.lstrip())
+    space = "" if rest.startswith("[") else " "
+    return f"{base}{declarator.removesuffix(rest)}{space}{rest.lstrip()}".rstrip()
 
 
 def _words(*words: str) -> str:
@@ -119,7 +120,7 @@ class ExpressionPrinter(Visitor[tuple[str, int]]):
     """Each method gives the text of its node, and the precedence of that text."""
 
     def text(self, node: Expression, least: int = _ASSIGNMENT) -> str:
-        """The node's text, in parentheses if its precedence is below `least`."""
+        """Return the node's text, in parentheses if its precedence is below `least`."""
         text, precedence = self.visit(written(node))
         return text if precedence >= least else f"({text})"
 

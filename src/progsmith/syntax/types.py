@@ -222,7 +222,7 @@ def qualified(of: Type, added: Qualifier) -> Type:
 
 
 def layers(of: Type) -> Iterator[Type]:
-    """The type, then what it points to, holds, returns or qualifies, down to a type with a name."""
+    """Yield the type, then what it points to, holds, returns or qualifies, down to a name."""
     while True:
         yield of
         match of:

@@ -5,10 +5,11 @@ those are told apart by their types and their text.
 """
 
 import re
+from abc import ABC, abstractmethod
 
 from progsmith.syntax import nodes, types
 from progsmith.syntax.builder.symbols import SymbolTable
-from progsmith.syntax.builder.text import OwnMacros, argument_spans
+from progsmith.syntax.builder.text import OwnMacros, invocation
 from progsmith.syntax.nodes import Expression, Operator, Span
 from progsmith.syntax.traversal import MAX_DEPTH, TooDeep, walk
 from progsmith.syntax.types import Type
@@ -34,7 +35,7 @@ _SIZE_OF = re.compile(r"sizeof|vec_step|_Alignof|alignof|__alignof__")
 _TYPE_NAME = re.compile(r"([\w ]*\w)((?: ?\*)*)")
 
 
-class ExpressionBuilder:
+class ExpressionBuilder(ABC):
     """It recurses, so use it within `deep_recursion`."""
 
     def __init__(self, parsed: ParsedText) -> None:
@@ -43,9 +44,9 @@ class ExpressionBuilder:
         self._depth = 0
         self._expanding: Span | None = None  # the standard macro that is being converted
 
+    @abstractmethod
     def statement(self, cursor: Cursor) -> nodes.Statement:
-        """A subclass converts the statements that are no expressions."""
-        return self.expression(cursor)
+        """Convert a statement. GNU's statement expressions and OpenCL's blocks hold some."""
 
     def expression(self, cursor: Cursor) -> Expression:
         self._descend()
@@ -58,9 +59,14 @@ class ExpressionBuilder:
         elif name := self._macro_name(cursor, span := self._span(cursor)):
             node = self._macro(name, cursor, children, span, of)
         else:
-            node = self._convert(cursor, children, span, of)
-            node.span = span
+            node = self._placed(self._convert(cursor, children, span, of), span)
         self._depth -= 1
+        return node
+
+    def _placed(self, node: Expression, span: Span) -> Expression:
+        """A node's span takes in its parentheses, but not those that a macro puts around it."""
+        if not any(node.span) or self._text.startswith("(", span.start):
+            node.span = span
         return node
 
     def _descend(self) -> None:
@@ -79,8 +85,11 @@ class ExpressionBuilder:
         return found
 
     def _span(self, cursor: Cursor) -> Span:
-        offsets = self._parsed.span(cursor)
-        return Span(offsets.start, offsets.stop)
+        start, end = (offsets := self._parsed.span(cursor)).start, offsets.stop
+        # libclang ends a macro that is in another's argument at the start of its name.
+        if self._expanding and _NAME.match(self._text, end, self._expanding.end):
+            end = invocation(self._text, Span(end, self._expanding.end))[0]
+        return Span(start, end)
 
     def _all(self, cursors: list[Cursor]) -> tuple[Expression, ...]:
         return tuple([self.expression(cursor) for cursor in cursors])
@@ -94,19 +103,22 @@ class ExpressionBuilder:
             return ""
         if name[0] == cursor.spelling or not libclang.starts_in_system_header(cursor):
             return ""
-        is_whole = name.end() == span.end or argument_spans(self._text, span) is not None
+        is_whole = invocation(self._text, span)[0] == span.end
         return name[0] if is_whole and not self._own_macros.occur_in(name[0]) else ""
 
     def _macro(
         self, name: str, cursor: Cursor, children: list[Cursor], span: Span, of: Type
     ) -> Expression:
         outer, self._expanding = self._expanding, span
-        node = self._convert(cursor, children, span, of)
-        node.span, self._expanding = span, outer
-        if (places := argument_spans(self._text, span)) is None:
+        node = self._placed(self._convert(cursor, children, span, of), span)
+        self._expanding = outer
+        if (places := invocation(self._text, span)[1]) is None:
             return nodes.Macro(name, node, type=of, span=span)
-        outermost = {n.span: n for n in reversed([*walk(node)]) if isinstance(n, Expression)}
-        arguments = tuple(outermost.get(at) or self._text[at.start : at.end] for at in places)
+        parts = [part for part in walk(node) if isinstance(part, Expression)]
+        arguments = tuple(
+            next((p for p in parts if p.span.start == a and p.span.end <= b), self._text[a:b])
+            for a, b in places
+        )
         texts = " ".join(argument for argument in arguments if isinstance(argument, str))
         if isinstance(node, nodes.Reinterpret) or self._own_macros.occur_in(texts):
             return node
@@ -114,17 +126,14 @@ class ExpressionBuilder:
 
     def _convert(self, cursor: Cursor, children: list[Cursor], span: Span, of: Type) -> Expression:
         if (kind := cursor.kind) in _LITERALS:
-            number = _NUMBER.fullmatch(self._text, *span)
-            return _constant(
-                cursor, of, number[0] if number else libclang.spelled_tokens(cursor)[0]
-            )
+            spelled = _NUMBER.fullmatch(self._text, *span) or libclang.spelled_tokens(cursor)
+            return _constant(cursor, of, spelled[0])
+        referenced = self._parsed.referenced
         match kind:
             case CursorKind.UNEXPOSED_EXPR:
                 return self._unexposed(cursor, children, span, of)
             case CursorKind.DECL_REF_EXPR:
-                return nodes.Reference(
-                    self._symbols.symbol(self._parsed.referenced(cursor)), type=of
-                )
+                return nodes.Reference(self._symbols.symbol(referenced(cursor)), type=of)
             case CursorKind.BINARY_OPERATOR | CursorKind.COMPOUND_ASSIGNMENT_OPERATOR:
                 return _binary(libclang.binary_operator(cursor), *self._all(children), of=of)
             case CursorKind.ARRAY_SUBSCRIPT_EXPR:
@@ -140,19 +149,16 @@ class ExpressionBuilder:
             case CursorKind.UNARY_OPERATOR:
                 return _unary(libclang.unary_operator(cursor), self.expression(children[0]), of)
             case CursorKind.MEMBER_REF_EXPR:
-                base, field = (
-                    self.expression(children[0]),
-                    self._symbols.field(self._parsed.referenced(cursor)),
-                )
+                base, field = self.expression(children[0]), self._symbols.field(referenced(cursor))
                 return nodes.Member(base, field, type=of) if field.name else base
-            case CursorKind.CSTYLE_CAST_EXPR:
+            case CursorKind.CSTYLE_CAST_EXPR if not children[0].kind.is_declaration():
                 return nodes.Cast(self.expression(children[-1]), type=of)
             case CursorKind.CONDITIONAL_OPERATOR:
                 condition, then, otherwise = self._all(children)
                 return nodes.Conditional(condition, then, otherwise, type=of)
             case CursorKind.INIT_LIST_EXPR:
                 return nodes.InitialiserList(self._all(children), type=of)
-            case CursorKind.COMPOUND_LITERAL_EXPR:
+            case CursorKind.COMPOUND_LITERAL_EXPR if not children[0].kind.is_declaration():
                 listed = self.expression(children[-1])
                 assert isinstance(listed, nodes.InitialiserList)
                 return nodes.CompoundLiteral(listed, type=of)

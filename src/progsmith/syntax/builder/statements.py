@@ -72,7 +72,7 @@ class StatementBuilder(ExpressionBuilder):
                 value = libclang.evaluate(label)
                 return nodes.Case(self.expression(label), value, self.statement(body))
             case CursorKind.CASE_STMT | CursorKind.DEFAULT_STMT, [*bounds, body]:
-                label = self._opaque(bounds, types.INT) if bounds else None
+                label = self._placed(self._opaque(bounds, types.INT), span) if bounds else None
                 return nodes.Case(label, None, self.statement(body))
             case CursorKind.LABEL_STMT, [body]:
                 return nodes.Label(cursor.spelling, self.statement(body))

@@ -27,15 +27,16 @@ def separators(lexemes: Sequence[str], opening: int, separator: str = ",") -> li
     return found
 
 
-def argument_spans(text: str, span: Span) -> list[Span] | None:
-    """Return where the arguments lie, if the span has the form `name(arguments)`."""
-    lexemes, offsets = lex_with_offsets(text[span.start : span.end])
-    if lexemes[1:2] != ["("] or (found := separators(lexemes, 1))[-1] != len(lexemes) - 1:
-        return None
-    return [
-        Span(span.start + offsets[a + 1], span.start + offsets[b - 1] + len(lexemes[b - 1]))
-        for a, b in pairwise(found)
-        if b > a + 1
+def invocation(text: str, within: Span) -> tuple[int, list[Span] | None]:
+    """Read `name` or `name(arguments)`, and return its end and where its arguments lie."""
+    lexemes, offsets = lex_with_offsets(text[within.start : within.end])
+    starts = [within.start + offset for offset in offsets]
+    ends = [start + len(lexeme) for start, lexeme in zip(starts, lexemes, strict=True)]
+    if lexemes[1:2] != ["("]:
+        return ends[0], None
+    found = separators(lexemes, 1)
+    return ends[found[-1]], [
+        Span(starts[a + 1], ends[b - 1]) for a, b in pairwise(found) if b > a + 1
     ]
 
 
