@@ -153,8 +153,8 @@ class AbstractInterpreter(Visitor[Interval]):
         state.control |= left.dependencies | right.dependencies
         self.relevant_inputs |= left.dependencies | right.dependencies
         if left.region is not None and right.region is None:  # An argument is never null.
-            decided = {Operator.EQUAL: (None, state), Operator.NOT_EQUAL: (state, None)}
-            return decided.get(op, (state.copy(), state))
+            known = {Operator.EQUAL: (None, state), Operator.NOT_EQUAL: (state, None)}
+            return known.get(op, (state.copy(), state))
         holds = assume(state.copy(), op, sides, left, right, is_integer(test))
         return holds, assume(state, OPPOSITES[op], sides, left, right, is_integer(test))
 

@@ -17,6 +17,7 @@ from progsmith.toolchain import libclang
 from progsmith.toolchain.libclang import SKIP_CHILDREN, Cursor, CursorKind, ParsedText, cursor_kinds
 
 _LITERALS = cursor_kinds("INTEGER_LITERAL FLOATING_LITERAL CHARACTER_LITERAL CXX_BOOL_LITERAL_EXPR")
+TAGS = cursor_kinds("STRUCT_DECL UNION_DECL ENUM_DECL")
 _LEAVES = _LITERALS | {CursorKind.DECL_REF_EXPR}
 _BINARY_CLASSES = {
     Operator(spelling): cls
@@ -151,14 +152,14 @@ class ExpressionBuilder(ABC):
             case CursorKind.MEMBER_REF_EXPR:
                 base, field = self.expression(children[0]), self._symbols.field(referenced(cursor))
                 return nodes.Member(base, field, type=of) if field.name else base
-            case CursorKind.CSTYLE_CAST_EXPR if not children[0].kind.is_declaration():
+            case CursorKind.CSTYLE_CAST_EXPR if children[0].kind not in TAGS:
                 return nodes.Cast(self.expression(children[-1]), type=of)
             case CursorKind.CONDITIONAL_OPERATOR:
                 condition, then, otherwise = self._all(children)
                 return nodes.Conditional(condition, then, otherwise, type=of)
             case CursorKind.INIT_LIST_EXPR:
                 return nodes.InitialiserList(self._all(children), type=of)
-            case CursorKind.COMPOUND_LITERAL_EXPR if not children[0].kind.is_declaration():
+            case CursorKind.COMPOUND_LITERAL_EXPR if children[0].kind not in TAGS:
                 listed = self.expression(children[-1])
                 assert isinstance(listed, nodes.InitialiserList)
                 return nodes.CompoundLiteral(listed, type=of)

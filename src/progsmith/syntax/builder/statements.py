@@ -4,13 +4,12 @@ import re
 from itertools import pairwise
 
 from progsmith.syntax import nodes, types
-from progsmith.syntax.builder.expressions import ExpressionBuilder
+from progsmith.syntax.builder.expressions import TAGS, ExpressionBuilder
 from progsmith.syntax.builder.text import decorations, separators
 from progsmith.syntax.nodes import Attribute, Declarator, Expression, Span, Specifier, Statement
 from progsmith.toolchain import libclang
 from progsmith.toolchain.libclang import Cursor, CursorKind, cursor_kinds
 
-_TAGS = cursor_kinds("STRUCT_DECL UNION_DECL ENUM_DECL")
 _DECLARATORS = cursor_kinds("VAR_DECL TYPEDEF_DECL FIELD_DECL")
 _DIRECTIVE = re.compile(
     r"^[ \t]*(#[ \t]*(?:include[ \t]*<.*?>|define[ \t]+_\w+_SOURCE\b.*"
@@ -103,7 +102,7 @@ class StatementBuilder(ExpressionBuilder):
         groups: list[list[Cursor]] = []
         start = None
         for cursor in cursors:
-            if cursor.kind in _DECLARATORS or cursor.kind in (*_TAGS, CursorKind.FUNCTION_DECL):
+            if cursor.kind in _DECLARATORS or cursor.kind in (*TAGS, CursorKind.FUNCTION_DECL):
                 before, start = start, cursor.extent.start
                 if before and start <= before and _is_one_declaration([*groups[-1][:1], cursor]):
                     groups[-1].append(cursor)
@@ -115,7 +114,7 @@ class StatementBuilder(ExpressionBuilder):
         first, span = cursors[0], self._span(cursors[-1])
         if first.kind == CursorKind.FUNCTION_DECL:
             return self._function(first, span)
-        tag = self._tag(first) if first.kind in _TAGS else None
+        tag = self._tag(first) if first.kind in TAGS else None
         declarators = [self._declarator(cursor) for cursor in cursors[bool(tag) :]]
         return nodes.Declaration(tag, tuple(declarators), span=span)
 
@@ -159,9 +158,7 @@ class StatementBuilder(ExpressionBuilder):
 
 def _is_one_declaration(cursors: list[Cursor]) -> bool:
     kinds = [cursor.kind for cursor in cursors]
-    return kinds == [CursorKind.FUNCTION_DECL] or _DECLARATORS.issuperset(
-        kinds[kinds[0] in _TAGS :]
-    )
+    return kinds == [CursorKind.FUNCTION_DECL] or _DECLARATORS.issuperset(kinds[kinds[0] in TAGS :])
 
 
 def _decorations(cursor: Cursor) -> tuple[tuple[Specifier, ...], tuple[Attribute, ...]]:
