@@ -66,6 +66,12 @@ def test_rewriting_renames_and_lays_out():
     )
 
 
+def test_a_records_components_keep_their_names():
+    rewritten = java.rewrite("record Tag(int kind, byte... rest) { static int count; }")
+    assert "A(int kind, byte... rest)" in rewritten
+    assert "count" not in rewritten
+
+
 def test_unparsable_text_passes():
     assert java.rewrite("not ( Java") == "not ( Java"
 

@@ -64,12 +64,11 @@ class Destination:
             )
 
     def receive(self, objects: PackWriter, new_tip: str) -> None:
-        with tempfile.TemporaryFile() as wanted, tempfile.TemporaryFile() as blobs:
-            wanted.writelines(id_ + b"\n" for id_ in sorted(objects.source_blobs))
-            wanted.seek(0)
+        wanted = b"".join(id_ + b"\n" for id_ in sorted(objects.source_blobs))
+        with tempfile.TemporaryFile() as blobs:
             try:
                 packing = ("pack-objects", "-q", "--stdout")
-                run_git(self._source.git_dir, *packing, stdin=wanted, stdout=blobs)
+                run_git(self._source.git_dir, *packing, input=wanted, stdout=blobs)
             except SourceError as error:
                 raise SourceError(
                     f"cannot pack files in {tempfile.gettempdir()}: {error}"

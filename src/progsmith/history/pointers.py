@@ -3,7 +3,6 @@
 import logging
 import os
 import posixpath
-import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 
@@ -101,10 +100,8 @@ class PointerCheck:
     def _urls(self, listing: bytes) -> dict[bytes, str | None]:
         """Return the URL for each path in the content of a .gitmodules file."""
         settings: dict[str, str] = {}
-        with tempfile.TemporaryFile() as file, suppress(SourceError):
-            file.write(listing)
-            file.seek(0)
-            said = run_git(self._source.git_dir, "config", "--file=-", "-z", "--list", stdin=file)
+        with suppress(SourceError):
+            said = run_git(self._source.git_dir, "config", "--file=-", "-z", "-l", input=listing)
             settings = dict(line.partition("\n")[::2] for line in said.split("\0"))
         return {
             os.fsencode(value): settings.get(key.removesuffix("path") + "url")

@@ -2,7 +2,6 @@
 
 import logging
 import shlex
-import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -81,11 +80,8 @@ class Repository:
         """Return the size of each of these objects that the repository has."""
         # Asked for one that a partial clone lacks, git gives up.
         listing = ["--batch-all-objects", "--unordered"] if self._promisor else []
-        with tempfile.TemporaryFile() as requests:
-            requests.writelines(id_ + b"\n" for id_ in ids)
-            requests.seek(0)
-            options = ("--batch-check=%(objectname) %(objectsize)", "--buffer", *listing)
-            said = run_git(self.git_dir, "cat-file", *options, stdin=requests)
+        options = ("--batch-check=%(objectname) %(objectsize)", "--buffer", *listing)
+        said = run_git(self.git_dir, "cat-file", *options, input=b"\n".join(ids))
         pairs = map(bytes.split, said.encode().splitlines())
         return {id_: int(size) for id_, size in pairs if size.isdigit() and id_ in ids}
 

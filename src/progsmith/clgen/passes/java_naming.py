@@ -87,7 +87,8 @@ class ClgenNames:
     def _is_known_outside(self, role: NameRole, declaration: Node) -> bool:
         """Say whether it may override a library's method, or is a record's component."""
         if role == NameRole.VARIABLE:
-            return is_component(declaration)
+            is_spread = _parent(declaration).type == "spread_parameter"
+            return is_component(_parent(declaration) if is_spread else declaration)
         if role != NameRole.METHOD:
             return False
         modifiers = {text_of(word) for word in declaration.children[0].children}
