@@ -142,7 +142,7 @@ def test_the_declarations_of_c_keep_their_ir():
     extern int shared[];
     int shared[3] = {[2] = 7};
     _Thread_local _Alignas(16) long counter;
-    int (*const handlers[2])(int, char**), legacy();
+    extern int (*const handlers[2])(int, char**), legacy();
     static void (*pick(int n, void (*given)(int)))(int) { return n ? given : NULL; }
     _Noreturn void fail(const char* format, ...);
     double total(int n, ...) {

@@ -1,7 +1,7 @@
 """Converts libclang's types and declarations to types and symbols, each of them once."""
 
 import re
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from progsmith.syntax import types
 from progsmith.syntax.traversal import MAX_DEPTH, TooDeep
@@ -20,7 +20,6 @@ _CLASSES: dict[TypeKind, type[types.Builtin]] = {
 _ADDRESS_SPACES = {1: Qualifier.GLOBAL, 2: Qualifier.LOCAL, 3: Qualifier.CONSTANT}
 _PRIVATE = 4
 _QUALIFIER = re.compile(r"\b(?:const|volatile|__(?:private|global|local|constant|generic))\b ?")
-_RESTRICTED_ARRAY = re.compile(r"\[[^]]*\brestrict\b")  # only a parameter can be one
 _IMAGE = re.compile(r"__(\w+ image(\w+)_t)")
 
 
@@ -94,8 +93,10 @@ class SymbolTable:
                 )
         # Only the definition is sure to have an array's length and a function's parameters.
         of = self.type((declaration.get_definition() or declaration).type)
-        if isinstance(of, types.Array) and _RESTRICTED_ARRAY.search(declaration.type.spelling):
-            of = types.qualified(types.Pointer(of.element), Qualifier.RESTRICT)
+        if isinstance(of, types.Array) and declaration.kind == CursorKind.PARM_DECL:
+            tokens = pairwise(token.spelling for token in declaration.get_tokens())
+            if ("[", "restrict") in tokens:  # libclang's type leaves it out.
+                of = types.qualified(types.Pointer(of.element), Qualifier.RESTRICT)
         is_function = declaration.kind == CursorKind.FUNCTION_DECL
         return (types.Function if is_function else types.Variable)(name, of)
 
