@@ -17,6 +17,9 @@ import psutil
 
 SAMPLE_SECONDS = 0.05
 
+# The figures are those of compiled code, not of the interpreter that stands in for it at first.
+os.environ["PROGSMITH_WAIT_FOR_COMPILER"] = "1"
+
 
 @dataclass(frozen=True)
 class Measurement:

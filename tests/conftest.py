@@ -11,6 +11,8 @@ from progsmith.cli.process import tune
 tune()
 # Threads gain nothing on networks this small, and on a busy machine they wait long for each other.
 os.environ["OMP_NUM_THREADS"] = "1"
+# Hundreds of short processes would each interpret the parser, while it is compiled for them all.
+os.environ["PROGSMITH_WAIT_FOR_COMPILER"] = "1"
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
