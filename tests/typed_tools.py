@@ -5,7 +5,8 @@ from itertools import pairwise
 import numpy as np
 
 from progsmith.config import SamplingSettings
-from progsmith.languages.typed import TypedGuide
+from progsmith.languages.typed.guidance.guide import TypedGuide
+from progsmith.languages.typed.parser import reading, state
 from progsmith.tokens.typed import TYPED_KINDS
 
 SLOT = np.zeros(1, np.int32)
@@ -39,6 +40,21 @@ def at_mark(text, judge="mask", kind="typed", **options):
     vocabulary = vocabulary_for(plain, kind=kind)
     marked = len(vocabulary.codec.read(text.partition("@")[0], is_whole=False).tokens) + 2
     return factors(vocabulary, vocabulary.encode(plain)[: marked + 1], judge, **options), plain
+
+
+def verdict(vocabulary, text):
+    """The parser's worst verdict on any token of a whole program."""
+    steps = reading.steps_for(vocabulary.encode(text))
+    vocabulary.codec.follow(steps)
+    return steps["verdict"].max()
+
+
+def assert_judged_as_clang_does(vocabulary, texts, compiled):
+    """What the parser rejects does not compile, and what draws not even a warning does."""
+    judged = list(zip(texts, (verdict(vocabulary, t) for t in texts), compiled, strict=True))
+    assert {ours for _, ours, _ in judged} == {state.OK, state.WARNING, state.INVALID}
+    assert [text for text, ours, theirs in judged if ours == state.INVALID and theirs] == []
+    assert [text for text, ours, theirs in judged if ours == state.OK and not theirs] == []
 
 
 def kernel(body):

@@ -45,12 +45,20 @@ def lively_network(cues=0, **options):
     return network
 
 
+def tolerance(dtype=torch.float32):
+    """Two orders of the same arithmetic agree in at least half of their type's digits."""
+    return torch.finfo(dtype).eps ** 0.5
+
+
 def ints(*values):
     return np.array(values, np.int32)
 
 
 def largest_error(decoder, network, steps=220):
-    """Feed changing sets of slots, with rewinds and restarts; compare with the forward pass."""
+    """Feed changing sets of slots, with rewinds and restarts; compare with the forward pass.
+
+    The error is relative to the greatest logit of the sample.
+    """
     random = np.random.default_rng(1)
     texts = [[] for _ in range(SLOTS)]
     logits = [[] for _ in range(SLOTS)]
@@ -59,7 +67,7 @@ def largest_error(decoder, network, steps=220):
     def compare(slot):
         if texts[slot]:
             expected = network.eval()(torch.tensor([texts[slot]]))[0].detach().numpy()
-            errors.append(np.abs(np.array(logits[slot]) - expected).max())
+            errors.append(np.abs(np.array(logits[slot]) - expected).max() / np.abs(expected).max())
             lengths.append(len(texts[slot]))
 
     for _ in range(steps):
@@ -91,19 +99,24 @@ def test_cpu_decoder_agrees_with_the_forward_pass(options):
     network = lively_network(**options)
     with make_decoder(network, SLOTS, MAX_LENGTH, CPU) as decoder:
         assert network.training
-        assert largest_error(decoder, network) < 1e-4
+        assert largest_error(decoder, network) < tolerance()
 
 
 @pytest.mark.parametrize("options", TRANSFORMERS[:2], ids=str)
 def test_static_decoder_agrees_with_the_forward_pass(options):
     network = lively_network(**options)
-    assert largest_error(StaticDecoder(network, SLOTS, MAX_LENGTH, CPU), network) < 1e-4
+    assert largest_error(StaticDecoder(network, SLOTS, MAX_LENGTH, CPU), network) < tolerance()
+
+
+def test_a_window_that_is_one_token_too_long_is_beyond_every_tolerance():
+    decoder = StaticDecoder(lively_network(context=22), SLOTS, MAX_LENGTH, CPU)
+    assert largest_error(decoder, lively_network(context=21)) > tolerance(torch.bfloat16)
 
 
 def test_static_decoder_works_in_half_precision():
     network = lively_network(context=21)
     decoder = StaticDecoder(network, SLOTS, MAX_LENGTH, CPU, torch.bfloat16)
-    assert 1e-4 < largest_error(decoder, network) < 0.4
+    assert tolerance() < largest_error(decoder, network) < tolerance(torch.bfloat16)
     assert network.head.weight.dtype == torch.float32
 
 
@@ -112,7 +125,7 @@ def test_static_decoder_works_in_half_precision():
 def test_cuda_decoder_agrees_with_the_forward_pass(options):
     network = lively_network(**options)
     with make_decoder(network, SLOTS, MAX_LENGTH, torch.device("cuda")) as decoder:
-        assert largest_error(decoder, network) < 0.4
+        assert largest_error(decoder, network) < tolerance(torch.bfloat16)
 
 
 def decode_all(decoder, ids, groups):
@@ -137,7 +150,7 @@ def test_fast_logits_match_the_reference_and_depend_on_neither_batch_nor_threads
     reference = decode_all(StaticDecoder(network, 101, 20, CPU), ids, everyone)
 
     np.testing.assert_array_equal(threaded, alone)
-    np.testing.assert_allclose(alone, reference, atol=1e-4)
+    np.testing.assert_allclose(alone, reference, atol=tolerance() * np.abs(reference).max())
     assert threading.active_count() == threads_before
 
 
@@ -154,7 +167,7 @@ def test_polynomial_exp_holds_over_all_possible_scores():
     scores = np.linspace(-MAX_SCORE, MAX_SCORE, 501, dtype=np.float32)
     expected = np.exp(scores)
     kernel._exponentiate(scores)
-    np.testing.assert_allclose(scores, expected, rtol=1e-4)
+    np.testing.assert_allclose(scores, expected, rtol=tolerance())
 
 
 def test_panels_multiply_like_the_matrix_in_the_interpreter():
@@ -162,7 +175,7 @@ def test_panels_multiply_like_the_matrix_in_the_interpreter():
     left, weight = random.random((8, 5), np.float32), random.random((19, 5), np.float32)
     out = np.zeros((8, 32), np.float32)
     tiles.multiply(left, 7, tiles.as_panels(weight), out)
-    np.testing.assert_allclose(out[:, :19], left @ weight.T, rtol=1e-5)
+    np.testing.assert_allclose(out[:, :19], left @ weight.T, rtol=tolerance())
 
 
 @pytest.mark.parametrize(

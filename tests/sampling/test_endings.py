@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from progsmith.config import SamplingSettings
-from progsmith.sampling.balance import Balance
+from progsmith.sampling.stop_pairs import StopPairs
 from progsmith.tokens.characters import GivenVocabulary
 from progsmith.tokens.vocabulary import SPECIAL_LABELS
 
@@ -25,7 +25,7 @@ VOCABULARY = GivenVocabulary([*SPECIAL_LABELS, *"f(){}[]", "){"])
     ],
 )
 def test_a_sample_ends_at_a_closer_that_leaves_nothing_open(prompt, drawn, ends):
-    balance = Balance(VOCABULARY, SamplingSettings(stop_pairs=[("{", "}"), ("[", "]")]), slots=1)
+    balance = StopPairs(VOCABULARY, SamplingSettings(stop_pairs=[("{", "}"), ("[", "]")]), slots=1)
     balance.reset(0, VOCABULARY.encode(prompt)[:-1])
     endings = [
         bool(balance.push(np.array([0]), np.array([VOCABULARY.ids[t]]))[0]) for t in drawn.split()

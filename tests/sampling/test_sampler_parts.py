@@ -24,7 +24,7 @@ GOOD = (
 
 def verdict(model, text, **settings):
     filters = Filters(
-        get_language("opencl"), model.memory, SamplingSettings(**{"min_tokens": 40} | settings)
+        get_language("opencl"), model.novelty, SamplingSettings(**{"min_tokens": 40} | settings)
     )
     [found] = inspect(get_language("opencl"), [text])
     if problem := filters.fault(found):
@@ -75,7 +75,7 @@ def test_a_rewound_slot_goes_on_as_if_it_had_started_there(model, architecture):
     network = model.network if architecture == "transformer" else build_network(spec).eval()
     greedy = SamplingSettings(top_k=1, min_tokens=200)
     with Batch(
-        network, model.vocabulary, model.memory.runs, greedy, 1, torch.device("cpu")
+        network, model.vocabulary, model.novelty.runs, greedy, 1, torch.device("cpu")
     ) as batch:
         batch.start(0, seed=0, number=0)
         while len(batch.ids(0)) < 70:
@@ -120,7 +120,7 @@ def test_a_saved_model_loads_whole_and_keeps_its_neighbours(model, tmp_path):
     model.save(tmp_path)
     loaded = progsmith.Model.load(tmp_path)
     assert (loaded.digest, loaded.training) == (model.digest, model.training)
-    assert loaded.memory.origins == model.memory.origins
+    assert loaded.novelty.origins == model.novelty.origins
     assert (tmp_path / "notes.txt").read_text() == "mine"
 
 

@@ -72,6 +72,6 @@ def test_a_near_copy_of_a_target_is_refused(model, tiny_settings, small_corpus):
     settings = tiny_settings.updated(
         {"sampling.require_novel": False, "sampling.max_tokens": 8000}
     ).sampling
-    assert Filters(OPENCL, model.memory, settings).screen(review) is None
-    loss = Filters(OPENCL, model.memory, settings, targets.functions).screen(review)
+    assert Filters(OPENCL, model.novelty, settings).screen(review) is None
+    loss = Filters(OPENCL, model.novelty, settings, targets.functions).screen(review)
     assert loss.reason == "near copy of a target"

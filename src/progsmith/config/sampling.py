@@ -12,7 +12,7 @@ _LEAST_WHEN_STEERED = 50  # targets may be small
 
 class SamplingSettings(Section):
     guided: bool = True
-    """False gives the raw model: no masks, no pressure, no rewinds and no filters."""
+    """False gives the raw model: no masks, no guidance, no rewinds and no filters."""
     prompt: str = Field(default="", max_length=100_000)
     """Text that every program starts with."""
     temperature: float = Field(default=0.85, ge=0.01, le=100)

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from progsmith.native import helper
+from progsmith.native import entry_point, helper
 
 Slots = NDArray[np.int32]
 Tokens = NDArray[np.int32]
@@ -28,12 +28,12 @@ class Guide(Protocol):
         """Scale each slot's row of token weights by the masks and the pressure, in place."""
 
     def draw(self, slots: Slots, weights: Weights, streams: Streams) -> Tokens:
-        """As `weigh` and then a draw from each row, but judging only the tokens that come up."""
+        """Draw from each row as if it had been weighed, judging only the tokens that come up."""
 
 
 @helper
 def uniform(streams: Streams, slot: int) -> float:
-    """The next number in [0, 1) of a slot's own stream (SplitMix64)."""
+    """Give the next number in [0, 1) of a slot's own stream (SplitMix64)."""
     streams[slot] += np.uint64(0x9E3779B97F4A7C15)
     bits = streams[slot]
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -43,6 +43,7 @@ def uniform(streams: Streams, slot: int) -> float:
 
 @partial(helper, fastmath=True)
 def total_of(weights: Weights) -> float:
+    """Sum in double precision, so that the order of the sum has no practical effect on a draw."""
     total = 0.0
     for token in range(len(weights)):
         total += weights[token]
@@ -51,7 +52,7 @@ def total_of(weights: Weights) -> float:
 
 @helper
 def pick(weights: Weights, share: float) -> int:
-    """The token at this share of the way through the total weight, or STUCK."""
+    """Give the token at this share of the way through the total weight, or STUCK."""
     left, chosen = share * total_of(weights), STUCK
     for token in range(len(weights)):
         if weights[token] > 0:
@@ -59,3 +60,11 @@ def pick(weights: Weights, share: float) -> int:
             if left < 0:
                 break
     return chosen
+
+
+@entry_point
+def draw_plainly(slots: Slots, weights: Weights, streams: Streams) -> Tokens:
+    tokens = np.empty(len(slots), np.int32)
+    for row in range(len(slots)):
+        tokens[row] = pick(weights[row], uniform(streams, slots[row]))
+    return tokens

@@ -1,6 +1,5 @@
 """From a trained model to checked programs on disk."""
 
-from progsmith.sampling.output import check_output
 from progsmith.sampling.prompts import check_prompt, warn_about_prompt, with_expanded_prompt
 from progsmith.sampling.raw import raw_samples
 from progsmith.sampling.report import SampleReport
@@ -14,7 +13,6 @@ __all__ = [
     "Run",
     "SampleReport",
     "Targets",
-    "check_output",
     "check_prompt",
     "raw_samples",
     "read_targets",

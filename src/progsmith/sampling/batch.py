@@ -14,8 +14,8 @@ from progsmith.languages.guide import STUCK, Inputs, Slots, Weights
 from progsmith.models import Network, make_decoder
 from progsmith.models.decoding.decoder import MAX_LENGTH
 from progsmith.observers import Ending
-from progsmith.sampling.balance import Balance
 from progsmith.sampling.drawing import draw, to_weights
+from progsmith.sampling.stop_pairs import StopPairs
 from progsmith.tokens.vocabulary import END, START, Ids, Vocabulary
 
 _LEAST_ROWS_PER_THREAD, _MOST_THREADS = 32, 8
@@ -33,7 +33,7 @@ class Bias(Protocol):
 
 
 def length_limit(network: Network, vocabulary: Vocabulary, settings: SamplingSettings) -> int:
-    """The most tokens that a slot holds."""
+    """Give the most tokens that a slot holds."""
     if settings.stop_length:
         return settings.stop_length + network.spec.delimited
     return min(settings.max_tokens * vocabulary.tokens_per_lexeme + 3, MAX_LENGTH)
@@ -66,7 +66,7 @@ class Batch:
             raise SamplingError(f"the prompt is longer than max_tokens ({settings.max_tokens})")
         self._guide = vocabulary.guide(slots, settings, runs)
         self._masks = self._guide if settings.guided else None  # it gives the cues either way
-        self._balance = Balance(vocabulary, settings, slots) if settings.stop_pairs else None
+        self._stop_pairs = StopPairs(vocabulary, settings, slots) if settings.stop_pairs else None
         self._decoder = make_decoder(network, slots, self._limit, device)
         self._ids = np.zeros((slots, self._limit), np.int32)
         self._inputs = np.zeros((slots, self._limit), np.int64)
@@ -122,7 +122,7 @@ class Batch:
         return self._ids[slot, : self._lengths[slot]].copy()
 
     def ending(self, slot: int) -> Ending:
-        """Why a slot has stopped."""
+        """Say why a slot has stopped."""
         if self._ids[slot, self._lengths[slot] - 1] == END:
             return "end"
         if self._balanced[slot]:
@@ -130,7 +130,7 @@ class Batch:
         return "length" if self._lengths[slot] == self._limit else "stuck"
 
     def spelling(self, slot: int) -> list[str]:
-        """The text of each of a slot's tokens."""
+        """Give the text of each of a slot's tokens."""
         return self._vocabulary.spell(self.ids(slot), self._prompt.names)
 
     def __enter__(self) -> Self:
@@ -147,8 +147,8 @@ class Batch:
         self._cursors[slot] = self._decoder.resume_position(min(max(cached - 1, 0), fed))
         kept = self._ids[slot, :length]
         self._inputs[slot, :length] = self._follow(np.full(length, slot, np.int32), kept)
-        if self._balance:
-            self._balance.reset(slot, kept)
+        if self._stop_pairs:
+            self._stop_pairs.reset(slot, kept)
         if self._bias:
             self._bias.reset(slot, kept)
 
@@ -172,8 +172,8 @@ class Batch:
         self._inputs[slots, self._lengths[slots]] = self._follow(slots, tokens)
         self._lengths[slots] += 1
         self.tokens_generated += len(slots)
-        if self._balance:
-            self._balanced[slots] = self._balance.push(slots, tokens)
+        if self._stop_pairs:
+            self._balanced[slots] = self._stop_pairs.push(slots, tokens)
         if self._bias:
             self._bias.push(slots, tokens)
 

@@ -7,16 +7,16 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from progsmith.formats.samples import SampleWriter, open_output
 from progsmith.observers import Observer, Sample
 from progsmith.sampling.outcomes import Candidate
-from progsmith.sampling.output import Output, open_output
 
 
 class Delivery:
     """Without a count, it is done when an observer says so."""
 
     def __init__(
-        self, output: Output | None, observers: Sequence[Observer], count: int | None
+        self, output: SampleWriter | None, observers: Sequence[Observer], count: int | None
     ) -> None:
         self._output, self._observers = output, observers
         self.wanted = count or math.inf
@@ -29,7 +29,7 @@ class Delivery:
         return self._stopped or self.count >= self.wanted
 
     def earlier_programs(self) -> Iterator[str]:
-        """What an interrupted run left in the folder. Call it once, before `deliver`."""
+        """Give what an interrupted run left in the folder. Call it once, before `deliver`."""
         if self._output:
             yield from self._output.earlier_programs()
             self.count, self.first_sample = self._output.count, self._output.next_sample

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from progsmith.config import SamplingSettings
-from progsmith.languages.guide import Guide, Slots, Streams, Tokens, Weights, pick, uniform
+from progsmith.languages.guide import Guide, Slots, Streams, Tokens, Weights, draw_plainly
 from progsmith.native import entry_point
 from progsmith.tokens.vocabulary import PAD, START
 
@@ -18,7 +18,7 @@ _SERIES = tuple(np.float32(1 / math.factorial(power)) for power in range(6, -1, 
 def draw(
     logits: Weights, slots: Slots, streams: Streams, guide: Guide | None, settings: SamplingSettings
 ) -> Tokens:
-    """A token for each slot, or STUCK. The logits are overwritten."""
+    """Give a token for each slot, or STUCK. The logits are overwritten."""
     weights = to_weights(logits, settings.temperature)
     weights[:, [PAD, START]] = 0
     truncates = settings.top_k > 0 or settings.top_p < 1
@@ -58,11 +58,3 @@ def truncate(weights: Weights, top_k: int, top_p: float) -> None:
     totals = ranked.cumsum(axis=1, dtype=np.float64)
     last = (totals < top_p * totals[:, -1:]).sum(axis=1, keepdims=True)
     weights[weights < np.take_along_axis(ranked, last, axis=1)] = 0
-
-
-@entry_point
-def draw_plainly(slots: Slots, weights: Weights, streams: Streams) -> Tokens:
-    tokens = np.empty(len(slots), np.int32)
-    for row in range(len(slots)):
-        tokens[row] = pick(weights[row], uniform(streams, slots[row]))
-    return tokens

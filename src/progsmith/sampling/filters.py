@@ -6,7 +6,7 @@ from progsmith.analysis.index import NearCopyIndex
 from progsmith.config import SamplingSettings
 from progsmith.languages.inspection import Review
 from progsmith.languages.protocol import Fingerprint, Language, Problem
-from progsmith.models.novelty import Memory
+from progsmith.models.novelty import NoveltyIndex
 from progsmith.sampling.outcomes import Loss
 
 
@@ -14,17 +14,17 @@ class Filters:
     def __init__(
         self,
         language: Language,
-        memory: Memory,
+        novelty: NoveltyIndex,
         settings: SamplingSettings,
         targets: Iterable[Fingerprint] = (),
     ) -> None:
-        self._language, self._memory, self._settings = language, memory, settings
+        self._language, self._novelty, self._settings = language, novelty, settings
         self._emitted, self._targets = NearCopyIndex(), NearCopyIndex()
         for function in targets:
             self._targets.add(function.grams)
 
     def fault(self, review: Review) -> Problem | None:
-        """The problem that stands in a sample's way, which a rewind might mend."""
+        """Give the problem that stands in a sample's way, which a rewind might mend."""
         settings = self._settings
         must_be_sound = settings.require_initialised or settings.runnable
         matters = must_be_sound if review.compiles else settings.require_compile
@@ -42,7 +42,7 @@ class Filters:
         if review.size > settings.max_tokens:
             return Loss("sized", "larger than max_tokens")
         grams = (function.grams for function in review.entry_points)
-        if settings.require_novel and any(map(self._memory.has_near_copy, grams)):
+        if settings.require_novel and any(map(self._novelty.has_near_copy, grams)):
             return Loss("novel", "near copy of a training program")
         if len(self._targets) and _has_near_copy(self._targets, review):
             return Loss("novel", "near copy of a target")

@@ -18,7 +18,7 @@ from progsmith.sampling.losses import kind_of
 from progsmith.sampling.outcomes import Candidate, Loss
 from progsmith.sampling.review import Reviewer
 from progsmith.sampling.running import Run, RunCheck
-from progsmith.sampling.steering import Search
+from progsmith.sampling.steering import TargetSearch
 from progsmith.tokens.vocabulary import END
 
 # Samples that end in one round are checked during the next, and collected at its end. Counting
@@ -68,7 +68,7 @@ class Loop:
     reviewer: Reviewer
     filters: Filters
     settings: Settings
-    search: Search | None
+    search: TargetSearch | None
     run_check: RunCheck | None
     tally: Tally = field(default_factory=Tally)
 

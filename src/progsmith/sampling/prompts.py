@@ -10,8 +10,8 @@ from progsmith.languages.inspection import Review
 from progsmith.languages.prompts import expand_prompt, lost_from_prompt
 from progsmith.languages.protocol import Problem
 from progsmith.languages.text.checked import Refusal
-from progsmith.sampling.balance import Balance
 from progsmith.sampling.review import Reviewer
+from progsmith.sampling.stop_pairs import StopPairs
 from progsmith.tokens.vocabulary import Vocabulary
 
 logger = logging.getLogger(__name__)
@@ -53,7 +53,7 @@ def check_prompt(
     """
     prompt, language = settings.prompt, reviewer.language
     vocabulary.prompt(settings)
-    Balance(vocabulary, settings, slots=0)
+    StopPairs(vocabulary, settings, slots=0)
     [review] = reviewer.submit([prompt])()
     if delimited and settings.compiles and (what := _whole_program(language, review)):
         message = f"the prompt is a whole {what}, which leaves nothing to write"

@@ -11,7 +11,7 @@ from progsmith.tokens.vocabulary import Vocabulary
 def raw_samples(
     network: Network, vocabulary: Vocabulary, settings: SamplingSettings, count: int, seed: int
 ) -> list[str]:
-    """The texts of `count` samples, decoded on the network's own device."""
+    """Give the texts of `count` samples, decoded on the network's own device."""
     device = network.embedding.weight.device
     with Batch(network, vocabulary, np.zeros(0, np.uint8), settings, count, device) as batch:
         for slot in range(count):

@@ -17,7 +17,7 @@ from progsmith.sampling.loop import Loop
 from progsmith.sampling.prompts import check_prompt
 from progsmith.sampling.review import Reviewer
 from progsmith.sampling.running import OpenRunCheck, RunCheck
-from progsmith.sampling.steering import Search, Targets, Tilt
+from progsmith.sampling.steering import FeatureBias, Targets, TargetSearch
 
 DEFAULT_SLOTS = {"cpu": 256, "cuda": 2048}
 _MOST_TOKENS_PER_SLOT = 8192  # on average: with a higher limit there are fewer slots
@@ -36,8 +36,9 @@ class Recipe:
         settings, targets, vocabulary = self.settings, self.targets, model.vocabulary
         sampling, language = settings.sampling, get_language(model.language, settings)
         slots = self.slots(model, device.type)
-        filters = Filters(language, model.memory, sampling, targets.functions if targets else ())
-        tilt = Tilt(vocabulary.labels, slots) if targets and vocabulary.kind == "typed" else None
+        filters = Filters(language, model.novelty, sampling, targets.functions if targets else ())
+        is_biased = targets and vocabulary.kind == "typed"
+        bias = FeatureBias(vocabulary.labels, slots) if is_biased else None
         with ExitStack() as stack:
             enter = stack.enter_context
             run_check = enter(self.open_run_check(settings)) if self.open_run_check else None
@@ -46,12 +47,11 @@ class Recipe:
             reviewer = enter(Reviewer(checked, settings.workers, probes, sampling.compiles))
             check_prompt(vocabulary, sampling, reviewer, delimited=model.network.spec.delimited)
             batch = enter(
-                Batch(model.network, vocabulary, model.memory.runs, sampling, slots, device, tilt)
+                Batch(model.network, vocabulary, model.novelty.runs, sampling, slots, device, bias)
             )
-            attempts = sampling.like_attempts
-            search = (
-                Search(targets, attempts, batch, tilt, vocabulary, language) if targets else None
-            )
+            search, attempts = None, sampling.like_attempts
+            if targets:
+                search = TargetSearch(targets, attempts, batch, bias, vocabulary, language)
             yield Loop(batch, reviewer, filters, settings, search, run_check)
 
     def slots(self, model: Model, device_type: str) -> int:

@@ -61,12 +61,12 @@ def sample_programs(
     with opening as loop, open_delivery(out, observers, count, language.suffix, run) as delivery:
         progress(_PREPARING, 1, 1)
         started = time.perf_counter()
-        filters = Filters(language, model.memory, sampling)
+        filters = Filters(language, model.novelty, sampling)
         for text in delivery.earlier_programs():
             filters.admit(describe(language, text, None))
         if delivery.count > delivery.wanted:
             logger.warning("%s already holds %d programs; all are kept", out, delivery.count)
-        ledger = Ledger(delivery, filters, model.memory, sampling)
+        ledger = Ledger(delivery, filters, model.novelty, sampling)
         losses = LossLog(ledger, loop.tally)
         with losses.when_stopped():
             while not delivery.is_done:

@@ -11,7 +11,7 @@ from progsmith.tokens.vocabulary import SPECIAL_LABELS, Vocabulary
 
 
 def choose_kind(settings: TokenSettings, language: Language) -> str:
-    """The kind of vocabulary that the settings mean for this language."""
+    """Give the kind of vocabulary that the settings mean for this language."""
     if settings.kind == "typed" and not language.tokens.startswith("typed"):
         raise SettingsError(f"{language.name} has no typed tokens; set tokens.kind to auto")
     if settings.kind == "auto" and settings.layout == "stream":
@@ -22,7 +22,7 @@ def choose_kind(settings: TokenSettings, language: Language) -> str:
 def fit_vocabulary(
     kind: str, texts: Iterable[str], settings: TokenSettings | None = None
 ) -> Vocabulary:
-    """A vocabulary that suits the texts, and can encode each of them."""
+    """Give a vocabulary that suits the texts, and can encode each of them."""
     if kind == CharacterVocabulary.kind:
         return CharacterVocabulary.fit(texts)
     if kind == GreedyVocabulary.kind:
@@ -35,19 +35,14 @@ def fit_vocabulary(
 
 
 def load_vocabulary(kind: str, labels: Sequence[str]) -> Vocabulary:
-    """The vocabulary that was stored as this kind and these labels."""
+    """Give the vocabulary that was stored as this kind and these labels."""
     if tuple(labels[: len(SPECIAL_LABELS)]) != SPECIAL_LABELS or not all(
         isinstance(label, str) for label in labels
     ):
         raise FormatError("the stored vocabulary is damaged")
-    if kind == CharacterVocabulary.kind:
-        return CharacterVocabulary(labels)
-    if kind == SubwordVocabulary.kind:
-        return SubwordVocabulary(labels)
-    if kind == GreedyVocabulary.kind:
-        return GreedyVocabulary(labels)
-    if kind == GivenVocabulary.kind:
-        return GivenVocabulary(labels)
+    for plain in (CharacterVocabulary, SubwordVocabulary, GreedyVocabulary, GivenVocabulary):
+        if kind == plain.kind:
+            return plain(labels)
     if kind in ("typed", "typed_c"):
         from progsmith.tokens.typed import TYPED_KINDS
 

@@ -6,8 +6,8 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from progsmith.tokens.packing import Rows
-from progsmith.tokens.store import TokenStore, ends_of, reading
+from progsmith.formats.token_store import Rows, ends_of, reading
+from progsmith.tokens.store import TokenStore
 from progsmith.tokens.vocabulary import PAD
 
 BLOCK_TOKENS = 1 << 20

@@ -25,7 +25,7 @@ class Nesting(NamedTuple):
 
 @lru_cache(maxsize=1 << 16)
 def advance(before: Nesting, token: bytes) -> tuple[Nesting, int]:
-    """The state after a token, and its cues in their places within an input."""
+    """Give the state after a token, and its cues in their places within an input."""
     opened, indent, sign = list(before.open), before.indent, b""
     for sign in _SIGN.findall(b"\\" * before.is_escaping + token):
         innermost = opened[-1] if opened else b""

@@ -10,8 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from progsmith.languages.guide import Inputs, Slots, Streams, Tokens, Weights, pick, uniform
-from progsmith.native import entry_point
+from progsmith.languages.guide import Inputs, Slots, Streams, Tokens, Weights, draw_plainly
 from progsmith.tokens.nesting import Nesting, advance
 from progsmith.tokens.vocabulary import END, START
 
@@ -49,11 +48,10 @@ class SubwordGuide:
 
     def draw(self, slots: Slots, weights: Weights, streams: Streams) -> Tokens:
         self.weigh(slots, weights)
-        tokens = [_draw(row, slot, streams) for row, slot in zip(weights, slots, strict=True)]
-        return np.array(tokens, np.int32)
+        return draw_plainly(slots, weights, streams)
 
     def _mask(self, written: int) -> list[bool]:
-        """The tokens that agree with the rest of the prompt, as far as both go."""
+        """Give the tokens that agree with the rest of the prompt, as far as both go."""
         if written not in self._masks:
             rest = self._prompt[written:]
             self._masks[written] = [
@@ -64,10 +62,5 @@ class SubwordGuide:
 
 
 def _indent_after(token: bytes) -> float:
-    """Of the line that a token begins; infinite if it begins none."""
+    """Give the indentation of the line that a token begins, or infinity if it begins none."""
     return len(token.lstrip(b"\n")) if token.startswith(b"\n") else np.inf
-
-
-@entry_point
-def _draw(weights: Weights, slot: int, streams: Streams) -> int:
-    return pick(weights, uniform(streams, slot))

@@ -103,7 +103,7 @@ def _cut(vocabulary: SubwordVocabulary, word: str) -> tuple[int, ...]:
 
 
 def _learn(words: Counter[str], size: int) -> list[str]:
-    """The commoner characters beyond ASCII, and then merges in the order they were made."""
+    """Give the commoner characters beyond ASCII, and then merges in the order they were made."""
     with needing("subword", "learning subword tokens"):
         from tokenizers import Tokenizer, models, trainers
 

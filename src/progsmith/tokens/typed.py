@@ -10,8 +10,11 @@ from progsmith.config import SamplingSettings
 from progsmith.errors import SamplingError
 from progsmith.languages.cues import MOST_CUES
 from progsmith.languages.guide import Guide, Inputs
-from progsmith.languages.typed import OPENCL, C, Codec, TypedGuide, choose_labels, echoes, words
-from progsmith.languages.typed.dialect import Dialect
+from progsmith.languages.typed import OPENCL, C, Codec, choose_labels
+from progsmith.languages.typed.dialects.dialect import TypedDialect
+from progsmith.languages.typed.guidance import repetition
+from progsmith.languages.typed.guidance.guide import TypedGuide
+from progsmith.languages.typed.parser import words
 from progsmith.syntax.lexer import lex
 from progsmith.tokens.vocabulary import END, START, Ids, Prompt, Vocabulary
 
@@ -22,7 +25,7 @@ class TypedVocabulary(Vocabulary):
     """After START, a program announces its size, so that a sampler can ask for one."""
 
     kind = "typed"
-    dialect: ClassVar[Dialect] = OPENCL
+    dialect: ClassVar[TypedDialect] = OPENCL
     tokens_per_lexeme = 1
     cues = MOST_CUES
 
@@ -57,7 +60,7 @@ class TypedVocabulary(Vocabulary):
         return Prompt(openings, list(sizes.values()), reading.names)
 
     def index_runs(self, programs: Iterable[Ids], tokens: int) -> NDArray[np.uint8]:
-        return echoes.index_runs(programs, echoes.shapes(self.codec.words), tokens)
+        return repetition.index_runs(programs, repetition.token_classes(self.codec.words), tokens)
 
     def guide(self, slots: int, settings: SamplingSettings, runs: NDArray[np.uint8]) -> Guide:
         return TypedGuide(self.codec, slots, settings, runs if settings.require_novel else runs[:0])
@@ -77,7 +80,7 @@ TYPED_KINDS = {vocabulary.kind: vocabulary for vocabulary in (TypedVocabulary, T
 
 
 def _sizes(settings: SamplingSettings) -> dict[str, float]:
-    """The announcements of programs that should land within the limits, and a factor on each."""
+    """Give the size tokens of programs that should land within the limits, each with a factor."""
     if not settings.guided:
         return dict.fromkeys([words.IDLE_LABEL, *map(words.size_label, words.SIZES)], 1.0)
     # Announced sizes grow by about 1.4, and types and constants take some room too.

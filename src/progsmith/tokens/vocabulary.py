@@ -48,29 +48,29 @@ class Vocabulary(ABC):
 
     @abstractmethod
     def encode(self, text: str) -> Ids:
-        """A whole program, from START to END."""
+        """Give a whole program, from START to END."""
 
     @abstractmethod
     def spell(self, ids: Ids, names: Sequence[str] = ()) -> list[str]:
-        """The text of each of any sequence of ids. `names` are those of its prompt."""
+        """Give the text of each of any sequence of ids. `names` are those of its prompt."""
 
     def inputs(self, ids: Ids) -> NDArray[np.integer[Any]]:
-        """What a network is fed for a program's ids."""
+        """Give what a network is fed for a program's ids."""
         return ids
 
     def decode(self, ids: Ids) -> str:
-        """The text of any sequence of ids. Its layout is left to the language."""
+        """Give the text of any sequence of ids. Its layout is left to the language."""
         return "".join(self.spell(ids))
 
     def prompt(self, settings: SamplingSettings) -> Prompt:
         return Prompt([self.encode(settings.prompt)[:-1]])
 
     def index_runs(self, programs: Iterable[Ids], tokens: int) -> NDArray[np.uint8]:
-        """What the guide has to know of the training text in order not to repeat it."""
+        """Give what the guide has to know of the training text in order not to repeat it."""
         return np.zeros(0, np.uint8)
 
     def guide(
         self, slots: int, settings: SamplingSettings, runs: NDArray[np.uint8]
     ) -> "Guide | None":
-        """The masks and pressure for these tokens, if there are any."""
+        """Give the masks and pressure for these tokens, if there are any."""
         return None

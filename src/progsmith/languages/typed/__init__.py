@@ -1,19 +1,11 @@
-"""Typed tokens for OpenCL and C, and the parser behind their masks.
+"""Typed tokens for OpenCL and C.
 
-`parser` follows tokens and judges each; `codec` uses it to resolve and to give names; `guide`
-adds `lookahead`, `pressure` and `echoes` for sampling. A `dialect` says what the words mean.
+`parser` says what is valid, and `guidance` what is preferred. A dialect is data for both, and
+`codec` uses the parser to turn text into tokens and back.
 """
 
-from progsmith.languages.typed.c_dialect import C
 from progsmith.languages.typed.codec import Codec, choose_labels, stores_to_global
-from progsmith.languages.typed.guide import TypedGuide
-from progsmith.languages.typed.opencl_dialect import OPENCL
+from progsmith.languages.typed.dialects.c import C
+from progsmith.languages.typed.dialects.opencl import OPENCL
 
-__all__ = [
-    "OPENCL",
-    "C",
-    "Codec",
-    "TypedGuide",
-    "choose_labels",
-    "stores_to_global",
-]
+__all__ = ["OPENCL", "C", "Codec", "choose_labels", "stores_to_global"]

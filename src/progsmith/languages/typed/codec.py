@@ -11,12 +11,15 @@ import numpy as np
 from progsmith.errors import FormatError
 from progsmith.languages.clike.names import Namer, Role
 from progsmith.languages.guide import Inputs, Tokens
-from progsmith.languages.typed import builtins, groups, reading
-from progsmith.languages.typed import state as s
-from progsmith.languages.typed import words as w
-from progsmith.languages.typed.dialect import Dialect
-from progsmith.languages.typed.opencl_dialect import OPENCL
-from progsmith.native import Record, Records
+from progsmith.languages.typed.dialects import builtins
+from progsmith.languages.typed.dialects.dialect import TypedDialect
+from progsmith.languages.typed.dialects.opencl import OPENCL
+from progsmith.languages.typed.parser import reading
+from progsmith.languages.typed.parser import state as s
+from progsmith.languages.typed.parser import words as w
+from progsmith.languages.typed.parser.features import Features
+from progsmith.languages.typed.parser.state import State
+from progsmith.native import Table, dtype_of, table
 from progsmith.syntax.lexer import is_name, lex
 
 MAX_LITERALS = 400
@@ -24,8 +27,8 @@ _UNQUOTED = "".join(chr(code) for code in range(ord(" "), ord("~") + 1) if chr(c
 _NO_HISTORY = np.zeros((1, 0), np.int32)
 
 
-def choose_labels(dialect: Dialect, texts: Iterable[str]) -> list[str]:
-    """The fixed tokens, and the built-ins, swizzles and recurring literals of a corpus."""
+def choose_labels(dialect: TypedDialect, texts: Iterable[str]) -> list[str]:
+    """Give the fixed tokens, and the built-ins, swizzles and recurring literals of a corpus."""
     seen = Counter([*dialect.always] * 2)
     for text in texts:
         seen.update(sorted(dialect.candidates(lex(text))))
@@ -51,17 +54,16 @@ class Reading:
 class Codec:
     """The tables of one typed vocabulary."""
 
-    def __init__(self, dialect: Dialect, labels: Sequence[str]) -> None:
+    def __init__(self, dialect: TypedDialect, labels: Sequence[str]) -> None:
         self.dialect, self.labels = dialect, list(labels)
         self.ids = {label: token for token, label in enumerate(labels)}
         if self.labels[: len(dialect.fixed)] != list(dialect.fixed):
             raise FormatError("the typed vocabulary is damaged, or from another progsmith")
         self.words, self.signatures = dialect.tables(labels)
         first_use = [self.ids.get(w.use_label(name, 0), -1) for name in dialect.group_names]
-        families = [*dialect.families, *[0] * (len(groups.FAMILIES) - len(dialect.families))]
-        images = [self.ids.get(name, -1) for name in reading.IMAGE_ACCESS]
-        marks = (self.ids[w.NEW_LABEL], self.ids[w.SPELL_WORD], self.ids["}"])
-        self.landmarks = np.array([(*marks, families, first_use, images)], reading.LANDMARKS)
+        ids = reading.TokenIds(self.ids[w.NEW_LABEL], self.ids[w.SPELL_WORD], first_use)
+        self.token_ids = table(reading.TokenIds, [ids])
+        self._features = table(Features, [dialect.features])
         self._opening = [self.ids["<start>"], self.ids[w.IDLE_LABEL]]
         self._kinds: list[int] = self.words["kind"].tolist()
         self._spells: list[int] = self.words["is_spelling"].tolist()
@@ -70,23 +72,26 @@ class Codec:
             for label, kind, spelling in zip(labels, self._kinds, self._spells, strict=True)
         ]
 
-    def follow(self, steps: Records) -> Records:
+    def new_states(self, count: int) -> Table:
+        states = np.zeros(count, dtype_of(State))
+        states["has"] = self._features
+        return states
+
+    def follow(self, steps: Table) -> np.void:
         """Run one program's steps through a new parser, and give its last state."""
-        states, slots = np.empty(1, s.STATE), np.zeros(len(steps), np.int32)
-        states["position"] = states["mode"] = 0
-        reading.follow(
-            states, slots, steps, self.words, self.signatures, self.landmarks, _NO_HISTORY
-        )
+        states, slots = self.new_states(1), np.zeros(len(steps), np.int32)
+        tables = (self.words, self.signatures, self.token_ids)
+        reading.follow(states, slots, steps, *tables, _NO_HISTORY)
         return states[0]
 
     def inputs(self, ids: Tokens) -> Inputs:
-        """A program's tokens, from START, each with its cues."""
+        """Give a program's tokens, from START, each with its cues."""
         steps = reading.steps_for(ids)
         self.follow(steps)
         return steps["input"].copy()
 
-    def parse(self, lexemes: Sequence[str]) -> tuple[Records, Record]:
-        """A step for each lexeme, with its name resolved, and the parser's last state."""
+    def parse(self, lexemes: Sequence[str]) -> tuple[Table, np.void]:
+        """Give a step for each lexeme, with its name resolved, and the parser's last state."""
         numbered = {lexeme: self._step_for(lexeme, at) for at, lexeme in enumerate(set(lexemes))}
         opening = [(token, reading.GIVEN) for token in self._opening]
         tokens, names = zip(*opening, *map(numbered.__getitem__, lexemes), strict=True)
@@ -99,7 +104,7 @@ class Codec:
         return token, reading.NAMELESS if is_fixed else number
 
     def read(self, text: str, is_whole: bool = True) -> Reading:
-        """`is_whole` is false for a text that is to be continued."""
+        """Tokenise a text. `is_whole` is false for one that is to be continued."""
         lexemes = self.dialect.with_entry(lex(text), is_whole)
         steps, state = self.parse(lexemes)
         result, declared = list[int](), []
@@ -117,10 +122,10 @@ class Codec:
         fault = None
         if len(faults):
             fault = " ".join(x for x in lexemes[: faults[0] + 1] if x != w.ENTRY_LABEL)
-        return Reading(result, declared, bool(state.stores), int(state.extent), fault)
+        return Reading(result, declared, bool(state["stores"]), int(state["size"]), fault)
 
     def spell(self, ids: Tokens, names: Sequence[str] = ()) -> list[str]:
-        """The text of each token. The first declarations take the given names."""
+        """Give the text of each token. The first declarations take the given names."""
         tokens = ids.tolist()
         texts = [self._texts[token] for token in tokens]
         headless = tokens[:1] != self._opening[:1]
@@ -128,10 +133,8 @@ class Codec:
         self.follow(steps)
         steps = steps[len(self._opening) * headless :]
         serials, roles = steps["serial"].tolist(), steps["role"].tolist()
-        namer, given = (
-            Namer(self.dialect.reserved | set(names) if names else self.dialect.reserved),
-            dict[int, str](),
-        )
+        namer = Namer(self.dialect.reserved | set(names) if names else self.dialect.reserved)
+        given = dict[int, str]()
         opener = 0
         for at, token in enumerate(tokens):
             kind = self._kinds[token]
@@ -156,8 +159,8 @@ class Codec:
 
 
 def stores_to_global(text: str) -> bool:
-    """Whether the text's last function writes to global memory or an image, itself or by a call."""
-    return bool(_effects_codec().parse(lex(text))[1].stores)
+    """Say whether the last function, or one that it calls, writes global memory or an image."""
+    return bool(_effects_codec().parse(lex(text))[1]["stores"])
 
 
 @cache

@@ -15,7 +15,7 @@ __all__ = ["Decoder", "make_decoder"]
 
 
 def make_decoder(network: Network, slots: int, max_length: int, device: torch.device) -> Decoder:
-    """The fastest decoder for this network and device. It works on its own copy of the weights."""
+    """Make the fastest decoder for this network and device. It copies the weights."""
     try:
         return _choose(network, slots, max_length, device)
     except torch.OutOfMemoryError:

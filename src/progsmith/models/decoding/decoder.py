@@ -35,7 +35,7 @@ class Decoder(ABC):
         self.max_length = max_length
 
     def step(self, slots: Indices, tokens: Inputs, positions: Indices) -> Floats:
-        """The logits [n, vocabulary] after feeding each listed slot its token at its position.
+        """Give the logits [n, vocabulary] after feeding each listed slot its token at its position.
 
         A slot is listed at most once, at its next position or at one from `resume_position`.
         Other slots keep their state. The caller may overwrite the result; so will the next step.
@@ -53,7 +53,7 @@ class Decoder(ABC):
         )
 
     def resume_position(self, position: int) -> int:
-        """The greatest position up to this one at which a rewound slot can be fed again."""
+        """Give the greatest position up to this one at which a rewound slot can be fed again."""
         return position
 
     def close(self) -> None:  # noqa: B027 (optional to override)

@@ -58,7 +58,7 @@ class StepRunner:
 
     @torch.no_grad()
     def run(self, compute: Callable[[Tensor, int], Tensor], size: int, rows: int) -> Floats:
-        """The first `rows` rows of the logits that `compute` returns."""
+        """Give the first `rows` rows of the logits that `compute` returns."""
 
         def step() -> None:
             logits = compute(self._indices, size)

@@ -19,7 +19,7 @@ EXP_SQUARINGS = 5
 EXP_TERMS = tuple(np.float32(term) for term in np.cumprod([1, *2**-5 / np.arange(1, 7)])[::-1])
 
 
-class Weights(NamedTuple):
+class PackedWeights(NamedTuple):
     """Linear layers are panels (see `tiles`), stacked over the layers."""
 
     embedding: Floats
@@ -35,14 +35,14 @@ class Weights(NamedTuple):
     epsilon: np.float32
 
 
-class Cache(NamedTuple):
+class KeyValueCache(NamedTuple):
     """Both halves are laid out as panels, so that attention is two products of tiles."""
 
     keys: Floats  # [layer, slot, position / 16, head size, 16]
     values: Floats  # [layer, slot, head size / 16, position, 16]
 
 
-class Scratch(NamedTuple):
+class Workspace(NamedTuple):
     """One thread's working arrays, with rows and columns rounded up to whole tiles."""
 
     stream: Floats  # [row, width]
@@ -56,16 +56,16 @@ class Scratch(NamedTuple):
 
 @partial(entry_point, fastmath=True)
 def decode(
-    weights: Weights,
-    cache: Cache,
-    scratch: Scratch,
+    weights: PackedWeights,
+    cache: KeyValueCache,
+    space: Workspace,
     slots: Indices,
     tokens: Inputs,
     positions: Indices,
     logits: Floats,
 ) -> None:
     rows = len(slots)
-    stream, inputs, outputs, hidden = scratch[:4]
+    stream, inputs, outputs, hidden = space[:4]
     for row in range(rows):
         _embed(weights, tokens[row], stream[row])
         _normalise(stream[row], weights.epsilon, inputs[row])
@@ -73,22 +73,22 @@ def decode(
         multiply(inputs, rows, weights.query_key_value[layer], outputs)
         for row in range(rows):
             keys, values = cache.keys[layer, slots[row]], cache.values[layer, slots[row]]
-            _split_heads(weights, scratch, outputs[row], positions[row], keys, values)
-            _attend(weights.context, scratch, positions[row], keys, values, inputs[row])
+            _split_heads(weights, space, outputs[row], positions[row], keys, values)
+            _attend(weights.context, space, positions[row], keys, values, inputs[row])
         multiply(inputs, rows, weights.attention_out[layer], outputs)
-        _add_and_normalise(scratch, rows, weights.epsilon)
+        _add_and_normalise(space, rows, weights.epsilon)
         multiply(inputs, rows, weights.mlp_in[layer], hidden)
         for row in range(rows):
             _square_positives(hidden[row])
         multiply(hidden, rows, weights.mlp_out[layer], outputs)
-        _add_and_normalise(scratch, rows, weights.epsilon)
+        _add_and_normalise(space, rows, weights.epsilon)
     multiply(inputs, rows, weights.head, outputs)
     for row in range(rows):
         _scale(outputs[row], ONE, logits[row])
 
 
 @helper
-def _embed(weights: Weights, token: int, out: Floats) -> None:
+def _embed(weights: PackedWeights, token: int, out: Floats) -> None:
     _scale(weights.embedding[token & TOKEN_MASK], ONE, out)
     for number in range(len(weights.cues) // CUE_VALUES):
         value = (token >> (TOKEN_BITS + CUE_BITS * number)) % CUE_VALUES
@@ -99,16 +99,21 @@ def _embed(weights: Weights, token: int, out: Floats) -> None:
 
 @helper
 def _split_heads(
-    weights: Weights, scratch: Scratch, heads: Floats, position: int, keys: Floats, values: Floats
+    weights: PackedWeights,
+    space: Workspace,
+    heads: Floats,
+    position: int,
+    keys: Floats,
+    values: Floats,
 ) -> None:
-    """Put one row's queries in the scratch, and its key and value in the cache."""
-    size, width = scratch.queries.shape[1], scratch.stream.shape[1]
+    """Put one row's queries in the workspace, and its key and value in the cache."""
+    size, width = space.queries.shape[1], space.stream.shape[1]
     for start in range(0, width + size, size):
         head = heads[start : start + size]
         _normalise(head, weights.epsilon, head)
         _rotate(head, weights.turns[position])
         if start < width:
-            _scale(head, weights.score_scale, scratch.queries[start // size])
+            _scale(head, weights.score_scale, space.queries[start // size])
     for channel in range(size):
         keys[position // LANES, channel, position % LANES] = heads[width + channel]
         values[channel // LANES, position, channel % LANES] = heads[width + size + channel]
@@ -116,9 +121,9 @@ def _split_heads(
 
 @helper
 def _attend(
-    context: int, scratch: Scratch, position: int, keys: Floats, values: Floats, out: Floats
+    context: int, space: Workspace, position: int, keys: Floats, values: Floats, out: Floats
 ) -> None:
-    queries, scores, mixed = scratch[4:]
+    queries, scores, mixed = space[4:]
     size = queries.shape[1]
     heads = len(out) // size
     oldest = max(0, position + 1 - context)
@@ -149,12 +154,12 @@ def _exponentiate(scores: Floats) -> None:
 
 
 @helper
-def _add_and_normalise(scratch: Scratch, rows: int, epsilon: np.float32) -> None:
+def _add_and_normalise(space: Workspace, rows: int, epsilon: np.float32) -> None:
     for row in range(rows):
-        stream, change = scratch.stream[row], scratch.outputs[row]
+        stream, change = space.stream[row], space.outputs[row]
         for index in range(len(stream)):
             stream[index] += change[index]
-        _normalise(stream, epsilon, scratch.inputs[row])
+        _normalise(stream, epsilon, space.inputs[row])
 
 
 @helper

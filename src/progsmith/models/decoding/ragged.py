@@ -14,7 +14,7 @@ import torch
 
 from progsmith.errors import SettingsError
 from progsmith.models.decoding.decoder import Decoder, Floats, Indices, Inputs, round_up
-from progsmith.models.decoding.kernel import Cache, Scratch, Weights, decode
+from progsmith.models.decoding.kernel import KeyValueCache, PackedWeights, Workspace, decode
 from progsmith.models.decoding.tiles import LANES, ROWS, as_panels
 from progsmith.models.spec import ModelSpec
 from progsmith.models.transformer import (
@@ -36,7 +36,7 @@ class RaggedDecoder(Decoder):
         capacity = round_up(max_length, LANES)
         self._weights = _pack_weights(network, capacity)
         self._cache = _reserve_cache(self.spec, slots, capacity)
-        self._scratches = [_make_scratch(self.spec, capacity) for _ in range(threads)]
+        self._workspaces = [_make_workspace(self.spec, capacity) for _ in range(threads)]
         self._logits = np.empty((slots, self.spec.vocabulary_size), np.float32)
         self._pool = ThreadPoolExecutor(threads, thread_name_prefix="decoder")
 
@@ -46,18 +46,18 @@ class RaggedDecoder(Decoder):
     def _step(self, slots: Indices, tokens: Inputs, positions: Indices) -> Floats:
         logits = self._logits[: len(slots)]
         pieces: SimpleQueue[tuple[Indices, Inputs, Indices, Floats]] = SimpleQueue()
-        for rows in _cut(len(slots), len(self._scratches)):
+        for rows in _cut(len(slots), len(self._workspaces)):
             pieces.put((slots[rows], tokens[rows], positions[rows], logits[rows]))
 
-        def work(scratch: Scratch) -> None:
+        def work(space: Workspace) -> None:
             try:
                 while True:
-                    decode(self._weights, self._cache, scratch, *pieces.get_nowait())
+                    decode(self._weights, self._cache, space, *pieces.get_nowait())
             except Empty:
                 return
 
-        own, *others = self._scratches[: pieces.qsize()]
-        helpers = [self._pool.submit(work, scratch) for scratch in others]
+        own, *others = self._workspaces[: pieces.qsize()]
+        helpers = [self._pool.submit(work, space) for space in others]
         work(own)
         # A thread that has not been given a core yet is not worth waiting for.
         for started in [helper for helper in helpers if not helper.cancel()]:
@@ -72,7 +72,7 @@ def _cut(rows: int, threads: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, rows, size)]
 
 
-def _pack_weights(network: Transformer, capacity: int) -> Weights:
+def _pack_weights(network: Transformer, capacity: int) -> PackedWeights:
     arrays = {name: value.float().cpu().numpy() for name, value in network.state_dict().items()}
 
     def stacked(name: str) -> Floats:
@@ -80,7 +80,7 @@ def _pack_weights(network: Transformer, capacity: int) -> Weights:
         return _aligned(np.stack([as_panels(arrays[f"blocks.{i}.{name}.weight"]) for i in layers]))
 
     turns = rotations(torch.arange(capacity), network.spec.head_size)
-    return Weights(
+    return PackedWeights(
         embedding=arrays["embedding.weight"].copy(),
         cues=arrays.get("embedding.cues", arrays["embedding.weight"][:0]).copy(),
         query_key_value=stacked("query_key_value"),
@@ -95,9 +95,9 @@ def _pack_weights(network: Transformer, capacity: int) -> Weights:
     )
 
 
-def _reserve_cache(spec: ModelSpec, slots: int, capacity: int) -> Cache:
+def _reserve_cache(spec: ModelSpec, slots: int, capacity: int) -> KeyValueCache:
     try:
-        return Cache(
+        return KeyValueCache(
             keys=_pages(spec.layers, slots, capacity // LANES, spec.head_size, LANES),
             values=_pages(spec.layers, slots, spec.head_size // LANES, capacity, LANES),
         )
@@ -108,9 +108,9 @@ def _reserve_cache(spec: ModelSpec, slots: int, capacity: int) -> Cache:
         ) from None
 
 
-def _make_scratch(spec: ModelSpec, capacity: int) -> Scratch:
+def _make_workspace(spec: ModelSpec, capacity: int) -> Workspace:
     heads, mlp_width = round_up(spec.heads, ROWS), MLP_EXPANSION * spec.width
-    return Scratch(
+    return Workspace(
         stream=_pages(MAX_PIECE_ROWS, spec.width),
         inputs=_pages(MAX_PIECE_ROWS, spec.width),
         outputs=_pages(MAX_PIECE_ROWS, max(3 * spec.width, round_up(spec.vocabulary_size, LANES))),

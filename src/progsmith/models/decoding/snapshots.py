@@ -39,7 +39,7 @@ class SnapshotDecoder(TorchDecoder[RecurrentNetwork]):
         return self._runner.run(self._compute, size, count)
 
     def _rows(self, slots: Indices, positions: Indices) -> Indices:
-        """Where each slot keeps its state from before that position."""
+        """Say where each slot keeps its state from before that position."""
         snapshots, offsets = np.divmod(positions, SNAPSHOT_INTERVAL)
         return FIRST_SLOT_ROW + slots * self._rows_per_slot + np.where(offsets == 0, snapshots, 0)
 

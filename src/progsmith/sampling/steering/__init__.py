@@ -1,7 +1,7 @@
 """Steers samples towards the Grewe features of target kernels."""
 
-from progsmith.sampling.steering.search import Search
+from progsmith.sampling.steering.bias import FeatureBias
+from progsmith.sampling.steering.search import TargetSearch
 from progsmith.sampling.steering.targets import Targets, read_targets
-from progsmith.sampling.steering.tilt import Tilt
 
-__all__ = ["Search", "Targets", "Tilt", "read_targets"]
+__all__ = ["FeatureBias", "TargetSearch", "Targets", "read_targets"]

@@ -42,7 +42,7 @@ def read_targets(path: Path, language: Language, settings: Settings) -> Targets:
         )
     if path.name.lower().endswith(_TABLE_SUFFIXES) and not path.is_dir():
         rows = read_table(path, GreweCounts._fields)
-        return Targets(_spread(map(_from_row, rows), path), ())
+        return Targets(_farthest_first(map(_from_row, rows), path), ())
 
     from progsmith.analysis.features.table import measure_files
 
@@ -52,7 +52,7 @@ def read_targets(path: Path, language: Language, settings: Settings) -> Targets:
         Target(f"{Path(kernel.file).name}:{kernel.name}", kernel.counts) for kernel in kernels
     )
     functions = [function for file in files for function in language.fingerprints(file.text)]
-    return Targets(_spread(targets, path), functions)
+    return Targets(_farthest_first(targets, path), functions)
 
 
 def _from_row(row: Row) -> Target:
@@ -65,8 +65,8 @@ def _from_row(row: Row) -> Target:
     return Target(":".join(names) or f"line {row.line}", GreweCounts(*map(round, counts)))
 
 
-def _spread(targets: Iterable[Target], path: Path) -> list[Target]:
-    """The most central first, and then always the one farthest from those before it."""
+def _farthest_first(targets: Iterable[Target], path: Path) -> list[Target]:
+    """Put the most central first, and then always the one farthest from those before it."""
     by_counts: dict[GreweCounts, Target] = {}
     for target in targets:
         by_counts.setdefault(target.counts, target)

@@ -1,0 +1,1 @@
+"""The words, built-ins and features of each language that the parser reads."""
