@@ -39,7 +39,7 @@ def hang_with_a_child(report):
 
 
 def kill_parent_once(text, mark):
-    """A pass. On a cluster, its parent is a Ray actor."""
+    """A pass. On a cluster, its parent is Ray's worker."""
     try:
         Path(mark).touch(exist_ok=False)
     except FileExistsError:

@@ -1,4 +1,4 @@
-"""Whether torchrun started this process as one of several. Needs no torch."""
+"""Tells whether torchrun started this process as one of several, without importing torch."""
 
 import os
 from collections.abc import Iterator
@@ -7,24 +7,24 @@ from pathlib import Path
 from typing import NamedTuple
 
 
-class Launch(NamedTuple):
+class RankNumbers(NamedTuple):
     rank: int
     local_rank: int
     """Its number among the ranks of this machine."""
 
 
-def launched_as() -> Launch | None:
-    """None for a process that works alone."""
+def launched_as() -> RankNumbers | None:
+    """Return this process's numbers, or None if it works alone."""
     numbers = [os.environ.get(name, "") for name in ("WORLD_SIZE", "RANK", "LOCAL_RANK")]
     if "MASTER_ADDR" not in os.environ or not all(map(str.isdecimal, numbers)):
         return None
     size, rank, local_rank = map(int, numbers)
-    return Launch(rank, local_rank) if size > 1 else None
+    return RankNumbers(rank, local_rank) if size > 1 else None
 
 
 @contextmanager
 def only_rank_zero_prints() -> Iterator[None]:
-    """For a command's main function, which should report errors outside it, on every rank."""
+    """Silence the other ranks. A command reports errors outside this, so every rank shows them."""
     launch = launched_as()
     if launch is None or launch.rank == 0:
         yield

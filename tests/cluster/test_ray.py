@@ -1,10 +1,12 @@
 """All on one private Ray instance, with two CPUs and a GPU that torch cannot use."""
 
 import os
+import signal
 import socket
 import sys
 from contextlib import suppress
 from ipaddress import ip_address
+from pathlib import Path
 
 import optuna
 import psutil
@@ -12,6 +14,7 @@ import pytest
 import torch
 import worker_tasks
 from sweep_files import write_sweep
+from waiting import has_ended, wait_for
 
 import progsmith
 from progsmith.analysis.inputs import ProgramFile
@@ -19,13 +22,15 @@ from progsmith.errors import SettingsError, ToolchainError
 from progsmith.execution import Driver
 from progsmith.models.gpus import device_type_on_cluster
 from progsmith.sweep import Sweep, run_sweep
+from progsmith.sweep.pool import open_trial_pool
 from progsmith.workers import (
+    Allocation,
     ClusterError,
-    Share,
+    RayPool,
     WorkerLost,
-    isolating_on_cluster,
     join_cluster,
     open_pool,
+    worker_state,
 )
 
 ON_RAY = {"cluster": "local", "workers": 2}
@@ -42,14 +47,18 @@ def cluster():
 
 
 def descendants():
-    """Each with its command line, which Ray sets to the call that an actor is in."""
+    """Yield each with its command line, which Ray sets to the task that a worker is in."""
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
             yield process, " ".join(process.cmdline())
 
 
-def kill_an_actor():
-    next(process for process, command in descendants() if command.startswith("ray::Host")).kill()
+def kill_a_worker():
+    """Kill one of Ray's workers, which is a busy one unless all the work is already done."""
+    workers = {process: line for process, line in descendants() if line.startswith("ray::")}
+    busy = [process for process, line in workers.items() if line.startswith("ray::run_task")]
+    idle = [process for process, line in workers.items() if line.startswith("ray::IDLE")]
+    (busy or idle)[0].kill()
 
 
 # These three come before the cluster is started, since a process stays with its first.
@@ -106,26 +115,43 @@ def test_a_node_with_other_tools_is_refused(cluster):
         pool.submit(abs, -3).result()
 
 
+def test_a_process_is_initialised_once_and_replaced_when_it_is_always_killed(cluster):
+    with RayPool(Allocation(1), os.getpid, timeout_seconds=60, retry_lost=True) as pool:
+        assert pool.submit(worker_state).result() == pool.submit(os.getpid).result()
+        with pytest.raises(ClusterError, match=r"4 Ray workers in a row .* was killed"):
+            pool.submit(signal.raise_signal, signal.SIGKILL).result()
+
+
+def test_closing_a_pool_ends_its_running_task_and_leaves_nothing(cluster, tmp_path):
+    with RayPool(Allocation(1), timeout_seconds=600) as pool:
+        hang = pool.submit(worker_tasks.hang_with_a_child, tmp_path / "ids")
+        wait_for((tmp_path / "ids").exists)
+    assert isinstance(hang.exception(), ClusterError | WorkerLost)
+    *processes, folder = (tmp_path / "ids").read_text().split()
+    wait_for(lambda: all(map(has_ended, processes)) and not Path(folder).exists())
+
+
 def test_a_node_without_the_shared_folder_is_refused(cluster, tmp_path):
+    sweep = Sweep.load(write_sweep(tmp_path, "absent", {"model.layers": [1]}, ON_RAY))
     with (
-        isolating_on_cluster(Share(1), [tmp_path / "absent"]) as isolate,
+        open_trial_pool(sweep, "cpu", 1, tmp_path / "absent", tmp_path) as (pool, _),
         pytest.raises(ClusterError, match=r"absent; this job needs .* a shared file system"),
     ):
-        isolate(os.getpid, 60, None)
+        pool.submit(os.getpid).result()
 
 
-def test_the_corpus_is_the_same_though_an_actor_is_killed(cluster, small_corpus, tmp_path, caplog):
+def test_the_corpus_is_the_same_though_a_worker_is_killed(cluster, small_corpus, tmp_path):
     step = {"function": "worker_tasks:kill_parent_once", "options": {"mark": f"{tmp_path}/mark"}}
     settings = progsmith.Settings(work_dir=tmp_path / "local", workers=1, corpus={"passes": [step]})
     on_ray = progsmith.build_corpus(small_corpus, settings.updated(ON_RAY | {"work_dir": tmp_path}))
-    assert "Ray worker was lost" in caplog.text
+    assert (tmp_path / "mark").exists()
     local = progsmith.build_corpus(small_corpus, settings)
     assert on_ray.digest == local.digest
     assert on_ray.summary == local.summary
 
 
-def test_samples_are_the_same_though_an_actor_is_killed(
-    cluster, tiny_model, tiny_settings, tmp_path, caplog
+def test_samples_are_the_same_though_a_worker_is_killed(
+    cluster, tiny_model, tiny_settings, tmp_path
 ):
     def sample(name, changes, observers=()):
         settings = tiny_settings.updated(changes)
@@ -133,10 +159,10 @@ def test_samples_are_the_same_though_an_actor_is_killed(
         report = progsmith.sample(tiny_model, 17, out, settings=settings, observers=observers)
         return report, {file.name: file.read_text() for file in out.glob("[!.]*")}
 
-    kills = [kill_an_actor]
-    few_slots = {"sampling.batch_size": 4}  # so that both actors have work left
+    kills = [kill_a_worker]
+    few_slots = {"sampling.batch_size": 1}  # so that blocks are small, and work is left
     report, on_ray = sample("ray", ON_RAY | few_slots, [lambda _: kills and kills.pop()()])
-    assert "Ray worker was lost" in caplog.text
+    assert not kills
     assert report.tokens_generated >= report.tokens_emitted > 0
     assert len(on_ray) == 18
     assert on_ray == sample("local", {})[1]

@@ -6,8 +6,8 @@ import pytest
 from sweep_files import write_sweep
 
 from progsmith.errors import FormatError
+from progsmith.formats.sweep import ranked
 from progsmith.sweep import Sweep, Trial
-from progsmith.sweep.results import ranked
 from progsmith.sweep.study import open_study
 
 SPACE = {

@@ -1,4 +1,3 @@
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -28,9 +27,9 @@ def test_dotted_keys_and_nested_tables_mean_the_same(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_the_example_in_the_docs_loads_as_saved_on_windows(tmp_path, encoding):
-    page = (Path(__file__).parents[2] / "docs" / "sweeps.md").read_text()
+    text = (Path(__file__).parents[2] / "examples/opencl/sweep.toml").read_text()
     path = tmp_path / "search.toml"
-    path.write_text(re.search(r"```toml\n(.*?)```", page, re.S)[1], encoding, newline="\r\n")
+    path.write_text(text, encoding, newline="\r\n")
     sweep = Sweep.load(path, {"seed": 7})
     assert (sweep.trials, len(sweep.space), sweep.settings.seed) == (30, 3, 7)
 

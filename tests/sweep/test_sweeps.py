@@ -5,18 +5,19 @@ import os
 import re
 import shutil
 import signal
-import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 import pytest
+from cli_process import _main as run_main
+from forking import forked, status_of
 from full_disk import file_size_limit
 from sweep_files import write_sweep
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from time_limits import scaled
+from waiting import has_ended, wait_for
 
 import progsmith
 from progsmith.errors import BusyError
@@ -30,27 +31,20 @@ FILTERS = ("compile", "initialised", "store", "novel", "distinct")
 
 @contextmanager
 def started(path, *options):
-    """The command, running; and the folder of its sweep."""
-    process = subprocess.Popen(
-        [sys.executable, "-m", "progsmith", "sweep", path, *options],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-    )
-    with process:
-        try:
-            line = next(line for line in process.stderr if line.startswith("The sweep is in "))
-            yield process, Path(line.removeprefix("The sweep is in ").strip())
-        finally:
-            process.kill()
+    """Yield the running command, a function that waits for its end, and its sweep's folder."""
+    stdout, stderr = path.with_suffix(".out"), path.with_suffix(".err")
+    stdout.touch(), stderr.touch()
+    words = list(map(str, ["progsmith", "sweep", path, *options]))
+    with forked(run_main, words, None, stdout, stderr) as process:
 
+        def finish():
+            return status_of(process), stdout.read_text(), stderr.read_text()
 
-def wait_for(condition):
-    deadline = time.monotonic() + 900  # a trial may have to compile the sampler
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.002)
-    return result
+        def folder():
+            assert process.is_alive(), stderr.read_text()
+            return re.search(r"^The sweep is in (.*)\n", stderr.read_text(), re.M)
+
+        yield process, finish, Path(wait_for(folder)[1])
 
 
 def processes_of(trial_folder):
@@ -63,10 +57,10 @@ def processes_of(trial_folder):
 def test_of_diverging_crashing_and_healthy_trials_the_healthy_one_wins(tmp_path, small_corpus):
     space = {"training.learning_rate": [1e6, 2e-2, 1e-2]}
     path, out = write_sweep(tmp_path, small_corpus, space), tmp_path / "best"
-    with started(path, "--out", out, "--json") as (process, folder):
+    with started(path, "--out", out, "--json") as (_, finish, folder):
         os.kill(wait_for(lambda: processes_of(folder / "trials/0001"))[0], signal.SIGKILL)
-        stdout, stderr = process.communicate()
-    assert process.returncode == 0, stderr
+        status, stdout, stderr = finish()
+    assert status == 0, stderr
     summary = json.loads(stdout)
     healthy, diverged, crashed = summary["trials"]
     assert summary["best"] == healthy
@@ -91,14 +85,14 @@ def test_pytext_report_nan_and_inf_weights_with_tensorboard_on(tmp_path, small_c
         "training": {"learning_rate": 1e30, "weight_decay": 1e30},
     }
     path = write_sweep(tmp_path, small_corpus, {"training.optimizer": ["adamw", "adam"]}, settings)
-    with started(path, "--out", tmp_path / "best") as (process, folder):
-        stdout, stderr = process.communicate()
+    with started(path, "--out", tmp_path / "best") as (_, finish, folder):
+        status, stdout, stderr = finish()
     for trial, kind in [("0000", "inf"), ("0001", "nan")]:
         events = EventAccumulator(str(folder / "trials" / trial / "training/tensorboard")).Reload()
         assert events.Scalars(f"train/embedding.weight/{kind}")[-1].value > 0
         assert "channel" not in (folder / "trials" / trial / "trial.log").read_text()
     assert len(re.findall(r"^- +\d +diverged at step \d+ +nan ", stdout, re.M)) == 2
-    assert process.returncode == 1
+    assert status == 1
     assert "error: no trial succeeded" in stderr
     assert not (tmp_path / "best").exists()
 
@@ -110,7 +104,7 @@ def test_a_trial_that_takes_too_long_is_killed(tmp_path, small_corpus):
     report = run_sweep(Sweep.load(path))
     assert [(trial.status, trial.score) for trial in report.trials] == [("timed out", None)]
     (process,) = processes_of(report.folder / "trials/0000")
-    assert not psutil.pid_exists(process)
+    wait_for(lambda: has_ended(process))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
@@ -121,23 +115,6 @@ def test_a_trial_that_runs_out_of_memory_is_recorded(tmp_path, small_corpus):
     report = run_sweep(Sweep.load(path))
     assert [trial.status for trial in report.trials] == ["out of memory"]
     assert report.best is report.model is None
-
-
-def test_an_exception_in_a_trial_is_recorded(tmp_path, small_corpus):
-    def block_the_trial(label, done, total):
-        if label == "Running trials" and not done:
-            (folder,) = (work / "sweeps").iterdir()
-            (folder / "trials/0000").mkdir(parents=True)
-            (folder / "trials/0000/training").write_text("a file where a folder belongs")
-
-    work = tmp_path / "work"
-    sweep = Sweep.load(
-        write_sweep(tmp_path, small_corpus, {"model.layers": [1]}), {"work_dir": work}
-    )
-    report = run_sweep(sweep, progress=block_the_trial)
-    assert report.trials[0].status == "crashed"
-    assert "FileExistsError" in report.trials[0].reason
-    assert "Traceback" in (report.folder / "trials/0000/trial.log").read_text()
 
 
 def test_a_full_disk_stops_the_sweep_and_is_no_trials_result(tmp_path, small_corpus):
@@ -155,16 +132,16 @@ def test_a_full_disk_stops_the_sweep_and_is_no_trials_result(tmp_path, small_cor
 def test_a_killed_sweep_resumes_and_can_be_extended(tmp_path, small_corpus):
     space, settings = {"training.epochs": [1, 16, 2]}, {"training": {"patience": 0}}
     path = write_sweep(tmp_path, small_corpus, space, settings, trials=2, pruning=False)
-    with started(path) as (process, folder):
+    with started(path) as (process, _, folder):
         first, second = folder / "trials/0000", folder / "trials/0001"
         wait_for(lambda: processes_of(second))
-        process.send_signal(signal.SIGSTOP)
+        os.kill(process.pid, signal.SIGSTOP)
         trial_process = psutil.Process(processes_of(second)[0])
         wait_for(lambda: "epoch 2," in (second / "trial.log").read_text())
         trial_process.suspend()
         with pytest.raises(BusyError, match="this sweep"):
             run_sweep(Sweep.load(path))
-    wait_for(lambda: not trial_process.is_running() or trial_process.status() == "zombie")
+    wait_for(lambda: has_ended(trial_process.pid))
 
     report = run_sweep(
         Sweep.load(write_sweep(tmp_path, small_corpus, space, settings, trials=3, pruning=False))
@@ -178,33 +155,47 @@ def test_a_killed_sweep_resumes_and_can_be_extended(tmp_path, small_corpus):
     assert progsmith.Model.load(folder / "trials/0002/model").training["epochs"] == 2
 
 
-def test_a_lagging_trial_is_pruned(tmp_path, small_corpus):
-    space, settings = {"training.learning_rate": [1e-2, 1e-6]}, {"training": {"epochs": 4}}
-    path = write_sweep(tmp_path, small_corpus, space, settings, prune_after_trials=1)
-    report = run_sweep(Sweep.load(path))
-    assert [trial.status for trial in report.trials] == ["complete", "pruned"]
-    losses = MetricsReader(report.folder / "trials/0001/training").scalars("eval", "loss")
+@pytest.fixture(scope="module")
+def three_endings(tmp_path_factory, small_corpus):
+    """Run a sweep whose first trial is good, whose second lags, and whose third raises."""
+
+    def block_the_third(label, done, total):
+        if label == "Running trials" and not done:
+            (folder,) = (work / "sweeps").iterdir()
+            (folder / "trials/0002").mkdir(parents=True)
+            (folder / "trials/0002/training").write_text("a file where a folder belongs")
+
+    work = tmp_path_factory.mktemp("work")
+    space, settings = {"training.learning_rate": [1e-2, 1e-6, 1e-3]}, {"training": {"epochs": 4}}
+    path = write_sweep(work, small_corpus, space, settings, prune_after_trials=1)
+    return run_sweep(Sweep.load(path, {"work_dir": work}), progress=block_the_third)
+
+
+def test_a_lagging_trial_is_pruned(three_endings):
+    good, lagging, _ = three_endings.trials
+    assert (good.status, lagging.status) == ("complete", "pruned")
+    losses = MetricsReader(three_endings.folder / "trials/0001/training").scalars("eval", "loss")
     assert len(losses) == 2
-    assert (report.trials[1].step, report.trials[1].score) == (losses[-1][0], None)
+    assert (lagging.step, lagging.score) == (losses[-1][0], None)
 
 
-def test_a_model_that_writes_nothing_useful_does_not_compete(tmp_path, small_corpus):
-    settings = {"sampling": {"max_tokens": 16, "max_rewinds": 0}}
-    space = {"model.layers": [1]}
-    path = write_sweep(tmp_path, small_corpus, space, settings, objective="useful_per_second")
-    (trial,) = run_sweep(Sweep.load(path)).trials
-    assert (trial.status, trial.score) == ("sampling failed", None)
-    assert "acceptance has collapsed" in trial.reason
+def test_an_exception_in_a_trial_is_recorded(three_endings):
+    assert three_endings.trials[2].status == "crashed"
+    assert "FileExistsError" in three_endings.trials[2].reason
+    assert "Traceback" in (three_endings.folder / "trials/0002/trial.log").read_text()
 
 
 def test_the_speed_objective_ranks_sampling_settings_on_one_model(tmp_path, small_corpus):
     # So small a model writes nothing that compiles.
     sampling = {f"require_{name}": False for name in FILTERS} | {"min_tokens": 0, "max_tokens": 16}
-    space = {"sampling.batch_size": [1, 32]}
-    options = {"objective": "useful_per_second", "samples": 32}
+    # Of this grid's first three points, the last asks for a size that few samples have.
+    space = {"sampling.min_tokens": [0, 16], "sampling.batch_size": [32, 1]}
+    options = {"objective": "useful_per_second", "samples": 32, "trials": 3}
     path = write_sweep(tmp_path, small_corpus, space, {"sampling": sampling}, **options)
     report = run_sweep(Sweep.load(path), tmp_path / "best")
-    best, other = report.trials
+    best, other, useless = report.trials
+    assert (useless.status, useless.score) == ("sampling failed", None)
+    assert "acceptance has collapsed" in useless.reason
     assert best.score > other.score > 0
     assert best.validation_loss == other.validation_loss
     assert not (report.folder / "trials/0001/training").exists()

@@ -2,29 +2,15 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import psutil
 import pytest
 import worker_tasks
 from time_limits import scaled
+from waiting import has_ended, wait_for
 
 from progsmith.workers import Pool, WorkerLost
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def loss(future):
@@ -80,7 +66,7 @@ def test_a_hang_ends_the_whole_process_group_and_its_temporary_files(pool, tmp_p
     assert pool.submit(abs, -1).result() == 1
     assert loss(hang).reason == "timeout"
     *pids, folder = report.read_text().split(maxsplit=2)
-    wait_until(lambda: all(map(is_gone, pids)))
+    wait_for(lambda: all(map(has_ended, pids)))
     assert not Path(folder).exists()
 
 
@@ -95,7 +81,7 @@ def test_a_worker_ignores_ctrl_c_and_is_replaced_if_killed_while_idle(pool):
     os.kill(pid, signal.SIGINT)
     assert pool.submit(os.getpid).result() == pid
     os.kill(pid, signal.SIGKILL)
-    wait_until(lambda: is_gone(pid))
+    wait_for(lambda: has_ended(pid))
     assert pool.submit(os.getpid).result() != pid
 
 
@@ -103,9 +89,35 @@ def test_closing_does_not_wait_for_tasks(tmp_path):
     with Pool(1, timeout_seconds=600) as pool:
         running = pool.submit(worker_tasks.hang_with_a_child, tmp_path / "report")
         queued = pool.submit(abs, -1)
-        wait_until((tmp_path / "report").exists)
+        wait_for((tmp_path / "report").exists)
     assert loss(running).reason == "killed"
     assert queued.cancelled()
+
+
+def test_forked_tasks_share_their_imports_and_no_state():
+    with Pool(1, timeout_seconds=60, fork=True) as pool:
+        pool.submit(os.chdir, "/").result()
+        assert pool.submit(os.getcwd).result() == str(Path.cwd())
+        assert pool.submit(os.getpid).result() != pool.submit(os.getpid).result()
+        pool.submit(worker_tasks.imported_modules).result()
+        assert pool.submit(eval, "'worker_tasks' in __import__('sys').modules").result()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ((worker_tasks.crash_noisily,), "crashed (Segmentation fault): last words"),
+        ((signal.raise_signal, signal.SIGKILL), "was killed, perhaps for want of memory"),
+        ((os._exit, 3), "crashed (exit status 3)"),
+        ((os._exit, 0), "crashed (exit status 0)"),
+        ((sys.exit, 4), "crashed (exit status 4)"),
+    ],
+)
+@pytest.mark.parametrize("fork", [False, True])
+def test_a_fork_is_lost_in_the_same_words_as_a_worker(fork, call, message):
+    with Pool(1, timeout_seconds=60, fork=fork) as pool:
+        assert str(loss(pool.submit(*call))) == message
+        assert pool.submit(abs, -1).result() == 1
 
 
 def test_workers_import_nothing_heavy(pool):
@@ -123,8 +135,10 @@ def test_a_script_needs_no_main_guard_and_its_workers_die_with_it(tmp_path):
     environment = os.environ | {"TMPDIR": str(tmp_path)}
     with subprocess.Popen([sys.executable, script], cwd=tmp_path, env=environment) as parent:
         try:
-            wait_until(report.exists)
+            wait_for(report.exists)
         finally:
             parent.kill()
-    wait_until(lambda: all(map(is_gone, report.read_text().split()[:2])))
+    *pids, folder = report.read_text().split(maxsplit=2)
+    wait_for(lambda: all(map(has_ended, pids)))
+    assert not Path(folder).exists()
     assert (tmp_path / "runs").read_text() == "once"

@@ -62,9 +62,6 @@ class BuildInput:
     """The version of OpenCL C to ask for, if not the usual one."""
 
 
-Source = BuildInput
-
-
 @dataclass(frozen=True)
 class Built:
     program: Any

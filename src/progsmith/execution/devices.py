@@ -14,10 +14,10 @@ _CPU_RUNTIMES = {"Portable Computing Language": Runtime.POCL, "Intel(R) OpenCL":
 
 @dataclass(frozen=True)
 class Address:
-    """What another process needs in order to open a device."""
+    """Holds what another process needs in order to open a device."""
 
     library: Path | None
-    """Its runtime, if the loader does not know of it."""
+    """The library of its runtime, if the loader does not know of it."""
     platform: str
     position: int
     runtime: Runtime | None
@@ -25,7 +25,7 @@ class Address:
 
     @property
     def has_threads(self) -> bool:
-        """Whether their number can be chosen."""
+        """Tell whether the runtime lets the number of its threads be chosen."""
         return self.runtime in (Runtime.POCL, Runtime.INTEL)
 
     def serial(self) -> "Address":
@@ -51,7 +51,7 @@ class Device:
 
     @property
     def is_on_host(self) -> bool:
-        """Whether its kernels use the time and the memory of the process that starts them."""
+        """Tell whether its kernels use the time and the memory of the process that starts them."""
         return self.kind in ("CPU", "SIMULATOR")
 
     @property
@@ -62,6 +62,8 @@ class Device:
 
 @dataclass(frozen=True)
 class Session:
+    """Holds an open device with its OpenCL context and command queue."""
+
     device: Device
     handle: Any
     context: Any
@@ -148,7 +150,7 @@ def _language(handle: Any) -> tuple[tuple[str, ...], list[str]]:
 
 
 def _name(handle: Any, kind: str, address: Address) -> str:
-    """As cldrive writes it, with the number of threads where the runtime does not show it."""
+    """Name the device as cldrive does, adding the number of threads if one was chosen."""
     threads = address.threads
     if threads == SERIAL:
         threads = "" if address.runtime is Runtime.POCL else "1"

@@ -1,17 +1,26 @@
-"""Checks and times kernels in worker processes. A fault in a kernel is that kernel's outcome."""
+"""Takes files of kernels to rows of times. A fault in a kernel is that kernel's outcome.
+
+Each file becomes a `Job`. A `Testbed` checks batches of jobs, which finds the launches of their
+kernels, and then times those launches. Its workers run the functions of `tasks`.
+"""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from progsmith.arguments import checked
 from progsmith.config import Settings
 from progsmith.contracts.launch import Launch
-from progsmith.execution.batches import BATCH, open_station, start_checks, timed_files
+from progsmith.execution.devices import Device
 from progsmith.execution.outcomes import Row, Verdict
+from progsmith.execution.remote import RayTestbed
+from progsmith.execution.rows import rows_of
+from progsmith.execution.selection import open_inventory
 from progsmith.execution.sources import KernelFile, self_contained
-from progsmith.execution.tasks import Job
+from progsmith.execution.tasks import CheckedFile, Job
+from progsmith.execution.testbed import Testbed
 from progsmith.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -19,9 +28,12 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+Item = TypeVar("Item")
+_LEAST_BATCH, _MOST_BATCH = 8, 32  # files, which a worker builds as one program
+
 
 class Driver:
-    """Use it in a `with` block. `device` overrides the setting `execution.device`.
+    """Checks and times kernels. Use it in a `with` block. `device` overrides `execution.device`.
 
     A device that does not work, or a failure of the machine, raises a `ProgsmithError`.
     """
@@ -29,7 +41,8 @@ class Driver:
     @checked
     def __init__(self, settings: Settings, device: str | None = None) -> None:
         self._settings = settings
-        self._station = open_station(settings, device or settings.execution.device)
+        choice = device or settings.execution.device
+        self._testbed = (RayTestbed if settings.cluster else Testbed)(settings, choice)
 
     def __enter__(self) -> Self:
         return self
@@ -38,15 +51,24 @@ class Driver:
         self.close()
 
     def close(self) -> None:
-        self._station.close()
+        self._testbed.close()
+
+    @property
+    def device(self) -> Device:
+        return self._testbed.device
 
     @property
     def device_name(self) -> str:
-        return self._station.device.name
+        return self.device.name
+
+    @property
+    def files_at_once(self) -> int:
+        """This many files give each worker a full batch."""
+        return _MOST_BATCH * self._testbed.workers
 
     def installed_devices(self) -> list[str]:
-        """The names of the installed devices, in the order of their indices."""
-        return self._station.installed_devices()
+        """Return the names of the installed devices, in the order of their indices."""
+        return self._testbed.installed_devices()
 
     @checked
     def check(
@@ -57,7 +79,7 @@ class Driver:
         Of several kernels in a text, the first that fails speaks for it. A launch is replayed.
         """
         pairs = zip(texts, launches or [None] * len(texts), strict=True)
-        wait = start_checks(self._station, [_job(text, launch) for text, launch in pairs])
+        wait = self.check_jobs([_job(text, launch) for text, launch in pairs])
         return lambda: [
             min((kernel.verdict for kernel in kernels), key=lambda verdict: verdict.passed)
             for kernels in wait()
@@ -66,7 +88,7 @@ class Driver:
     def time(
         self, files: Iterable["KernelFile | ProgramFile"], *, progress: Progress = silent
     ) -> Iterator[Row]:
-        """A row for each run of each kernel at each size, or one for its failure, file by file.
+        """Yield a row for each run of each kernel at each size, or one for its failure.
 
         A file that has a launch is timed with that alone. Nothing else runs while one is timed.
         """
@@ -80,20 +102,49 @@ class Driver:
         progress: Progress = silent,
     ) -> Iterator[list[Row]]:
         total = len(files) if isinstance(files, Sequence) else None
-        corpus = self._settings.corpus
+        corpus, sizes = self._settings.corpus, self._settings.execution.sizes
         whole = (f if isinstance(f, KernelFile) else self_contained(f, corpus) for f in files)
         wanted = ((n, file) for n, file in enumerate(whole) if not skip(n, file))
-        execution, station = self._settings.execution, self._station
-        if not station.device.is_timed:
+        if not self.device.is_timed:
             logger.warning("%s is a simulator: kernels are checked, not timed", self.device_name)
         progress("Driving kernels", 0, total)
-        while wave := dict(islice(wanted, BATCH * station.workers)):
-            jobs = [_job(file.text, file.launch, execution.sizes) for file in wave.values()]
-            results = start_checks(station, jobs)()
-            for rows in timed_files(station, wave, results, execution.build_options):
+        while some := dict(islice(wanted, self.files_at_once)):
+            wait = self.check_jobs([_job(file.text, file.launch, sizes) for file in some.values()])
+            for rows in self.time_checked(some, wait()):
                 yield rows
                 progress("Driving kernels", rows[0].instance + 1, total)
+
+    def check_jobs(self, jobs: Sequence[Job]) -> Callable[[], list[CheckedFile]]:
+        """Share the jobs among the workers, and give a function that waits for their results."""
+        size = min(max(math.ceil(len(jobs) / self._testbed.workers), _LEAST_BATCH), _MOST_BATCH)
+        futures = [self._testbed.check(batch) for batch in _batches(jobs, size)]
+        return lambda: [kernels for future in futures for kernels in future.result()]
+
+    def time_checked(
+        self, files: Mapping[int, KernelFile], results: Sequence[CheckedFile]
+    ) -> Iterator[list[Row]]:
+        """Time the launches that the check found in these numbered files, and yield their rows."""
+        batches, numbered = _batches(results, _MOST_BATCH), iter(files.items())
+        options = self._settings.execution.build_options
+        for batch, (device, timings) in zip(batches, self._testbed.time(batches), strict=True):
+            left = iter(timings)
+            for kernels in batch:
+                instance, file = next(numbered)
+                yield list(rows_of(instance, file.name, device, options, kernels, left))
+
+
+def installed_devices(settings: Settings) -> list[str]:
+    """Return the names of the devices. On this machine, none of them has to work."""
+    if settings.cluster:
+        with Driver(settings) as driver:
+            return driver.installed_devices()
+    with open_inventory(settings) as inventory:
+        return [device.name for device in inventory.devices]
 
 
 def _job(text: str, launch: Launch | None, sizes: tuple[int, ...] = ()) -> Job:
     return Job(text, (launch,) if launch else (), sizes)
+
+
+def _batches(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]

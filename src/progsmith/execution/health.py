@@ -39,14 +39,14 @@ def try_device(address: Address, prelude: str, options: str, folder: Path) -> De
 
 
 def require_health(session: Session, prelude: str) -> None:
-    """Before kernels are blamed for failures that a device which has stopped working would give."""
+    """Make sure that the device still works, before kernels are blamed for their failures."""
     empty_cache()
     if fault := _fault(session, prelude, ""):
         raise BrokenDevice(f"{session.device.name} has stopped working: it {fault}")
 
 
 def require_room(folder: Path) -> None:
-    """A compiler that cannot write its files crashes, or blames the program, in its own words."""
+    """Refuse a full disk, on which a compiler would crash or blame the program."""
     for place in (folder, tempfile.gettempdir()):
         try:
             with tempfile.TemporaryFile(dir=place) as file:

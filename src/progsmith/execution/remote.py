@@ -1,66 +1,75 @@
-"""Stations on the nodes of a Ray cluster, one in each actor."""
+"""Runs batches of kernels on a Ray cluster, where each worker has a testbed of its own."""
 
 import fcntl
+import math
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import cached_property, partial
-from operator import attrgetter
 
 from progsmith.config import Settings
 from progsmith.execution.devices import Device
 from progsmith.execution.selection import names_a_cpu
-from progsmith.execution.station import Station, Timed
-from progsmith.execution.tasks import Checked, Job, Order
-from progsmith.workers import Crew, for_this_node, join_cluster
+from progsmith.execution.tasks import CheckedFile, Job
+from progsmith.execution.testbed import Testbed, TimedBatch
+from progsmith.workers import RayPool, for_this_node, join_cluster, worker_state
 
 
-class RemoteStations:
-    """Stands in for a `Station`. Journals and compiler caches stay on the nodes."""
+class RayTestbed:
+    """Stands in for a `Testbed`. Journals and compiler caches stay on the nodes."""
 
-    def __init__(self, settings: Settings, device: str) -> None:
+    def __init__(self, settings: Settings, choice: str) -> None:
         cluster = join_cluster(settings)
-        share = cluster.share(on_gpus=cluster.has_gpus and not names_a_cpu(device))
-        self.workers = share.actors
-        self._crew = Crew(share, partial(_open_on_node, settings, device))
+        allocation = cluster.allocate(on_gpus=cluster.has_gpus and not names_a_cpu(choice))
+        self.workers, opening = allocation.workers, partial(_open, settings, choice)
+        self._pool = RayPool(
+            allocation, opening, timeout_seconds=math.inf, memory_bytes=None, retry_lost=True
+        )
 
     def close(self) -> None:
-        self._crew.close()
+        self._pool.close()
 
     @cached_property
     def device(self) -> Device:
-        """That of one node."""
-        return self._crew.submit(attrgetter("device")).result()
+        """This is the device of one node, and others may differ."""
+        return self._pool.submit(_device).result()
 
     def installed_devices(self) -> list[str]:
-        return self._crew.submit(Station.installed_devices).result()
+        return self._pool.submit(_installed_devices).result()
 
-    def check(self, jobs: Sequence[Job]) -> Future[list[list[Checked]]]:
-        return self._crew.submit(_check, jobs)
+    def check(self, jobs: Sequence[Job]) -> Future[list[CheckedFile]]:
+        return self._pool.submit(_check, jobs)
 
-    def time(self, batches: Sequence[Sequence[Order]]) -> Iterator[Timed]:
-        futures = [self._crew.submit(_time, orders) for orders in batches]
-        return (future.result() for future in futures)
-
-
-def _open_on_node(settings: Settings, device: str) -> closing[Station]:
-    return closing(Station(for_this_node(settings, 1), device))
+    def time(self, batches: Sequence[Sequence[CheckedFile]]) -> Iterator[TimedBatch]:
+        return map(Future.result, [self._pool.submit(_time, files) for files in batches])
 
 
-def _check(station: Station, jobs: Sequence[Job]) -> list[list[Checked]]:
+def _open(settings: Settings, choice: str) -> Testbed:
+    return Testbed(for_this_node(settings, 1), choice)
+
+
+def _device() -> Device:
+    return worker_state().device
+
+
+def _installed_devices() -> list[str]:
+    return worker_state().installed_devices()
+
+
+def _check(jobs: Sequence[Job]) -> list[CheckedFile]:
     with _node_lock(fcntl.LOCK_SH):
-        return station.check(jobs).result()
+        return worker_state().check(jobs).result()
 
 
-def _time(station: Station, orders: Sequence[Order]) -> Timed:
+def _time(files: Sequence[CheckedFile]) -> TimedBatch:
     with _node_lock(fcntl.LOCK_EX):
-        return next(station.time([orders]))
+        return next(worker_state().time([files]))
 
 
 @contextmanager
 def _node_lock(mode: int) -> Iterator[None]:
-    # Not in the temporary folder, since each actor has its own.
+    # Not in the temporary folder, since each worker has its own.
     path = f"/tmp/progsmith-{os.getuid()}-timing.lock"
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
     try:

@@ -110,7 +110,7 @@ class Runner:
             outcomes = (outcome for words, outcome in _OCLGRIND_FINDINGS if words.search(said))
             finding = re.sub(r" at (\w+) memory address \w+", r" in \1 memory", said.split("\n")[0])
             line = re.search(r"At line (\d+)", said)
-            detail = f"Oclgrind: {finding}" + (f", line {line[1]}" if line else "")
+            detail = finding + (f", line {line[1]}" if line else "")
             raise Failed(next(outcomes, Outcome.UNDEFINED_BEHAVIOUR), detail)
 
     def _bind(self, buffer_type: type[PlainBuffer]) -> None:

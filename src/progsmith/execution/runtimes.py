@@ -14,11 +14,11 @@ from progsmith.errors import ToolchainError
 from progsmith.extras import install_command, needing
 
 SERIAL = "basic"
-"""In place of a number of threads. It is PoCL's name for its device that has none."""
+"""This stands in place of a number of threads. It is PoCL's name for its device without any."""
 
 
 class Runtime(StrEnum):
-    """Those that run kernels on this machine's processor, and whose settings are known."""
+    """These runtimes run kernels on this machine's processor, and their settings are known."""
 
     POCL = "PoCL"
     INTEL = "Intel's CPU runtime"
@@ -33,7 +33,7 @@ def opencl() -> Any:
 
 
 def packaged_libraries() -> list[Path]:
-    """The runtimes that pip or conda installed. PyOpenCL's loader does not look there."""
+    """Find the runtimes that pip or conda installed, where PyOpenCL's loader does not look."""
     prefixes = filter(None, (sys.prefix, site.getuserbase(), os.environ.get("CONDA_PREFIX")))
     libraries = [
         # Intel's wheel names a folder that only conda would have filled in.
@@ -46,7 +46,7 @@ def packaged_libraries() -> list[Path]:
 
 
 def oclgrind_library() -> Path:
-    """Its installable client driver, which lies at a fixed place beside the command."""
+    """Find Oclgrind's client driver, which lies at a fixed place beside the command."""
     if command := shutil.which("oclgrind"):
         prefix = Path(command).resolve().parent.parent
         for pattern in ("lib*/oclgrind", "lib*"):
@@ -62,7 +62,7 @@ def how_to_get_a_device(*, has_intel: bool) -> str:
 
 
 def configure(library: Path | None, runtime: Runtime | None, threads: str, folder: Path) -> None:
-    """Call it before OpenCL is first used, since a runtime reads its settings only once.
+    """Set the runtime's environment, which it reads only once, when OpenCL is first used.
 
     With a library, that runtime alone is loaded. Without, those that the loader knows of are.
     """
@@ -83,7 +83,7 @@ def configure(library: Path | None, runtime: Runtime | None, threads: str, folde
 
 
 def empty_cache() -> None:
-    """Programs are built in batches that never recur, so what PoCL keeps of them is of no use."""
+    """Delete what PoCL has cached, since programs are built in batches that never recur."""
     for entry in Path(os.environ["POCL_CACHE_DIR"]).iterdir():
         shutil.rmtree(entry, ignore_errors=True)
 

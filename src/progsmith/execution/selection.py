@@ -4,13 +4,14 @@ import logging
 import math
 import os
 import re
+import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from progsmith.config import ExecutionSettings
+from progsmith.config import ExecutionSettings, Settings
 from progsmith.errors import BrokenDevice, SettingsError, ToolchainError
 from progsmith.execution.building import REVERSIBLE
 from progsmith.execution.devices import Device, list_devices
@@ -35,8 +36,16 @@ def names_a_cpu(choice: str) -> bool:
     return _parse(choice)[0] in (AUTO, "cpu", "pocl")
 
 
+@contextmanager
+def open_inventory(settings: Settings) -> Iterator["Inventory"]:
+    """Yield this machine's devices, with a temporary folder for their compilers."""
+    (parent := settings.work_dir / "cache" / "opencl").mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
+        yield Inventory(Path(folder).resolve(), settings.execution)
+
+
 class Inventory:
-    """The devices of this machine. Their compilers write in `folder`."""
+    """Lists and opens the devices of this machine. Their compilers write in `folder`."""
 
     def __init__(self, folder: Path, settings: ExecutionSettings) -> None:
         self.folder, self._settings = folder, settings
@@ -45,11 +54,11 @@ class Inventory:
 
     @cached_property
     def devices(self) -> list[Device]:
-        """In the order of their indices. Those that the loader knows of come first."""
+        """List them in the order of their indices, first those that the loader knows of."""
         return list(self._each())
 
     def choose(self, choice: str) -> tuple[Device, Pool]:
-        """The first device that fits and runs a good kernel, and the worker that has it open."""
+        """Return the first device that fits and runs a good kernel, and a pool that has it open."""
         faults: dict[str, ToolchainError] = {}
         for device in self._candidates(choice):
             try:
@@ -75,7 +84,7 @@ class Inventory:
         return faults
 
     def pool(self, device: Device, workers: int, *, more_bytes: int = 0) -> Pool:
-        """Its tasks limit each step's time themselves."""
+        """Open a pool for the device. It has no time limit, since its tasks limit each step."""
         if not device.address.runtime:
             # Other drivers reserve more address space than any limit would allow.
             return Pool(1, timeout_seconds=math.inf, memory_bytes=None)
@@ -88,7 +97,7 @@ class Inventory:
         return devices[0]
 
     def _open(self, device: Device) -> tuple[Device, Pool]:
-        """Raises ToolchainError if it does not work."""
+        """Try the device in a new pool, and raise ToolchainError if it does not work."""
         options = self._settings.build_options
         arguments = (device.address, REVERSIBLE, options, self.folder)
         threads = (os.cpu_count() or 1) * _BYTES_FOR_A_THREAD
@@ -131,7 +140,7 @@ class Inventory:
                 yield replace(device, address=replace(device.address, threads=threads))
 
     def _matching(self, part: str) -> Iterator[Device]:
-        """Runtimes are loaded only until one serves, so the best match comes first."""
+        """Yield the best match first, so that runtimes are loaded only until one serves."""
         if part.isdecimal():
             yield from self.devices[int(part) : int(part) + 1]
         elif part == "oclgrind":
@@ -163,7 +172,7 @@ class Inventory:
 
 
 def _parse(choice: str) -> tuple[str, str]:
-    """A part of a name, and the threads."""
+    """Split the choice into a part of a device's name and its number of threads."""
     parts = _CHOICE.fullmatch(choice.strip().lower().replace(" ", "_"))
     assert parts
     return parts["part"], parts["threads"] or ""

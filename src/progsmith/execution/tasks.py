@@ -1,7 +1,7 @@
-"""What the workers do with a batch of programs."""
+"""The tasks that a testbed's workers run: check, time or inspect a batch of programs."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from progsmith.config import ExecutionSettings
+from progsmith.contracts.forms import Kernel, LoweredProgram, is_id
 from progsmith.contracts.launch import Launch
 from progsmith.contracts.planning import Limits, Plan, Planner
-from progsmith.contracts.tree import Kernel, Program, is_id
 from progsmith.execution.attempts import find_launch, sized_launches, verdict_under
-from progsmith.execution.building import REVERSIBLE, UNOPTIMISED, Builder, Built, Source
+from progsmith.execution.building import REVERSIBLE, UNOPTIMISED, Builder, BuildInput, Built
 from progsmith.execution.devices import Address, Device, open_session
 from progsmith.execution.health import require_health
 from progsmith.execution.outcomes import Failure, Outcome, Verdict
@@ -25,11 +25,13 @@ from progsmith.workers import MachineError, WorkerLost
 Result = TypeVar("Result")
 _MOST_ID_CALLS = 40
 """Unoptimised builds are quicker, but not with more calls than this for PoCL to inline."""
-_OF_THE_RUNTIME = (Outcome.CL_ERROR, Outcome.UNSUPPORTED_BY_DEVICE)
+_RUNTIME_FAULTS = (Outcome.CL_ERROR, Outcome.UNSUPPORTED_BY_DEVICE)
 
 
 @dataclass(frozen=True)
 class Setup:
+    """Holds what every task of a testbed needs besides its batch."""
+
     device: Address
     settings: ExecutionSettings
     seed: int
@@ -42,85 +44,92 @@ class Setup:
 
 @dataclass(frozen=True)
 class Job:
+    """Asks for a file's kernels to be checked, and to be given launches of these sizes."""
+
     text: str
     launches: tuple[Launch, ...] = ()
-    """They are replayed, and not derived, for the kernels that they name."""
+    """The kernels that these name are replayed with them, and get no derived launch."""
     sizes: tuple[int, ...] = ()
     peers: tuple[Device, ...] = ()
-    """Other devices, which the derived launches must suit too."""
+    """The derived launches must suit these other devices too."""
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckedKernel:
     verdict: Verdict
     launches: Mapping[Launch, str] = field(default_factory=dict)
-    """Those to time, each with the reason why it is smaller than was asked, if it is."""
-    names: tuple[str, ...] = ()
-    standard: str = ""
-
-    def source(self, index: int, text: str) -> Source:
-        return Source(index, text, self.names, self.standard)
+    """The launches to time, each with the reason why it is smaller than was asked, if it is."""
+    source: BuildInput | None = None
+    """The text of its file, ready to be built again."""
 
 
-@dataclass(frozen=True)
-class Order:
-    """Launches of the kernels of one text."""
-
-    source: Source
-    launches: tuple[Launch, ...]
+CheckedFile = list[CheckedKernel]
+"""A file has a result for each of its kernels, or one for a failure of the whole file."""
 
 
-def check_batch(setup: Setup, jobs: Sequence[Job], journal: Path) -> list[list[Checked]]:
-    """For each job, a result for each of its kernels, or one for the program."""
+def check_batch(setup: Setup, jobs: Sequence[Job], journal: Path) -> list[CheckedFile]:
+    """Read and build the jobs' programs, and look for a launch under which each kernel passes."""
     from progsmith.execution.diagnosis import read_for
 
     # One compilation of a kernel then serves every launch.
     os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"
-    bench = _Bench(setup, journal, UNOPTIMISED, checks=True)
+    context = _BatchContext(setup, journal, UNOPTIMISED, checks=True)
     programs, sources, results = [], [], {}
     for index, job in enumerate(jobs):
-        read = bench.ask_clang(("read", index), read_for, job.text)
-        program, standard = (Program(error=read.detail), "") if isinstance(read, Failure) else read
+        read = context.ask_clang(("read", index), read_for, job.text)
+        program, standard = (
+            (LoweredProgram(error=read.detail), "") if isinstance(read, Failure) else read
+        )
         programs.append(program)
         if program.is_too_deep:  # The device's compiler might overflow its stack.
-            results[index] = [Checked(Verdict(Outcome.UNKNOWN_ERROR, program.error))]
+            results[index] = [CheckedKernel(Verdict(Outcome.UNKNOWN_ERROR, program.error))]
         else:
-            sources.append(Source(index, job.text, program.names, standard))
+            sources.append(BuildInput(index, job.text, program.names, standard))
 
-    def check(builder: Builder, some: Sequence[Source]) -> Iterator[tuple[int, list[Checked]]]:
+    def check(builder: Builder, some: Sequence[BuildInput]) -> Iterator[tuple[int, CheckedFile]]:
         for source, built in builder.build(some):
             n = source.index % len(jobs)
-            work = partial(_check_program, bench, source, jobs[n], programs[n], built)
-            yield n, bench.steps.once(("program", source.index), work)
+            work = partial(_check_program, context, source, jobs[n], programs[n], built)
+            yield n, context.steps.once(("program", source.index), work)
 
     is_pocl = setup.device.runtime is Runtime.POCL
     light = [s for s in sources if not is_pocl or _id_calls(programs[s.index]) <= _MOST_ID_CALLS]
-    results |= check(bench.builder, light)
+    results |= check(context.builder, light)
     # Runtimes are little tested without optimisation, and their faults are not the kernels'.
     settled = {
         n
         for n, kernels in results.items()
-        if programs[n].error or all(k.verdict.outcome not in _OF_THE_RUNTIME for k in kernels)
+        if programs[n].error or all(k.verdict.outcome not in _RUNTIME_FAULTS for k in kernels)
     }
     again = [replace(s, index=s.index + len(jobs)) for s in sources if s.index not in settled]
-    results |= check(replace(bench.builder, options=setup.settings.build_options), again)
-    bench.finish()
+    results |= check(replace(context.builder, options=setup.settings.build_options), again)
+    context.finish()
     return [results[n] for n in range(len(jobs))]
 
 
 def time_batch(
-    setup: Setup, orders: Sequence[Order], journal: Path
+    setup: Setup, files: Sequence[CheckedFile], journal: Path
 ) -> list[list[Timing] | Failure]:
-    """A result for each launch of each order, in turn."""
-    return _run_orders(_Bench(setup, journal), orders, Runner.time)
+    """Time each launch of each kernel, and return the results in that order."""
+    return _run_launches(
+        _BatchContext(setup, journal), files, lambda kernel: kernel.launches, Runner.time
+    )
 
 
-def inspect_batch(setup: Setup, orders: Sequence[Order], journal: Path) -> list[Failure | None]:
+def inspect_batch(setup: Setup, files: Sequence[CheckedFile], journal: Path) -> list[CheckedFile]:
+    """Run the kernels that passed on Oclgrind, whose findings overrule their verdicts."""
     # Optimised, a kernel may hold vector instructions that Oclgrind does not know.
-    return _run_orders(_Bench(setup, journal, UNOPTIMISED), orders, Runner.inspect)
+    context = _BatchContext(setup, journal, UNOPTIMISED)
+    findings = iter(_run_launches(context, files, _passed_launch, Runner.inspect))
+    return [
+        [_overruled(k, next(findings)) if k.verdict.passed else k for k in kernels]
+        for kernels in files
+    ]
 
 
-class _Bench:
+class _BatchContext:
+    """Holds the open device and the builder, and notes each risky step in the journal."""
+
     def __init__(
         self, setup: Setup, journal: Path, options: str = "", *, checks: bool = False
     ) -> None:
@@ -145,14 +154,14 @@ class _Bench:
     def ask_clang(
         self, key: Any, question: Callable[[Device, str, str], Result], text: str
     ) -> Result | Failure:
-        from progsmith.contracts.library import on_large_stack
+        from progsmith.toolchain.libclang import on_large_stack
 
         settings = self.setup.settings
         work = partial(question, self.session.device, text, settings.build_options)
         return self.steps.risk(key, settings.build_seconds, partial(on_large_stack, work))
 
-    def explained(self, source: Source, failure: Failure) -> Failure:
-        """The real cause of a failed build, if clang can tell."""
+    def explained(self, source: BuildInput, failure: Failure) -> Failure:
+        """Return the real cause of a failed build, if clang can tell."""
         from progsmith.execution.diagnosis import explain, unlinkable
 
         is_refusal = failure.outcome is Outcome.PROGRAM_COMPILATION_FAILURE
@@ -176,81 +185,105 @@ class _Bench:
         empty_cache()
 
 
-def _id_calls(program: Program) -> int:
-    return max((sum(map(is_id, kernel.walk())) for kernel in program.kernels), default=0)
+def _id_calls(program: LoweredProgram) -> int:
+    return max((sum(map(is_id, kernel.nodes)) for kernel in program.kernels), default=0)
 
 
-def _run_orders(
-    bench: _Bench, orders: Sequence[Order], action: Callable[[Runner], Result]
+def _run_launches(
+    context: _BatchContext,
+    files: Sequence[CheckedFile],
+    launches_of: Callable[[CheckedKernel], Iterable[Launch]],
+    action: Callable[[Runner], Result],
 ) -> list[Result | Failure]:
+    launches = [[each for kernel in kernels for each in launches_of(kernel)] for kernels in files]
+    sources = [
+        replace(source, index=index)
+        for index, kernels in enumerate(files)
+        if launches[index] and (source := kernels[0].source)
+    ]
     results: dict[tuple[int, int], Result | Failure] = {}
-    launches = {order.source.index: order.launches for order in orders}
-    for source, built in bench.builder.build([order.source for order in orders]):
+    for source, built in context.builder.build(sources):
         if isinstance(built, Failure):
-            built = bench.explained(source, built)
+            built = context.explained(source, built)
         for n, launch in enumerate(launches[source.index]):
             key = (source.index, n)
             results[key] = (
-                built if isinstance(built, Failure) else bench.run(key, action, built, launch)
+                built if isinstance(built, Failure) else context.run(key, action, built, launch)
             )
-    bench.finish()
-    return [results[index, n] for index in launches for n in range(len(launches[index]))]
+    context.finish()
+    return [results[key] for key in sorted(results)]
+
+
+def _passed_launch(kernel: CheckedKernel) -> list[Launch]:
+    return [kernel.verdict.launch] if kernel.verdict.passed and kernel.verdict.launch else []
+
+
+def _overruled(kernel: CheckedKernel, finding: Failure | None) -> CheckedKernel:
+    if not finding:
+        return kernel
+    detail = f"Oclgrind: {finding.detail}"
+    verdict = replace(kernel.verdict, outcome=finding.outcome, detail=detail)
+    return replace(kernel, verdict=verdict, launches={})
 
 
 def _check_program(
-    bench: _Bench, source: Source, job: Job, program: Program, built: Built | Failure
-) -> list[Checked]:
+    context: _BatchContext,
+    source: BuildInput,
+    job: Job,
+    program: LoweredProgram,
+    built: Built | Failure,
+) -> CheckedFile:
     from progsmith.execution.diagnosis import unlinkable
 
     if isinstance(built, Failure):
-        failure = bench.explained(source, built)
-        return [Checked(Verdict(failure.outcome, failure.detail))]
+        failure = context.explained(source, built)
+        return [CheckedKernel(Verdict(failure.outcome, failure.detail))]
     if program.error:
         detail = f"the device builds it, but progsmith cannot read it: {program.error}"
-        return [Checked(Verdict(Outcome.UNKNOWN_ERROR, detail))]
+        return [CheckedKernel(Verdict(Outcome.UNKNOWN_ERROR, detail))]
     if not program.kernels:
-        return [Checked(Verdict(Outcome.NO_KERNELS_IN_PROGRAM))]
-    if strangers := {a.kernel for a in job.launches} - {k.name for k in program.kernels}:
-        detail = f"the launch is for a kernel named {min(strangers)}, and there is none"
-        return [Checked(Verdict(Outcome.INVALID_DYNAMIC_PARAMS, detail))]
+        return [CheckedKernel(Verdict(Outcome.NO_KERNELS_IN_PROGRAM))]
+    if unknown := {a.kernel for a in job.launches} - {k.name for k in program.kernels}:
+        detail = f"the launch is for a kernel named {min(unknown)}, and there is none"
+        return [CheckedKernel(Verdict(Outcome.INVALID_DYNAMIC_PARAMS, detail))]
     results = []
     for kernel in program.kernels:
         keys = ((source.index, kernel.name, n) for n in count())
         try:
-            checked = _check_kernel(bench, keys, job, kernel, built)
+            checked = _check_kernel(context, keys, job, kernel, built)
         except (OSError, MachineError, WorkerLost):
             raise
         except Exception as error:  # noqa: BLE001 - one odd kernel must not end the others' run
             detail = f"{type(error).__name__}: {error}"
-            checked = Checked(Verdict(Outcome.UNKNOWN_ERROR, detail, kernel.name))
+            checked = CheckedKernel(Verdict(Outcome.UNKNOWN_ERROR, detail, kernel.name))
         # Some runtimes link only when a kernel runs, and PoCL takes a variable from anywhere.
         if checked.verdict.outcome in (Outcome.CRASH, Outcome.CL_ERROR) or "extern" in source.text:
             question = partial(unlinkable, kernel=kernel.name)
-            if isinstance(cause := bench.ask_clang(next(keys), question, source.text), Verdict):
-                checked = Checked(cause)
-        results.append(replace(checked, names=source.names, standard=source.standard))
+            if isinstance(cause := context.ask_clang(next(keys), question, source.text), Verdict):
+                checked = CheckedKernel(cause)
+        results.append(replace(checked, source=source))
     return results
 
 
 def _check_kernel(
-    bench: _Bench, keys: Iterator[Any], job: Job, kernel: Kernel, built: Built
-) -> Checked:
-    settings, device = bench.setup.settings, bench.session.device
+    context: _BatchContext, keys: Iterator[Any], job: Job, kernel: Kernel, built: Built
+) -> CheckedKernel:
+    settings, device = context.setup.settings, context.session.device
 
     def judge(plan: Plan) -> Verdict:
-        failure = bench.run(next(keys), Runner.check, built, plan.launch)
+        failure = context.run(next(keys), Runner.check, built, plan.launch)
         return verdict_under(plan, failure, find_races=settings.find_races)
 
     saved = next((launch for launch in job.launches if launch.kernel == kernel.name), None)
     if refusal := _refusal(device, kernel, saved):
-        return Checked(Verdict(refusal.outcome, refusal.detail, kernel.name))
-    planner = Planner(kernel, bench.limits(job.peers), bench.setup.seed)
+        return CheckedKernel(Verdict(refusal.outcome, refusal.detail, kernel.name))
+    planner = Planner(kernel, context.limits(job.peers), context.setup.seed)
     if saved:
         verdict = judge(planner.adopted(saved))
-        return Checked(verdict, {saved: ""} if verdict.passed and device.is_timed else {})
+        return CheckedKernel(verdict, {saved: ""} if verdict.passed and device.is_timed else {})
     verdict, plan = find_launch(planner, judge, settings.attempts)
     sizes = job.sizes if verdict.passed and device.is_timed else ()
-    return Checked(verdict, sized_launches(planner, plan, sizes))
+    return CheckedKernel(verdict, sized_launches(planner, plan, sizes))
 
 
 def _refusal(device: Device, kernel: Kernel, saved: Launch | None) -> Failure | None:
@@ -268,3 +301,6 @@ def _refusal(device: Device, kernel: Kernel, saved: Launch | None) -> Failure | 
     ]:
         return Failure(Outcome.INVALID_DYNAMIC_PARAMS, "the launch is for other parameters")
     return None
+
+
+Checked = CheckedKernel

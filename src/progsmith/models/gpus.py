@@ -1,15 +1,15 @@
-"""Whether this build of torch can use the GPUs that are here, or those of a cluster."""
+"""Finds out whether this build of torch can use the GPUs here, or those of a cluster."""
 
 import logging
+import math
 import re
 from collections.abc import Sequence
-from contextlib import nullcontext
 from functools import cache
 
 import torch
 
 from progsmith.config import Settings
-from progsmith.workers import ClusterError, Crew, Share, join_cluster
+from progsmith.workers import Allocation, ClusterError, RayPool, join_cluster
 
 logger = logging.getLogger(__name__)
 
@@ -17,7 +17,7 @@ _ARCHITECTURE = re.compile(r"(sm|compute)_(\d+)(\d)([af]?)")
 
 
 def runs_on(architecture: str, capability: tuple[int, int]) -> bool:
-    """Whether code for an entry of `torch.cuda.get_arch_list()` runs on such a GPU."""
+    """Tell whether code for an entry of `torch.cuda.get_arch_list()` runs on such a GPU."""
     if not (parts := _ARCHITECTURE.fullmatch(architecture)):
         return True  # Such as AMD's. A GPU is not given up on a guess.
     kind, major, minor, scope = parts.groups()
@@ -40,7 +40,7 @@ def lack_of_code(name: str, capability: tuple[int, int], built_for: Sequence[str
 
 
 def why_unusable(index: int = 0) -> str | None:
-    """Why torch cannot compute on that GPU, or None if it can. It opens no context there."""
+    """Say why torch cannot compute on that GPU, if it cannot. This opens no context there."""
     if not torch.cuda.is_available():
         is_built = torch.version.cuda or torch.version.hip
         return "torch finds no GPU" if is_built else "torch was built without CUDA"
@@ -54,14 +54,19 @@ def warn_of_unused_gpu(why: str) -> None:
 
 
 def device_type_on_cluster(settings: Settings) -> str:
-    """What the setting `device` means on the nodes: "cpu" or "cuda".
+    """Return what the setting `device` means on the nodes: "cpu" or "cuda".
 
     Ray's resource "GPU" counts those of every maker, so a worker that holds one asks torch.
     """
-    if join_cluster(settings).device_type(settings.device) == "cpu":
+    has_gpus = join_cluster(settings).has_gpus
+    if settings.device.startswith("cuda") and not has_gpus:
+        raise ClusterError(f"the device is {settings.device}, but the cluster has no GPU")
+    if settings.device == "cpu" or not has_gpus:
         return "cpu"
-    with Crew(Share(1, gpus=1), nullcontext) as crew:
-        why = crew.submit(_why_unusable_on_node).result()
+    with RayPool(
+        Allocation(1, gpus=1), timeout_seconds=math.inf, memory_bytes=None, retry_lost=True
+    ) as pool:
+        why = pool.submit(why_unusable).result()  # Ray shows a worker its own GPU alone.
     if not why:
         return "cuda"
     why = f"the cluster's GPUs cannot be used: {why}"
@@ -69,7 +74,3 @@ def device_type_on_cluster(settings: Settings) -> str:
         raise ClusterError(f"the device is {settings.device}, but {why}")
     warn_of_unused_gpu(why)
     return "cpu"
-
-
-def _why_unusable_on_node(_resident: None) -> str | None:
-    return why_unusable()  # Ray shows a worker its own GPU alone.

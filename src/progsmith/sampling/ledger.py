@@ -5,7 +5,7 @@ from collections import Counter, deque
 
 from progsmith.config import SamplingSettings
 from progsmith.errors import SamplingError
-from progsmith.models.novelty import Memory
+from progsmith.models.novelty import NoveltyIndex
 from progsmith.sampling.delivery import Delivery
 from progsmith.sampling.filters import Filters
 from progsmith.sampling.losses import commonest, kind_of
@@ -19,9 +19,13 @@ class Ledger:
     """However samples overtake one another, the same ones are emitted in the same order."""
 
     def __init__(
-        self, delivery: Delivery, filters: Filters, memory: Memory, settings: SamplingSettings
+        self,
+        delivery: Delivery,
+        filters: Filters,
+        novelty: NoveltyIndex,
+        settings: SamplingSettings,
     ) -> None:
-        self._delivery, self._filters, self._memory = delivery, filters, memory
+        self._delivery, self._filters, self._novelty = delivery, filters, novelty
         self._settings = settings
         self._first = self._next_to_settle = self._next_to_start = delivery.first_sample
         self._waiting: dict[int, Candidate | None] = {}
@@ -37,7 +41,7 @@ class Ledger:
         return self._next_to_start - self._first
 
     def wants_more(self) -> bool:
-        """Whether the samples under way are unlikely to be enough."""
+        """Tell whether the samples under way are unlikely to be enough."""
         under_way = self._next_to_start - self._next_to_settle - len(self._waiting)
         kept = self.emitted + self._candidates
         acceptance = (kept + 8) / (kept + self._lost.total() + 8)
@@ -45,7 +49,7 @@ class Ledger:
         return expected < self._delivery.wanted
 
     def open(self) -> int:
-        """The number of a new sample."""
+        """Return the number of a new sample."""
         self._next_to_start += 1
         return self._next_to_start - 1
 
@@ -76,7 +80,7 @@ class Ledger:
         return dict(reasons.most_common())
 
     def lost(self) -> Counter[str]:
-        """The samples that failed, by reason."""
+        """Count the samples that failed, by reason."""
         reasons: Counter[str] = Counter()
         for loss, times in self._lost.items():
             reasons[loss.reason] += times
@@ -98,7 +102,7 @@ class Ledger:
             "compiles": review.compiles if settings.compiles else None,
             "rewinds": candidate.rewinds,
             "ended_by": candidate.ended_by,
-            "nearest": self._memory.nearest(function.grams for function in review.entry_points),
+            "nearest": self._novelty.nearest(function.grams for function in review.entry_points),
         }
         self._delivery.deliver(candidate, number, {**facts, **candidate.facts})
         self.emitted += 1

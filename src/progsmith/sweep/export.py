@@ -1,10 +1,11 @@
-"""Handing a trial to the user: its model, and settings that `--config` reads."""
+"""Exports a trial for the user: its model, and settings that `--config` reads."""
 
 from pathlib import Path
 
 from progsmith.config import Settings
 from progsmith.errors import SettingsError
-from progsmith.models.bundle import Model, check_destination
+from progsmith.formats.model import check_destination
+from progsmith.models.bundle import Model
 from progsmith.store import atomic_write
 
 SETTINGS = "settings.toml"

@@ -1,4 +1,4 @@
-"""A sweep file, read and checked."""
+"""Reads and checks a sweep file."""
 
 import logging
 from collections.abc import Mapping
@@ -69,7 +69,7 @@ class _SweepFile(Settings):
 
 @dataclass(frozen=True)
 class Sweep:
-    """What to search. Every value of the space is known to suit its setting."""
+    """Says what to search. Every value of the space is known to suit its setting."""
 
     settings: Settings
     options: SweepOptions

@@ -1,13 +1,11 @@
-"""Pruning a trial that runs on another machine, where it must not open the study's database."""
+"""Prunes a trial that runs on another machine, where it must not open the study's database."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 import optuna
 
-from progsmith.store import read_json, write_json
-
-_FORMAT, _VERSION, _NAME = "progsmith trial losses", 1, "losses.json"
+from progsmith.formats.sweep import read_losses, write_losses
 
 
 @dataclass(frozen=True)
@@ -25,18 +23,7 @@ class DetachedPruner:
 
     def report(self, value: float, step: int) -> None:
         self.stand_in.report(value, step)
-        losses = _noted(self.folder) | {str(step): repr(value)}  # JSON has no NaN
-        write_json(self.folder / _NAME, _FORMAT, _VERSION, {"losses": losses})
+        write_losses(self.folder, read_losses(self.folder) | {step: value})
 
     def should_prune(self) -> bool:
         return self.stand_in.should_prune()
-
-
-def report_noted_losses(handle: optuna.Trial, folder: Path) -> None:
-    for step, value in _noted(folder).items():
-        handle.report(float(value), int(step))
-
-
-def _noted(folder: Path) -> dict[str, str]:
-    path = folder / _NAME
-    return read_json(path, _FORMAT, _VERSION)["losses"] if path.exists() else {}

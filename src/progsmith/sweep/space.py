@@ -18,7 +18,7 @@ _DEEPEST_NAME = 4
 
 
 class Range(Section):
-    """Both ends are included."""
+    """A range of numbers includes both of its ends."""
 
     low: float
     high: float
@@ -43,7 +43,7 @@ class Range(Section):
         return range(int(self.low), int(self.high) + 1, self.step)
 
     def probes(self) -> list[float]:
-        """The ends, and a value between them that is as little round as a draw can be."""
+        """Return the ends, and a value between them that is no rounder than a draw."""
         if self.integer:
             return [self.integers[0], self.integers[1], self.integers[-1]]
         return [self.low, self.low + (self.high - self.low) / math.pi, self.high]
@@ -54,7 +54,7 @@ Point = dict[str, Any]
 
 
 def read_space(table: Mapping[str, Any]) -> Space:
-    """From quoted dotted keys, nested tables, or a mix of both."""
+    """Read a space from quoted dotted keys, nested tables, or a mix of both."""
     space: dict[str, Range | list[Any]] = {}
     for name, entry in _flattened(table, ()):
         if name in space:
@@ -67,7 +67,7 @@ def read_space(table: Mapping[str, Any]) -> Space:
 
 
 def probe_points(space: Space) -> Iterator[Point]:
-    """Points to check the space by: all corners, or a sample of them that holds every value."""
+    """Yield all corners of the space, or a sample of them that holds every value, for checking."""
     axes = [axis.probes() if isinstance(axis, Range) else axis for axis in space.values()]
     rows: Iterator[tuple[Any, ...]] = itertools.product(*axes)
     if math.prod(map(len, axes)) > MAX_PROBES:
@@ -82,7 +82,7 @@ def grid_size(space: Space) -> int:
 
 
 def grid_point(space: Space, number: int) -> Point:
-    """The last setting of the space changes fastest."""
+    """Return the point of that number. The last setting of the space changes fastest."""
     point = {}
     for name in reversed(list(space)):
         values = _grid_axis(name, space[name])

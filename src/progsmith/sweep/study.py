@@ -10,9 +10,10 @@ import optuna
 from optuna.trial import TrialState
 
 from progsmith.errors import FormatError
+from progsmith.formats.sweep import STUDY, Trial
 from progsmith.store import digest_of
 from progsmith.sweep.plan import Sweep
-from progsmith.sweep.results import KilledTrial, Trial
+from progsmith.sweep.results import KilledTrial
 from progsmith.sweep.space import Point, Range, grid_point
 
 _NAME, _RESULT = "sweep", "result"
@@ -84,7 +85,7 @@ class Study:
 def open_study(sweep: Sweep, folder: Path) -> Iterator[Study]:
     import sqlalchemy
 
-    path = folder / "study.sqlite"
+    path = folder / STUDY
     url = sqlalchemy.URL.create("sqlite", database=str(path))
     with ExitStack() as stack:
         stack.callback(optuna.logging.set_verbosity, optuna.logging.get_verbosity())

@@ -1,13 +1,12 @@
-"""One trial: what its process does, and what is recorded if that process is lost."""
+"""Runs one trial in its own process, and says what is recorded if that process is lost."""
 
 import logging
 import math
 import os
 import re
 import shutil
-import time
-from dataclasses import dataclass, replace
-from functools import partial
+from concurrent.futures import Future
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,18 +16,18 @@ import torch
 from progsmith import pipeline
 from progsmith.config import Settings
 from progsmith.errors import DivergedError, ProgsmithError, SamplingError
+from progsmith.formats.sweep import TRIAL_MODEL, TRIAL_RUN, TRIAL_SAMPLES, Trial
 from progsmith.models.bundle import Model
 from progsmith.store.failures import is_disk_failure
 from progsmith.sweep.plan import SweepOptions
 from progsmith.sweep.pruning import DetachedPruner
-from progsmith.sweep.results import KilledTrial, Status, Trial
+from progsmith.sweep.results import KilledTrial, Status
 from progsmith.sweep.space import Point
 from progsmith.training import EpochReport
-from progsmith.workers import ClusterError, Isolate, MachineError, WorkerLost
+from progsmith.workers import ClusterError, MachineError, WorkerLost
 
 logger = logging.getLogger(__name__)
 
-MODEL = "model"
 _LOST: dict[str, Status] = {"timeout": "timed out", "memory": "out of memory"}
 # Torch's CPU allocator, C++ and the dynamic loader raise no MemoryError.
 _SIGNS_OF_NO_MEMORY = ("allocate memory", "std::bad_alloc", "failed to map segment")
@@ -43,7 +42,7 @@ class Task:
     options: SweepOptions
     folder: Path
     pruner: optuna.Trial | DetachedPruner | None
-    """Takes the validation losses, and says when to stop."""
+    """It takes the validation losses, and says when to stop."""
     trained: Path | None
     """The model of an earlier trial with the same training settings."""
 
@@ -60,25 +59,22 @@ class _Pruned(Exception):
         self.step = report.step
 
 
-def run_trial(task: Task, isolate: Isolate) -> Trial:
-    started, gibibytes = time.perf_counter(), task.options.memory_limit_gib
-    seconds = task.options.time_limit_seconds or math.inf
-    # No limit by default: torch and CUDA reserve far more address space than they use.
-    memory_bytes = int(gibibytes * 2**30) if gibibytes else None
+def outcome_of(task: Task, run: Future[Trial]) -> Trial:
+    """Return what `run_trial` returned, or else a record of how its process was lost."""
     try:
-        trial = isolate(partial(_in_process, task), seconds, memory_bytes)
+        return run.result()
     except WorkerLost as lost:
         kind = KilledTrial if lost.reason == "killed" else Trial
         status = _LOST.get(lost.reason, "crashed")
-        trial = kind(task.number, task.values, status, f"its process {lost}")
+        return kind(task.number, task.values, status, f"its process {lost}")
     except (ClusterError, MachineError):
         raise
     except Exception as error:  # noqa: BLE001 - say, torch did not load within the limit
-        trial = _failed(task, error)
-    return replace(trial, seconds=time.perf_counter() - started)
+        return _failed(task, error)
 
 
-def _in_process(task: Task) -> Trial:
+def run_trial(task: Task) -> Trial:
+    """Train and score the trial's model. This takes over the logging of its process."""
     logging.basicConfig(
         handlers=[logging.FileHandler(task.folder / "trial.log", encoding="utf-8")],
         format="%(asctime)s %(levelname)s %(message)s",
@@ -98,7 +94,7 @@ def _model(task: Task) -> Model:
     if task.trained:
         logger.info("taking the model %s, which was trained with the same settings", task.trained)
         model = Model.load(task.trained)
-        model.save(task.folder / MODEL)
+        model.save(task.folder / TRIAL_MODEL)
         return model
 
     def prune_if_lagging(report: EpochReport) -> None:
@@ -110,17 +106,17 @@ def _model(task: Task) -> Model:
     # In the usual folder, trials that differ only in epochs or retries would continue one run.
     return pipeline.train(
         task.source,
-        task.folder / MODEL,
+        task.folder / TRIAL_MODEL,
         settings=task.settings,
         on_epoch=prune_if_lagging,
-        run_folder=task.folder / "training",
+        run_folder=task.folder / TRIAL_RUN,
     )
 
 
 def _scored(task: Task, model: Model) -> Trial:
     score = loss = model.training["validation_loss"]
     if task.options.objective == "useful_per_second":
-        out = task.folder / "samples"
+        out = task.folder / TRIAL_SAMPLES
         shutil.rmtree(out, ignore_errors=True)  # an interrupted measurement starts again
         try:
             report = pipeline.sample(model, task.options.samples, out, settings=task.settings)

@@ -1,32 +1,23 @@
 """Killable processes for compilers and whatever else may hang or crash, here or on Ray."""
 
-from progsmith.workers.actors import Actor, ActorLost, await_any, publish
-from progsmith.workers.cluster import ClusterError, Share, join_cluster
-from progsmith.workers.crew import Crew
-from progsmith.workers.host import for_this_node
-from progsmith.workers.isolation import Isolate, isolate, isolating_on_cluster
+from progsmith.workers.cluster import Allocation, ClusterError, join_cluster
 from progsmith.workers.losses import MachineError, WorkerLost, surviving_kills
 from progsmith.workers.pool import Pool
-from progsmith.workers.ray_pool import open_pool
-from progsmith.workers.relay import sealed
+from progsmith.workers.ray_pool import RayPool, open_pool
+from progsmith.workers.ray_task import for_this_node, require_shared, this_node, worker_state
 
 __all__ = [
-    "Actor",
-    "ActorLost",
+    "Allocation",
     "ClusterError",
-    "Crew",
-    "Isolate",
     "MachineError",
     "Pool",
-    "Share",
+    "RayPool",
     "WorkerLost",
-    "await_any",
     "for_this_node",
-    "isolate",
-    "isolating_on_cluster",
     "join_cluster",
     "open_pool",
-    "publish",
-    "sealed",
+    "require_shared",
     "surviving_kills",
+    "this_node",
+    "worker_state",
 ]

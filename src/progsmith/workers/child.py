@@ -6,17 +6,32 @@ import resource
 import signal
 import sys
 import traceback
+from collections.abc import Callable
 from multiprocessing.connection import Connection
+from typing import Any
+
+_ANSWERED = 113  # A fork exits with this, since a task that calls exit is likely to use 0.
 
 
-def serve(descriptor: int, memory_bytes: int) -> None:
+def serve(descriptor: int, memory_bytes: int, fork: bool) -> None:
     """Answer each task twice: when its modules are imported, and when it is done."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.set_inheritable(descriptor, False)
     _set_limits(memory_bytes)
     connection = Connection(descriptor)
     while True:
-        connection.send_bytes(_answer(connection.recv_bytes(), connection))
+        task = connection.recv_bytes()
+        try:
+            call = pickle.loads(task)
+        except Exception as error:  # noqa: BLE001 - raised again from the task's future
+            call = _raise, (error,)
+        connection.send_bytes(b"")
+        if fork and (child := os.fork()):
+            _share_fate(child)
+            continue
+        connection.send_bytes(_answer(*call))
+        if fork:
+            os._exit(_ANSWERED)
 
 
 def _set_limits(memory_bytes: int) -> None:
@@ -27,19 +42,28 @@ def _set_limits(memory_bytes: int) -> None:
             resource.setrlimit(resource.RLIMIT_AS, (memory_bytes, hard))
 
 
-def _answer(task: bytes, connection: Connection) -> bytes:
+def _answer(function: Callable[..., Any], args: tuple[Any, ...]) -> bytes:
     try:
-        try:
-            function, args = pickle.loads(task)
-        finally:
-            connection.send_bytes(b"")
-        return pickle.dumps((True, function(*args)))
+        return pickle.dumps((True, pickle.dumps(function(*args))))
     except Exception as error:  # noqa: BLE001 - raised again from the task's future
-        return pickle.dumps((False, portable(error)))
+        return pickle.dumps((False, _portable(error)))
 
 
-def portable(error: Exception) -> Exception:
-    """The error with its traceback as a note, or a stand-in if it does not survive pickling."""
+def _raise(error: Exception) -> None:
+    raise error
+
+
+def _share_fate(child: int) -> None:
+    """Wait for the fork. If it dies, die in the same way, so that the pool sees the cause."""
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if status < 0:
+        signal.raise_signal(-status)
+    if status != _ANSWERED:
+        os._exit(status)
+
+
+def _portable(error: Exception) -> Exception:
+    """Add the traceback as a note. An error that does not survive pickling gets a stand-in."""
     if isinstance(error, MemoryError):
         return MemoryError()
     trace = "".join(traceback.format_exception(error))

@@ -1,8 +1,8 @@
-"""Reaching a Ray cluster or starting a private one, and dividing it among actors.
+"""Joins a Ray cluster or starts a private one, and divides it among a job's workers.
 
 Left alone, Ray asks cloud metadata services where it is, finds its own address with a socket
 towards a public DNS server, and listens on every interface. It has no public switch for some of
-that, so this module reaches into it; if those names change, it fails before anything is started.
+that, so `_loopback_only` reaches into it, and fails before anything starts if those names change.
 """
 
 import atexit
@@ -15,6 +15,8 @@ import signal
 import socket
 import tempfile
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +29,10 @@ if TYPE_CHECKING:
 _CONNECT_SECONDS = 5
 _OBJECT_STORE_BYTES = 256 << 20  # for a private instance; Ray's default is 30% of the memory
 _QUIET: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": False}
+_PRIVATE_CONFIG = {
+    "RAY_enable_metrics_collection": "0",
+    "RAY_worker_niceness": "0",  # By default they give way to others, until time limits pass.
+}
 
 
 class ClusterError(ProgsmithError):
@@ -34,10 +40,10 @@ class ClusterError(ProgsmithError):
 
 
 @dataclass(frozen=True)
-class Share:
-    """How many actors a job may have, and what each reserves."""
+class Allocation:
+    """Says how many tasks a job runs at once, and what each of them reserves."""
 
-    actors: int
+    workers: int
     cpus: int = 1
     gpus: int = 0
 
@@ -45,34 +51,31 @@ class Share:
 @dataclass(frozen=True)
 class Cluster:
     nodes: list[tuple[int, int]]
-    """The CPUs and GPUs of each."""
+    """The numbers of CPUs and GPUs of each node."""
     workers: int | None
-    """The setting, if it was given."""
+    """The setting `workers`, if it was given."""
 
     @property
     def has_gpus(self) -> bool:
         return any(gpus for _, gpus in self.nodes)
 
-    def device_type(self, device: str) -> str:
-        """What the setting `device` means on the nodes. Ray chooses among their GPUs."""
-        if device.startswith("cuda") and not self.has_gpus:
-            raise ClusterError(f"the device is {device}, but the cluster has no GPU")
-        return "cuda" if device != "cpu" and self.has_gpus else "cpu"
-
-    def share(self, *, on_gpus: bool = False, most: float = math.inf, wide: bool = False) -> Share:
-        """An actor for each CPU or GPU. `wide` actors also divide the spare CPUs among them."""
+    def allocate(
+        self, *, on_gpus: bool = False, most: float = math.inf, all_cpus: bool = False
+    ) -> Allocation:
+        """Allow a worker for each CPU or GPU. With `all_cpus`, they divide the spare CPUs too."""
         if on_gpus:
-            actors = min(sum(gpus for _, gpus in self.nodes), self.workers or math.inf, most)
-            return Share(int(actors), max(min(c // g for c, g in self.nodes if g), 1), gpus=1)
-        sizes = [cpus for cpus, _ in self.nodes if cpus] or [1]  # an autoscaler may add some
-        actors = int(min(self.workers or sum(sizes), most))
-        return Share(actors, max(min(*sizes, sum(sizes) // actors), 1) if wide else 1)
+            workers = min(sum(gpus for _, gpus in self.nodes), self.workers or math.inf, most)
+            return Allocation(int(workers), max(min(c // g for c, g in self.nodes if g), 1), gpus=1)
+        sizes = [cpus for cpus, _ in self.nodes if cpus] or [1]  # An autoscaler may add some.
+        workers = int(min(self.workers or sum(sizes), most))
+        return Allocation(workers, max(min(*sizes, sum(sizes) // workers), 1) if all_cpus else 1)
 
 
 def join_cluster(settings: "Settings") -> Cluster:
-    """The cluster that `settings.cluster` names. A process stays with the first that it joins."""
+    """Join the cluster that the settings name. A process stays with the first that it joins."""
     assert settings.cluster
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    # Ray would report each retry on stdout, where the results go.
+    os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_enable_output_error_log_if_still_retry="0")
     if settings.cluster == "local":  # Other users of this machine are kept out.
         os.environ.setdefault("RAY_AUTH_MODE", "token")
         os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
@@ -89,18 +92,15 @@ def join_cluster(settings: "Settings") -> Cluster:
 
 
 def _initialise(address: str, cpus: int) -> None:
-    from ray._private import ray_constants
     from ray.exceptions import RayError
 
-    # Ray then takes 127.0.0.1 for its own address, unless a running node says otherwise.
-    os.environ[ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR] = "0"
-    ray_constants.ENABLE_RAY_CLUSTER = False
     on_sigterm = signal.getsignal(signal.SIGTERM)
     try:
-        if address == "local":
-            _start_private(cpus)
-        else:
-            _connect(address)
+        with _loopback_only():
+            if address == "local":
+                _start_private(cpus)
+            else:
+                _connect(address)
     except (OSError, RuntimeError, ValueError, RayError) as error:
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
         raise ClusterError(f"cannot use the Ray cluster {address}: {cause}") from None
@@ -109,44 +109,58 @@ def _initialise(address: str, cpus: int) -> None:
             signal.signal(signal.SIGTERM, on_sigterm)
 
 
+@contextmanager
+def _loopback_only() -> Iterator[None]:
+    from unittest.mock import patch
+
+    from ray._private import ray_constants
+    from ray._private.node import Node
+
+    # Ray then takes 127.0.0.1 for its own address, unless a running node says otherwise. It reads
+    # the variable on import, which the user's script may have done already.
+    os.environ[ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR] = "0"
+    ray_constants.ENABLE_RAY_CLUSTER = False
+    # Even with the dashboard and usage statistics off, the API server probes for a cloud.
+    with patch.object(Node, "start_api_server"), patch.object(Node, "start_monitor"):
+        yield
+
+
 def _start_private(cpus: int) -> None:
     from unittest.mock import patch
 
     import ray
-    from ray._private.node import Node
 
     # It holds Unix sockets, whose paths must be short.
     folder = tempfile.mkdtemp(prefix="progsmith-", dir=os.environ.get("RAY_TMPDIR", "/tmp"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     atexit.register(ray.shutdown)
-    # Even with the dashboard and usage statistics off, the API server probes for a cloud.
-    with patch.object(Node, "start_api_server"), patch.object(Node, "start_monitor"):
+    with patch.dict(os.environ, _PRIVATE_CONFIG, RAY_TMPDIR=folder):
         ray.init(
             "local",
             num_cpus=cpus,
-            resources={"TPU": 0},  # a TPU would be looked up in Google's metadata service
+            resources={"TPU": 0},  # A TPU would be looked up in Google's metadata service.
             object_store_memory=_OBJECT_STORE_BYTES,
             include_dashboard=False,
-            _temp_dir=folder,
-            # By default its workers give way to every other process, until time limits pass.
-            _system_config={"enable_metrics_collection": False, "worker_niceness": 0},
             **_QUIET,
         )
 
 
 def _connect(address: str) -> None:
-    """Ray would take minutes to give up on each of the mistakes that are looked for here."""
+    """Connect, after looking for the mistakes on which Ray would take minutes to give up."""
     from unittest.mock import patch
 
+    import psutil  # type: ignore[import-untyped]
     import ray
-    from ray._private import ray_constants, services
 
-    address = services.canonicalize_bootstrap_address(address) or address
-    host, _, port = address.rpartition(":")
-    socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS).close()
-    if not services.find_node_ids():
+    if address == "auto":
+        address = os.environ.get("RAY_ADDRESS") or address
+    if address != "auto":
+        host, _, port = address.rpartition(":")
+        socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS).close()
+    if not any(process.info["name"] == "raylet" for process in psutil.process_iter(["name"])):
+        head = "HOST:PORT" if address == "auto" else address
         raise ClusterError(
-            f"this machine is no node of a Ray cluster; run `ray start --address {address}` here"
+            f"this machine is no node of a Ray cluster; run `ray start --address {head}` here"
         )
-    with patch.object(ray_constants, "NUM_REDIS_GET_RETRIES", 1):
+    with patch.dict(os.environ, RAY_gcs_server_port_wait_time_s="1"):  # The port may not be Ray's.
         ray.init(address, **_QUIET)

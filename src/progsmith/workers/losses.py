@@ -38,7 +38,7 @@ class WorkerLost(ProgsmithError):
 
     @classmethod
     def of_status(cls, status: int, last_words: str = "") -> Self:
-        """From a process's exit status, which is negative for a signal."""
+        """Describe the loss by the process's exit status, which is negative for a signal."""
         if status >= 0:
             signal, how = None, f"exit status {status}"
         elif (signal := -status) in _FROM_OUTSIDE:

@@ -18,6 +18,8 @@ class Pool:
 
     A task that hangs, crashes or runs out of memory fails its own future with `WorkerLost`, and
     its process is replaced. The memory limit holds for a worker and for each process it starts.
+    With `fork`, a worker only imports a task's modules, and runs it in a fork. Each task then has
+    a clean process, which frees its memory and its GPU as it ends, and torch is imported once.
     """
 
     def __init__(
@@ -26,10 +28,12 @@ class Pool:
         *,
         timeout_seconds: float,
         memory_bytes: int | None = DEFAULT_MEMORY_BYTES,
+        fork: bool = False,
     ) -> None:
         self.workers = workers
         self._timeout_seconds = timeout_seconds
         self._memory_bytes = memory_bytes
+        self._fork = fork
         self._threads = ThreadPoolExecutor(workers, thread_name_prefix="progsmith-pool")
         self._lock = threading.Lock()
         self._idle: list[Worker] = []
@@ -67,7 +71,7 @@ class Pool:
     def _run(self, task: bytes, timeout_seconds: float) -> Any:
         worker = self._take()
         try:
-            return worker.run(task, timeout_seconds)
+            return pickle.loads(worker.run(task, timeout_seconds))
         finally:
             with self._lock:
                 self._busy.remove(worker)
@@ -79,6 +83,6 @@ class Pool:
                 raise WorkerLost("killed", "the pool was closed")
             while self._idle and not self._idle[-1].is_alive():
                 self._idle.pop().close()
-            worker = self._idle.pop() if self._idle else Worker(self._memory_bytes)
+            worker = self._idle.pop() if self._idle else Worker(self._memory_bytes, self._fork)
             self._busy.add(worker)
             return worker

@@ -9,7 +9,6 @@ import sys
 import tempfile
 from multiprocessing.connection import Pipe
 from pathlib import Path
-from typing import Any
 
 from progsmith.workers.losses import WorkerLost
 
@@ -19,21 +18,22 @@ _LONGEST_POLL_SECONDS = 1e6
 
 # The guard leads the worker's process group. Its input closes however the parent ends, and it
 # needs nothing from a worker that is stuck in native code.
-_GUARD = "trap '' HUP INT TERM; read _; kill -s KILL 0"
+_GUARD = """trap '' HUP INT TERM; read _; rm -rf "$0"; kill -s KILL 0"""
+_GUARD_IN_SUBSHELL = f"({_GUARD}); exit"  # As it ends, a Ray worker kills its direct children.
 _BOOTSTRAP = (
-    "import sys; sys.path[:] = sys.argv[3:]; from progsmith.workers.child import serve; "
-    "serve(int(sys.argv[1]), int(sys.argv[2]))"
+    "import sys; sys.path[:] = sys.argv[4:]; from progsmith.workers.child import serve; "
+    "serve(*map(int, sys.argv[1:4]))"
 )
 
 
 class Worker:
     """A fresh interpreter with its own process group and temporary folder, and no terminal."""
 
-    def __init__(self, memory_bytes: int | None) -> None:
+    def __init__(self, memory_bytes: int | None, fork: bool, *, under_ray: bool = False) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="progsmith-", ignore_cleanup_errors=True)
         self._log = Path(self._scratch.name, "stderr").open("a+b", buffering=0)  # noqa: SIM115
         self._guard = subprocess.Popen(
-            ["/bin/sh", "-c", _GUARD],
+            ["/bin/sh", "-c", _GUARD_IN_SUBSHELL if under_ray else _GUARD, self._scratch.name],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -41,7 +41,7 @@ class Worker:
         )
         self._connection, theirs = Pipe()
         with theirs:
-            arguments = map(str, [theirs.fileno(), memory_bytes or 0, *sys.path])
+            arguments = map(str, [theirs.fileno(), memory_bytes or 0, int(fork), *sys.path])
             self._process = subprocess.Popen(
                 [sys.executable, "-c", _BOOTSTRAP, *arguments],
                 stdin=subprocess.DEVNULL,
@@ -53,8 +53,8 @@ class Worker:
                 env=os.environ | {"TMPDIR": self._scratch.name, "OPENBLAS_NUM_THREADS": "1"},
             )
 
-    def run(self, task: bytes, timeout_seconds: float) -> Any:
-        """Return or raise what the pickled call does. After WorkerLost, the worker is dead."""
+    def run(self, task: bytes, timeout_seconds: float) -> bytes:
+        """Make a pickled call and return its pickled result. After WorkerLost, it is dead."""
         self._log.truncate(0)
         try:
             self._connection.send_bytes(task)
@@ -100,6 +100,7 @@ class Worker:
         # The connection can close a moment before the process ends with its own status.
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(timeout=2)
+        self._scratch.cleanup()  # `_stop` ends the guard, and Ray may be killing this process too.
         return WorkerLost.of_status(self._stop(), self._last_words())
 
     def _last_words(self) -> str:
