@@ -19,12 +19,13 @@ from progsmith.execution.results import drive_to_file
 from progsmith.formats import token_cache
 from progsmith.formats.run import read_run
 from progsmith.formats.samples import manifest_lines, parse_entry
-from progsmith.formats.sweep import SweepSummary, read_losses
+from progsmith.formats.sweep import SweepSummary, read_losses, trial_folder
 from progsmith.history import Rules, export_history
 from progsmith.inventory import describe, scan
 from progsmith.metrics import MetricsReader
 from progsmith.models.novelty import NoveltyIndex
 from progsmith.observers import Database
+from progsmith.sweep import Sweep, run_sweep
 from progsmith.tokens.store import TokenStore
 
 RELEASED = Path(__file__).parent / "released"
@@ -141,6 +142,18 @@ def test_the_model_adds_to_its_folder_of_samples_its_database_and_its_table():
     earlier, rows = drive()
     assert rows[: len(earlier)] == earlier
     assert {Path(row["file"]).name for row in rows[len(earlier) :]} == {"000004.cl"}
+
+
+def test_a_sweep_goes_on():
+    folder, path = only("work/sweeps/*"), Path("sweep.toml")
+    [first] = SweepSummary.read(folder).trials
+    assert read_losses(trial_folder(folder, 0)) == {1: first.validation_loss}
+    text = path.read_text().replace("trials = 1", "trials = 2")
+    path.write_text(text.replace('["kernels"]', json.dumps([str(only("work/corpora/*"))])))
+    report = run_sweep(Sweep.load(path))
+    assert (report.folder, report.resumed) == (folder.absolute(), 1)
+    assert first in report.trials
+    assert SweepSummary.read(folder).trials == report.trials
 
 
 def test_the_work_directory_is_listed():

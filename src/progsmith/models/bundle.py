@@ -11,7 +11,6 @@ import torch
 from progsmith.arguments import checked
 from progsmith.errors import FormatError
 from progsmith.formats.model import ModelDescription, reading_model, sha256, write_model
-from progsmith.formats.model import check_destination as check_destination
 from progsmith.models.build import build_network
 from progsmith.models.network import Network
 from progsmith.models.novelty import NoveltyIndex
@@ -31,10 +30,6 @@ class Model:
     novelty: NoveltyIndex
     training: Mapping[str, Any]
     """How training went: `validation_loss`, `epochs`, `best_epoch` and more."""
-
-    @property
-    def memory(self) -> NoveltyIndex:
-        return self.novelty
 
     @property
     def digest(self) -> str:

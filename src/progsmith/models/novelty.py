@@ -71,6 +71,3 @@ class NoveltyIndex:
         if len(origins) != len(index) or runs.dtype != np.uint8 or runs.ndim != 1:
             raise FormatError("the index of training programs is inconsistent")
         return cls(index, origins, runs)
-
-
-Memory = NoveltyIndex

@@ -10,8 +10,7 @@ from progsmith.store.archives import (
 from progsmith.store.cache import DiskCache
 from progsmith.store.files import atomic_write
 from progsmith.store.folders import walk
-from progsmith.store.formats import digest_of, read_json, write_json
-from progsmith.store.hashes import HashCache
+from progsmith.store.hashes import HashCache, digest_of
 from progsmith.store.locks import exclusive
 from progsmith.store.text import decode_text, encoding_of
 
@@ -27,8 +26,6 @@ __all__ = [
     "is_archive",
     "open_compressed",
     "read_archive",
-    "read_json",
     "refuse_bomb",
     "walk",
-    "write_json",
 ]

@@ -1,20 +1,25 @@
-"""Computes digests of files, folders and archives, and reads only what may have changed."""
+"""Computes digests of values, files, folders and archives. Only what may have changed is read."""
 
 import hashlib
+import json
 import os
 import stat
 import time
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from progsmith.errors import SourceError
 from progsmith.store.archives import read_archive
 from progsmith.store.cache import DiskCache
 from progsmith.store.folders import Skip, walk
-from progsmith.store.formats import digest_of
 
 _ATTEMPTS = 3
+
+
+def digest_of(*parts: Any) -> str:
+    """Hash JSON values with SHA-256, in hex. The order of a mapping's keys does not matter."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
 class HashCache:
