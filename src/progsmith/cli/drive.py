@@ -68,8 +68,8 @@ def drive(
 
 
 def _list_devices(settings: "Settings", as_json: bool) -> None:
-    from progsmith.execution.batches import installed_devices
-    from progsmith.execution.station import open_inventory
+    from progsmith.execution.driver import installed_devices
+    from progsmith.execution.selection import open_inventory
 
     faults: dict[str, str] = {}
     if settings.cluster:

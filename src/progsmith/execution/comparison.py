@@ -6,17 +6,18 @@ from itertools import islice
 
 from progsmith import __version__
 from progsmith.config import Settings
-from progsmith.execution.batches import BATCH, AnyStation, require_device, start_checks, timed_files
+from progsmith.execution.driver import Driver
 from progsmith.execution.outcomes import Outcome, Row
+from progsmith.execution.rows import require_device
 from progsmith.execution.sources import KernelFile
-from progsmith.execution.tasks import Checked, Job
+from progsmith.execution.tasks import CheckedFile, Job
 from progsmith.progress import Progress
 from progsmith.store import digest_of
 from progsmith.store.cache import DiskCache
 
 
 def time_on_both(
-    stations: Sequence[AnyStation],
+    drivers: Sequence[Driver],
     files: Sequence[KernelFile],
     settings: Settings,
     purpose: str,
@@ -24,16 +25,16 @@ def time_on_both(
 ) -> tuple[list[Row], list[Row]]:
     """Return each device's rows, reusing those of an earlier call with the same `purpose`."""
     execution = settings.execution.model_dump(mode="json", exclude={"device"})
-    setup = [__version__, purpose, execution, settings.seed, [s.device.name for s in stations]]
+    setup = [__version__, purpose, execution, settings.seed, [d.device.name for d in drivers]]
     keys = [digest_of(setup, file.name, file.text) for file in files]
     with DiskCache(settings.work_dir / "cache" / "timings.sqlite") as cache:
         known = {n: rows for n, key in enumerate(keys) if (rows := cache.get(key))}
         wanted = ((n, file) for n, file in enumerate(files) if n not in known)
         progress("Driving kernels", len(known), len(files))
-        while wave := dict(islice(wanted, BATCH * stations[0].workers)):
-            for n, *both in zip(wave, *_time_wave(stations, wave, settings), strict=True):
-                for rows, station in zip(both, stations, strict=True):
-                    require_device(rows[0], station.device.name)
+        while wave := dict(islice(wanted, drivers[0].files_at_once)):
+            for n, *both in zip(wave, *_time_wave(drivers, wave, settings), strict=True):
+                for rows, driver in zip(both, drivers, strict=True):
+                    require_device(rows[0], driver.device.name)
                 known[n] = [list(map(asdict, rows)) for rows in both]
                 cache.put(keys[n], known[n])
                 progress("Driving kernels", len(known), len(files))
@@ -49,24 +50,24 @@ def time_on_both(
 
 
 def _time_wave(
-    stations: Sequence[AnyStation], files: dict[int, KernelFile], settings: Settings
+    drivers: Sequence[Driver], files: dict[int, KernelFile], settings: Settings
 ) -> list[Iterator[list[Row]]]:
     """The first device derives the launches, within the limits of both. The second replays them."""
-    one, other = stations
-    sizes, options = settings.execution.sizes, settings.execution.build_options
+    one, other = drivers
+    sizes = settings.execution.sizes
     jobs = [Job(file.text, sizes=sizes, peers=(other.device,)) for file in files.values()]
-    derived = start_checks(one, jobs)()
+    derived = one.check_jobs(jobs)()
     replays = [
         Job(job.text, tuple(k.verdict.launch for k in kernels if k.verdict.launch))
         for job, kernels in zip(jobs, derived, strict=True)
     ]
-    replayed = start_checks(other, replays)()
-    first = list(timed_files(one, files, list(map(_shared, derived, replayed, derived)), options))
-    second = timed_files(other, files, list(map(_shared, replayed, derived, derived)), options)
+    replayed = other.check_jobs(replays)()
+    first = list(one.time_checked(files, list(map(_shared, derived, replayed, derived))))
+    second = other.time_checked(files, list(map(_shared, replayed, derived, derived)))
     return [iter(first), second]
 
 
-def _shared(own: list[Checked], theirs: list[Checked], derived: list[Checked]) -> list[Checked]:
+def _shared(own: CheckedFile, theirs: CheckedFile, derived: CheckedFile) -> CheckedFile:
     """A kernel is timed only if it passed on both devices."""
     passed = {kernel.verdict.kernel for kernel in theirs if kernel.verdict.passed}
     launches = {k.verdict.kernel: k.launches for k in derived if k.verdict.kernel in passed}

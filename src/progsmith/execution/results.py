@@ -8,9 +8,9 @@ from pathlib import Path
 
 from progsmith.config import Settings
 from progsmith.errors import SettingsError
-from progsmith.execution.batches import require_device
 from progsmith.execution.driver import Driver
 from progsmith.execution.outcomes import Row
+from progsmith.execution.rows import require_device
 from progsmith.execution.sources import KernelFile
 from progsmith.formats.drive_table import Cells, DriveTable
 from progsmith.progress import Progress, silent

@@ -301,6 +301,3 @@ def _refusal(device: Device, kernel: Kernel, saved: Launch | None) -> Failure | 
     ]:
         return Failure(Outcome.INVALID_DYNAMIC_PARAMS, "the launch is for other parameters")
     return None
-
-
-Checked = CheckedKernel

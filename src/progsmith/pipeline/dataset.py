@@ -3,7 +3,6 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import fmean
@@ -14,9 +13,9 @@ from progsmith.config import Settings
 from progsmith.config.unused import warn_unused
 from progsmith.errors import SettingsError, SourceError
 from progsmith.evaluation.dataset import Key, Timed, check_destination, join, write_dataset
-from progsmith.execution import Outcome, Row, read_kernel_files
-from progsmith.execution.batches import AnyStation, installed_devices, open_station
+from progsmith.execution import Driver, Outcome, Row, read_kernel_files
 from progsmith.execution.comparison import time_on_both
+from progsmith.execution.driver import installed_devices
 from progsmith.execution.results import count_outcomes
 from progsmith.progress import Progress, silent
 
@@ -62,10 +61,10 @@ def build_dataset(
     if "runs" not in settings.execution.model_fields_set:
         settings = settings.updated({"execution.runs": _RUNS})
     files = list(read_kernel_files(paths, settings.corpus))
-    with closing(open_station(settings, gpu or _usual_gpu(settings))) as other:
+    with Driver(settings, gpu or _usual_gpu(settings)) as other:
         # Where all the cores stand in for the GPU, one of them is the CPU.
         usual = "cpu:basic" if not gpu and other.device.kind == "CPU" else "cpu"
-        with closing(open_station(settings, cpu or usual)) as one:
+        with Driver(settings, cpu or usual) as one:
             names = _names(one, other)
             runs = time_on_both((one, other), files, settings, str(out.resolve()), progress)
     outcomes = [dict(count_outcomes(list(map(asdict, each)))) for each in runs]
@@ -98,13 +97,13 @@ def _usual_gpu(settings: Settings) -> str:
     return "cpu"
 
 
-def _names(*stations: AnyStation) -> list[str]:
-    names = [station.device.name for station in stations]
+def _names(*drivers: Driver) -> list[str]:
+    names = [driver.device.name for driver in drivers]
     if names[0] == names[1]:
         raise SettingsError(f"--cpu and --gpu are the same device, {names[0]}")
-    for station in stations:
-        if not station.device.is_timed:
-            raise SettingsError(f"{station.device.name} is a simulator, which cannot be timed")
+    for driver in drivers:
+        if not driver.device.is_timed:
+            raise SettingsError(f"{driver.device.name} is a simulator, which cannot be timed")
     return names
 
 

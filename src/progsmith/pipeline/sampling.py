@@ -104,7 +104,7 @@ def open_sampler(language: Language, settings: Settings) -> Iterator[Sampler]:
         return
     if language.name != "opencl":
         raise SettingsError(f"only OpenCL can be run, and the model is of {language.name}")
-    if settings.cluster:  # Each actor runs its own samples.
+    if settings.cluster:  # Each Ray worker runs its own samples.
         yield Sampler(settings, targets, _open_run_check)
         return
     with _open_run_check(settings) as check:

@@ -16,6 +16,7 @@ from progsmith.models.bundle import Model
 from progsmith.observers import Observer
 from progsmith.progress import Progress
 from progsmith.sampling.delivery import open_delivery
+from progsmith.sampling.distributed import DistributedLoop
 from progsmith.sampling.filters import Filters
 from progsmith.sampling.ledger import Ledger
 from progsmith.sampling.loop import Loop
@@ -24,7 +25,6 @@ from progsmith.sampling.prompts import with_expanded_prompt
 from progsmith.sampling.recipe import Recipe
 from progsmith.sampling.report import SampleReport
 from progsmith.sampling.running import OpenRunCheck
-from progsmith.sampling.spread import Spread
 from progsmith.sampling.steering import Targets
 from progsmith.store import digest_of
 from progsmith.syntax.lexer import lex
@@ -53,8 +53,8 @@ def sample_programs(
     run = _identity(model, settings, prompt, targets)
     recipe = Recipe(settings, count, targets, open_run_check)
     progress(_PREPARING, 0, 1)
-    opening: AbstractContextManager[Loop | Spread] = (
-        closing(Spread(recipe, model))
+    opening: AbstractContextManager[Loop | DistributedLoop] = (
+        closing(DistributedLoop(recipe, model))
         if settings.cluster
         else recipe.open_loop(model, pick_device(settings.device))
     )

@@ -1,3 +1,0 @@
-from progsmith.sampling.distributed import DistributedLoop
-
-Spread = DistributedLoop
