@@ -21,7 +21,7 @@ from measure import measure, print_table
 import progsmith
 from progsmith.models import make_decoder
 from progsmith.sampling.drawing import draw
-from progsmith.sampling.recipe import DEFAULT_SLOTS
+from progsmith.sampling.loop_factory import DEFAULT_SLOTS
 from progsmith.training import pick_device
 
 

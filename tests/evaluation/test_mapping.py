@@ -3,7 +3,7 @@ import pytest
 from progsmith.errors import SourceError
 from progsmith.evaluation import evaluate_mapping
 from progsmith.evaluation.mapping import score
-from progsmith.evaluation.timings import Timing
+from progsmith.evaluation.timings import TimingRow
 
 HEADER = "benchmark,comp,rational,mem,localmem,coalesced,atomic,transfer,wgsize,"
 HEADER += "runtime_cpu,runtime_gpu\n"
@@ -18,8 +18,8 @@ def write(path, rows):
 
 
 def test_the_scores_by_hand():
-    rows = [Timing("s-1.0-A-x", "", (), (4, 1)), Timing("s-1.0-A-y", "", (), (1, 2))]
-    rows.append(Timing("s-1.0-B-x", "", (), (1, 16)))
+    rows = [TimingRow("s-1.0-A-x", "", (), (4, 1)), TimingRow("s-1.0-A-y", "", (), (1, 2))]
+    rows.append(TimingRow("s-1.0-B-x", "", (), (1, 16)))
     found = score(rows, choices=[1, 0, 1], static=0, seed=0)
     assert found.accuracy == pytest.approx(2 / 3)
     assert found.speedup == pytest.approx((4 * 1 / 16) ** (1 / 3))

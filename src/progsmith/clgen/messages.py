@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
-from progsmith.clgen.positions import FieldPath, Position, numbered
+from progsmith.clgen.positions import FieldPath, TextPosition, numbered
 from progsmith.errors import SettingsError
 
 logger = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ class DataMissing(SettingsError):
 class Message:
     proto: Any
     file: Path
-    positions: Mapping[FieldPath, Position]
+    positions: Mapping[FieldPath, TextPosition]
     path: FieldPath = ()
     needs_data: bool = True
     """Whether the corpus or model that the config names must be on this machine."""

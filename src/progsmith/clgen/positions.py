@@ -14,7 +14,7 @@ _MAX_DEPTH = 100
 
 
 @dataclass(frozen=True)
-class Position:
+class TextPosition:
     line: int
     offset: int
 
@@ -27,10 +27,10 @@ class _Scope:
     in_list: bool = False
 
 
-def field_positions(text: str) -> dict[FieldPath, Position]:
+def field_positions(text: str) -> dict[FieldPath, TextPosition]:
     """Locate the fields in protobuf's text format or in JSON, whether or not it is valid."""
     tokens = [token for token in _TOKEN.finditer(text) if not token[0].startswith("#")]
-    positions: dict[FieldPath, Position] = {}
+    positions: dict[FieldPath, TextPosition] = {}
     scopes, current, line, offset = [_Scope(())], FieldPath(), 1, 0
     for token, following in zip_longest(tokens, (token[0] for token in tokens[1:])):
         line, offset = line + text.count("\n", offset, token.start()), token.start()
@@ -41,7 +41,7 @@ def field_positions(text: str) -> dict[FieldPath, Position]:
             current = (*scope.path, numbered(scope.name, scope.seen[scope.name]))
             scope.seen[scope.name] += 1
             start = positions[current].offset if current in positions else offset
-            positions[current] = Position(line, start)
+            positions[current] = TextPosition(line, start)
         if lexeme in _OPENING and len(scopes) < _MAX_DEPTH:
             scopes.append(_Scope(current))
         elif lexeme in _CLOSING and len(scopes) > 1:

@@ -15,7 +15,13 @@ from google.protobuf.message import DecodeError
 
 from progsmith.clgen.messages import Message
 from progsmith.clgen.paths import TEXT_SUFFIXES
-from progsmith.clgen.positions import FieldPath, Position, bare_name, field_positions, snake_case
+from progsmith.clgen.positions import (
+    FieldPath,
+    TextPosition,
+    bare_name,
+    field_positions,
+    snake_case,
+)
 from progsmith.clgen.schema import new_message
 from progsmith.errors import SettingsError
 from progsmith.store import decode_text
@@ -32,7 +38,7 @@ _RECOGNISERS: dict[str, Callable[[Any], object]] = {
 _VERSION_0_FIELDS = {"train_opts", "kernels"}
 _DEEPSMITH_FIELD = "testcase_skeleton"
 
-Positions = Mapping[FieldPath, Position]
+Positions = Mapping[FieldPath, TextPosition]
 
 
 def read_config(path: Path) -> Message:

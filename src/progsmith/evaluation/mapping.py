@@ -8,7 +8,7 @@ from statistics import fmean, geometric_mean
 
 from progsmith.arguments import checked
 from progsmith.errors import SettingsError, SourceError
-from progsmith.evaluation.timings import DEVICES, Timing, read_timings
+from progsmith.evaluation.timings import DEVICES, TimingRow, read_timings
 from progsmith.extras import needing
 from progsmith.progress import Progress, silent
 
@@ -79,7 +79,7 @@ def evaluate_mapping(
     )
 
 
-def score(rows: Sequence[Timing], choices: Sequence[int], static: int, seed: int) -> Score:
+def score(rows: Sequence[TimingRow], choices: Sequence[int], static: int, seed: int) -> Score:
     pairs = list(zip(rows, choices, strict=True))
     slowdowns = defaultdict(list)
     for row, choice in pairs:
@@ -92,8 +92,8 @@ def score(rows: Sequence[Timing], choices: Sequence[int], static: int, seed: int
     )
 
 
-def _tested(rows: Sequence[Timing], suite: str | None, path: Path) -> list[Timing]:
-    def starting(prefix: str) -> list[Timing]:
+def _tested(rows: Sequence[TimingRow], suite: str | None, path: Path) -> list[TimingRow]:
+    def starting(prefix: str) -> list[TimingRow]:
         return [row for row in rows if row.benchmark.lower().startswith(prefix.lower())]
 
     tested = (starting(PAPER_SUITE) or list(rows)) if suite is None else starting(suite)
@@ -104,7 +104,7 @@ def _tested(rows: Sequence[Timing], suite: str | None, path: Path) -> list[Timin
     return tested
 
 
-def _predict(training: Sequence[Timing], tested: Sequence[Timing], seed: int) -> list[int]:
+def _predict(training: Sequence[TimingRow], tested: Sequence[TimingRow], seed: int) -> list[int]:
     """Predict each row's device with a tree that has seen no row of its program."""
     with needing("evaluate", "the evaluation"):
         import numpy as np

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from progsmith.analysis.features.vectors import MAPPING_COLUMNS, GreweCounts
 from progsmith.errors import SourceError
-from progsmith.store.tables import Row, not_a_kernel, read_table
+from progsmith.store.tables import TableRow, not_a_kernel, read_table
 
 DEVICES = ("CPU", "GPU")
 _TIMES = ("runtime_cpu", "runtime_gpu")
@@ -18,7 +18,7 @@ _VERSIONED = re.compile(r"(\D+-[\d.]+-[^-]+)-")
 
 
 @dataclass(frozen=True)
-class Timing:
+class TimingRow:
     """One kernel on one data set."""
 
     benchmark: str
@@ -38,14 +38,14 @@ class Timing:
         return versioned[1] if versioned else self.benchmark.rpartition("-")[0] or self.benchmark
 
 
-def read_timings(path: Path) -> Sequence[Timing]:
+def read_timings(path: Path) -> Sequence[TimingRow]:
     timings = [_timing(row) for row in read_table(path, ("benchmark", *_TIMES))]
     if not timings:
         raise SourceError(f"{path} has no rows")
     return timings
 
 
-def _timing(row: Row) -> Timing:
+def _timing(row: TableRow) -> TimingRow:
     if row.text("benchmark").lower() in _NOT_KERNELS:
         raise not_a_kernel(row.path, row.line, row.text("benchmark"))
     times, features = tuple(map(row.number, _TIMES)), _features(row)
@@ -54,10 +54,10 @@ def _timing(row: Row) -> Timing:
     if max(map(abs, features)) > _MOST_FEATURE:
         raise SourceError(f"{row.path}, line {row.line}: a feature is above {_MOST_FEATURE:.0e}")
     dataset = row.text("dataset") if "dataset" in row else ""
-    return Timing(row.text("benchmark"), dataset, features, times)
+    return TimingRow(row.text("benchmark"), dataset, features, times)
 
 
-def _features(row: Row) -> tuple[float, ...]:
+def _features(row: TableRow) -> tuple[float, ...]:
     """Take the features from the table, or else work them out from its counts."""
     if all(column in row for column in MAPPING_COLUMNS):
         return tuple(map(row.number, MAPPING_COLUMNS))

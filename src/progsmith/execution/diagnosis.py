@@ -9,8 +9,8 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 
+from progsmith.contracts.forms import LoweredProgram
 from progsmith.contracts.reading import read_program
-from progsmith.contracts.tree import Program
 from progsmith.execution.devices import Device
 from progsmith.execution.outcomes import Outcome, Verdict
 from progsmith.syntax.graphs import reachable
@@ -46,7 +46,7 @@ _LINE = re.compile(r"^#line (\d{1,9})\b.*\n", re.MULTILINE)
 _INTELS_CALL = re.compile(r"\bintel_\w+\s*\(")
 
 
-def read_for(device: Device, text: str, options: str) -> tuple[Program, str]:
+def read_for(device: Device, text: str, options: str) -> tuple[LoweredProgram, str]:
     """Read a text with the device's macros and features, in the version that gets furthest.
 
     Also gives the version of OpenCL C to ask the device for, or "" for its usual one.

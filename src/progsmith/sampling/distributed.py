@@ -16,9 +16,9 @@ import torch
 
 from progsmith.models.bundle import Model
 from progsmith.models.gpus import device_type_on_cluster, why_unusable
-from progsmith.sampling.loop import Loop, Numbers, Tally
-from progsmith.sampling.outcomes import Candidate, Loss
-from progsmith.sampling.recipe import Recipe
+from progsmith.sampling.loop import LoopStats, Numbers, SamplingLoop
+from progsmith.sampling.loop_factory import LoopFactory
+from progsmith.sampling.outcomes import Candidate, RejectedSample
 from progsmith.workers import (
     ClusterError,
     RayPool,
@@ -38,8 +38,8 @@ class _Block:
     """Stands in for the ledger in a worker: it gives out some numbers and keeps their outcomes."""
 
     numbers: list[int]
-    outcomes: dict[int, Candidate | Loss] = field(default_factory=dict)
-    tally: Tally = field(default_factory=Tally)
+    outcomes: dict[int, Candidate | RejectedSample] = field(default_factory=dict)
+    stats: LoopStats = field(default_factory=LoopStats)
 
     def wants_more(self) -> bool:
         return bool(self.numbers)
@@ -47,22 +47,22 @@ class _Block:
     def open(self) -> int:
         return self.numbers.pop(0)
 
-    def close(self, number: int, outcome: Candidate | Loss) -> None:
+    def close(self, number: int, outcome: Candidate | RejectedSample) -> None:
         self.outcomes[number] = outcome
 
 
 class DistributedLoop:
-    """Stands in for a `Loop`. Making one waits for a first worker, which may refuse the recipe."""
+    """Stands in for a `SamplingLoop`. It first waits for one worker, which may refuse the job."""
 
-    def __init__(self, recipe: Recipe, model: Model) -> None:
-        device, count = device_type_on_cluster(recipe.settings), recipe.count
+    def __init__(self, factory: LoopFactory, model: Model) -> None:
+        device, count = device_type_on_cluster(factory.settings), factory.count
         most = math.ceil(count / _LEAST_PROGRAMS_PER_WORKER) if count else math.inf
-        allocation = join_cluster(recipe.settings).allocate(on_gpus=device == "cuda", most=most)
-        recipe = replace(recipe, count=count and math.ceil(count / allocation.workers))
-        block_size = _BATCHES_PER_BLOCK * recipe.slots(model, device)
-        self._block_size = min(block_size, recipe.count or block_size)
-        self.tally = Tally()
-        opening = partial(_open_loop, recipe, _files_of(model), device, allocation.cpus)
+        allocation = join_cluster(factory.settings).allocate(on_gpus=device == "cuda", most=most)
+        factory = replace(factory, count=count and math.ceil(count / allocation.workers))
+        block_size = _BATCHES_PER_BLOCK * factory.slots(model, device)
+        self._block_size = min(block_size, factory.count or block_size)
+        self.stats = LoopStats()
+        opening = partial(_open_loop, factory, _files_of(model), device, allocation.cpus)
         self._pool = RayPool(
             allocation, opening, timeout_seconds=math.inf, memory_bytes=None, retry_lost=True
         )
@@ -81,7 +81,7 @@ class DistributedLoop:
             self._pending.add(self._pool.submit(_draw, _Block(numbers)))
         done, self._pending = wait(self._pending, return_when=FIRST_COMPLETED)
         for block in map(Future.result, done):
-            self.tally.add(block.tally)
+            self.stats.add(block.stats)
             for number, outcome in block.outcomes.items():
                 ledger.close(number, outcome)
 
@@ -96,8 +96,8 @@ def _files_of(model: Model) -> dict[str, bytes]:
 
 
 def _open_loop(
-    recipe: Recipe, files: dict[str, bytes], device: str, cpus: int
-) -> tuple[Loop, ExitStack]:
+    factory: LoopFactory, files: dict[str, bytes], device: str, cpus: int
+) -> tuple[SamplingLoop, ExitStack]:
     """Open a worker's loop, and return it with the stack that keeps it open."""
     if device == "cuda" and (why := why_unusable()):
         raise ClusterError(f"{this_node()} cannot use its GPU: {why}; use device cpu")
@@ -105,14 +105,14 @@ def _open_loop(
         for name, data in files.items():
             Path(folder, name).write_bytes(data)
         model = Model.load(folder)
-    recipe, stack = replace(recipe, settings=for_this_node(recipe.settings, cpus)), ExitStack()
+    factory, stack = replace(factory, settings=for_this_node(factory.settings, cpus)), ExitStack()
     own_device = torch.device("cuda:0" if device == "cuda" else "cpu")  # Ray hides the other GPUs.
-    return stack.enter_context(recipe.open_loop(model, own_device)), stack
+    return stack.enter_context(factory.open_loop(model, own_device)), stack
 
 
 def _draw(block: _Block) -> _Block:
     loop, _ = worker_state()
-    loop.tally, count = block.tally, len(block.numbers)
+    loop.stats, count = block.stats, len(block.numbers)
     while len(block.outcomes) < count:
         loop.run_round(block)
     return block

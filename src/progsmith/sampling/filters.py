@@ -7,7 +7,7 @@ from progsmith.config import SamplingSettings
 from progsmith.languages.inspection import Review
 from progsmith.languages.protocol import Fingerprint, Language, Problem
 from progsmith.models.novelty import NoveltyIndex
-from progsmith.sampling.outcomes import Loss
+from progsmith.sampling.outcomes import RejectedSample
 
 
 class Filters:
@@ -30,30 +30,30 @@ class Filters:
         matters = must_be_sound if review.compiles else settings.require_compile
         return review.problem if settings.guided and matters else None
 
-    def screen(self, review: Review) -> Loss | None:
+    def screen(self, review: Review) -> RejectedSample | None:
         """Apply the filters that do not depend on other samples."""
         settings = self._settings
         if not settings.guided:
             return None
         if settings.require_store and not self._language.has_effect(review.text):
-            return Loss("stores", "stores nothing")
+            return RejectedSample("stores", "stores nothing")
         if review.size < settings.min_tokens:
-            return Loss("sized", "smaller than min_tokens")
+            return RejectedSample("sized", "smaller than min_tokens")
         if review.size > settings.max_tokens:
-            return Loss("sized", "larger than max_tokens")
+            return RejectedSample("sized", "larger than max_tokens")
         grams = (function.grams for function in review.entry_points)
         if settings.require_novel and any(map(self._novelty.has_near_copy, grams)):
-            return Loss("novel", "near copy of a training program")
+            return RejectedSample("novel", "near copy of a training program")
         if len(self._targets) and _has_near_copy(self._targets, review):
-            return Loss("novel", "near copy of a target")
+            return RejectedSample("novel", "near copy of a target")
         return None
 
-    def admit(self, review: Review) -> Loss | None:
+    def admit(self, review: Review) -> RejectedSample | None:
         """Compare a sample with those admitted before it, and remember it if it is distinct."""
         if not (self._settings.guided and self._settings.require_distinct):
             return None
         if _has_near_copy(self._emitted, review):
-            return Loss("emitted", "near copy of an earlier sample")
+            return RejectedSample("emitted", "near copy of an earlier sample")
         for function in review.entry_points:
             self._emitted.add(function.grams)
         return None

@@ -6,10 +6,10 @@ from collections import Counter, deque
 from progsmith.config import SamplingSettings
 from progsmith.errors import SamplingError
 from progsmith.models.novelty import NoveltyIndex
-from progsmith.sampling.delivery import Delivery
+from progsmith.sampling.emitter import Emitter
 from progsmith.sampling.filters import Filters
-from progsmith.sampling.losses import commonest, kind_of
-from progsmith.sampling.outcomes import Candidate, Loss
+from progsmith.sampling.outcomes import Candidate, RejectedSample
+from progsmith.sampling.rejections import commonest, kind_of
 from progsmith.sampling.report import STAGES
 
 _WINDOW, _FIRST_LOOK = 1000, 300  # samples over which acceptance is judged
@@ -20,18 +20,18 @@ class Ledger:
 
     def __init__(
         self,
-        delivery: Delivery,
+        emitter: Emitter,
         filters: Filters,
         novelty: NoveltyIndex,
         settings: SamplingSettings,
     ) -> None:
-        self._delivery, self._filters, self._novelty = delivery, filters, novelty
+        self._emitter, self._filters, self._novelty = emitter, filters, novelty
         self._settings = settings
-        self._first = self._next_to_settle = self._next_to_start = delivery.first_sample
+        self._first = self._next_to_settle = self._next_to_start = emitter.first_sample
         self._waiting: dict[int, Candidate | None] = {}
         self._candidates = 0
-        self._recent: deque[Loss | None] = deque(maxlen=_WINDOW)
-        self._lost: Counter[Loss] = Counter()
+        self._recent: deque[RejectedSample | None] = deque(maxlen=_WINDOW)
+        self._lost: Counter[RejectedSample] = Counter()
         self.emitted = self.tokens_emitted = 0
         self.example = ""
         self.target_distances: dict[str, float] = {}
@@ -45,22 +45,22 @@ class Ledger:
         under_way = self._next_to_start - self._next_to_settle - len(self._waiting)
         kept = self.emitted + self._candidates
         acceptance = (kept + 8) / (kept + self._lost.total() + 8)
-        expected = self._delivery.count + self._candidates + under_way * acceptance
-        return expected < self._delivery.wanted
+        expected = self._emitter.count + self._candidates + under_way * acceptance
+        return expected < self._emitter.wanted
 
     def open(self) -> int:
         """Return the number of a new sample."""
         self._next_to_start += 1
         return self._next_to_start - 1
 
-    def close(self, number: int, outcome: Candidate | Loss) -> None:
-        if isinstance(outcome, Loss):
+    def close(self, number: int, outcome: Candidate | RejectedSample) -> None:
+        if isinstance(outcome, RejectedSample):
             self._waiting[number] = None
             self._record(outcome)
         else:
             self._waiting[number] = outcome
             self._candidates += 1
-        while self._next_to_settle in self._waiting and not self._delivery.is_done:
+        while self._next_to_settle in self._waiting and not self._emitter.is_done:
             if candidate := self._waiting.pop(self._next_to_settle):
                 self._candidates -= 1
                 self._settle(self._next_to_settle, candidate)
@@ -104,7 +104,7 @@ class Ledger:
             "ended_by": candidate.ended_by,
             "nearest": self._novelty.nearest(function.grams for function in review.entry_points),
         }
-        self._delivery.deliver(candidate, number, {**facts, **candidate.facts})
+        self._emitter.emit(candidate, number, {**facts, **candidate.facts})
         self.emitted += 1
         self.tokens_emitted += candidate.tokens_drawn
         self.example = self.example or review.text
@@ -112,11 +112,11 @@ class Ledger:
             nearest = self.target_distances.get(target, math.inf)
             self.target_distances[target] = min(nearest, candidate.facts["distance"])
 
-    def _record(self, loss: Loss | None) -> None:
+    def _record(self, loss: RejectedSample | None) -> None:
         self._recent.append(loss)
         if loss is None:
             return
-        self._lost[Loss(loss.stage, kind_of(loss.reason))] += 1
+        self._lost[RejectedSample(loss.stage, kind_of(loss.reason))] += 1
         kept = self._recent.count(None) + self._candidates
         judged = len(self._recent) >= (_WINDOW if kept else _FIRST_LOOK)
         if judged and kept < self._settings.min_acceptance * len(self._recent):
@@ -124,10 +124,10 @@ class Ledger:
 
     def _explain_collapse(self, kept: int) -> str:
         listed = commonest(Counter(loss.reason for loss in self._recent if loss))
-        wanted = f" of {self._delivery.wanted}" if self._delivery.wanted < math.inf else ""
+        wanted = f" of {self._emitter.wanted}" if self._emitter.wanted < math.inf else ""
         return (
             f"acceptance has collapsed: {kept} of the last {len(self._recent)} samples were kept. "
-            f"The commonest reasons: {listed}. {self._delivery.count}{wanted} programs are "
+            f"The commonest reasons: {listed}. {self._emitter.count}{wanted} programs are "
             "written. Against copies, raise the temperature or train on more code; against "
             "errors, train for longer or change the prompt; or relax the filter in question"
         )

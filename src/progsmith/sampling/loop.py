@@ -14,8 +14,8 @@ from progsmith.languages.protocol import Problem
 from progsmith.languages.text.checked import Refusal
 from progsmith.sampling.batch import Batch
 from progsmith.sampling.filters import Filters
-from progsmith.sampling.losses import kind_of
-from progsmith.sampling.outcomes import Candidate, Loss
+from progsmith.sampling.outcomes import Candidate, RejectedSample
+from progsmith.sampling.rejections import kind_of
 from progsmith.sampling.review import Reviewer
 from progsmith.sampling.running import Run, RunCheck
 from progsmith.sampling.steering import TargetSearch
@@ -44,18 +44,18 @@ class Numbers(Protocol):
 
     def open(self) -> int: ...
 
-    def close(self, number: int, outcome: Candidate | Loss) -> None: ...
+    def close(self, number: int, outcome: Candidate | RejectedSample) -> None: ...
 
 
 @dataclass
-class Tally:
+class LoopStats:
     tokens_generated: int = 0
     compiled_at_once: int = 0
     faults: Counter[str] = field(default_factory=Counter)
     """The rewinds, by reason."""
     run_outcomes: Counter[str] = field(default_factory=Counter)
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "LoopStats") -> None:
         self.tokens_generated += other.tokens_generated
         self.compiled_at_once += other.compiled_at_once
         self.faults += other.faults
@@ -63,14 +63,14 @@ class Tally:
 
 
 @dataclass
-class Loop:
+class SamplingLoop:
     batch: Batch
     reviewer: Reviewer
     filters: Filters
     settings: Settings
     search: TargetSearch | None
     run_check: RunCheck | None
-    tally: Tally = field(default_factory=Tally)
+    stats: LoopStats = field(default_factory=LoopStats)
 
     def __post_init__(self) -> None:
         self._free = list(reversed(range(self.batch.slots)))
@@ -80,7 +80,7 @@ class Loop:
         self._to_run: list[tuple[_Sample, Candidate]] = []
         self._running: list[tuple[_Sample, Candidate]] = []
         self._runs: Callable[[], list[Run]] = list
-        self._closed: list[tuple[int, Candidate | Loss]] = []
+        self._closed: list[tuple[int, Candidate | RejectedSample]] = []
 
     def run_round(self, ledger: Numbers) -> None:
         while self._free and ledger.wants_more():
@@ -89,7 +89,7 @@ class Loop:
         stopped = [
             self._samples[slot] for _ in range(STEPS_PER_ROUND) for slot in self.batch.step()
         ]
-        self.tally.tokens_generated += self.batch.tokens_generated - tokens_before
+        self.stats.tokens_generated += self.batch.tokens_generated - tokens_before
         ended = [sample for sample in stopped if self._is_ready_for_review(sample)]
         reviews = self.reviewer.submit(["".join(sample.spelling) for sample in ended])
         for sample, review in zip(self._in_review, self._reviews(), strict=True):
@@ -130,11 +130,11 @@ class Loop:
             self._rewind(sample, fault)
         else:
             limit = "stop_length" if self.settings.sampling.stop_length else "max_tokens"
-            self._end_attempt(sample, Loss("finished", f"cut off at {limit}"))
+            self._end_attempt(sample, RejectedSample("finished", f"cut off at {limit}"))
 
     def _judge(self, sample: _Sample, review: Review) -> None:
         at_once = sample.is_first_try and self._has_ended(sample)
-        self.tally.compiled_at_once += bool(review.compiles and at_once)
+        self.stats.compiled_at_once += bool(review.compiles and at_once)
         fault, settings = self.filters.fault(review), self.settings.sampling
         if settings.guided and settings.require_compile and not self._has_ended(sample):
             self._judge_cut_off(sample, fault)
@@ -143,7 +143,7 @@ class Loop:
             self._rewind(sample, fault)
             return
         if settings.guided and settings.prompt and not self._written(sample).strip():
-            self._end_attempt(sample, Loss("finished", "adds nothing to the prompt"))
+            self._end_attempt(sample, RejectedSample("finished", "adds nothing to the prompt"))
             return
         if settings.verbatim:
             review = replace(review, text="".join(sample.spelling))
@@ -167,18 +167,18 @@ class Loop:
         reason = "in the prompt: " * is_in_prompt + problem.message
         if len(sample.rewound_to) >= most or isinstance(problem, Refusal):
             self._end_attempt(
-                sample, Loss("initialised" if problem.compiles else "compiled", reason)
+                sample, RejectedSample("initialised" if problem.compiles else "compiled", reason)
             )
             return
         offset = language.statement_start(text, problem.offset)
         while offset > 0 and sample.rewound_to.count(offset) >= 2:
             offset = language.statement_start(text, len(text[:offset].rstrip()) - 1)
         sample.rewound_to.append(offset)
-        self.tally.faults[kind_of(reason)] += 1
+        self.stats.faults[kind_of(reason)] += 1
         length = min(bisect_right(ends, offset), len(ends) - self._has_ended(sample))
         self.batch.rewind(sample.slot, max(length, self.batch.opening_length))
 
-    def _end_attempt(self, sample: _Sample, outcome: Candidate | Loss) -> None:
+    def _end_attempt(self, sample: _Sample, outcome: Candidate | RejectedSample) -> None:
         sample.is_first_try, sample.rewound_to = False, []
         final = self.search.consider(sample.slot, outcome) if self.search else outcome
         if self.run_check and isinstance(final, Candidate):
@@ -190,13 +190,13 @@ class Loop:
         """Start this round's runs before waiting for the last one's, so that none is idle."""
         runs = run_check.submit([candidate.review.text for _, candidate in self._to_run])
         for (sample, candidate), run in zip(self._running, self._runs(), strict=True):
-            self.tally.run_outcomes[run.outcome] += 1
+            self.stats.run_outcomes[run.outcome] += 1
             if run.passed:
                 self._close(sample, replace(candidate, facts={**candidate.facts, **run.facts}))
             elif not (self.search and self.search.try_again(sample.slot)):
-                self._close(sample, Loss("runs", f"when run: {run.outcome}"))
+                self._close(sample, RejectedSample("runs", f"when run: {run.outcome}"))
         self._running, self._runs, self._to_run = self._to_run, runs, []
 
-    def _close(self, sample: _Sample, outcome: Candidate | Loss) -> None:
+    def _close(self, sample: _Sample, outcome: Candidate | RejectedSample) -> None:
         self._free.append(sample.slot)
         self._closed.append((sample.number, outcome))

@@ -9,7 +9,7 @@ from progsmith.observers import Ending
 
 
 @dataclass(frozen=True)
-class Loss:
+class RejectedSample:
     """The stage of the funnel that a sample did not get through, and why."""
 
     stage: str

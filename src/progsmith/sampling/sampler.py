@@ -15,14 +15,14 @@ from progsmith.languages.inspection import describe
 from progsmith.models.bundle import Model
 from progsmith.observers import Observer
 from progsmith.progress import Progress
-from progsmith.sampling.delivery import open_delivery
 from progsmith.sampling.distributed import DistributedLoop
+from progsmith.sampling.emitter import open_emitter
 from progsmith.sampling.filters import Filters
 from progsmith.sampling.ledger import Ledger
-from progsmith.sampling.loop import Loop
-from progsmith.sampling.losses import LossLog
+from progsmith.sampling.loop import SamplingLoop
+from progsmith.sampling.loop_factory import LoopFactory
 from progsmith.sampling.prompts import with_expanded_prompt
-from progsmith.sampling.recipe import Recipe
+from progsmith.sampling.rejections import RejectionLog
 from progsmith.sampling.report import SampleReport
 from progsmith.sampling.running import OpenRunCheck
 from progsmith.sampling.steering import Targets
@@ -51,44 +51,44 @@ def sample_programs(
     sampling = _suited(with_expanded_prompt(language, model.vocabulary, settings), model)
     settings = settings.model_copy(update={"sampling": sampling})
     run = _identity(model, settings, prompt, targets)
-    recipe = Recipe(settings, count, targets, open_run_check)
+    factory = LoopFactory(settings, count, targets, open_run_check)
     progress(_PREPARING, 0, 1)
-    opening: AbstractContextManager[Loop | DistributedLoop] = (
-        closing(DistributedLoop(recipe, model))
+    opening: AbstractContextManager[SamplingLoop | DistributedLoop] = (
+        closing(DistributedLoop(factory, model))
         if settings.cluster
-        else recipe.open_loop(model, pick_device(settings.device))
+        else factory.open_loop(model, pick_device(settings.device))
     )
-    with opening as loop, open_delivery(out, observers, count, language.suffix, run) as delivery:
+    with opening as loop, open_emitter(out, observers, count, language.suffix, run) as emitter:
         progress(_PREPARING, 1, 1)
         started = time.perf_counter()
         filters = Filters(language, model.novelty, sampling)
-        for text in delivery.earlier_programs():
+        for text in emitter.earlier_programs():
             filters.admit(describe(language, text, None))
-        if delivery.count > delivery.wanted:
-            logger.warning("%s already holds %d programs; all are kept", out, delivery.count)
-        ledger = Ledger(delivery, filters, model.novelty, sampling)
-        losses = LossLog(ledger, loop.tally)
+        if emitter.count > emitter.wanted:
+            logger.warning("%s already holds %d programs; all are kept", out, emitter.count)
+        ledger = Ledger(emitter, filters, model.novelty, sampling)
+        losses = RejectionLog(ledger, loop.stats)
         with losses.when_stopped():
-            while not delivery.is_done:
+            while not emitter.is_done:
                 loop.run_round(ledger)
                 if count:
-                    progress("Sampling", delivery.count, count)
-                losses.now_and_again()
+                    progress("Sampling", emitter.count, count)
+                losses.log_if_due()
         seconds = time.perf_counter() - started
-    compile_rate = loop.tally.compiled_at_once / max(ledger.started, 1)
+    compile_rate = loop.stats.compiled_at_once / max(ledger.started, 1)
     return SampleReport(
         out=out,
-        emitted=delivery.count,
-        resumed=delivery.count - ledger.emitted,
-        tokens_generated=loop.tally.tokens_generated,
+        emitted=emitter.count,
+        resumed=emitter.count - ledger.emitted,
+        tokens_generated=loop.stats.tokens_generated,
         tokens_emitted=ledger.tokens_emitted,
         first_try_compile_rate=compile_rate if sampling.compiles else math.nan,
         seconds=seconds,
-        rewinds=loop.tally.faults.total(),
+        rewinds=loop.stats.faults.total(),
         funnel=ledger.funnel(),
         losses=ledger.losses(),
         example=ledger.example,
-        run_outcomes=dict(loop.tally.run_outcomes.most_common()),
+        run_outcomes=dict(loop.stats.run_outcomes.most_common()),
         target_distances=ledger.target_distances,
     )
 

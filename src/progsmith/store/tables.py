@@ -60,7 +60,7 @@ class TableWriter:
 
 
 @dataclass(frozen=True)
-class Row:
+class TableRow:
     """Columns are found by name, in any letter case, and with spaces for underscores."""
 
     path: Path
@@ -93,7 +93,7 @@ class Row:
         raise SourceError(f"{self.path}, line {self.line}: {column} is {text!r}, not a number")
 
 
-def read_table(path: Path, required: Sequence[str] = ()) -> Iterator[Row]:
+def read_table(path: Path, required: Sequence[str] = ()) -> Iterator[TableRow]:
     """Yield the rows under the header, which is the line that names the required columns.
 
     The table may be gzipped, and use semicolons, tabs or bars. A row of totals is refused.
@@ -115,7 +115,7 @@ def read_table(path: Path, required: Sequence[str] = ()) -> Iterator[Row]:
                 raise SourceError(
                     f"{path}, line {line}: {len(cells)} cells under {len(header)} columns"
                 )
-            yield Row(path, line, dict(zip(header, cells, strict=False)), delimiter)
+            yield TableRow(path, line, dict(zip(header, cells, strict=False)), delimiter)
     except csv.Error as error:
         raise SourceError(f"{path}, line {len(above) + rows.line_num}: {error}") from None
 

@@ -19,7 +19,7 @@ class Kind(Enum):
 
 
 @dataclass(eq=False)
-class Symbol:
+class DeclaredName:
     """One declared thing, with the offsets of its name."""
 
     name: str
@@ -48,7 +48,7 @@ _REFERENCES = libclang.cursor_kinds("DECL_REF_EXPR MEMBER_REF_EXPR MEMBER_REF TY
 _NAMING = _REFERENCES.union(_DECLARATIONS)
 
 
-def find_symbols(parsed: ParsedText) -> list[Symbol]:
+def find_symbols(parsed: ParsedText) -> list[DeclaredName]:
     """Return all that the text declares. Clang does not show uses in an attribute's arguments."""
     finder = _SymbolFinder(parsed)
     for declaration in parsed.declarations():
@@ -89,9 +89,9 @@ def _is_unnamed(parsed: ParsedText, tag: Cursor) -> bool:
 
 class _SymbolFinder:
     def __init__(self, parsed: ParsedText) -> None:
-        self.symbols: dict[tuple[CursorKind, int], Symbol] = {}
+        self.symbols: dict[tuple[CursorKind, int], DeclaredName] = {}
         self._parsed = parsed
-        self._seen: dict[bytes, Symbol | None] = {}
+        self._seen: dict[bytes, DeclaredName | None] = {}
 
     def add(self, cursor: Cursor, at_file_scope: bool) -> None:
         if cursor.kind in _REFERENCES:
@@ -107,17 +107,17 @@ class _SymbolFinder:
             elif symbol.kind == Kind.ENUMERATOR:
                 symbol.value = libclang.enumerator_value(cursor)
 
-    def _symbol(self, declaration: Cursor) -> Symbol | None:
+    def _symbol(self, declaration: Cursor) -> DeclaredName | None:
         key = bytes(declaration)  # which is quicker than hashing the cursor
         if key not in self._seen:
             self._seen[key] = self._look_up(declaration)
         return self._seen[key]
 
-    def _look_up(self, declaration: Cursor) -> Symbol | None:
+    def _look_up(self, declaration: Cursor) -> DeclaredName | None:
         kind = declaration.kind
         if kind not in _DECLARATIONS or not self._parsed.holds(declaration):
             return None
         key = (kind, self._parsed.identity(declaration))
         if key not in self.symbols:
-            self.symbols[key] = Symbol(declaration.spelling, _DECLARATIONS[kind])
+            self.symbols[key] = DeclaredName(declaration.spelling, _DECLARATIONS[kind])
         return self.symbols[key]

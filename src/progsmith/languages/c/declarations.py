@@ -9,7 +9,7 @@ from progsmith.languages.c.heads import declarators, name_in, plain_definition, 
 from progsmith.languages.c.respelling import respelled
 from progsmith.languages.clike.brackets import closing, split_at
 from progsmith.languages.frontend.binding import Item, Token
-from progsmith.toolchain.symbols import Kind, Symbol
+from progsmith.toolchain.symbols import DeclaredName, Kind
 
 LONGEST_INITIALISER = 48  # lexemes; a global with a longer one becomes `extern`
 
@@ -36,7 +36,7 @@ class TagDefinition:
 
     order: int
     keyword: Token
-    tag: Symbol
+    tag: DeclaredName
     members: list[list[Token]] = field(default_factory=list)
 
 
@@ -45,14 +45,16 @@ class Declarations:
     give a type another name are replaced by that type."""
 
     def __init__(self, items: Sequence[Item]) -> None:
-        self._declarations: dict[Symbol, Declarator] = {}
-        self.records: dict[Symbol, TagDefinition] = {}
-        self.members: dict[Symbol, tuple[TagDefinition, int]] = {}
+        self._declarations: dict[DeclaredName, Declarator] = {}
+        self.records: dict[DeclaredName, TagDefinition] = {}
+        self.members: dict[DeclaredName, tuple[TagDefinition, int]] = {}
         self._items = {item.function: item for item in items if item.function}
-        self._definitions: dict[Symbol, list[Token]] = {}
-        self._prototypes: dict[Symbol, Item] = {}  # most are never needed, so they are read late
+        self._definitions: dict[DeclaredName, list[Token]] = {}
+        self._prototypes: dict[
+            DeclaredName, Item
+        ] = {}  # most are never needed, so they are read late
         self._aliases: dict[Token, Sequence[Token]] = {}
-        self._standard_fields: set[Symbol] = set()
+        self._standard_fields: set[DeclaredName] = set()
         self._order = count()
         for item in items:
             if self._is_of_the_library(item):
@@ -64,17 +66,17 @@ class Declarations:
             else:
                 self._add(item.tokens)
 
-    def is_standard(self, symbol: Symbol) -> bool:
+    def is_standard(self, symbol: DeclaredName) -> bool:
         is_named = symbol.name in _STANDARD_NAMES.get(symbol.kind, ())
         return (is_named and symbol.definition is None) or symbol in self._standard_fields
 
-    def definition(self, function: Symbol) -> list[Token] | None:
+    def definition(self, function: DeclaredName) -> list[Token] | None:
         if function not in self._definitions and function in self._items:
             tokens = respelled(self._items[function].tokens, self._aliases)
             self._definitions[function] = plain_definition(tokens, function)
         return self._definitions.get(function)
 
-    def declaration(self, symbol: Symbol) -> Declarator | None:
+    def declaration(self, symbol: DeclaredName) -> Declarator | None:
         """Return a symbol's declaration. A prototype comes from the definition, never K&R's."""
         if definition := self.definition(symbol):
             head = without_parameters(definition[: definition.index("{")])
@@ -85,7 +87,7 @@ class Declarations:
 
     def _is_of_the_library(self, item: Item) -> bool:
         first, second, third = [*item.tokens[:3], ""][:3]
-        if third == "{" and isinstance(second, Symbol):
+        if third == "{" and isinstance(second, DeclaredName):
             return self.is_standard(second)
         kind = Kind.TYPEDEF if first == "typedef" else Kind.FUNCTION
         declared = [symbol for symbol in item.declares if symbol.kind == kind]
@@ -107,7 +109,9 @@ class Declarations:
                 written = [*start, *(token for token in kept if token != "extern"), *declarator]
                 self._declare(name, without_parameters(written))
 
-    def _add_global(self, name: Symbol, specifiers: list[Token], declarator: list[Token]) -> None:
+    def _add_global(
+        self, name: DeclaredName, specifiers: list[Token], declarator: list[Token]
+    ) -> None:
         end = declarator.index("=") if "=" in declarator else len(declarator)
         value, declarator = declarator[end:], without_parameters(declarator[:end])
         if not value and name in self._declarations:
@@ -122,7 +126,7 @@ class Declarations:
             specifiers, value = ["extern", *specifiers], []
         self._declare(name, [*specifiers, *declarator, *value])
 
-    def _declare(self, name: Symbol, tokens: list[Token]) -> None:
+    def _declare(self, name: DeclaredName, tokens: list[Token]) -> None:
         if name.kind == Kind.GLOBAL or name not in self._declarations:
             self._declarations[name] = Declarator(next(self._order), [*tokens, ";"])
 
@@ -132,7 +136,7 @@ class Declarations:
         index = 0
         while index < len(tokens):
             has_tag = len(kept) > 1 and kept[-2] in words.TAG_KEYWORDS
-            has_tag = has_tag and isinstance(kept[-1], Symbol)
+            has_tag = has_tag and isinstance(kept[-1], DeclaredName)
             if tokens[index] != "{" or not (has_tag or (kept and kept[-1] in words.TAG_KEYWORDS)):
                 kept.append(tokens[index])
                 index += 1
@@ -143,8 +147,8 @@ class Declarations:
                 kept += ["{", *body, "}"]
             else:
                 if not has_tag:
-                    kept.append(Symbol("", Kind.TAG))
-                assert isinstance(kept[-1], Symbol)
+                    kept.append(DeclaredName("", Kind.TAG))
+                assert isinstance(kept[-1], DeclaredName)
                 self._define(TagDefinition(next(self._order), kept[-2], kept[-1]), body)
             index = end + 1
         return kept
@@ -156,7 +160,7 @@ class Declarations:
         for number, member in enumerate(members):
             record.members.append(member)
             for token in member:
-                if isinstance(token, Symbol) and token.kind in (Kind.FIELD, Kind.ENUMERATOR):
+                if isinstance(token, DeclaredName) and token.kind in (Kind.FIELD, Kind.ENUMERATOR):
                     self.members.setdefault(token, (record, number))
 
 
@@ -176,6 +180,6 @@ def _fields(body: list[Token]) -> Iterator[list[Token]]:
 
 def _needs_more(specifiers: Sequence[Token], value: Sequence[Token]) -> bool:
     """Tell whether an initialiser would bring along functions, other globals or whole structs."""
-    kinds = {token.kind for token in value if isinstance(token, Symbol)}
+    kinds = {token.kind for token in value if isinstance(token, DeclaredName)}
     is_record = "{" in value and ("struct" in specifiers or "union" in specifiers)
     return is_record or not kinds.isdisjoint((Kind.FUNCTION, Kind.GLOBAL))

@@ -14,7 +14,7 @@ from progsmith.languages.frontend.binding import Item, Token
 from progsmith.languages.frontend.rejecting import Rejected
 from progsmith.languages.frontend.renaming import renamed
 from progsmith.syntax.lexer import is_name
-from progsmith.toolchain.symbols import Symbol
+from progsmith.toolchain.symbols import DeclaredName
 
 _TAG = re.compile(r"(?:struct|union) (\w+)")
 
@@ -30,12 +30,14 @@ def _write(file: Declarations, item: Item) -> str:
         for helper in helpers_of(item.function, file)
         if not _extension_in(file.definition(helper) or ())
     ]
-    complete: set[Symbol] = set()
+    complete: set[DeclaredName] = set()
     while True:
         tokens = slice_of([*helpers, item.function], file, complete)
         if extension := _extension_in(tokens):
             raise Rejected("a compiler extension, or a name that nothing declares", extension)
-        tokens = [t.name if isinstance(t, Symbol) and file.is_standard(t) else t for t in tokens]
+        tokens = [
+            t.name if isinstance(t, DeclaredName) and file.is_standard(t) else t for t in tokens
+        ]
         lexemes = renamed(tokens, MINED_C.reserved)
         text = " ".join(without_redundant_parentheses(lexemes, NORMALISED_TYPE_WORDS))
         tags = {

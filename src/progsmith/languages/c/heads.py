@@ -11,14 +11,14 @@ from progsmith.languages.c.respelling import (
 )
 from progsmith.languages.clike.brackets import closing, opening, split_at
 from progsmith.languages.frontend.binding import Token
-from progsmith.toolchain.symbols import Kind, Symbol
+from progsmith.toolchain.symbols import DeclaredName, Kind
 
 
 def declarators(declaration: Sequence[Token]) -> Iterator[tuple[list[Token], list[Token]]]:
     """Yield each declarator of a declaration without its `;`, after the shared specifiers."""
     specifiers: list[Token] = []
     for token in declaration:
-        is_typedef = isinstance(token, Symbol) and token.kind == Kind.TYPEDEF
+        is_typedef = isinstance(token, DeclaredName) and token.kind == Kind.TYPEDEF
         if not is_specifier(token) or (is_typedef and any(map(names_type, specifiers))):
             break
         specifiers.append(token)
@@ -27,13 +27,13 @@ def declarators(declaration: Sequence[Token]) -> Iterator[tuple[list[Token], lis
         yield [*specifiers, *implied], declarator
 
 
-def name_in(declarator: Sequence[Token]) -> Symbol | None:
-    return next((token for token in declarator if isinstance(token, Symbol)), None)
+def name_in(declarator: Sequence[Token]) -> DeclaredName | None:
+    return next((token for token in declarator if isinstance(token, DeclaredName)), None)
 
 
 def without_parameters(tokens: Sequence[Token]) -> list[Token]:
     """Drop the names of a declaration's parameters, unless one gives the size of another."""
-    names = Counter(t for t in tokens if isinstance(t, Symbol) and t.kind == Kind.LOCAL)
+    names = Counter(t for t in tokens if isinstance(t, DeclaredName) and t.kind == Kind.LOCAL)
     needed = max(names.values(), default=0) > 1
     kept: list[Token] = []
     for token in tokens:
@@ -44,7 +44,7 @@ def without_parameters(tokens: Sequence[Token]) -> list[Token]:
     return _with_bare_name(kept)
 
 
-def plain_definition(tokens: list[Token], function: Symbol) -> list[Token]:
+def plain_definition(tokens: list[Token], function: DeclaredName) -> list[Token]:
     """Rewrite a function without linkage, and with a prototype even if its head was K&R's."""
     brace = opening(tokens, len(tokens) - 1)
     head = _with_bare_name([token for token in tokens[:brace] if token not in ("static", "extern")])
@@ -73,7 +73,7 @@ def _parameters(names: Sequence[Token], declarations: Sequence[Token]) -> list[T
     }
     parameters: list[Token] = []
     for token in names:
-        spelling = token.name if isinstance(token, Symbol) else token
+        spelling = token.name if isinstance(token, DeclaredName) else token
         parameters += [","] if token == "," else declared.get(spelling, ["int", token])
     return parameters or ["void"]
 
@@ -81,7 +81,7 @@ def _parameters(names: Sequence[Token], declarations: Sequence[Token]) -> list[T
 def _with_bare_name(head: list[Token]) -> list[Token]:
     """Turn `int (f)(int)`, by which headers keep macros off a name, into `int f(int)`."""
     for index, token in enumerate(head[1:-1], 1):
-        is_function = isinstance(token, Symbol) and token.kind == Kind.FUNCTION
+        is_function = isinstance(token, DeclaredName) and token.kind == Kind.FUNCTION
         if is_function and (head[index - 1], head[index + 1]) == ("(", ")"):
             return [*head[: index - 1], token, *head[index + 2 :]]
     return head

@@ -9,7 +9,7 @@ from progsmith.languages.c.library import KEPT
 from progsmith.languages.clike.brackets import closing, opening
 from progsmith.languages.frontend.binding import Token
 from progsmith.languages.frontend.hints import without_hints
-from progsmith.toolchain.symbols import Kind, Symbol
+from progsmith.toolchain.symbols import DeclaredName, Kind
 
 _SYNONYMS: dict[Token, Sequence[Token]] = {
     "_Bool": ["bool"],
@@ -51,7 +51,11 @@ def respelled(tokens: Sequence[Token], aliases: Mapping[Token, Sequence[Token]])
 
 
 def is_specifier(token: Token) -> bool:
-    return token.kind in (Kind.TYPEDEF, Kind.TAG) if isinstance(token, Symbol) else token in _RANKS
+    return (
+        token.kind in (Kind.TYPEDEF, Kind.TAG)
+        if isinstance(token, DeclaredName)
+        else token in _RANKS
+    )
 
 
 def names_type(token: Token) -> bool:
@@ -114,7 +118,7 @@ def _does_nothing(tokens: Sequence[Token], start: int) -> bool:
             return True
         return tokens[-2] == ";" and not _closes_record(tokens, start - 1)
     shape = "".join(
-        "0" if isinstance(token, Symbol) and token.kind == Kind.LOCAL else str(token)
+        "0" if isinstance(token, DeclaredName) and token.kind == Kind.LOCAL else str(token)
         for token in tokens[start:]
     )
     return bool(_VOID_CASTS.fullmatch(shape))

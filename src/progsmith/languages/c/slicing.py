@@ -7,19 +7,19 @@ from progsmith.languages.c.words import QUALIFIERS
 from progsmith.languages.clike.brackets import opening
 from progsmith.languages.clike.keywords import CONTROL_KEYWORDS
 from progsmith.languages.frontend.binding import Token
-from progsmith.toolchain.symbols import Kind, Symbol
+from progsmith.toolchain.symbols import DeclaredName, Kind
 
 # In lexemes. Functions beyond these become prototypes.
 LARGEST_HELPER = 100
 ALL_HELPERS = 200
 
 
-def helpers_of(function: Symbol, file: Declarations) -> list[Symbol]:
+def helpers_of(function: DeclaredName, file: Declarations) -> list[DeclaredName]:
     """Return the small functions to bring along, each after those that it calls."""
-    chosen: list[Symbol] = []
+    chosen: list[DeclaredName] = []
     room = ALL_HELPERS
 
-    def visit(path: list[Symbol]) -> None:
+    def visit(path: list[DeclaredName]) -> None:
         nonlocal room
         for callee in dict.fromkeys(_symbols(file.definition(path[-1]) or ())):
             body = file.definition(callee)
@@ -36,7 +36,7 @@ def helpers_of(function: Symbol, file: Declarations) -> list[Symbol]:
 
 
 def slice_of(
-    functions: Sequence[Symbol], file: Declarations, complete: Collection[Symbol]
+    functions: Sequence[DeclaredName], file: Declarations, complete: Collection[DeclaredName]
 ) -> list[Token]:
     """Return the functions after what they need. The tags in `complete` are always defined."""
     needs = _Dependencies(file, functions)
@@ -48,26 +48,26 @@ def slice_of(
     return [*_forward_declarations(declarations + bodies, file), *declarations, *bodies]
 
 
-def _symbols(tokens: Sequence[Token]) -> Iterator[Symbol]:
-    return (token for token in tokens if isinstance(token, Symbol))
+def _symbols(tokens: Sequence[Token]) -> Iterator[DeclaredName]:
+    return (token for token in tokens if isinstance(token, DeclaredName))
 
 
 def _forward_declarations(tokens: Sequence[Token], file: Declarations) -> Iterator[Token]:
     seen = set()
     for index, token in enumerate(tokens):
-        if isinstance(token, Symbol) and token.kind == Kind.TAG and token not in seen:
+        if isinstance(token, DeclaredName) and token.kind == Kind.TAG and token not in seen:
             seen.add(token)
             if tokens[index + 1] != "{" and not file.is_standard(token):
                 yield from (tokens[index - 1], token, ";")
 
 
 class _Dependencies:
-    def __init__(self, file: Declarations, defined: Sequence[Symbol]) -> None:
+    def __init__(self, file: Declarations, defined: Sequence[DeclaredName]) -> None:
         self._file = file
         self._seen = set(defined)
         self._declarations: dict[Declarator, bool] = {}  # whether it is a prototype
         self._members: dict[TagDefinition, set[int]] = {}
-        self._whole: set[Symbol] = set()
+        self._whole: set[DeclaredName] = set()
         self._waiting: list[Sequence[Token]] = []
 
     def add(self, tokens: Sequence[Token]) -> None:
@@ -80,7 +80,7 @@ class _Dependencies:
                 if all(record.members[number][-3:-1] == ["[", "]"] for number in kept):
                     self._keep_simplest(record)
 
-    def complete(self, tag: Symbol) -> None:
+    def complete(self, tag: DeclaredName) -> None:
         if record := self._file.records.get(tag):
             self._members.setdefault(record, set())
 
@@ -96,14 +96,14 @@ class _Dependencies:
     def _read(self, tokens: Sequence[Token]) -> None:
         start = 0  # of the statement
         for index, token in enumerate(tokens):
-            if isinstance(token, Symbol):
+            if isinstance(token, DeclaredName):
                 self._meet(token, tokens, index)
             elif token == "{" and _is_positional(tokens, index):
                 self._keep_whole(tokens[start:index])
             elif token in (";", "{", "}") and tokens[index + 1 : index + 2] != [","]:
                 start = index
 
-    def _meet(self, symbol: Symbol, tokens: Sequence[Token], index: int) -> None:
+    def _meet(self, symbol: DeclaredName, tokens: Sequence[Token], index: int) -> None:
         if symbol.kind == Kind.TAG:
             if tokens[index - 1] == "enum" or not _is_pointer(tokens, index):
                 self.complete(symbol)
@@ -133,7 +133,7 @@ class _Dependencies:
     def _keep_whole(self, declaration: Sequence[Token]) -> None:
         """Keep every field of the records that an initialiser list fills."""
         for index, symbol in enumerate(declaration):
-            if not isinstance(symbol, Symbol) or symbol in self._whole:
+            if not isinstance(symbol, DeclaredName) or symbol in self._whole:
                 continue
             record = self._file.records.get(symbol)
             if record and record.keyword != "enum" and not _is_pointer(declaration, index):
@@ -174,7 +174,7 @@ def _is_positional(tokens: Sequence[Token], brace: int) -> bool:
     before = tokens[brace - 1]
     if before == ")":
         first = tokens[opening(tokens, brace - 1) - 1]
-        is_list = not isinstance(first, Symbol) and first not in (*CONTROL_KEYWORDS, ")")
+        is_list = not isinstance(first, DeclaredName) and first not in (*CONTROL_KEYWORDS, ")")
     else:
         is_list = before == "="
     return is_list and list(tokens[brace + 1 : brace + 3]) != ["0", "}"]

@@ -13,7 +13,7 @@ from progsmith.languages.cpp.words import FROM_C, IN_STD, PROTOCOL_NAMES
 from progsmith.languages.frontend.binding import Token
 from progsmith.toolchain import libclang
 from progsmith.toolchain.libclang import Cursor, CursorKind, cursor_kinds
-from progsmith.toolchain.symbols import Kind, Symbol
+from progsmith.toolchain.symbols import DeclaredName, Kind
 
 _TEMPLATE_PARAMETERS = cursor_kinds(
     "TEMPLATE_TYPE_PARAMETER TEMPLATE_NON_TYPE_PARAMETER TEMPLATE_TEMPLATE_PARAMETER"
@@ -46,7 +46,7 @@ class Bindings:
         """The class that an initialiser list fills."""
         self._tree = tree
         self._tokens: dict[int, Token] = {}
-        self._symbols: dict[Hashable, Symbol] = {}
+        self._symbols: dict[Hashable, DeclaredName] = {}
         self._members: set[int] = set()  # that keep their names
         self._bound: set[Decl] = set()
 
@@ -65,7 +65,7 @@ class Bindings:
             return
         self._bound.add(node)
         end = node.body if node.is_class and node.body else node.end
-        own: dict[str, Symbol] = {}
+        own: dict[str, DeclaredName] = {}
 
         def visit(cursor: Cursor, _: object = None) -> int:
             kind = cursor.kind
@@ -106,7 +106,7 @@ class Bindings:
             return None
         return self._tree.node_at(self._tree.index_of(declaration))
 
-    def _name(self, index: int, declaration: Cursor, node: Decl) -> Symbol | None:
+    def _name(self, index: int, declaration: Cursor, node: Decl) -> DeclaredName | None:
         """Bind the lexeme, if it spells the declaration's name."""
         spelling, parent = declaration.spelling.partition("<")[0], _parent(declaration)
         is_special = spelling.lstrip("~") == parent.spelling and parent.kind in trees.CLASSES
@@ -124,7 +124,7 @@ class Bindings:
             self._tokens[index] = spelling
             self._members.add(index)
             return None
-        symbol = self._symbols.setdefault((kind, scope, spelling), Symbol(spelling, kind))
+        symbol = self._symbols.setdefault((kind, scope, spelling), DeclaredName(spelling, kind))
         self._tokens[index] = symbol
         return symbol
 
@@ -135,7 +135,7 @@ class Bindings:
             return "member"
         return parent.spelling if parent.kind in trees.NAMESPACES else ""
 
-    def _guess(self, index: int, node: Decl, own: dict[str, Symbol]) -> None:
+    def _guess(self, index: int, node: Decl, own: dict[str, DeclaredName]) -> None:
         """Bind a name that clang does not show to something of that name."""
         lexemes = self._tree.lexemes
         name, is_member = lexemes[index], lexemes[index - 1] in (*_AFTER_OBJECT, "::")

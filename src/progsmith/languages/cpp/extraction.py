@@ -15,7 +15,7 @@ from progsmith.languages.frontend.binding import Item, Token
 from progsmith.languages.frontend.hints import without_hints
 from progsmith.languages.frontend.rejecting import Rejected
 from progsmith.languages.frontend.renaming import renamed
-from progsmith.toolchain.symbols import Kind, Symbol
+from progsmith.toolchain.symbols import DeclaredName, Kind
 
 _DROPPED = frozenset(
     """inline __inline __inline__ register override final __extension__ __restrict
@@ -57,7 +57,7 @@ def _named_locals(tokens: Sequence[Token]) -> dict[Token, Token]:
     return {
         token: namer.fresh(Role.VARIABLE)
         for token in dict.fromkeys(tokens)
-        if isinstance(token, Symbol) and token.kind == Kind.LOCAL
+        if isinstance(token, DeclaredName) and token.kind == Kind.LOCAL
     }
 
 

@@ -10,7 +10,7 @@ from progsmith.languages.frontend.binding import Item
 from progsmith.syntax.lexer import lex_with_offsets
 from progsmith.toolchain import libclang
 from progsmith.toolchain.libclang import Cursor, CursorKind, ParsedText, cursor_kinds
-from progsmith.toolchain.symbols import Kind, Symbol
+from progsmith.toolchain.symbols import DeclaredName, Kind
 
 CLASSES = cursor_kinds(
     "STRUCT_DECL UNION_DECL CLASS_DECL CLASS_TEMPLATE CLASS_TEMPLATE_PARTIAL_SPECIALIZATION"
@@ -153,7 +153,7 @@ def find_items(source: str, parsed: ParsedText) -> list[Item]:
     tree = DeclTree(source, parsed)
     return [
         Definition(
-            [], set(), Symbol(node.name, Kind.FUNCTION), tree.offsets[node.start], node, tree
+            [], set(), DeclaredName(node.name, Kind.FUNCTION), tree.offsets[node.start], node, tree
         )
         for node in tree.nodes
         if node.kind in FUNCTIONS and node.body is not None

@@ -8,10 +8,10 @@ from progsmith.languages.clike.brackets import closing, opening
 from progsmith.languages.clike.keywords import TAG_KEYWORDS
 from progsmith.syntax.lexer import lex_with_offsets
 from progsmith.toolchain.libclang import ParsedText
-from progsmith.toolchain.symbols import Kind, Symbol, find_symbols
+from progsmith.toolchain.symbols import DeclaredName, Kind, find_symbols
 
 # A name that the file declares, or any other lexeme.
-Token = Symbol | str
+Token = DeclaredName | str
 
 
 @dataclass(eq=False)
@@ -19,8 +19,8 @@ class Item:
     """A declaration or a function definition at file scope."""
 
     tokens: list[Token]
-    declares: set[Symbol]
-    function: Symbol | None
+    declares: set[DeclaredName]
+    function: DeclaredName | None
     offset: int
 
 
@@ -32,7 +32,7 @@ def split_into_items(
     lexemes, offsets = lex_with_offsets(source)
     index_at = {offset: index for index, offset in enumerate(offsets)}
     tokens: list[Token] = list(lexemes)
-    declared: dict[int, Symbol] = {}
+    declared: dict[int, DeclaredName] = {}
     for symbol in symbols:
         # A cursor without a name of its own, such as an anonymous struct, sits on another lexeme.
         for offset in (*symbol.declarations, *symbol.uses):
@@ -69,8 +69,8 @@ def split_into_items(
 
 
 def _item_end(
-    lexemes: Sequence[str], start: int, functions: dict[int, tuple[Symbol, int]]
-) -> tuple[Symbol | None, int]:
+    lexemes: Sequence[str], start: int, functions: dict[int, tuple[DeclaredName, int]]
+) -> tuple[DeclaredName | None, int]:
     depth = 0
     for index in range(start, len(lexemes)):
         if index in functions:
@@ -94,7 +94,7 @@ def _without_prototypes(tokens: list[Token], names: Sequence[int]) -> list[Token
     return [token for index, token in enumerate(tokens) if index not in dropped]
 
 
-def _bind_unseen_names(tokens: list[Token], declared: dict[int, Symbol]) -> None:
+def _bind_unseen_names(tokens: list[Token], declared: dict[int, DeclaredName]) -> None:
     """Bind the names that clang's cursors miss to the latest declaration that is still in scope.
 
     They are the names in attributes, the type in `__builtin_astype`, and the uses of a file-scope

@@ -12,7 +12,7 @@ from progsmith.languages.protocol import Rejection, Repair, Unit
 from progsmith.languages.repair.compilation import Compilation
 from progsmith.languages.repair.pruning import Fault
 from progsmith.languages.repair.steps import Repaired, repair_unit
-from progsmith.toolchain.symbols import Kind, Symbol
+from progsmith.toolchain.symbols import DeclaredName, Kind
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def _compiled(repaired: Repaired) -> Compiled:
 def _calls_sibling(compiled: Compiled, unit: Unit) -> bool:
     """Tell whether a function that is only declared here is defined in another file."""
     return bool(unit.siblings) and any(
-        isinstance(token, Symbol)
+        isinstance(token, DeclaredName)
         and (token.kind, token.definition) == (Kind.FUNCTION, None)
         and token.name in unit.siblings
         for item in compiled.items

@@ -13,7 +13,7 @@ from progsmith.languages.opencl.words import KEYWORDS, SOURCE_TYPE_WORDS, TYPE_N
 from progsmith.languages.protocol import Problem
 from progsmith.syntax.lexer import is_name, lex
 from progsmith.toolchain.libclang import header_folder
-from progsmith.toolchain.symbols import Kind, Symbol, find_symbols
+from progsmith.toolchain.symbols import DeclaredName, Kind, find_symbols
 
 _SWIZZLE = re.compile(r"[xyzwrgba]+|[sS][\da-fA-F]+|hi|lo|even|odd")
 
@@ -40,7 +40,7 @@ def _missing_kernel(
     return Problem(len(text), "the program defines no kernel")
 
 
-def _bad_call(symbols: Sequence[Symbol], start: int) -> Problem | None:
+def _bad_call(symbols: Sequence[DeclaredName], start: int) -> Problem | None:
     functions = [symbol for symbol in symbols if symbol.kind == Kind.FUNCTION]
     for function in functions:
         if function.uses and not function.definition:

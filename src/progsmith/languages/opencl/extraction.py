@@ -10,7 +10,7 @@ from progsmith.languages.opencl.compiler import OPENCL
 from progsmith.languages.opencl.respelling import respell
 from progsmith.languages.opencl.words import NORMALISED_TYPE_WORDS
 from progsmith.syntax.graphs import reachable
-from progsmith.toolchain.symbols import Kind, Symbol
+from progsmith.toolchain.symbols import DeclaredName, Kind
 
 
 def normaliser(items: Sequence[Item]) -> Callable[[Item], str]:
@@ -30,11 +30,11 @@ class _Dependencies:
 
     def __init__(self, items: Sequence[Item]) -> None:
         self._mentions = {
-            item: [token for token in dict.fromkeys(item.tokens) if isinstance(token, Symbol)]
+            item: [token for token in dict.fromkeys(item.tokens) if isinstance(token, DeclaredName)]
             for item in items
         }
         self._definitions = {item.function: item for item in items if item.function}
-        self._declarations: dict[Symbol, list[Item]] = {}
+        self._declarations: dict[DeclaredName, list[Item]] = {}
         for item in items:
             if not item.function:
                 for symbol in item.declares:

@@ -7,7 +7,7 @@ from itertools import groupby
 from progsmith.languages.clike.brackets import closing, split_at
 from progsmith.languages.frontend.binding import Item, Token
 from progsmith.languages.opencl import words
-from progsmith.toolchain.symbols import Kind, Symbol
+from progsmith.toolchain.symbols import DeclaredName, Kind
 
 _SYNONYMS = {"__attribute": "__attribute__", "_Bool": "bool"} | {
     f"__{word}{tail}": word
@@ -102,7 +102,9 @@ def _with_ordered_specifiers(tokens: list[Token]) -> list[Token]:
     ordered: list[Token] = []
     run: list[Token] = []
     for token in tokens:
-        if token in _RANKS or (isinstance(token, Symbol) and _continues_type(token, run, ordered)):
+        if token in _RANKS or (
+            isinstance(token, DeclaredName) and _continues_type(token, run, ordered)
+        ):
             run.append(token)
             continue
         if run:
@@ -112,7 +114,7 @@ def _with_ordered_specifiers(tokens: list[Token]) -> list[Token]:
     return ordered + run
 
 
-def _continues_type(symbol: Symbol, run: Sequence[Token], before: Sequence[Token]) -> bool:
+def _continues_type(symbol: DeclaredName, run: Sequence[Token], before: Sequence[Token]) -> bool:
     """Tell whether a name is a type specifier here, and not the typedef that is being declared."""
     if symbol.kind != Kind.TYPEDEF:
         return symbol.kind == Kind.TAG

@@ -10,7 +10,7 @@ import numpy as np
 from progsmith.analysis.features.vectors import GreweCounts
 from progsmith.languages.protocol import Language
 from progsmith.sampling.batch import Batch
-from progsmith.sampling.outcomes import Candidate, Loss
+from progsmith.sampling.outcomes import Candidate, RejectedSample
 from progsmith.sampling.steering.bias import FeatureBias, announced_size, planned_length
 from progsmith.sampling.steering.targets import Target, Targets
 from progsmith.tokens.vocabulary import Ids, Vocabulary
@@ -58,7 +58,9 @@ class TargetSearch:
         self._by_slot[slot] = _Attempts(self._targets.for_sample(number), random)
         self._start_over(slot)
 
-    def consider(self, slot: int, outcome: Candidate | Loss) -> Candidate | Loss | None:
+    def consider(
+        self, slot: int, outcome: Candidate | RejectedSample
+    ) -> Candidate | RejectedSample | None:
         """Give the sample's final outcome, or None if another attempt has begun."""
         tried = self._by_slot[slot]
         tried.count += 1

@@ -11,7 +11,7 @@ from progsmith.analysis.inputs import OPENCL_SUFFIXES, read_programs
 from progsmith.config import Settings
 from progsmith.errors import SettingsError, SourceError
 from progsmith.languages.protocol import Fingerprint, Language
-from progsmith.store.tables import Row, not_a_kernel, read_table
+from progsmith.store.tables import TableRow, not_a_kernel, read_table
 
 MAX_TARGETS, MAX_COUNT = 20_000, 1_000_000
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".xlsx", ".ods")
@@ -55,7 +55,7 @@ def read_targets(path: Path, language: Language, settings: Settings) -> Targets:
     return Targets(_farthest_first(targets, path), functions)
 
 
-def _from_row(row: Row) -> Target:
+def _from_row(row: TableRow) -> Target:
     counts = [row.number(column) for column in GreweCounts._fields]
     if not all(0 <= count <= MAX_COUNT for count in counts):
         raise SourceError(f"{row.path}, line {row.line}: counts must be from 0 to {MAX_COUNT:,}")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from progsmith.sampling.ledger import Ledger
-    from progsmith.sampling.loop import Tally
+    from progsmith.sampling.loop import LoopStats
 
 logger = logging.getLogger(__name__)
 
@@ -30,14 +30,14 @@ def commonest(reasons: Mapping[str, int]) -> str:
     return "; ".join(f"{times:,} x {reason}" for reason, times in counted)
 
 
-class LossLog:
-    def __init__(self, ledger: "Ledger", tally: "Tally") -> None:
-        self._ledger, self._tally = ledger, tally
+class RejectionLog:
+    def __init__(self, ledger: "Ledger", stats: "LoopStats") -> None:
+        self._ledger, self._stats = ledger, stats
         self._seconds, self._logged_at = FIRST_SECONDS, time.monotonic()
 
-    def now_and_again(self) -> None:
+    def log_if_due(self) -> None:
         is_due = time.monotonic() - self._logged_at >= self._seconds
-        if is_due and (self._ledger.lost() or self._tally.faults):
+        if is_due and (self._ledger.lost() or self._stats.faults):
             logger.info("So far, %s", self._account())
             self._seconds, self._logged_at = min(2 * self._seconds, MOST_SECONDS), time.monotonic()
 
@@ -50,7 +50,7 @@ class LossLog:
             raise
 
     def _account(self) -> str:
-        ledger, faults, lost = self._ledger, self._tally.faults, self._ledger.lost()
+        ledger, faults, lost = self._ledger, self._stats.faults, self._ledger.lost()
         account = (
             f"of {ledger.started:,} samples started, {ledger.emitted:,} were kept and "
             f"{lost.total():,} lost" + (f": {commonest(lost)}." if lost else ".")

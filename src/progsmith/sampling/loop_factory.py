@@ -13,7 +13,7 @@ from progsmith.languages.text.checked import with_check_command
 from progsmith.models.bundle import Model
 from progsmith.sampling.batch import Batch, length_limit
 from progsmith.sampling.filters import Filters
-from progsmith.sampling.loop import Loop
+from progsmith.sampling.loop import SamplingLoop
 from progsmith.sampling.prompts import check_prompt
 from progsmith.sampling.review import Reviewer
 from progsmith.sampling.running import OpenRunCheck, RunCheck
@@ -24,7 +24,7 @@ _MOST_TOKENS_PER_SLOT = 8192  # on average: with a higher limit there are fewer 
 
 
 @dataclass(frozen=True)
-class Recipe:
+class LoopFactory:
     settings: Settings
     count: int | None
     """About how many programs this loop is to give."""
@@ -32,7 +32,7 @@ class Recipe:
     open_run_check: OpenRunCheck | None
 
     @contextmanager
-    def open_loop(self, model: Model, device: torch.device) -> Iterator[Loop]:
+    def open_loop(self, model: Model, device: torch.device) -> Iterator[SamplingLoop]:
         settings, targets, vocabulary = self.settings, self.targets, model.vocabulary
         sampling, language = settings.sampling, get_language(model.language, settings)
         slots = self.slots(model, device.type)
@@ -52,7 +52,7 @@ class Recipe:
             search, attempts = None, sampling.like_attempts
             if targets:
                 search = TargetSearch(targets, attempts, batch, bias, vocabulary, language)
-            yield Loop(batch, reviewer, filters, settings, search, run_check)
+            yield SamplingLoop(batch, reviewer, filters, settings, search, run_check)
 
     def slots(self, model: Model, device_type: str) -> int:
         sampling, most = self.settings.sampling, DEFAULT_SLOTS[device_type]

@@ -12,7 +12,7 @@ from progsmith.observers import Observer, Sample
 from progsmith.sampling.outcomes import Candidate
 
 
-class Delivery:
+class Emitter:
     """Without a count, it is done when an observer says so."""
 
     def __init__(
@@ -29,13 +29,13 @@ class Delivery:
         return self._stopped or self.count >= self.wanted
 
     def earlier_programs(self) -> Iterator[str]:
-        """Give what an interrupted run left in the folder. Call it once, before `deliver`."""
+        """Give what an interrupted run left in the folder. Call it once, before `emit`."""
         if self._output:
             yield from self._output.earlier_programs()
             self.count, self.first_sample = self._output.count, self._output.next_sample
         self._previous_at = time.time()
 
-    def deliver(self, candidate: Candidate, number: int, facts: Mapping[str, Any]) -> None:
+    def emit(self, candidate: Candidate, number: int, facts: Mapping[str, Any]) -> None:
         text, now = candidate.review.text, time.time()
         if self._output:
             self._output.write(text, number, facts)
@@ -48,16 +48,16 @@ class Delivery:
 
 
 @contextmanager
-def open_delivery(
+def open_emitter(
     out: Path | None,
     observers: Sequence[Observer],
     count: int | None,
     suffix: str,
     run: str,
-) -> Iterator[Delivery]:
+) -> Iterator[Emitter]:
     with ExitStack() as stack:
         output = stack.enter_context(open_output(out, suffix, run)) if out else None
         for observer in observers:
             if isinstance(observer, AbstractContextManager):
                 stack.enter_context(observer)
-        yield Delivery(output, observers, count)
+        yield Emitter(output, observers, count)
