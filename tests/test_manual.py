@@ -13,8 +13,10 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pytest
 import typer
@@ -23,6 +25,7 @@ from progsmith import build_corpus
 from progsmith.clgen.flags import parse_flags
 from progsmith.cli import clgen
 from progsmith.cli.app import app
+from progsmith.languages.typed import OPENCL, Codec, choose_labels
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -60,7 +63,8 @@ def without_numbers(line):
 
 def run_transcript(page):
     """Run each `$` line. It must print the lines below it, in which `...` stands for any text."""
-    for entry in re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.MULTILINE)[1:]:
+    transcript = "".join(blocks(page, "console")).replace("\\\n", " ")
+    for entry in re.split(r"^\$ ", transcript, flags=re.MULTILINE)[1:]:
         line, *shown = entry.splitlines()
         command, _, redirect = line.partition(" > ")
         stdout, stderr = run(shlex.split(command))
@@ -132,6 +136,32 @@ def test_the_programs_shown_are_what_the_sources_become(tmp_path):
     assert [program.text for program in build_corpus(tmp_path).programs()] == [kernel]
     functions = build_corpus(ROOT / "examples/c", {"language": "c"}).programs()
     assert {program.name: program.text for program in functions}["buffer_append"] == function
+
+
+def test_the_architecture_follows_a_real_program(tmp_path):
+    source, program = blocks("architecture.md", "c")
+    (tmp_path / "axpy.cl").write_text(source)
+    assert [each.text for each in build_corpus(tmp_path).programs()] == [program]
+    codec = Codec(OPENCL, choose_labels(OPENCL, [program] * 2))
+    labels = " ".join(codec.labels[token] for token in codec.read(program).tokens)
+    assert blocks("architecture.md", "text")[0].strip() in labels
+
+
+def test_the_architecture_names_real_modules_in_their_real_layers():
+    page = prose("architecture.md")
+    for name in set(re.findall(r"`([a-z][\w.]*)`", page)) - {"progsmith"}:
+        resolve_name(f"progsmith.{name}")
+    rows = [re.findall(r"\w+", row) for row in re.findall(r"^\| (`.*?) \|", page, re.MULTILINE)]
+    linter = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]
+    assert rows == [layer.split(" | ") for layer in linter["contracts"][0]["layers"][1:]]
+
+
+def test_the_recipes_for_contributors_name_real_files():
+    paths = set(re.findall(r"`(\w+/[\w/.]*)`", prose("contributing.md")))
+    missing = {
+        p for p in paths if not any((at / p).exists() for at in (ROOT, ROOT / "src/progsmith"))
+    }
+    assert missing == {"languages/python.py"}  # The reader writes that one.
 
 
 def test_the_sweep_shown_is_the_example():
