@@ -1,5 +1,6 @@
 """Printing a program's tree gives a program with the same optimised IR."""
 
+import itertools
 import pickle
 import random
 
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from syntax_tools import OPENCL, C, optimised_ir, reprinted
 
 from progsmith.syntax.builder import parse
-from progsmith.syntax.nodes import Span
+from progsmith.syntax.nodes import Operator, Span
 from progsmith.syntax.printer import to_source
 from progsmith.syntax.traversal import walk
 
@@ -94,6 +95,16 @@ def assert_round_trips(text, arguments):
 @given(seed=st.integers(0, 2**32))
 def test_a_random_program_keeps_its_ir(arguments, seed):
     assert_round_trips(random_program(seed, arguments is OPENCL), arguments)
+
+
+def test_every_pair_of_operators_keeps_its_grouping():
+    operators = ["? d :", *(operator.value for operator in Operator)]
+    pairs = itertools.product(operators, repeat=2)
+    grouped = [text for x, y in pairs for text in (f"(a {x} b) {y} c", f"a {x} (b {y} c)")]
+    body = "".join(f"*p = ({text});" for text in grouped)
+    text = f"void f(volatile int* p, int a, int b, int c, int d) {{ {body} }}"
+    unoptimised = (*C, "-Xclang", "-disable-llvm-passes")  # No grouping may be folded away.
+    assert optimised_ir(reprinted(text, C), unoptimised) == optimised_ir(text, unoptimised)
 
 
 def test_the_declarations_of_opencl_keep_their_ir():

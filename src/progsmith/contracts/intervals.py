@@ -45,6 +45,8 @@ class Interval(NamedTuple):
     region: Region = None
 
     def depending_on(self, more: int) -> "Interval":
+        if not more & ~self.dependencies:
+            return self
         return Interval(self.low, self.high, self.dependencies | more, self.region)
 
 

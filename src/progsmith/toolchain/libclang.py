@@ -172,6 +172,15 @@ class _QuickCursor(Cursor):
 _Visitor = ctypes.CFUNCTYPE(c_int, _RawCursor, _RawCursor, c_void_p)
 
 
+@ctypes.CFUNCTYPE(c_int, _RawCursor, _RawCursor, ctypes.py_object)
+def _collect(child: _RawCursor, _parent: _RawCursor, found: list[_RawCursor]) -> int:
+    found.append(child)
+    return SKIP_CHILDREN
+
+
+_COLLECT = ctypes.cast(_collect, cindex.cursor_visit_callback)
+
+
 class ParsedText:
     """A text, compiled as one translation unit."""
 
@@ -246,6 +255,12 @@ class ParsedText:
 
         self.visit(keep)
         return found
+
+    def children(self, cursor: Cursor) -> list[Cursor]:
+        """Return `cursor.get_children()`, several times as fast."""
+        found: list[_RawCursor] = []
+        self._library.clang_visitChildren(cursor, _COLLECT, found)
+        return [self._cursor(raw) for raw in found]
 
     def find(self, root: Cursor, kinds: Collection[CursorKind]) -> list[Cursor]:
         """Return the cursors of these kinds in pre-order, from `root` down."""

@@ -14,7 +14,7 @@ from progsmith.syntax.nodes import Expression, Operator, Span
 from progsmith.syntax.traversal import MAX_DEPTH, TooDeep, walk
 from progsmith.syntax.types import Type
 from progsmith.toolchain import libclang
-from progsmith.toolchain.libclang import SKIP_CHILDREN, Cursor, CursorKind, ParsedText, cursor_kinds
+from progsmith.toolchain.libclang import Cursor, CursorKind, ParsedText, cursor_kinds
 
 _LITERALS = cursor_kinds("INTEGER_LITERAL FLOATING_LITERAL CHARACTER_LITERAL CXX_BOOL_LITERAL_EXPR")
 TAGS = cursor_kinds("STRUCT_DECL UNION_DECL ENUM_DECL")
@@ -52,7 +52,7 @@ class ExpressionBuilder(ABC):
     def expression(self, cursor: Cursor) -> Expression:
         self._descend()
         kind, of = cursor.kind, self._symbols.type(cursor.type)
-        children = [] if kind in _LEAVES else self._children(cursor)
+        children = [] if kind in _LEAVES else self._parsed.children(cursor)
         is_unary = kind == CursorKind.UNEXPOSED_EXPR and len(children) == 1
         if is_unary and children[0].extent == cursor.extent:
             operand = self.expression(children[0])
@@ -74,16 +74,6 @@ class ExpressionBuilder(ABC):
         self._depth += 1
         if self._depth > MAX_DEPTH:
             raise TooDeep
-
-    def _children(self, cursor: Cursor) -> list[Cursor]:
-        found: list[Cursor] = []
-
-        def keep(child: Cursor, _: CursorKind) -> int:
-            found.append(child)
-            return SKIP_CHILDREN
-
-        self._parsed.visit(keep, cursor)
-        return found
 
     def _span(self, cursor: Cursor) -> Span:
         start, end = (offsets := self._parsed.span(cursor)).start, offsets.stop

@@ -40,7 +40,7 @@ class StatementBuilder(ExpressionBuilder):
             return self.expression(cursor)
         self._descend()
         span = self._span(cursor)
-        node = self._statement(cursor, self._children(cursor), span)
+        node = self._statement(cursor, self._parsed.children(cursor), span)
         node.span = span
         self._depth -= 1
         return node
@@ -122,14 +122,14 @@ class StatementBuilder(ExpressionBuilder):
         symbol = self._symbols.symbol(cursor)
         assert isinstance(symbol, types.Function)
         parameters = tuple([self._declarator(parameter) for parameter in cursor.get_arguments()])
-        body = self.statement(self._children(cursor)[-1]) if cursor.is_definition() else None
+        body = self.statement(self._parsed.children(cursor)[-1]) if cursor.is_definition() else None
         assert body is None or isinstance(body, nodes.Block)
         return nodes.FunctionDeclaration(symbol, parameters, body, *_decorations(cursor), span=span)
 
     def _tag(self, cursor: Cursor) -> nodes.TagDeclaration:
         self._descend()
         members: tuple[Statement | Declarator, ...] | None = None
-        children = self._children(cursor)
+        children = self._parsed.children(cursor)
         if cursor.is_definition() and cursor.kind == CursorKind.ENUM_DECL:
             members = tuple(self._declarator(c) for c in children if c.kind.is_declaration())
         elif cursor.is_definition():
@@ -143,10 +143,14 @@ class StatementBuilder(ExpressionBuilder):
         arrays = [layer for layer in types.layers(symbol.type) if isinstance(layer, types.Array)]
         lengths: list[Expression] = []
         if isinstance(symbol, types.Enumerator):
-            initialiser = next((c for c in self._children(cursor) if c.kind.is_expression()), None)
+            initialiser = next(
+                (c for c in self._parsed.children(cursor) if c.kind.is_expression()), None
+            )
         elif any(array.is_variable for array in arrays):
             # libclang lists all the lengths that are written, the innermost first.
-            written = [child for child in self._children(cursor) if child.kind.is_expression()]
+            written = [
+                child for child in self._parsed.children(cursor) if child.kind.is_expression()
+            ]
             pairs = zip(reversed(arrays), written, strict=False)
             lengths = [self.expression(length) for array, length in pairs if array.is_variable]
         value = None if initialiser is None else self.expression(initialiser)
