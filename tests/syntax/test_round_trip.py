@@ -155,6 +155,7 @@ def test_the_declarations_of_c_keep_their_ir():
     _Thread_local _Alignas(16) long counter;
     extern int (*const handlers[2])(int, char**), legacy();
     static void (*pick(int n, void (*given)(int)))(int) { return n ? given : NULL; }
+    struct pair { int a, b; } origin(void) { return (struct pair){0, 1}; }
     _Noreturn void fail(const char* format, ...);
     double total(int n, ...) {
       va_list list;

@@ -186,9 +186,6 @@ class Kernel:
     def name(self) -> str:
         return self.symbol.name
 
-    def walk(self) -> list[Node]:
-        return self.nodes
-
     @cached_property
     def nodes(self) -> list[Node]:
         return [node for function in self.functions.values() for node in walk(function.body)]

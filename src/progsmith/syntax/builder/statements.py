@@ -102,6 +102,9 @@ class StatementBuilder(ExpressionBuilder):
         groups: list[list[Cursor]] = []
         start = None
         for cursor in cursors:
+            if cursor.kind == CursorKind.FUNCTION_DECL and cursor.is_definition():
+                # A struct that its result type defines is listed only among its children.
+                groups += [[tag] for tag in self._parsed.children(cursor) if tag.kind in TAGS]
             if cursor.kind in _DECLARATORS or cursor.kind in (*TAGS, CursorKind.FUNCTION_DECL):
                 before, start = start, cursor.extent.start
                 if before and start <= before and _is_one_declaration([*groups[-1][:1], cursor]):
