@@ -146,7 +146,7 @@ def test_an_else_stays_with_its_if_when_a_rewrite_takes_the_braces():
     text = kernel("if (a) { while (*p) if (b) p[0]--; } else p[1] = 2;")
 
     def without_braces(node):
-        is_branch = isinstance(node, nodes.If) and isinstance(node.then, nodes.Block)
+        is_branch = isinstance(node, nodes.If) and isinstance(node.then, nodes.Compound)
         return replace(node, then=node.then.statements[0]) if is_branch else node
 
     printed = to_source(rewrite(parse(text, OPENCL), without_braces))

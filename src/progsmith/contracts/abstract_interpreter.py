@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 
 from progsmith.contracts import forms, intervals
-from progsmith.contracts.forms import NOTHING, Loop, number
+from progsmith.contracts.forms import NOTHING, LoweredLoop, number
 from progsmith.contracts.intervals import ANY_ID, ANYTHING, INFINITY, MEMORY, Interval, join
 from progsmith.contracts.states import OPPOSITES, AbstractState, as_comparison, assume, join_states
 from progsmith.syntax import nodes
@@ -196,8 +196,8 @@ class AbstractInterpreter(Visitor[Interval]):
                 self.state = join_states(self.state, entry.copy())
         self.visit(node.body)
 
-    @visits(Loop)
-    def _loop(self, node: Loop) -> None:
+    @visits(LoweredLoop)
+    def _loop(self, node: LoweredLoop) -> None:
         assert self.state
         entry, returns = self.state.copy(), len(self._exits.states.get(Return, ()))
         ends: list[AbstractState | None] = []
@@ -231,7 +231,7 @@ class AbstractInterpreter(Visitor[Interval]):
         if self.state:
             self.state.fraction, self.state.control = entry.fraction, entry.control
 
-    def _iterate(self, loop: Loop) -> list[AbstractState]:
+    def _iterate(self, loop: LoweredLoop) -> list[AbstractState]:
         """Run the body and the step once, and give the states that broke out."""
         outer = self._exits.states.pop(Break, [])
         continued = self._until(Continue, loop.body)
@@ -241,7 +241,7 @@ class AbstractInterpreter(Visitor[Interval]):
         return broken
 
     def _accelerate(
-        self, loop: Loop, first: AbstractState, trips: int
+        self, loop: LoweredLoop, first: AbstractState, trips: int
     ) -> list[AbstractState | None]:
         """Run all trips after the first as one, supposing that they go on as that one went."""
         assert self.state

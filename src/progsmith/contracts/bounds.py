@@ -142,8 +142,8 @@ class BoundsAnalysis(AbstractInterpreter):
             self.state.fraction, self.state.control = fraction, control
         return reduce(join, exits.results or [ANYTHING])
 
-    @visits(forms.Address)
-    def _address(self, node: forms.Address) -> Interval:
+    @visits(forms.AddressOf)
+    def _address(self, node: forms.AddressOf) -> Interval:
         return Interval(0, 0, 0, node.variable)
 
     @visits(forms.RowIndex)

@@ -27,8 +27,8 @@ class Effect(Enum):
     READ_ONLY = auto()
 
 
-class Builtin(NamedTuple):
-    """Its two functions take the arguments of a call that touches no memory."""
+class Semantics(NamedTuple):
+    """What a built-in does. Its two functions take the arguments of a call that has no pointer."""
 
     on_intervals: Callable[..., Interval] = lambda *_: ANYTHING
     on_values: Callable[..., concrete.Value] = lambda *_: concrete.UNKNOWN
@@ -36,9 +36,9 @@ class Builtin(NamedTuple):
     name: str = ""
 
 
-def _formula(formula: Callable[..., Any]) -> Builtin:
+def _formula(formula: Callable[..., Any]) -> Semantics:
     """Define a built-in by arithmetic, which either domain supplies as the first argument."""
-    return Builtin(partial(formula, intervals.calculate), partial(formula, concrete.calculate))
+    return Semantics(partial(formula, intervals.calculate), partial(formula, concrete.calculate))
 
 
 def _rounded(a: Interval, up: int = 1) -> Interval:
@@ -62,23 +62,23 @@ _VALUES = {
     ("mul24", 2): _formula(lambda do, a, b: do(_MULTIPLY, a, b)),
     ("mad24 mad fma", 3): _formula(lambda do, a, b, c: do(_ADD, do(_MULTIPLY, a, b), c)),
     ("convert", 1): _formula(lambda do, a: a),
-    ("divide", 2): Builtin(partial(intervals.calculate, Operator.DIVIDE, of=NUMBERS["float"])),
-    ("abs fabs", 1): Builtin(
+    ("divide", 2): Semantics(partial(intervals.calculate, Operator.DIVIDE, of=NUMBERS["float"])),
+    ("abs fabs", 1): Semantics(
         lambda a: Interval(max(a.low, -a.high, 0), max(-a.low, a.high)), np.abs
     ),
-    ("sqrt", 1): Builtin(_root, np.sqrt),
-    ("log2", 1): Builtin(_logarithm, np.log2),
-    ("log log10", 1): Builtin(_logarithm),
-    ("floor", 1): Builtin(partial(_rounded, up=0), np.floor),
-    ("ceil", 1): Builtin(_rounded, np.ceil),
-    ("trunc", 1): Builtin(_rounded, np.trunc),
-    ("round rint", 1): Builtin(_rounded),
-    ("hadd rhadd", 2): Builtin(intervals.join),
-    ("select mix", 3): Builtin(lambda a, b, _: intervals.join(a, b)),
-    ("fmod", 2): Builtin(lambda a, b: Interval(min(a.low, 0), max(-b.low, b.high))),
-    ("sin cos tanh sign normalize any all", 1): Builtin(lambda _: Interval(-1, 1)),
-    ("step", 2): Builtin(lambda *_: Interval(-1, 1)),
-    ("clz popcount", 1): Builtin(lambda _: Interval(0, 64)),
+    ("sqrt", 1): Semantics(_root, np.sqrt),
+    ("log2", 1): Semantics(_logarithm, np.log2),
+    ("log log10", 1): Semantics(_logarithm),
+    ("floor", 1): Semantics(partial(_rounded, up=0), np.floor),
+    ("ceil", 1): Semantics(_rounded, np.ceil),
+    ("trunc", 1): Semantics(_rounded, np.trunc),
+    ("round rint", 1): Semantics(_rounded),
+    ("hadd rhadd", 2): Semantics(intervals.join),
+    ("select mix", 3): Semantics(lambda a, b, _: intervals.join(a, b)),
+    ("fmod", 2): Semantics(lambda a, b: Interval(min(a.low, 0), max(-b.low, b.high))),
+    ("sin cos tanh sign normalize any all", 1): Semantics(lambda _: Interval(-1, 1)),
+    ("step", 2): Semantics(lambda *_: Interval(-1, 1)),
+    ("clz popcount", 1): Semantics(lambda _: Interval(0, 64)),
 }
 _BY_WORD = {(word, n): found for (words, n), found in _VALUES.items() for word in words.split()}
 _EFFECTS = {
@@ -92,9 +92,9 @@ _EFFECTS = {
 }
 
 
-def find_builtin(name: str, arguments: int) -> Builtin:
+def find_builtin(name: str, arguments: int) -> Semantics:
     """Look a function up. One that is not known may return anything."""
     word = name.removeprefix("native_").removeprefix("half_").partition("_")[0]
     effects = (effect for pattern, effect in _EFFECTS.items() if re.fullmatch(pattern, name))
-    found = _BY_WORD.get((word, arguments), Builtin())
+    found = _BY_WORD.get((word, arguments), Semantics())
     return found._replace(effect=next(effects, Effect.OTHER), name=name)

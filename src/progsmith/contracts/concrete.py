@@ -18,7 +18,7 @@ Value = Any
 UNKNOWN = math.nan
 
 
-class Pointer(NamedTuple):
+class PointerValue(NamedTuple):
     region: Region
     offset: Value
 
@@ -29,29 +29,29 @@ def is_array(value: Value) -> bool:
 
 def scalar(value: Value) -> Value:
     """Return the value, or UNKNOWN if it is a vector or a pointer."""
-    is_other = isinstance(value, Pointer) or (is_array(value) and value.ndim > 1)
+    is_other = isinstance(value, PointerValue) or (is_array(value) and value.ndim > 1)
     return UNKNOWN if is_other else value
 
 
 def truth(value: Value) -> Value:
     """Return 1, 0 or NaN."""
-    return 1.0 if isinstance(value, Pointer) else np.abs(np.sign(scalar(value)))
+    return 1.0 if isinstance(value, PointerValue) else np.abs(np.sign(scalar(value)))
 
 
 def select(chosen: Any, a: Value, b: Value) -> Value:
     if a is b:
         return a
-    if not (isinstance(a, Pointer) or isinstance(b, Pointer)):
+    if not (isinstance(a, PointerValue) or isinstance(b, PointerValue)):
         return np.where(chosen, a, b) if _fit(a, b) else UNKNOWN
-    if isinstance(a, Pointer) and isinstance(b, Pointer) and a.region == b.region:
-        return Pointer(a.region, select(chosen, a.offset, b.offset))
+    if isinstance(a, PointerValue) and isinstance(b, PointerValue) and a.region == b.region:
+        return PointerValue(a.region, select(chosen, a.offset, b.offset))
     return UNKNOWN
 
 
 def unknown_where(value: Value, where: Any = True) -> Value:
     """Make the value unknown for these work-items, though a pointer stays in its region."""
-    if isinstance(value, Pointer):
-        return Pointer(value.region, unknown_where(value.offset, where))
+    if isinstance(value, PointerValue):
+        return PointerValue(value.region, unknown_where(value.offset, where))
     return UNKNOWN if where is True else select(where, UNKNOWN, value)
 
 
@@ -104,11 +104,11 @@ _SIGNED = frozenset(
 
 def calculate(op: Operator | Extremum, a: Value, b: Value, of: Type = INT) -> Value:
     """Apply an operator to numbers of this scalar type. Call it with NumPy's warnings off."""
-    if isinstance(a, Pointer):
-        if isinstance(b, Pointer):
+    if isinstance(a, PointerValue):
+        if isinstance(b, PointerValue):
             return calculate(op, a.offset, b.offset) if a.region == b.region else UNKNOWN
-        return Pointer(a.region, calculate(op, a.offset, b)) if op in _ADDITIVE else UNKNOWN
-    if a is UNKNOWN or b is UNKNOWN or isinstance(b, Pointer) or not _fit(a, b):
+        return PointerValue(a.region, calculate(op, a.offset, b)) if op in _ADDITIVE else UNKNOWN
+    if a is UNKNOWN or b is UNKNOWN or isinstance(b, PointerValue) or not _fit(a, b):
         return UNKNOWN
     if of.is_unsigned and op in _SIGNED:
         a, b = a + (a < 0) * 2.0**32, b + (b < 0) * 2.0**32
@@ -126,7 +126,7 @@ def step(first: Value, second: Value, third: Value) -> Value:
 
 def wrapped(value: Value, size: int, unsigned: bool) -> Value:
     """Convert the value to an integer of `size` bytes."""
-    if value is UNKNOWN or isinstance(value, Pointer):
+    if value is UNKNOWN or isinstance(value, PointerValue):
         return value
     least = 0 if unsigned else -(2 ** (8 * size - 1))
     return (np.trunc(value) - least) % 2 ** (8 * size) + least if size < 4 else np.trunc(value)

@@ -6,7 +6,7 @@ Idle code weighs most: a fault must not be cured by skipping the code that has i
 import math
 from enum import Enum, auto
 
-from progsmith.contracts.forms import Access, Loop, Query
+from progsmith.contracts.forms import Access, LoweredLoop, Query
 from progsmith.contracts.intervals import FIRST_ARGUMENT
 from progsmith.contracts.plans import Plan
 from progsmith.contracts.search_space import LEAST_ITEMS
@@ -149,9 +149,9 @@ def is_too_wide(plan: Plan) -> bool:
 def _can_repeat(node: Node) -> bool:
     """`do { ... } while (0)` is no loop."""
     match node:
-        case Loop(Literal(0)):
+        case LoweredLoop(Literal(0)):
             return False
-    return isinstance(node, Loop)
+    return isinstance(node, LoweredLoop)
 
 
 def _racing(plan: Plan) -> set[Node]:

@@ -12,7 +12,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
-from progsmith.contracts.builtins import Builtin
+from progsmith.contracts.builtins import Semantics
 from progsmith.contracts.intervals import Region
 from progsmith.contracts.launch import Argument
 from progsmith.syntax import nodes
@@ -63,7 +63,7 @@ class RangeQuery(Expression):
 
 @node_class
 class BuiltinCall(Expression):
-    builtin: Builtin
+    builtin: Semantics
     arguments: tuple[Expression, ...]
     size: int
     """The bytes that its pointers point to."""
@@ -76,7 +76,7 @@ class SetVariable(Expression):
 
 
 @node_class
-class Address(Expression):
+class AddressOf(Expression):
     variable: Symbol
 
 
@@ -130,7 +130,7 @@ class Sequence(Expression):
 
 
 @node_class
-class Loop(Statement):
+class LoweredLoop(Statement):
     condition: Expression
     body: Statement
     step: Statement

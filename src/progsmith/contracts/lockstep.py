@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from progsmith.contracts import concrete, forms
 from progsmith.contracts.abstract_interpreter import ENTERED_WHEN_DEAD, TooComplex
 from progsmith.contracts.concrete import UNKNOWN, Value, calculate, is_array, truth, unknown_where
-from progsmith.contracts.forms import NOTHING, Loop
+from progsmith.contracts.forms import NOTHING, LoweredLoop
 from progsmith.contracts.intervals import Region
 from progsmith.syntax import nodes
 from progsmith.syntax.nodes import Break, Continue, Node, Operator, Return
@@ -219,8 +219,8 @@ class LockstepInterpreter(Visitor[Value]):
             self._mask = _union(self._mask, _some(entry & (is_own | np.isnan(value))))
         self.visit(node.body)
 
-    @visits(Loop)
-    def _loop(self, node: Loop) -> None:
+    @visits(LoweredLoop)
+    def _loop(self, node: LoweredLoop) -> None:
         entry, deadline, jumps = self._mask, self._deadline, self._unsure_jumps
         since, touched = len(self._assigned), len(self._touched)
         allowance = max(min((deadline - self.effort) / 2, _LOOP_EFFORT), _IDLE_LOOP_EFFORT)
@@ -240,7 +240,7 @@ class LockstepInterpreter(Visitor[Value]):
         self._rejoin(entry, self._mask, *self._jumps[Break])
         self._deadline, self._jumps[Break] = deadline, outer
 
-    def _trips(self, loop: Loop, allowance: float) -> list[dict[Symbol, Value]]:
+    def _trips(self, loop: LoweredLoop, allowance: float) -> list[dict[Symbol, Value]]:
         """Run the first trips, and give the induction variables as they were before each test."""
         begun, touched, history = self.effort, len(self._touched), []
         self._deadline, unsure = begun + allowance, False
@@ -258,7 +258,7 @@ class LockstepInterpreter(Visitor[Value]):
         return history
 
     def _sample_trips(
-        self, loop: Loop, history: list[dict[Symbol, Value]], allowance: float
+        self, loop: LoweredLoop, history: list[dict[Symbol, Value]], allowance: float
     ) -> None:
         """Run every nth trip after the first n. Then two of the trips are at any distance."""
         strides = {
@@ -272,7 +272,7 @@ class LockstepInterpreter(Visitor[Value]):
                 self._assign(key, calculate(Operator.ADD, self._values.get(key, UNKNOWN), stride))
             unsure = self._test(loop)
 
-    def _test(self, loop: Loop) -> bool:
+    def _test(self, loop: LoweredLoop) -> bool:
         """Let out the work-items that may be done, and tell if that depends on the data."""
         self._mask, done = self._split(truth(self.visit(loop.condition)))
         self._jumps[Break].append(done)
@@ -280,6 +280,6 @@ class LockstepInterpreter(Visitor[Value]):
         self._unsure_jumps += unsure
         return unsure
 
-    def _trip(self, loop: Loop) -> None:
+    def _trip(self, loop: LoweredLoop) -> None:
         self._until(Continue, loop.body)
         self.visit(loop.step)

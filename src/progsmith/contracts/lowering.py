@@ -56,7 +56,7 @@ class Lowering(Visitor[Statement]):
 
     # Statements
 
-    @visits(nodes.Block, nodes.Declaration, nodes.Hinted, nodes.Label, nodes.Goto, nodes.Comma)
+    @visits(nodes.Compound, nodes.Declaration, nodes.Hinted, nodes.Label, nodes.Goto, nodes.Comma)
     def _sequence(self, node: Node) -> Statement:
         return forms.Sequence(tuple([self.visit(part) for part in children(node)]), type=INT)
 
@@ -129,7 +129,9 @@ class Lowering(Visitor[Statement]):
         is_geometric = any(u.variable in tested and _scales(u.value) for u in updates)
         variables = frozenset(update.variable for update in updates)
         tests_first = not isinstance(loop, nodes.DoWhile)
-        return forms.Loop(test, body, step, tests_first, variables, is_geometric, span=loop.span)
+        return forms.LoweredLoop(
+            test, body, step, tests_first, variables, is_geometric, span=loop.span
+        )
 
     # Values
 
@@ -147,7 +149,7 @@ class Lowering(Visitor[Statement]):
         if isinstance(symbol := node.symbol, types.Enumerator):
             return self._counted(number(symbol.value))
         if isinstance(node.type.plain, types.Array) and symbol not in self._parameters:
-            return forms.Address(symbol, type=INT)
+            return forms.AddressOf(symbol, type=INT)
         return nodes.Reference(symbol, type=node.type.scalar)
 
     @visits(nodes.Macro, nodes.CompoundLiteral)
@@ -239,8 +241,8 @@ class Lowering(Visitor[Statement]):
             index = forms.RowIndex(index, of.length, type=INT) if of.length else index
         return _load(_operation(Operator.ADD, base, index, node.base.type, INT), node.type)
 
-    @visits(nodes.Member)
-    def _member(self, node: nodes.Member) -> Statement:
+    @visits(nodes.MemberAccess)
+    def _member(self, node: nodes.MemberAccess) -> Statement:
         base = self._value(node.base)
         start = base if isinstance(node.base.type.plain, _ADDRESSES) else _address_of(base)
         return _load(
@@ -336,7 +338,7 @@ def _load(address: Expression, of: Type) -> Expression:
 def _address_of(place: Expression) -> Expression:
     match place:
         case nodes.Reference(symbol):
-            return forms.Address(symbol, type=INT)
+            return forms.AddressOf(symbol, type=INT)
         case forms.Lane(vector):
             return _address_of(vector)
         case forms.Load(address):

@@ -37,7 +37,7 @@ def argument_for(parameter: Symbol, pixel: str) -> Argument:
             stride=16,
             fields=((0, pixel, 4),),
         )
-    if isinstance(of, types.Sampler):
+    if isinstance(of, types.SamplerType):
         return Argument(name=name, kind="sampler")
     if not isinstance(of, types.Pointer):
         return Argument(name=name, kind="value", stride=of.size, fields=_all_runs(of))

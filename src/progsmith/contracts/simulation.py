@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from progsmith.contracts import concrete, forms
 from progsmith.contracts.abstract_interpreter import TooComplex
 from progsmith.contracts.builtins import Effect
-from progsmith.contracts.concrete import UNKNOWN, Pointer, Value, is_array, unknown_where
+from progsmith.contracts.concrete import UNKNOWN, PointerValue, Value, is_array, unknown_where
 from progsmith.contracts.forms import IDS, RANGE_VARIABLES, SIZES, Kernel, Query
 from progsmith.contracts.intervals import ArgumentRegion, Region
 from progsmith.contracts.launch import Launch
@@ -58,15 +58,15 @@ class Simulation(LockstepInterpreter):
         unsure, self._unsure_jumps = self._unsure_jumps > jumps, jumps
         return unknown_where(result) if unsure else result
 
-    @visits(forms.Address)
-    def _address(self, node: forms.Address) -> Pointer:
-        return Pointer(node.variable, 0.0)
+    @visits(forms.AddressOf)
+    def _address(self, node: forms.AddressOf) -> PointerValue:
+        return PointerValue(node.variable, 0.0)
 
     @visits(forms.Load)
     def _load(self, node: forms.Load) -> Value:
         address = self.visit(node.address)
         self._touch(node, address, node.size, writes=False)
-        if isinstance(address, Pointer) and not isinstance(node.type, Floating):
+        if isinstance(address, PointerValue) and not isinstance(node.type, Floating):
             # This may be a field of an argument, whose value is known.
             return concrete.scalar(self._values.get(address.region, UNKNOWN))
         return UNKNOWN
@@ -83,7 +83,7 @@ class Simulation(LockstepInterpreter):
         self._touch(node, unknown_where(address), 1, writes=True)
 
     def _touch(self, node: Node, address: Value, size: int, *, writes: bool) -> None:
-        if not isinstance(address, Pointer) or self._mask is None:
+        if not isinstance(address, PointerValue) or self._mask is None:
             return
         if address.region in self._shared:
             offset = concrete.scalar(address.offset)
@@ -114,7 +114,7 @@ class Simulation(LockstepInterpreter):
             if self._mask is not self._everyone:
                 waiting, absent = self.groups[self._mask], self.groups[~self._mask]
                 self.divergent |= bool(np.isin(waiting, absent).any())
-        elif not (pointers := [arg for arg in args if isinstance(arg, Pointer)]):
+        elif not (pointers := [arg for arg in args if isinstance(arg, PointerValue)]):
             return node.builtin.on_values(*args)
         elif effect not in (Effect.READ_IMAGE, Effect.MEASURE_IMAGE):
             self._touch(node, unknown_where(pointers[0]), 1, writes=True)
@@ -142,6 +142,6 @@ def _arguments(launch: Launch) -> list[Value]:
         values.append(
             (float(low) if is_known else UNKNOWN)
             if is_value
-            else Pointer(ArgumentRegion(index), 0.0)
+            else PointerValue(ArgumentRegion(index), 0.0)
         )
     return values

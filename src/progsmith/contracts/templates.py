@@ -9,7 +9,15 @@ from typing import Any, Literal
 import numpy as np
 
 from progsmith.contracts.bounds import Footprint
-from progsmith.contracts.forms import IDS, SIZES, Address, Kernel, Query, RangeQuery, RangeVariable
+from progsmith.contracts.forms import (
+    IDS,
+    SIZES,
+    AddressOf,
+    Kernel,
+    Query,
+    RangeQuery,
+    RangeVariable,
+)
 from progsmith.contracts.launch import GUARD_BYTES, MAX_GUARD_BYTES, Argument, Launch
 from progsmith.syntax.nodes import Reference
 
@@ -69,7 +77,7 @@ class KernelSummary:
         self.ids = {(v.query, v.axis) for v in variables if isinstance(v, RangeVariable)}
         self.ids |= {(query, 0) for query in IDS if query in queries}
         self.axes = sorted({axis for _, axis in self.ids})
-        arrays = {node.variable for node in kernel.nodes if isinstance(node, Address)}
+        arrays = {node.variable for node in kernel.nodes if isinstance(node, AddressOf)}
         self.tiles = [
             shape for key, shape in kernel.local_shapes.items() if shape and key in arrays
         ]

@@ -41,7 +41,7 @@ class PlainBuffer:
         return cl.Buffer(session.context, cl.mem_flags.READ_WRITE, self.argument.bytes)
 
 
-class Image(PlainBuffer):
+class ImageObject(PlainBuffer):
     def write(self, data: Bytes) -> Any:
         return opencl().enqueue_copy(self._queue, self.handle, data, **self._whole())
 

@@ -13,7 +13,7 @@ import numpy as np
 from progsmith.config import ExecutionSettings
 from progsmith.contracts.launch import Launch
 from progsmith.execution.devices import Session
-from progsmith.execution.memory import GuardedBuffer, Image, PlainBuffer
+from progsmith.execution.memory import GuardedBuffer, ImageObject, PlainBuffer
 from progsmith.execution.outcomes import Failure, Outcome
 from progsmith.execution.payloads import Bytes, changed, differ, make_data, numbers_in
 from progsmith.execution.runtimes import opencl
@@ -124,7 +124,9 @@ class Runner:
                 self._samplers.append(cl.Sampler(session.context, *modes))
                 self._kernel.set_arg(index, self._samplers[-1])
             elif argument.kind != "value":
-                self._buffers[index] = (Image if argument.image else buffer_type)(session, argument)
+                self._buffers[index] = (ImageObject if argument.image else buffer_type)(
+                    session, argument
+                )
                 self._kernel.set_arg(index, self._buffers[index].handle)
 
     def _require_fit(self) -> None:

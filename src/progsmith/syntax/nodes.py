@@ -171,7 +171,7 @@ class Subscript(Expression):
 
 
 @node_class
-class Member(Expression):
+class MemberAccess(Expression):
     """A field of a record, or of the record that the base points to."""
 
     base: Expression
@@ -248,7 +248,7 @@ def written(node: Expression) -> Expression:
 
 
 @node_class
-class Block(Statement):
+class Compound(Statement):
     """Statements in braces. An empty block also stands for a lone `;`."""
 
     statements: tuple[Statement, ...] = ()
@@ -369,7 +369,7 @@ class FunctionDeclaration(Statement):
 
     symbol: Function
     parameters: tuple[Declarator, ...]
-    body: Block | None
+    body: Compound | None
     specifiers: tuple[Specifier, ...] = ()
     attributes: tuple[Attribute, ...] = ()
 

@@ -8,7 +8,15 @@ from itertools import groupby, pairwise
 
 from progsmith.syntax import nodes, types
 from progsmith.syntax.lexer import lex_with_offsets
-from progsmith.syntax.nodes import Block, Declarator, Expression, Node, Operator, Statement, written
+from progsmith.syntax.nodes import (
+    Compound,
+    Declarator,
+    Expression,
+    Node,
+    Operator,
+    Statement,
+    written,
+)
 from progsmith.syntax.traversal import Visitor, deep_recursion, visits
 from progsmith.syntax.types import Qualifier, Type
 from progsmith.syntax.wrapping import WIDTH, wrap
@@ -201,8 +209,8 @@ class ExpressionPrinter(Visitor[tuple[str, int]]):
     def _subscript(self, node: nodes.Subscript) -> tuple[str, int]:
         return f"{self.text(node.base, _POSTFIX)}[{self.text(node.index)}]", _POSTFIX
 
-    @visits(nodes.Member)
-    def _member(self, node: nodes.Member) -> tuple[str, int]:
+    @visits(nodes.MemberAccess)
+    def _member(self, node: nodes.MemberAccess) -> tuple[str, int]:
         return self._select(node.base, node.field.name)
 
     @visits(nodes.Swizzle)
@@ -282,9 +290,9 @@ class StatementPrinter(Visitor[None]):
 
     def _clause(self, head: str, body: Statement, *, braces: bool = False) -> str:
         """Print a head and its body, and give the `}` with which the next line has to begin."""
-        if braces or isinstance(body, Block | nodes.Declaration):
+        if braces or isinstance(body, Compound | nodes.Declaration):
             self._line(_words(head, "{"))
-            self._indented(body.statements if isinstance(body, Block) else [body])
+            self._indented(body.statements if isinstance(body, Compound) else [body])
             return "}"
         self._line(head)
         self._indented([body])
@@ -314,8 +322,8 @@ class StatementPrinter(Visitor[None]):
     def _directive(self, node: nodes.Directive) -> None:
         self.lines.append(node.text)
 
-    @visits(Block)
-    def _block(self, node: Block) -> None:
+    @visits(Compound)
+    def _block(self, node: Compound) -> None:
         if node.statements:
             self._close(self._clause("", node))
         else:
@@ -346,7 +354,7 @@ class StatementPrinter(Visitor[None]):
     @visits(nodes.For)
     def _for(self, node: nodes.For) -> None:
         start = StatementPrinter()
-        start.visit(node.start or Block())
+        start.visit(node.start or Compound())
         test = self._condition(node.condition) if node.condition else ""
         step = self._text(node.step, _COMMA) if node.step else ""
         head = _words(_words(*map(str.strip, start.lines)) or ";", test)
@@ -360,7 +368,7 @@ class StatementPrinter(Visitor[None]):
     @visits(nodes.Switch)
     def _switch(self, node: nodes.Switch) -> None:
         self._line(f"switch ({self._condition(node.selector)}) {{")
-        self._indented(node.body.statements if isinstance(node.body, Block) else [node.body], 2)
+        self._indented(node.body.statements if isinstance(node.body, Compound) else [node.body], 2)
         self._line("}")
 
     @visits(nodes.Case)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, ClassVar, Generic, TypeVar
 
-from progsmith.syntax.nodes import Block, Node
+from progsmith.syntax.nodes import Compound, Node
 
 MAX_DEPTH = 2_000
 """The most levels that a tree may have."""
@@ -102,7 +102,7 @@ def rewrite(root: Root, rule: Callable[[Node], Node | tuple[Node, ...]]) -> Root
 
     def rewritten(value: Any) -> Any:
         if isinstance(value, Node):
-            return Block(new) if isinstance(new := results[value], tuple) else new
+            return Compound(new) if isinstance(new := results[value], tuple) else new
         if not isinstance(value, tuple):
             return value
         parts: list[Any] = []

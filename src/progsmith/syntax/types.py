@@ -56,7 +56,7 @@ class Bool(Builtin):
 
 
 @dataclass(frozen=True)
-class Sampler(Builtin):
+class SamplerType(Builtin):
     pass
 
 

@@ -141,7 +141,7 @@ class ExpressionBuilder(ABC):
                 return _unary(libclang.unary_operator(cursor), self.expression(children[0]), of)
             case CursorKind.MEMBER_REF_EXPR:
                 base, field = self.expression(children[0]), self._symbols.field(referenced(cursor))
-                return nodes.Member(base, field, type=of) if field.name else base
+                return nodes.MemberAccess(base, field, type=of) if field.name else base
             case CursorKind.CSTYLE_CAST_EXPR if children[0].kind not in TAGS:
                 return nodes.Cast(self.expression(children[-1]), type=of)
             case CursorKind.CONDITIONAL_OPERATOR:

@@ -48,7 +48,7 @@ class StatementBuilder(ExpressionBuilder):
     def _statement(self, cursor: Cursor, children: list[Cursor], span: Span) -> Statement:
         match cursor.kind, children:
             case CursorKind.COMPOUND_STMT | CursorKind.NULL_STMT, _:
-                return nodes.Block(tuple([self.statement(child) for child in children]))
+                return nodes.Compound(tuple([self.statement(child) for child in children]))
             case CursorKind.DECL_STMT, _ if _is_one_declaration(children):
                 return self._group(children)
             case CursorKind.IF_STMT, [condition, *branches]:
@@ -126,7 +126,7 @@ class StatementBuilder(ExpressionBuilder):
         assert isinstance(symbol, types.Function)
         parameters = tuple([self._declarator(parameter) for parameter in cursor.get_arguments()])
         body = self.statement(self._parsed.children(cursor)[-1]) if cursor.is_definition() else None
-        assert body is None or isinstance(body, nodes.Block)
+        assert body is None or isinstance(body, nodes.Compound)
         return nodes.FunctionDeclaration(symbol, parameters, body, *_decorations(cursor), span=span)
 
     def _tag(self, cursor: Cursor) -> nodes.TagDeclaration:

@@ -14,7 +14,7 @@ _UNSIGNED = {TypeKind[name] for name in "CHAR_U UCHAR USHORT UINT ULONG ULONGLON
 _CLASSES: dict[TypeKind, type[types.Builtin]] = {
     **{TypeKind[name]: types.Floating for name in "HALF FLOAT16 FLOAT DOUBLE LONGDOUBLE".split()},
     TypeKind.BOOL: types.Bool,
-    TypeKind.OCLSAMPLER: types.Sampler,
+    TypeKind.OCLSAMPLER: types.SamplerType,
 }
 # These are clang's numbers for them.
 _ADDRESS_SPACES = {1: Qualifier.GLOBAL, 2: Qualifier.LOCAL, 3: Qualifier.CONSTANT}
