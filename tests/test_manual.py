@@ -156,12 +156,16 @@ def test_the_architecture_names_real_modules_in_their_real_layers():
     assert rows == [layer.split(" | ") for layer in linter["contracts"][0]["layers"][1:]]
 
 
-def test_the_recipes_for_contributors_name_real_files():
+def test_the_recipes_for_contributors_name_real_files_and_definitions():
     paths = set(re.findall(r"`(\w+/[\w/.]*)`", prose("contributing.md")))
     missing = {
         p for p in paths if not any((at / p).exists() for at in (ROOT, ROOT / "src/progsmith"))
     }
     assert missing == {"languages/python.py"}  # The reader writes that one.
+    source = "".join(path.read_text() for path in ROOT.glob("src/**/*.py"))
+    recipes = prose("contributing.md").partition("## Add")[2].partition("## Tests")[0]
+    for name in re.findall(r"`([A-Z_]\w+)", recipes):
+        assert re.search(rf"^(class |def )?{name}\b", source, re.MULTILINE), name
 
 
 def test_the_sweep_shown_is_the_example():
