@@ -21,6 +21,7 @@ STRUCT = "typedef struct { char c; float4 v; int n; } T;"
 CASES = {
     "plain": (kernel("if (i < n) a[i] = 2 * b[i];"), "PASS"),
     "stencil": (kernel("a[i] = b[i - 1] + b[i + 1];"), "PASS"),
+    "arrays": (kernel("a[2 * i] = b[i][7];", "global float a[4], global float b[][8]"), "PASS"),
     "some NaN": (kernel("a[i] = i & 1 ? NAN : b[i];"), "PASS"),
     "negatives": (kernel("if (a[i] < 0) a[i] *= 3;"), "PASS"),
     "scatter": (kernel("a[c[i]] = c[i] + i;", "global int* a, constant int* c"), "PASS"),

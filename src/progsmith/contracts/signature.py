@@ -39,7 +39,7 @@ def argument_for(parameter: Symbol, pixel: str) -> Argument:
         )
     if isinstance(of, types.SamplerType):
         return Argument(name=name, kind="sampler")
-    if not isinstance(of, types.Pointer):
+    if not isinstance(of, types.Pointer | types.Array):  # A parameter's array is a pointer.
         return Argument(name=name, kind="value", stride=of.size, fields=_all_runs(of))
     element = of.element
     if not (kinds := [kind for space, kind in _KINDS.items() if space in element.qualifiers]):
