@@ -3,6 +3,7 @@ import pytest
 from typed_tools import SLOT, at_mark, factors, guide_for, kernel, vocabulary_for
 
 from progsmith.languages import get_language
+from progsmith.languages.typed.guidance import pressure
 from progsmith.syntax.lexer import lex
 
 OPENCL = get_language("opencl")
@@ -41,7 +42,7 @@ WISE = [
 def test_pressure_forbids_what_the_masks_must_allow(body):
     (*before, marked), _ = at_mark(kernel(body), "weigh")
     assert all(before)
-    assert marked < 0.001
+    assert marked <= pressure._CANCELLING  # forbidden, or as good as that
     assert all(at_mark(kernel(body))[0])
 
 

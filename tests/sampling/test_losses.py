@@ -10,7 +10,7 @@ from progsmith import Settings, observers
 from progsmith.errors import SettingsError, ToolchainError
 from progsmith.languages import get_language
 from progsmith.languages.text.checked import with_check_command
-from progsmith.sampling import losses
+from progsmith.sampling import rejections
 
 NO_PRODUCTS = ["sh", "-c", "! grep -Hn ' [*] ' {file}"]
 
@@ -51,7 +51,7 @@ def test_a_slow_run_says_what_it_loses_as_it_goes_and_when_stopped(
         if any(" lost: " in message for message in caplog.messages):
             raise stop
 
-    monkeypatch.setattr(losses, "FIRST_SECONDS", 0)
+    monkeypatch.setattr(rejections, "FIRST_SECONDS", 0)
     caplog.set_level(logging.INFO, "progsmith")
     kept, settings = observers.InMemory(), tiny_settings.updated({"text.check": "false {file}"})
     with pytest.raises(stop):

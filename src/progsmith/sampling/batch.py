@@ -141,7 +141,7 @@ class Batch:
         self._decoder.close()
 
     def _resume(self, slot: int, length: int, cached: int) -> None:
-        """`cached` of the `length` tokens are those that the decoder was last given."""
+        """Run a slot on from `length` tokens, of which the decoder already has `cached`."""
         self._lengths[slot], self._running[slot], self._balanced[slot] = length, True, False
         fed = int(self._cursors[slot])  # less than `cached` if the slot has only just started
         self._cursors[slot] = self._decoder.resume_position(min(max(cached - 1, 0), fed))
@@ -153,7 +153,7 @@ class Batch:
             self._bias.reset(slot, kept)
 
     def _draw(self, logits: Weights, slots: Slots) -> Ids:
-        """Rows are independent, so threads share them."""
+        """Draw a token for each slot. Rows are independent, so threads share them."""
         if not self._delimited:
             logits[:, END] = _NEVER
         if self._bias:
@@ -181,7 +181,7 @@ class Batch:
         return self._guide.push(slots, tokens) if self._guide else tokens
 
     def _warm_up(self) -> NDArray[np.float64]:
-        """Take one step, which loads the compiled code. Gives the openings' cumulative odds."""
+        """Take one step, which loads the compiled code, and give the openings' cumulative odds."""
         slot, start = np.zeros(1, np.int32), np.full(1, START, np.int32)
         logits = self._decoder.step(slot, start, slot).copy()
         if not np.isfinite(logits).all():

@@ -33,7 +33,7 @@ def draw(
 
 @partial(entry_point, fastmath=True)
 def to_weights(logits: Weights, temperature: float) -> Weights:
-    """`exp((logit - the row's greatest) / temperature)`, in place and good to about 1e-4."""
+    """Compute `exp((logit - the row's greatest) / temperature)` in place, to about 1e-4."""
     scale = np.float32(1 / temperature)
     for row in range(len(logits)):
         own, greatest = logits[row], logits[row, 0]

@@ -13,7 +13,7 @@ from progsmith.sampling.outcomes import Candidate
 
 
 class Emitter:
-    """Without a count, it is done when an observer says so."""
+    """Emits programs until there are `count`, or until an observer has had enough."""
 
     def __init__(
         self, output: SampleWriter | None, observers: Sequence[Observer], count: int | None

@@ -111,11 +111,11 @@ class SamplingLoop:
         return self.batch.ending(sample.slot) in ("end", "balanced")
 
     def _written(self, sample: _Sample) -> str:
-        """Its text after the prompt."""
+        """Give the sample's text after the prompt."""
         return "".join(sample.spelling[self.batch.opening_length :])
 
     def _is_ready_for_review(self, sample: _Sample) -> bool:
-        """If the sample stopped without ending, deal with that instead."""
+        """Say whether the compiler should see a sample that stopped. If it is stuck, rewind it."""
         settings = self.settings.sampling
         sample.spelling = self.batch.spelling(sample.slot)
         if self._has_ended(sample) or not (settings.guided and settings.require_compile):

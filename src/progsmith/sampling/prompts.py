@@ -47,7 +47,7 @@ def _is_emitted_as_typed(vocabulary: Vocabulary, settings: SamplingSettings) -> 
 def check_prompt(
     vocabulary: Vocabulary, settings: SamplingSettings, reviewer: Reviewer, *, delimited: bool
 ) -> None:
-    """This tries the stop tokens too. Even without a prompt, it shows that the compiler works.
+    """Raise if the prompt or the stop tokens cannot work, or if the compiler does not.
 
     `delimited` is false for a model of a stream, which goes on after a whole program.
     """
@@ -74,7 +74,7 @@ def _whole_program(language: Language, review: Review) -> str | None:
 
 
 def _is_final(language: Language, prompt: str, problem: Problem) -> bool:
-    """An error in the last statement may only be due to its being unfinished."""
+    """Say whether an error must stay. One in the last statement may go once that is finished."""
     last = len(prompt.rstrip()) - 1
     if name := _UNDECLARED.search(problem.message):
         return problem.offset + len(name[1]) <= last

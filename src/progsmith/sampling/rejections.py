@@ -20,12 +20,12 @@ _QUOTED = re.compile(r"'[^']*'")
 
 
 def kind_of(reason: str) -> str:
-    """Without the names, which differ from sample to sample."""
+    """Strip a reason of its quoted names, which differ from sample to sample."""
     return _QUOTED.sub("…", reason)
 
 
 def commonest(reasons: Mapping[str, int]) -> str:
-    """The count comes first, as after a setting's name it would read as its value."""
+    """List the commonest reasons. A count after a setting's name would read as its value."""
     counted = Counter(reasons).most_common(_REASONS_SHOWN)
     return "; ".join(f"{times:,} x {reason}" for reason, times in counted)
 

@@ -48,7 +48,7 @@ def sample_programs(
 ) -> SampleReport:
     """Emit programs until `out` holds `count`, or an observer has had enough."""
     language, prompt = get_language(model.language, settings), settings.sampling.prompt
-    sampling = _suited(with_expanded_prompt(language, model.vocabulary, settings), model)
+    sampling = _with_defaults(with_expanded_prompt(language, model.vocabulary, settings), model)
     settings = settings.model_copy(update={"sampling": sampling})
     run = _identity(model, settings, prompt, targets)
     factory = LoopFactory(settings, count, targets, open_run_check)
@@ -93,8 +93,8 @@ def sample_programs(
     )
 
 
-def _suited(sampling: SamplingSettings, model: Model) -> SamplingSettings:
-    """Fills in what was left unset, where the defaults are meant for typed tokens."""
+def _with_defaults(sampling: SamplingSettings, model: Model) -> SamplingSettings:
+    """Fill in what was left unset, where the defaults are meant for typed tokens."""
     if model.vocabulary.kind == "subword":
         sampling = sampling.for_unmasked_tokens()
     # A model of a stream has no end token, so unless told otherwise it ends with a block.
@@ -106,7 +106,7 @@ def _suited(sampling: SamplingSettings, model: Model) -> SamplingSettings:
 
 
 def _identity(model: Model, settings: Settings, given_prompt: str, targets: Targets | None) -> str:
-    """All that decides which programs a run emits."""
+    """Hash all that decides which programs a run emits."""
     sampling = settings.sampling
     parts = [sampling.model_dump(mode="json", exclude={"batch_size", "min_acceptance", "like"})]
     if lex(given_prompt) == lex(sampling.prompt):  # as in folders from before it was expanded

@@ -66,7 +66,7 @@ class TypedVocabulary(Vocabulary):
         return TypedGuide(self.codec, slots, settings, runs if settings.require_novel else runs[:0])
 
     def _without_underscores(self, lexeme: str) -> str:
-        """`__global` is `global` in the corpus."""
+        """Spell a qualifier as the corpus does, where `__global` is `global`."""
         word = self.dialect.fixed.get(lexeme.strip("_")) if lexeme.startswith("__") else None
         return lexeme.strip("_") if word and word.kind == words.QUALIFIER else lexeme
 
@@ -91,7 +91,7 @@ def _sizes(settings: SamplingSettings) -> dict[str, float]:
 
 
 def _preference(size: int) -> float:
-    """Large programs take longer and make less sense, so they are asked for seldom.
+    """Give the factor on a size. Large programs take longer and make less sense, so it is low.
 
     The largest size stands for all above it, and keeps a share, so that a run has a few of those.
     """

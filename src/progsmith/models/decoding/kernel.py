@@ -143,7 +143,7 @@ def _attend(
 
 @helper
 def _exponentiate(scores: Floats) -> None:
-    """Good to about 1e-5 up to |16|. Scores are bounded, so no maximum needs subtracting."""
+    """Take `exp` in place, to about 1e-5. Scores are within 16, so no maximum is subtracted."""
     for index in range(len(scores)):
         power = ZERO
         for term in EXP_TERMS:

@@ -66,7 +66,7 @@ class RaggedDecoder(Decoder):
 
 
 def _cut(rows: int, threads: int) -> list[slice]:
-    """Even pieces, in a number that the threads can share equally."""
+    """Cut the rows into even pieces, in a number that the threads can share equally."""
     count = round_up(math.ceil(rows / MAX_PIECE_ROWS), threads)
     size = max(MIN_PIECE_ROWS, round_up(math.ceil(rows / count), ROWS))
     return [slice(start, start + size) for start in range(0, rows, size)]
@@ -128,7 +128,7 @@ def _aligned(array: Floats) -> Floats:
 
 
 def _pages(*shape: int) -> Floats:
-    """Zeros that take memory only where they are written.
+    """Give zeros that take memory only where they are written.
 
     NumPy would ask for huge pages, each of which spans the unused ends of many slots.
     """

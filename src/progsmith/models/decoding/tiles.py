@@ -35,7 +35,7 @@ def multiply(left: Floats, rows: int, panels: Floats, out: Floats) -> None:
 
 
 def multiply_tile(left: Floats, row: int, panel: Floats, out: Floats, column: int) -> None:
-    """The definition; compiled code runs `_vector_tile` in its place."""
+    """Multiply one tile. Compiled code runs `_vector_tile` in its place."""
     out[row : row + ROWS, column : column + LANES] = left[row : row + ROWS, : len(panel)] @ panel
 
 
