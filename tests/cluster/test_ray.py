@@ -122,6 +122,12 @@ def test_a_process_is_initialised_once_and_replaced_when_it_is_always_killed(clu
             pool.submit(signal.raise_signal, signal.SIGKILL).result()
 
 
+def test_a_process_sees_the_gpu_and_the_cpus_that_ray_reserved(cluster):
+    with RayPool(Allocation(1, cpus=2, gpus=1)) as pool:
+        assert pool.submit(os.getenv, "CUDA_VISIBLE_DEVICES").result() == "0"
+        assert pool.submit(os.getenv, "OMP_NUM_THREADS").result() == "2"
+
+
 def test_closing_a_pool_ends_its_running_task_and_leaves_nothing(cluster, tmp_path):
     with RayPool(Allocation(1), timeout_seconds=600) as pool:
         hang = pool.submit(worker_tasks.hang_with_a_child, tmp_path / "ids")
@@ -184,7 +190,8 @@ def test_kernels_are_driven_without_the_work_directory(cluster, tmp_path):
     kernel = "kernel void k(global int* a) { int i = get_global_id(0); %s }"
     files = [ProgramFile(name, kernel % body) for name, body in bodies.items()]
     execution = {"sizes": [1024], "runs": 1, "attempts": 1}
-    with Driver(progsmith.Settings(work_dir=tmp_path, execution=execution, **ON_RAY)) as driver:
+    settings = progsmith.Settings(work_dir=tmp_path, execution=execution, **ON_RAY)
+    with Driver(settings.updated({"workers": 1})) as driver:
         rows = list(driver.time(files))
     assert [(row.file, row.outcome) for row in rows] == [(name, name) for name in bodies]
     assert rows[0].kernel_time_ns > 0

@@ -137,7 +137,7 @@ def test_a_write_that_fails_is_an_error_and_a_rerun_passes(tmp_path):
 
 def test_a_worker_that_is_killed_in_a_kernel_is_replaced(settings):
     endless = "kernel void k(global int* a, int n) { while (n > 0) a[get_global_id(0)] += 2; }"
-    with Driver(settings.updated({"execution.timeout_seconds": 1.5})) as driver:
+    with Driver(settings.updated({"execution.timeout_seconds": 0.5})) as driver:
         before = set(psutil.Process().children(recursive=True))
         with ThreadPoolExecutor(1) as threads:
             verdicts = threads.submit(driver.check([endless, TWICE]))

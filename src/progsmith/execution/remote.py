@@ -1,7 +1,6 @@
 """Runs batches of kernels on a Ray cluster, where each worker has a testbed of its own."""
 
 import fcntl
-import math
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
@@ -23,9 +22,7 @@ class RayTestbed:
         cluster = join_cluster(settings)
         allocation = cluster.allocate(on_gpus=cluster.has_gpus and not names_a_cpu(choice))
         self.workers, opening = allocation.workers, partial(_open, settings, choice)
-        self._pool = RayPool(
-            allocation, opening, timeout_seconds=math.inf, memory_bytes=None, retry_lost=True
-        )
+        self._pool = RayPool(allocation, opening, retry_lost=True)
 
     def close(self) -> None:
         self._pool.close()

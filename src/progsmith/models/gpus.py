@@ -1,7 +1,6 @@
 """Finds out whether this build of torch can use the GPUs here, or those of a cluster."""
 
 import logging
-import math
 import re
 from collections.abc import Sequence
 from functools import cache
@@ -63,9 +62,7 @@ def device_type_on_cluster(settings: Settings) -> str:
         raise ClusterError(f"the device is {settings.device}, but the cluster has no GPU")
     if settings.device == "cpu" or not has_gpus:
         return "cpu"
-    with RayPool(
-        Allocation(1, gpus=1), timeout_seconds=math.inf, memory_bytes=None, retry_lost=True
-    ) as pool:
+    with RayPool(Allocation(1, gpus=1), retry_lost=True) as pool:
         why = pool.submit(why_unusable).result()  # Ray shows a worker its own GPU alone.
     if not why:
         return "cuda"

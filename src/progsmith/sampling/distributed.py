@@ -63,9 +63,7 @@ class DistributedLoop:
         self._block_size = min(block_size, factory.count or block_size)
         self.stats = LoopStats()
         opening = partial(_open_loop, factory, _files_of(model), device, allocation.cpus)
-        self._pool = RayPool(
-            allocation, opening, timeout_seconds=math.inf, memory_bytes=None, retry_lost=True
-        )
+        self._pool = RayPool(allocation, opening, retry_lost=True)
         # Empty blocks make all the workers load the model at once.
         self._pending = {self._pool.submit(_draw, _Block([])) for _ in range(allocation.workers)}
         try:

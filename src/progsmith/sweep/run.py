@@ -31,10 +31,9 @@ from progsmith.store import digest_of, exclusive
 from progsmith.sweep.export import check_export, export, write_settings
 from progsmith.sweep.plan import Sweep
 from progsmith.sweep.pool import open_trial_pool
-from progsmith.sweep.pruning import DetachedPruner
 from progsmith.sweep.results import SweepReport
 from progsmith.sweep.space import Point, probe_points
-from progsmith.sweep.study import Study, open_study
+from progsmith.sweep.study import DetachedPruner, Study, open_study
 from progsmith.sweep.trial import Task, outcome_of, run_trial
 from progsmith.tokens.foreign import is_token_file
 from progsmith.training import pick_device

@@ -1,8 +1,9 @@
-"""The Optuna study: it draws the trials and remembers how they ended."""
+"""Keeps the Optuna study, which draws the trials, prunes them and remembers how they ended."""
 
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import optuna
 from optuna.trial import TrialState
 
 from progsmith.errors import FormatError
-from progsmith.formats.sweep import STUDY, Trial
+from progsmith.formats.sweep import STUDY, Trial, read_losses, write_losses
 from progsmith.store import digest_of
 from progsmith.sweep.plan import Sweep
 from progsmith.sweep.results import KilledTrial
@@ -20,7 +21,7 @@ _NAME, _RESULT = "sweep", "result"
 
 
 class Study:
-    """Trials begin in order. On a cluster they may finish in any."""
+    """Begins trials in order, and records their ends, which on a cluster come in any order."""
 
     def __init__(self, sweep: Sweep, storage: optuna.storages.BaseStorage) -> None:
         self._sweep, self._storage, options = sweep, storage, sweep.options
@@ -79,6 +80,30 @@ class Study:
             for name, value in point.items()
         }
         self._study.enqueue_trial(params, skip_if_exists=True)
+
+
+@dataclass(frozen=True)
+class DetachedPruner:
+    """Prunes a trial on another machine, where it must not open the study's database.
+
+    It judges by the trials that were complete when this one began, and notes its losses in a file.
+    """
+
+    stand_in: optuna.Trial
+    folder: Path
+
+    @classmethod
+    def of(cls, handle: optuna.Trial, folder: Path) -> "DetachedPruner":
+        copy = optuna.create_study(pruner=handle.study.pruner)
+        copy.add_trials(handle.study.get_trials(states=[TrialState.COMPLETE]))
+        return cls(copy.ask(), folder)
+
+    def report(self, value: float, step: int) -> None:
+        self.stand_in.report(value, step)
+        write_losses(self.folder, read_losses(self.folder) | {step: value})
+
+    def should_prune(self) -> bool:
+        return self.stand_in.should_prune()
 
 
 @contextmanager

@@ -20,9 +20,9 @@ from progsmith.formats.sweep import TRIAL_MODEL, TRIAL_RUN, TRIAL_SAMPLES, Trial
 from progsmith.models.bundle import Model
 from progsmith.store.failures import is_disk_failure
 from progsmith.sweep.plan import SweepOptions
-from progsmith.sweep.pruning import DetachedPruner
 from progsmith.sweep.results import KilledTrial, Status
 from progsmith.sweep.space import Point
+from progsmith.sweep.study import DetachedPruner
 from progsmith.training import EpochReport
 from progsmith.workers import ClusterError, MachineError, WorkerLost
 

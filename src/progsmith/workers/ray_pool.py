@@ -1,6 +1,7 @@
 """A pool whose calls are Ray tasks, so that Ray places them, queues them and retries them."""
 
 import logging
+import math
 import pickle
 import threading
 from collections.abc import Callable
@@ -29,14 +30,16 @@ def open_pool(
     """Open a local pool, unless `cluster` is set. `tools` must give the same on each node."""
     if not settings.cluster:
         return Pool(settings.workers, timeout_seconds=timeout_seconds)
-    allocation = join_cluster(settings).allocate()
     return RayPool(
-        allocation, partial(_require_tools, tools, tools()), timeout_seconds=timeout_seconds
+        join_cluster(settings).allocate(),
+        partial(_require_tools, tools, tools()),
+        timeout_seconds=timeout_seconds,
+        memory_bytes=DEFAULT_MEMORY_BYTES,
     )
 
 
 class RayPool(Pool):
-    """Runs each call in a worker process on some node, with the limits of a local pool.
+    """Runs each call in a worker process on some node, with limits as in a local pool.
 
     Each new process first calls `initializer`, whose result is then its `worker_state()`.
     Ray retries a call whose node or Ray worker is lost. A call that takes down its own process
@@ -48,8 +51,8 @@ class RayPool(Pool):
         allocation: Allocation,
         initializer: Callable[[], Any] = str,
         *,
-        timeout_seconds: float,
-        memory_bytes: int | None = DEFAULT_MEMORY_BYTES,
+        timeout_seconds: float = math.inf,
+        memory_bytes: int | None = None,
         fork: bool = False,
         retry_lost: bool = False,
     ) -> None:
