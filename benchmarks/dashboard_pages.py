@@ -21,7 +21,8 @@ from urllib.request import urlopen
 
 from measure import print_table
 
-from progsmith.inventory import read_run, scan
+from progsmith.formats.run import read_run
+from progsmith.inventory import scan
 
 QUERY = "get_global_id"
 REPEATS = 5
