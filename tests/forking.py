@@ -6,16 +6,21 @@ They are forked from a server, since a fork of pytest would inherit its threads 
 import multiprocessing
 import os
 from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
 
 CONTEXT = multiprocessing.get_context("forkserver")
-CONTEXT.set_forkserver_preload(["progsmith.cli.app", "progsmith.pipeline.jobs"])
+CONTEXT.set_forkserver_preload(["preloading"])
 
 
 @contextmanager
 def forked(function, *arguments):
     """The process that makes this call, in our environment. It is killed at the end."""
     process = CONTEXT.Process(target=_call, args=(dict(os.environ), function, arguments))
-    process.start()
+    with pytest.MonkeyPatch.context() as patch:  # The server does not get our sys.path.
+        patch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
+        process.start()
     try:
         yield process
     finally:

@@ -1,6 +1,7 @@
 """Changes process-wide settings, which the command line may do and a library may not."""
 
 import ctypes
+import gc
 import io
 import os
 import platform
@@ -10,10 +11,12 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # of glibc's mallopt
 
 
 def tune() -> None:
-    """Set up threads, output and the allocator. Call this before torch is imported."""
+    """Set up threads, output and memory. Call this before torch is imported."""
     # By default torch's threads spin so long for one another that one other busy process on a
     # small machine makes training several times slower.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    # Imports make a million lasting objects, which the collector would visit again and again.
+    gc.set_threshold(20_000)
     if isinstance(sys.stdout, io.TextIOWrapper):  # The locale may lack a letter of a file's name.
         sys.stdout.reconfigure(errors="backslashreplace")
     if platform.libc_ver()[0] == "glibc":
