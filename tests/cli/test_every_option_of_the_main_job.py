@@ -159,14 +159,14 @@ def test_shaping_samples(sampler, monkeypatch):
     assert slots == [3]
 
 
-@shows(SAMPLERS, "--temperature --top-k --top-p")
+@shows(SAMPLERS, "--temperature --top-k --top-p --guidance")
 def test_drawing(sampler):
     def texts(*options):
         return tuple(entry["text"] for entry in sampler(*RAW, *options))
 
     changes = [(), ("--temperature", 3), ("--top-k", 2), ("--top-p", 0.3)]
     assert len({texts(*change) for change in changes}) == len(changes)
-    assert texts() == texts()
+    assert sampler(*RAW[:2], "--guidance", "none", *RAW[3:]) == sampler(*RAW)
 
 
 @pytest.fixture(scope="module")

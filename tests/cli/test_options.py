@@ -28,7 +28,7 @@ def test_each_option_sets_its_setting():
         "training": {"epochs": 3},
         "model": {"architecture": "gru", "size": "small"},
         "tokens": {"kind": "char"},
-        "sampling": {"prompt": "p", "guided": False, "min_tokens": 0, "max_tokens": 99}
+        "sampling": {"prompt": "p", "guidance": "none", "min_tokens": 0, "max_tokens": 99}
         | {"temperature": 0.5, "top_k": 5, "top_p": 0.25, "batch_size": 7},
         "seed": 0,
         "device": "cpu",

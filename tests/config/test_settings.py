@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from progsmith import Settings
+from progsmith.config.identity import identity_of
 from progsmith.errors import SettingsError
 
 ROOT = Path(__file__).parents[2]
@@ -68,3 +69,30 @@ def test_one_size_limit_moves_the_default_of_the_other():
 
 def test_the_demo_s_settings_load():
     assert "dct_8x8*.cl" in Settings.load(ROOT / "examples/demo/settings.toml").corpus.exclude
+
+
+@pytest.mark.parametrize(
+    ("changes", "guidance"),
+    [
+        ([{"guided": False}], "none"),
+        ([{"guided": False}, {"guidance": "masks"}], "masks"),
+        ([{"guidance": "masks"}, {"guided": False}], "none"),
+        ([{"guidance": "masks"}, {"guided": True}], "masks"),
+        ([{"guidance": "none"}, {"guided": True}], "full"),
+    ],
+)
+def test_the_later_of_guided_and_guidance_holds(changes, guidance):
+    settings = Settings()
+    for change in changes:
+        settings = settings.updated({f"sampling.{name}": value for name, value in change.items()})
+    assert (settings.sampling.guidance, settings.sampling.guided) == (guidance, guidance != "none")
+
+
+def test_a_later_setting_is_hashed_only_when_it_makes_a_difference():
+    def hashed(**sampling):
+        return identity_of(Settings(sampling=sampling))["sampling"]
+
+    assert hashed(guidance="full") == hashed()
+    assert hashed(guidance="none") == hashed() | {"guided": False}
+    assert hashed(guidance="masks") == hashed() | {"guidance": "masks"}
+    assert (hashed()["top_k"], "guidance" in hashed()) == (0, False)

@@ -20,6 +20,7 @@ import progsmith
 from progsmith.clgen.schema import new_message
 from progsmith.clgen.translation import Config
 from progsmith.config import Settings
+from progsmith.config.identity import identity_of
 from progsmith.errors import SamplingError, SettingsError
 from progsmith.formats.model import DESCRIPTION
 from progsmith.observers import Sample
@@ -40,7 +41,7 @@ class Instance:
 
     @property
     def corpus_folder(self) -> Path:
-        tokens = self._settings.tokens.model_dump(mode="json")
+        tokens = identity_of(self._settings.tokens)
         return self._root / "corpus" / "encoded" / _id(self._preprocessed_folder.name, tokens)
 
     @property
@@ -51,8 +52,8 @@ class Instance:
             return self._root / "model" / _id(description)
         if not self._config.model:
             raise SettingsError("the config describes no model")
-        shape = settings.model.model_dump(mode="json")
-        training = settings.training.model_dump(mode="json", exclude={"epochs"})
+        shape = identity_of(settings.model)
+        training = identity_of(settings.training, exclude={"epochs"})
         return self._root / "model" / _id(self.corpus_folder.name, shape, training)
 
     @property

@@ -17,7 +17,7 @@ _MINING = ("work_dir", "language", *_WORKERS, "corpus", "text")
 _LEARNING = ("tokens", "model", "training", "metrics")
 _PREVIEWS = tuple(
     f"sampling.{name}"
-    for name in ("temperature", "verbatim", "prompt", "guided", "require_compile")
+    for name in ("temperature", "verbatim", "prompt", "guidance", "guided", "require_compile")
 )
 _CHECKING = ("text.check", "text.error_line", "text.timeout_seconds")
 _SAMPLING = ("work_dir", "language", *_WORKERS, "seed", "device", "sampling", "execution")

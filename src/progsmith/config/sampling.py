@@ -1,7 +1,7 @@
 """Settings of the sampler and its filters."""
 
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -11,8 +11,14 @@ _LEAST_WHEN_STEERED = 50  # targets may be small
 
 
 class SamplingSettings(Section):
+    guidance: Literal["none", "masks", "full"] = "full"
+    """How much help the model gets.
+
+    `none` gives the raw model. `masks` adds the parser's masks, rewinds and the filters. `full`
+    also shifts the odds towards useful programs.
+    """
     guided: bool = True
-    """False gives the raw model: no masks, no guidance, no rewinds and no filters."""
+    """False is another way to say `guidance = "none"`."""
     prompt: str = Field(default="", max_length=100_000)
     """Text that every program starts with."""
     temperature: float = Field(default=0.85, ge=0.01, le=100)
@@ -71,6 +77,18 @@ class SamplingSettings(Section):
         least = given.get("min_tokens", min(32, self.max_tokens // 2))
         defaults = {"min_tokens": least, "max_tokens": min(max(200, 3 * least), 8000)}
         return self.model_validate(defaults | {"max_rewinds": 64} | given)
+
+    @model_validator(mode="after")
+    def _guided_follows_guidance(self) -> Self:
+        """Record `guided` as `guidance`, so that a later change of either overrides it."""
+        given = self.model_fields_set
+        if "guided" in given:
+            if self.guided == (self.guidance == "none"):
+                object.__setattr__(self, "guidance", "full" if self.guided else "none")
+            given.remove("guided")
+            given.add("guidance")
+        object.__setattr__(self, "guided", self.guidance != "none")
+        return self
 
     @model_validator(mode="after")
     def _sizes_leave_room(self) -> Self:

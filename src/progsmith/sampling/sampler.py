@@ -10,6 +10,7 @@ from pathlib import Path
 import torch
 
 from progsmith.config import SamplingSettings, Settings
+from progsmith.config.identity import identity_of
 from progsmith.languages import get_language
 from progsmith.languages.inspection import describe
 from progsmith.models.bundle import Model
@@ -108,7 +109,7 @@ def _with_defaults(sampling: SamplingSettings, model: Model) -> SamplingSettings
 def _identity(model: Model, settings: Settings, given_prompt: str, targets: Targets | None) -> str:
     """Hash all that decides which programs a run emits."""
     sampling = settings.sampling
-    parts = [sampling.model_dump(mode="json", exclude={"batch_size", "min_acceptance", "like"})]
+    parts = [identity_of(sampling, exclude={"batch_size", "min_acceptance", "like"})]
     if lex(given_prompt) == lex(sampling.prompt):  # as in folders from before it was expanded
         parts[0]["prompt"] = given_prompt
     if settings.text.check and not model.language.startswith("text"):
@@ -116,5 +117,5 @@ def _identity(model: Model, settings: Settings, given_prompt: str, targets: Targ
     if targets:
         parts.append({target.name: target.counts for target in targets.targets})
     if sampling.runnable:
-        parts.append(settings.execution.model_dump(mode="json"))
+        parts.append(identity_of(settings.execution))
     return digest_of(model.digest, settings.seed, *parts)[:16]

@@ -10,6 +10,7 @@ from typing import Self
 
 import optuna
 
+from progsmith.config.identity import identity_of
 from progsmith.corpus import build_corpus
 from progsmith.errors import SettingsError
 from progsmith.formats.sweep import (
@@ -183,8 +184,6 @@ def _identity(sweep: Sweep, data: TrainingData, device_type: str) -> str:
         for name, axis in sweep.space.items()
     ]
     place = {"work_dir", "workers", "device", "cluster"}
-    settings = sweep.settings.model_dump(mode="json", exclude=place)
-    if settings["execution"]["device"] == "auto":  # Released sweeps hashed the default as "pocl".
-        settings["execution"]["device"] = "pocl"
+    settings = identity_of(sweep.settings, exclude=place)
     options = sweep.options.model_dump(exclude={"sources", "trials", "space"})
     return digest_of(VERSION, data.store.digest, device_type, settings, options, space)[:16]
