@@ -77,6 +77,7 @@ PUBLIC = {
     "train": ["source"],
     "sample": ["model", 1, "out"],
     "build_corpus": ["source"],
+    "evaluate_samples": ["samples", "source"],
     "Settings.load": ["file"],
     "Settings.updated": [None, {}],
     "Corpus.open": ["folder"],

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from progsmith.errors import ProgsmithError
     from progsmith.models.bundle import Model
     from progsmith.pipeline import run, sample, train
+    from progsmith.pipeline.evaluation import evaluate_samples
     from progsmith.sampling import SampleReport
 
 __version__ = "0.1.0"
@@ -24,6 +25,7 @@ __all__ = [
     "Settings",
     "__version__",
     "build_corpus",
+    "evaluate_samples",
     "run",
     "sample",
     "train",
@@ -36,6 +38,7 @@ _HOMES = {
     "SampleReport": "sampling",
     "Settings": "config",
     "build_corpus": "corpus",
+    "evaluate_samples": "pipeline.evaluation",
     "run": "pipeline",
     "sample": "pipeline",
     "train": "pipeline",

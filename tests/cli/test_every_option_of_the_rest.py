@@ -25,6 +25,7 @@ from option_effects import (  # noqa: F401 - fixtures
     shows,
     warned_of,
 )
+from sentences import write_sentences
 from sweep_files import write_sweep
 
 import progsmith
@@ -51,6 +52,7 @@ LEAST = dict.fromkeys(["drive", "features", "sweep", "config convert"], "absent"
     **dict.fromkeys(["corpus build", "dashboard", "report", "list", "remove"], "absent"),
     "corpus preprocess": "absent -o out --preprocessors x",
     "evaluate mapping": "--benchmarks absent",
+    "evaluate samples": "absent --against absent",
     "history": "absent out",
 }
 VALUES = {"--language": "c", "--cluster": "auto", "--device": "cpu", "--set": "seed=1"}
@@ -245,12 +247,13 @@ def test_dataset(call, timing, setups):
     assert [setup.device.threads for setup in setups[-2:]] == ["2", "basic"]
 
 
-@shows("features, drive, dataset, sweep, corpus preprocess", "--cluster")
+@shows("features, drive, dataset, sweep, corpus preprocess, evaluate samples", "--cluster")
 def test_a_cluster_is_joined(call, command, scaling, closed_address):
     arguments = {
         "dataset": ["k.cl", "-o", "out"],
         "sweep": [write_sweep(Path(), "k.cl", {"model.width": [16]})],
         "corpus preprocess": [".", "-o", "out", "--preprocessors", STRIP],
+        "evaluate samples": [".", "--against", "k.cl"],
     }.get(command, ["k.cl"])
     assert closed_address in call.refusal(*arguments, "--cluster", closed_address)
 
@@ -299,6 +302,21 @@ def test_evaluate(call):
     summary = call(*tables, "--suite", "a", "--seed", 7, "--seeds", 2, "--json").json
     assert (summary["programs"], summary["synthetic_rows"]) == (["a1", "a2"], 1)
     assert [score["seed"] for score in summary["with_synthetic"]] == [7, 8]
+
+
+@shows("evaluate samples", f"{SOURCES} --against --auc-only --language --workers --seed --json")
+def test_evaluate_samples(call, pool_sizes):
+    folders = [write_sentences(Path(name), 30, seed) for seed, name in enumerate("abc")]
+    Path("c.toml").write_text('corpus.exclude = ["0.txt"]')
+    options = ["--config", "c.toml", "--set", "corpus.whole_files=true", "--work-dir", "work"]
+    options += ["--language", "text", "--workers", 2, "--auc-only", "--json"]
+    first, second = (
+        call(folders[0], "--against", *folders[1:], *options, "--seed", seed) for seed in (1, 2)
+    )
+    assert (first.json["humans"]["programs"], first.json["nearness"]) == (58, {})
+    assert first.json["human_auc"] != second.json["human_auc"]
+    assert f"AUC {first.json['auc']:.2f} (" in " ".join(first.stderr.split())
+    assert (set(pool_sizes), Path("work/corpora").is_dir()) == ({2}, True)
 
 
 @shows(

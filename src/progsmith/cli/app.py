@@ -29,7 +29,7 @@ app = typer.Typer(
 )
 corpus_app = typer.Typer(help="Build and export corpora.", no_args_is_help=True)
 config_app = typer.Typer(help="Convert settings files.", no_args_is_help=True)
-evaluate_app = typer.Typer(help="Find out whether generated kernels help.", no_args_is_help=True)
+evaluate_app = typer.Typer(help="Find out how good generated programs are.", no_args_is_help=True)
 app.add_typer(corpus_app, name="corpus")
 app.add_typer(config_app, name="config")
 app.add_typer(evaluate_app, name="evaluate")
@@ -43,6 +43,7 @@ corpus_app.command("build", cls=Command)(jobs.build_corpus)
 corpus_app.command(cls=Command)(migration.preprocess)
 corpus_app.command(cls=Command)(migration.export)
 config_app.command(cls=Command)(migration.convert)
+evaluate_app.command(cls=Command)(evaluate.samples)
 evaluate_app.command(cls=Command)(evaluate.mapping)
 
 

@@ -1,4 +1,4 @@
-"""Defines `progsmith evaluate mapping`."""
+"""Defines `progsmith evaluate samples` and `progsmith evaluate mapping`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -8,15 +8,43 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.console import RenderableType
 
+import progsmith
 from progsmith.cli.bars import showing_progress
-from progsmith.cli.options import AsJson
+from progsmith.cli.options import AsJson, Flag, with_settings
+from progsmith.cli.sample_evaluation import describe_evaluation
 from progsmith.cli.terminal import plain, print_result
 
 if TYPE_CHECKING:
+    from progsmith import Settings
     from progsmith.evaluation.mapping import MappingReport, Score
 
 _FIGURES = {"accuracy": ".1%", "speedup": ".2f", "paper_ratio": ".2f"}
 _HEADINGS = ("Training data", "Accuracy", "Speed-up", "The paper's ratio")
+_SEED = Flag("--seed", "seed", int, "N", "Fix every random choice.")
+
+
+@with_settings((_SEED,))
+def samples(
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="Read samples from this folder or archive.")
+    ],
+    more: Annotated[list[str] | None, typer.Argument(metavar="SOURCE", hidden=True)] = None,
+    *,
+    against: Annotated[
+        list[str],
+        typer.Option(metavar="SOURCE...", help="Read human programs as `corpus build` does."),
+    ],
+    auc_only: Annotated[bool, typer.Option("--auc-only", help="Run only the classifier.")] = False,
+    as_json: AsJson = False,
+    settings: "Settings",
+) -> None:
+    """Compare samples with human programs of the same sizes."""
+    sources = [*against, *(more or ())]  # An option takes one value, so the rest are arguments.
+    with showing_progress() as progress:
+        report = progsmith.evaluate_samples(
+            folder, sources, auc_only=auc_only, settings=settings, progress=progress
+        )
+    print_result(describe_evaluation(report), asdict(report), as_json)
 
 
 def mapping(

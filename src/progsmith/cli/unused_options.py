@@ -29,6 +29,7 @@ SETTINGS_READ: dict[str, tuple[str, ...]] = {
     "build_corpus": _MINING,
     "train": (*_MINING, *_LEARNING, *_PREVIEWS, "seed", "device"),
     "sample": (*_SAMPLING, *_CHECKING, "text.suffixes", *_MEASURING),
+    "samples": (*_MINING, "seed"),
     "sweep": _EVERYTHING,
     "drive": _DRIVING,
     "dataset": (*_DRIVING, *_MEASURING),

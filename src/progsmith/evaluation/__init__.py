@@ -1,5 +1,6 @@
-"""Whether generated kernels help a predictive model. It works on tables, and runs nothing."""
+"""Whether samples resemble human programs, and whether they help a predictive model."""
 
 from progsmith.evaluation.mapping import MappingReport, evaluate_mapping
+from progsmith.evaluation.report import EvaluationReport
 
-__all__ = ["MappingReport", "evaluate_mapping"]
+__all__ = ["EvaluationReport", "MappingReport", "evaluate_mapping"]

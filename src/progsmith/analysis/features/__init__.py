@@ -1,4 +1,4 @@
 """Measures the static features of OpenCL kernels: Grewe et al.'s, and LLVM instruction counts.
 
-`vectors` needs no compiler; `table` measures files.
+`vectors` and `constructs` need no compiler; `table` measures files.
 """

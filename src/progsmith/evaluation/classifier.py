@@ -1,0 +1,126 @@
+"""The two-sample test: how well a logistic regression on token n-grams tells two sides apart."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from string import ascii_lowercase
+
+import numpy as np
+from scipy.sparse import csr_matrix
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+from sklearn.linear_model import LogisticRegression
+
+from progsmith.analysis.nearness import Array
+from progsmith.evaluation.matching import Comparison
+from progsmith.evaluation.report import Giveaway
+from progsmith.languages.frontend.renaming import is_normal_name
+
+GRAM_LENGTH = 4
+FOLDS = 5
+RESAMPLES = 500
+GIVEAWAYS = 5
+_MIN_PROGRAMS_WITH_GRAM = 3
+_INVERSE_PENALTY = 30
+_SAME_IDIOM = 0.6
+
+
+class Classifier:
+    """Holds the n-grams of some programs, and tests any division of them into two sides."""
+
+    def __init__(self, programs: Comparison, lexemes: Iterable[Sequence[str]]) -> None:
+        vectorizer = CountVectorizer(analyzer=grams, min_df=_MIN_PROGRAMS_WITH_GRAM)
+        # Neither step sees the sides, so both may see the programs that are held out.
+        self._features = TfidfTransformer(sublinear_tf=True).fit_transform(
+            vectorizer.fit_transform(lexemes)
+        )
+        self._grams = vectorizer.get_feature_names_out()
+        self._places = np.zeros(programs.rows.max() + 1, int)
+        self._places[programs.rows] = range(len(programs.rows))
+
+    def scores(self, sides: Comparison, random: np.random.Generator) -> Array:
+        """Score each program with a regression that has seen nothing of its group."""
+        folds, scores = _folds(sides, random), np.zeros(len(sides.rows))
+        for fold in np.unique(folds):
+            if len((training := sides[folds != fold].overlap()).rows):
+                held_out = self._of(sides[folds == fold])
+                scores[folds == fold] = self._fit(training).decision_function(held_out)
+        return scores
+
+    def giveaways(self, sides: Comparison) -> list[Giveaway]:
+        """Return the n-grams that do most to part the scores: the samples', then the humans'."""
+        features = self._of(sides)
+        present = (features > 0).astype(float).tocsc()
+        parts = self._fit(sides).coef_[0] * np.subtract(*sides.means(features))
+        in_samples, in_humans = sides.means(present)
+        # What is common on both sides tells a reader nothing, however it moves the scores.
+        leanings = (in_samples > 2 * in_humans, in_humans > 2 * in_samples)
+        found = []
+        for leans in leanings:
+            shown: dict[int, Array] = {}
+            for gram in np.flatnonzero(leans)[np.argsort(-parts[leans], kind="stable")]:
+                users = present[:, [gram]].toarray().ravel()
+                if not any(_go_together(users, other) for other in shown.values()):
+                    shown[gram] = users
+                if len(shown) == GIVEAWAYS:
+                    break
+            found += [
+                Giveaway(self._grams[g], float(in_samples[g]), float(in_humans[g])) for g in shown
+            ]
+        return found
+
+    def _of(self, sides: Comparison) -> csr_matrix:
+        return self._features[self._places[sides.rows]]
+
+    def _fit(self, sides: Comparison) -> LogisticRegression:
+        regression = LogisticRegression(
+            C=_INVERSE_PENALTY, solver="liblinear", dual=True, max_iter=1000, random_state=0
+        )
+        return regression.fit(self._of(sides), sides.is_sample, sample_weight=sides.weights())
+
+
+def grams(lexemes: Sequence[str]) -> Iterator[str]:
+    """Yield the n-grams. Each letters the program's own names afresh: `f = f + c` is `a = a + b`.
+
+    So names are no clue, and how they recur is one.
+    """
+    own = set(filter(is_normal_name, set(lexemes)))
+    for start in range(len(lexemes)):
+        gram, letters = "", dict[str, str]()
+        for lexeme in lexemes[start : start + GRAM_LENGTH]:
+            if lexeme in own:
+                lexeme = letters.setdefault(lexeme, ascii_lowercase[len(letters)])
+            gram = f"{gram} {lexeme}" if gram else lexeme
+            yield gram
+
+
+def auc(scores: Array, is_sample: Array, weights: Array) -> float:
+    """Return the weighted chance that a sample outscores a human program. A tie counts half.
+
+    This is `roc_auc_score`, whose checks of its input would take most of the bootstrap's time.
+    """
+    _, ranks = np.unique(scores, return_inverse=True)
+    samples, humans = (np.bincount(ranks, weights * side) for side in (is_sample, ~is_sample))
+    pairs = samples.sum() * humans.sum()
+    return float(samples @ (humans.cumsum() - humans / 2) / pairs) if pairs else 0.5
+
+
+def auc_interval(
+    scores: Array, sides: Comparison, random: np.random.Generator
+) -> tuple[float, float]:
+    """Return a 95% interval, by a bootstrap that weighs each group at random."""
+    weights, count = sides.weights(), sides.groups.max() + 1
+    draws = (weights * random.exponential(size=count)[sides.groups] for _ in range(RESAMPLES))
+    low, high = np.quantile([auc(scores, sides.is_sample, draw) for draw in draws], [0.025, 0.975])
+    return float(low), float(high)
+
+
+def _folds(sides: Comparison, random: np.random.Generator) -> Array:
+    """Deal the groups out at random, first the humans' and then those that hold samples."""
+    groups = random.permutation(np.unique(sides.groups))
+    groups = groups[np.argsort(np.isin(groups, sides.groups[sides.is_sample]), kind="stable")]
+    fold_of = np.zeros(sides.groups.max(initial=0) + 1, int)
+    fold_of[groups] = np.arange(len(groups)) % FOLDS
+    return fold_of[sides.groups]
+
+
+def _go_together(first: Array, second: Array) -> bool:
+    """Tell whether two n-grams are in much the same programs, as the parts of one idiom are."""
+    return first @ second > _SAME_IDIOM * np.sqrt(first.sum() * second.sum())

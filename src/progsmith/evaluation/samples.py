@@ -1,0 +1,101 @@
+"""Compares samples with human programs, and human programs with each other in the same way."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from progsmith.analysis.features.constructs import count_constructs, count_operations
+from progsmith.analysis.nearness import Array
+from progsmith.evaluation.classifier import Classifier, auc, auc_interval
+from progsmith.evaluation.copying import nearness
+from progsmith.evaluation.coverage import compare_features
+from progsmith.evaluation.matching import Comparison, match
+from progsmith.evaluation.report import EvaluationReport, Figure, Side
+from progsmith.evaluation.specimens import Specimen
+from progsmith.languages import Language
+from progsmith.progress import Progress, silent
+
+logger = logging.getLogger(__name__)
+
+HALVINGS = 20
+_FEW = 100
+
+
+class Evaluation:
+    """Matches the two sides once, and takes each measure of that match."""
+
+    def __init__(self, language: Language, specimens: Sequence[Specimen], seed: int) -> None:
+        self._language, self._specimens = language, specimens
+        self._random = np.random.default_rng(seed)
+        self._sides = match(specimens, self._random)
+        self._distinct = self._sides.distinct().overlap()
+        self._halvings = [self._distinct.halved(self._random) for _ in range(HALVINGS)]
+        self._lexemes = {row: specimens[row].lexemes(language) for row in self._sides.rows}
+
+    @property
+    def texts(self) -> list[str]:
+        """The programs that are compared, in the order in which measurements are handed in."""
+        return [self._specimens[row].text for row in self._sides.rows]
+
+    def classify(self, progress: Progress = silent) -> EvaluationReport:
+        """Run the two-sample test, and start the report with it."""
+        sides, random = self._distinct, self._random
+        classifier = Classifier(sides, (self._lexemes[row] for row in sides.rows))
+        scores, human = classifier.scores(sides, random), []
+        for halves in map(Comparison.overlap, self._halvings):
+            human.append(auc(classifier.scores(halves, random), halves.is_sample, halves.weights()))
+            progress("Classifying", len(human), HALVINGS)
+        mean, margin = float(np.mean(human)), 2 * float(np.std(human, ddof=1))
+        samples, humans = self._side(True), self._side(False)
+        if (fewest := min(samples.families, humans.families)) < _FEW:
+            logger.warning("one side has only %d distinct programs, so figures are rough", fewest)
+        return EvaluationReport(
+            self._language.name,
+            samples,
+            humans,
+            auc=auc(scores, sides.is_sample, sides.weights()),
+            auc_interval=auc_interval(scores, sides, random),
+            human_auc=mean,
+            human_auc_interval=(max(mean - margin, 0), min(mean + margin, 1)),
+            giveaways=classifier.giveaways(sides),
+        )
+
+    def nearness(self) -> dict[str, Figure]:
+        return self._means(nearness(self._specimens, self._sides.rows))
+
+    def constructs(self) -> dict[str, Figure]:
+        """Return the share of programs that have each construct which either side uses."""
+        counts = self._constructs
+        has = {name: np.array([each[name] > 0 for each in counts]) for name in counts[0]}
+        return self._means({name: values for name, values in has.items() if values.any()})
+
+    def features(self, measured: Sequence[Sequence[int]]) -> dict[str, Figure]:
+        """Return density and coverage, for the counts of the lexemes and any `measured` ones."""
+        rows = self._sides.rows
+        counts = [
+            [*own.values(), *count_operations(self._lexemes[row]).values(), *more]
+            for row, own, more in zip(rows, self._constructs, measured, strict=True)
+        ]
+        points = np.zeros((len(self._specimens), len(counts[0])))
+        points[rows] = np.log1p(counts)
+        return compare_features(points, self._distinct, self._halvings, self._random)
+
+    @cached_property
+    def _constructs(self) -> list[dict[str, int]]:
+        return [
+            count_constructs(self._lexemes[row], self._language.name)
+            | {"helper": max(self._specimens[row].functions - 1, 0)}
+            for row in self._sides.rows
+        ]
+
+    def _means(self, columns: Mapping[str, Array]) -> dict[str, Figure]:
+        return {
+            name: Figure(*map(float, self._sides.means(each))) for name, each in columns.items()
+        }
+
+    def _side(self, is_sample: bool) -> Side:
+        sizes = [specimen.size for specimen in self._specimens if specimen.is_sample == is_sample]
+        families = self._sides.families[self._sides.is_sample == is_sample]
+        return Side(len(sizes), float(np.median(sizes)), len(families), len(set(families)))
