@@ -1,10 +1,9 @@
 """How much sampling wastes and what it writes, beside the raw model and the corpus.
 
-python benchmarks/sample_quality.py MODEL --corpus EXPORTED --judge judge.py
+python benchmarks/sample_quality.py MODEL --against CORPUS --corpus EXPORTED --judge judge.py
 """
 
 import argparse
-import re
 import tempfile
 from pathlib import Path
 
@@ -13,39 +12,29 @@ from measure import measure, print_table
 
 import progsmith
 
-# Programs are normalised, so capital letters name their functions, and the kernel comes last.
-CONSTRUCTS = {
-    "a call to a helper": r"(?s)\bkernel void \w+\(.*?\{.*\b[A-Z]{1,2}\(",
-    "a struct's member": r"(?:\.|->)m[a-z]+\b",
-    "vectors": r"\b(?:u?(?:char|short|int|long)|half|float|double)(?:2|3|4|8|16)\b",
-    "an image read or write": r"\b(?:read|write)_image",
-    "local memory": r"\blocal\b",
-    "a barrier": r"\bbarrier\(",
-    "an atomic": r"\batom(?:ic)?_",
-}
+
+def evaluated(samples: Path, sources: list[str] | Path) -> list[dict[str, object]]:
+    """Return the samples' column and the humans'."""
+    report = progsmith.evaluate_samples(samples, sources)
+    figures = {**report.features, **report.flaws, **report.nearness, **report.constructs}
+    rows = {"AUC": (report.auc, report.human_auc)}
+    rows |= {name: (figure.samples, figure.humans) for name, figure in figures.items()}
+    return [{name: f"{row[side]:.3f}" for name, row in rows.items()} for side in (0, 1)]
 
 
-def construct_shares(folder: Path) -> dict[str, str]:
-    texts = [path.read_text() for path in folder.glob("*.cl")]
-    return {
-        f"with {name}": f"{sum(bool(re.search(pattern, t)) for t in texts) / len(texts):.1%}"
-        for name, pattern in CONSTRUCTS.items()
-    }
-
-
-def figures_of(guided: bool, count: int, arguments: argparse.Namespace) -> dict[str, object]:
+def sampled(
+    guided: bool, count: int, out: Path, arguments: argparse.Namespace
+) -> dict[str, object]:
     settings = progsmith.Settings(device=arguments.device).updated({"sampling.guided": guided})
-    with tempfile.TemporaryDirectory() as out:
-        run = measure(progsmith.sample, arguments.model, count, out, settings=settings)
-        report = run.result
-        return {
-            "programs": count,
-            "compile at the first try": f"{report.first_try_compile_rate:.1%}",
-            "tokens generated per token emitted": report.tokens_generated / report.tokens_emitted,
-            "peak MiB": run.peak_mib,
-            **{f"judge: {name}": value for name, value in judge(Path(out), arguments).items()},
-            **construct_shares(Path(out)),
-        }
+    run = measure(progsmith.sample, arguments.model, count, out, settings=settings)
+    report = run.result
+    return {
+        "programs": count,
+        "compile at the first try": f"{report.first_try_compile_rate:.1%}",
+        "tokens generated per token emitted": report.tokens_generated / report.tokens_emitted,
+        "peak MiB": run.peak_mib,
+        **{f"judge: {name}": value for name, value in judge(out, arguments).items()},
+    }
 
 
 def main() -> None:
@@ -53,13 +42,18 @@ def main() -> None:
     parser.add_argument("model", type=Path)
     parser.add_argument("--count", type=int, default=2000)
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--against", nargs="+", help="human programs; by default, --corpus")
     add_judge_arguments(parser)
     arguments = parser.parse_args()
-    columns = {
-        "guided": figures_of(True, arguments.count, arguments),
-        "unguided": figures_of(False, min(arguments.count, 200), arguments),
-        "corpus": construct_shares(arguments.corpus) if arguments.corpus else {},
-    }
+    with tempfile.TemporaryDirectory() as out:
+        guided, unguided = Path(out, "guided"), Path(out, "unguided")
+        columns = {
+            "guided": sampled(True, arguments.count, guided, arguments),
+            "unguided": sampled(False, min(arguments.count, 200), unguided, arguments),
+        }
+        if sources := arguments.against or arguments.corpus:
+            made, columns["humans"] = evaluated(guided, sources)
+            columns["guided"] |= made
     rows = [
         [name, *(each.get(name, "") for each in columns.values())] for name in columns["guided"]
     ]

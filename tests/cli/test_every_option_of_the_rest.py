@@ -319,6 +319,19 @@ def test_evaluate_samples(call, pool_sizes):
     assert (set(pool_sizes), Path("work/corpora").is_dir()) == ({2}, True)
 
 
+@shows("evaluate samples", "--include-dir --define --include --exclude --licence --suffix --check")
+def test_evaluate_samples_mines_its_sources_as_corpus_build_does(call, scaling):
+    made = write_tree(Path("made"), {"1.txt": kernel(1)})
+    start = (made, "--workers", 1, "--set", "corpus.repair=false", "--against")
+    assert "too few samples: 1" in call.refusal(*start, *scaling)
+    assert "no valid opencl program" in call.refusal(*start, "k.cl")
+    for choice in [("--include", "*.c"), ("--exclude", "*.txt")]:
+        assert "leave nothing" in call.refusal(*start, made, *choice)
+    assert "licence" in call.refusal(*start, made, "--licence", "MIT")
+    checked = ("--suffix", ".txt", "--check", "test ! -s {file}")
+    assert "no valid text.txt program" in call.refusal(made, "--against", made, *checked)
+
+
 @shows(
     "history",
     """--path --regex --paths-from --exclude --always --with-includes --with-notices --move --extra

@@ -10,9 +10,10 @@ from rich.console import RenderableType
 
 import progsmith
 from progsmith.cli.bars import showing_progress
-from progsmith.cli.options import AsJson, Flag, with_settings
+from progsmith.cli.options import CORPUS, AsJson, Flag, with_settings
 from progsmith.cli.sample_evaluation import describe_evaluation
 from progsmith.cli.terminal import plain, print_result
+from progsmith.cli.unused_options import warn_of_human_sources
 
 if TYPE_CHECKING:
     from progsmith import Settings
@@ -23,7 +24,7 @@ _HEADINGS = ("Training data", "Accuracy", "Speed-up", "The paper's ratio")
 _SEED = Flag("--seed", "seed", int, "N", "Fix every random choice.")
 
 
-@with_settings((_SEED,))
+@with_settings(CORPUS, (_SEED,))
 def samples(
     folder: Annotated[
         Path, typer.Argument(metavar="DIR", help="Read samples from this folder or archive.")
@@ -40,6 +41,7 @@ def samples(
 ) -> None:
     """Compare samples with human programs of the same sizes."""
     sources = [*against, *(more or ())]  # An option takes one value, so the rest are arguments.
+    warn_of_human_sources(sources, settings)
     with showing_progress() as progress:
         report = progsmith.evaluate_samples(
             folder, sources, auc_only=auc_only, settings=settings, progress=progress

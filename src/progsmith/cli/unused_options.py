@@ -71,6 +71,17 @@ def warn_of_sources(
     return language
 
 
+def warn_of_human_sources(sources: Sequence[str], settings: "Settings") -> None:
+    """Warn of options in a command that mines its samples, whether or not the corpus is built."""
+    from progsmith.formats.corpus import is_corpus
+
+    if all(map(is_corpus, sources)):
+        unread = ("corpus.sources", "corpus.include_dirs", "corpus.repair", *_CHOICE_OF_FILES)
+        _warn_if(True, "the corpus is already built", *unread, but=("corpus.licences",))
+    else:
+        warn_of_sources(sources, settings)
+
+
 def warn_of_training(
     sources: Sequence[str], language: str, settings: "Settings", *, then_samples: bool = False
 ) -> None:

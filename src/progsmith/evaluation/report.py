@@ -48,6 +48,7 @@ class EvaluationReport:
     human_auc_interval: tuple[float, float]
     """Where 95% of such halves score, and so where a perfect generator would."""
     giveaways: Sequence[Giveaway]
+    """Empty if `auc` is no higher than chance could make it."""
     features: Mapping[str, Figure] = field(default_factory=dict)
     flaws: Mapping[str, Figure] = field(default_factory=dict)
     nearness: Mapping[str, Figure] = field(default_factory=dict)

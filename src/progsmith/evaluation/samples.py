@@ -48,6 +48,7 @@ class Evaluation:
             human.append(auc(classifier.scores(halves, random), halves.is_sample, halves.weights()))
             progress("Classifying", len(human), HALVINGS)
         mean, margin = float(np.mean(human)), 2 * float(np.std(human, ddof=1))
+        score = auc(scores, sides.is_sample, sides.weights())
         samples, humans = self._side(True), self._side(False)
         if (fewest := min(samples.families, humans.families)) < _FEW:
             logger.warning("one side has only %d distinct programs, so figures are rough", fewest)
@@ -55,11 +56,11 @@ class Evaluation:
             self._language.name,
             samples,
             humans,
-            auc=auc(scores, sides.is_sample, sides.weights()),
+            auc=score,
             auc_interval=auc_interval(scores, sides, random),
             human_auc=mean,
             human_auc_interval=(max(mean - margin, 0), min(mean + margin, 1)),
-            giveaways=classifier.giveaways(sides),
+            giveaways=classifier.giveaways(sides) if score > mean + margin else [],
         )
 
     def nearness(self) -> dict[str, Figure]:
