@@ -8,10 +8,11 @@ from sklearn.metrics import roc_auc_score
 from progsmith.analysis.features.constructs import count_constructs, count_operations
 from progsmith.errors import SourceError
 from progsmith.evaluation import matching, samples
-from progsmith.evaluation.classifier import auc, grams
+from progsmith.evaluation.classifier import grams
 from progsmith.evaluation.copying import nearness
 from progsmith.evaluation.coverage import density_and_coverage
 from progsmith.evaluation.matching import Comparison, match
+from progsmith.evaluation.scores import Scores
 from progsmith.evaluation.specimens import Specimen
 from progsmith.languages import get_language
 from progsmith.syntax.lexer import lex
@@ -36,13 +37,15 @@ def classified(made, human, per_file=1, seed=0):
     return samples.Evaluation(TEXT, specimens(made, human, per_file), seed).classify()
 
 
-def test_the_auc_counts_weighted_pairs():
-    scores, is_sample = np.array([3, 1, 1, 2, 0]), np.array([True, True, False, False, False])
+def test_the_auc_counts_weighted_pairs_within_folds():
+    values, is_sample = np.array([3, 1, 1, 2, 0]), np.array([True, True, False, False, False])
+    rows, zeros, weights = np.arange(5), np.zeros(5, int), np.array([1, 3, 2, 1, 1])
+    sides = Comparison(rows, is_sample, zeros, rows, rows)
     # The 3 beats all three. The 1 beats one and ties with one.
-    assert auc(scores, is_sample, np.ones(5)) == 4.5 / 6
-    weights = np.array([1, 3, 2, 1, 1])
-    assert auc(scores, is_sample, weights) == (1 * 4 + 3 * (1 + 2 / 2)) / (4 * 4)
-    assert roc_auc_score(is_sample, scores, sample_weight=weights) == 10 / 16
+    assert Scores(sides, zeros, values).auc() == pytest.approx(4.5 / 6)
+    assert Scores(sides, zeros, values).auc(weights) == (1 * 4 + 3 * (1 + 2 / 2)) / (4 * 4)
+    assert roc_auc_score(is_sample, values, sample_weight=weights) == 10 / 16
+    assert Scores(sides, np.array([0, 1, 1, 0, 0]), values).auc() == pytest.approx(2.5 / 3)
 
 
 def test_weights_balance_each_band_and_drop_one_that_a_side_lacks():

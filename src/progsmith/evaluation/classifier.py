@@ -11,11 +11,11 @@ from sklearn.linear_model import LogisticRegression
 from progsmith.analysis.nearness import Array
 from progsmith.evaluation.matching import Comparison
 from progsmith.evaluation.report import Giveaway
+from progsmith.evaluation.scores import Scores
 from progsmith.languages.frontend.renaming import is_normal_name
 
 GRAM_LENGTH = 4
 FOLDS = 5
-RESAMPLES = 500
 GIVEAWAYS = 5
 _MIN_PROGRAMS_WITH_GRAM = 3
 _INVERSE_PENALTY = 30
@@ -35,14 +35,14 @@ class Classifier:
         self._places = np.zeros(programs.rows.max() + 1, int)
         self._places[programs.rows] = range(len(programs.rows))
 
-    def scores(self, sides: Comparison, random: np.random.Generator) -> Array:
+    def cross_validate(self, sides: Comparison, random: np.random.Generator) -> Scores:
         """Score each program with a regression that has seen nothing of its group."""
         folds, scores = _folds(sides, random), np.zeros(len(sides.rows))
         for fold in np.unique(folds):
             if len((training := sides[folds != fold].overlap()).rows):
                 held_out = self._of(sides[folds == fold])
                 scores[folds == fold] = self._fit(training).decision_function(held_out)
-        return scores
+        return Scores(sides, folds, scores)
 
     def giveaways(self, sides: Comparison) -> list[Giveaway]:
         """Return the n-grams that do most to part the scores: the samples', then the humans'."""
@@ -91,33 +91,14 @@ def grams(lexemes: Sequence[str]) -> Iterator[str]:
             yield gram
 
 
-def auc(scores: Array, is_sample: Array, weights: Array) -> float:
-    """Return the weighted chance that a sample outscores a human program. A tie counts half.
-
-    This is `roc_auc_score`, whose checks of its input would take most of the bootstrap's time.
-    """
-    _, ranks = np.unique(scores, return_inverse=True)
-    samples, humans = (np.bincount(ranks, weights * side) for side in (is_sample, ~is_sample))
-    pairs = samples.sum() * humans.sum()
-    return float(samples @ (humans.cumsum() - humans / 2) / pairs) if pairs else 0.5
-
-
-def auc_interval(
-    scores: Array, sides: Comparison, random: np.random.Generator
-) -> tuple[float, float]:
-    """Return a 95% interval, by a bootstrap that weighs each group at random."""
-    weights, count = sides.weights(), sides.groups.max() + 1
-    draws = (weights * random.exponential(size=count)[sides.groups] for _ in range(RESAMPLES))
-    low, high = np.quantile([auc(scores, sides.is_sample, draw) for draw in draws], [0.025, 0.975])
-    return float(low), float(high)
-
-
 def _folds(sides: Comparison, random: np.random.Generator) -> Array:
-    """Deal the groups out at random, first the humans' and then those that hold samples."""
+    """Deal the groups out at random, one side after the other, so that each fold has both."""
     groups = random.permutation(np.unique(sides.groups))
-    groups = groups[np.argsort(np.isin(groups, sides.groups[sides.is_sample]), kind="stable")]
+    has_samples = np.isin(groups, sides.groups[sides.is_sample])
+    fewest = min(len(set(sides.groups[side])) for side in (sides.is_sample, ~sides.is_sample))
     fold_of = np.zeros(sides.groups.max(initial=0) + 1, int)
-    fold_of[groups] = np.arange(len(groups)) % FOLDS
+    dealt = groups[np.argsort(has_samples, kind="stable")]
+    fold_of[dealt] = np.arange(len(groups)) % np.clip(fewest, 2, FOLDS)
     return fold_of[sides.groups]
 
 

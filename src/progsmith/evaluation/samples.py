@@ -8,7 +8,7 @@ import numpy as np
 
 from progsmith.analysis.features.constructs import count_constructs, count_operations
 from progsmith.analysis.nearness import Array
-from progsmith.evaluation.classifier import Classifier, auc, auc_interval
+from progsmith.evaluation.classifier import Classifier
 from progsmith.evaluation.copying import nearness
 from progsmith.evaluation.coverage import compare_features
 from progsmith.evaluation.matching import Comparison, match
@@ -43,12 +43,13 @@ class Evaluation:
         """Run the two-sample test, and start the report with it."""
         sides, random = self._distinct, self._random
         classifier = Classifier(sides, (self._lexemes[row] for row in sides.rows))
-        scores, human = classifier.scores(sides, random), []
+        scores, human = classifier.cross_validate(sides, random), []
         for halves in map(Comparison.overlap, self._halvings):
-            human.append(auc(classifier.scores(halves, random), halves.is_sample, halves.weights()))
+            human.append(classifier.cross_validate(halves, random).auc())
             progress("Classifying", len(human), HALVINGS)
-        mean, margin = float(np.mean(human)), 2 * float(np.std(human, ddof=1))
-        score = auc(scores, sides.is_sample, sides.weights())
+        # A few files can be halved in few ways, so the spread is at least that of Wilcoxon's test.
+        deviation = max(np.std(human, ddof=1), (3 * np.sum(~sides.is_sample)) ** -0.5)
+        mean, margin = float(np.mean(human)), 2 * float(deviation)
         samples, humans = self._side(True), self._side(False)
         if (fewest := min(samples.families, humans.families)) < _FEW:
             logger.warning("one side has only %d distinct programs, so figures are rough", fewest)
@@ -56,11 +57,11 @@ class Evaluation:
             self._language.name,
             samples,
             humans,
-            auc=score,
-            auc_interval=auc_interval(scores, sides, random),
+            auc=scores.auc(),
+            auc_interval=scores.interval(random),
             human_auc=mean,
             human_auc_interval=(max(mean - margin, 0), min(mean + margin, 1)),
-            giveaways=classifier.giveaways(sides) if score > mean + margin else [],
+            giveaways=classifier.giveaways(sides) if scores.auc() > mean + margin else [],
         )
 
     def nearness(self) -> dict[str, Figure]:
