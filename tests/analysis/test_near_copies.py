@@ -7,6 +7,7 @@ import safetensors.numpy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from progsmith.analysis.frozen_index import FrozenIndex
 from progsmith.analysis.groups import near_copy_groups
 from progsmith.analysis.index import NearCopyIndex
 from progsmith.errors import FormatError
@@ -141,29 +142,55 @@ def test_grams_out_of_order_are_refused(bad):
         NearCopyIndex().add(np.array(bad, np.uint64))
 
 
-@pytest.mark.parametrize("sets", [[], [range(20), [], range(50, 90)]])
-def test_an_index_survives_safetensors_and_grows_on(sets):
-    saved = safetensors.numpy.save(index_of(sets).to_arrays())
-    index = NearCopyIndex.from_arrays(safetensors.numpy.load(saved))
-    assert index.find_near_copy(grams(range(51, 90))) == (2 if sets else None)
-    assert index.add(grams([7])) == len(sets)
+def stored(index):
+    return FrozenIndex.from_arrays(
+        safetensors.numpy.load(safetensors.numpy.save(index.to_arrays()))
+    )
+
+
+@settings(max_examples=40)
+@given(families())
+def test_a_frozen_index_that_is_joined_and_stored_agrees_with_one_that_grew(sets):
+    first, second, queries = ([grams(members) for members in sets[at::3]] for at in range(3))
+    frozen = stored(FrozenIndex.of(first).joined(stored(FrozenIndex.of(second))))
+    grown = index_of(first + second)
+    assert len(frozen) == len(grown)
+    for query in queries + second:
+        assert frozen.find_near_copy(query) == grown.find_near_copy(query)
+        assert frozen.nearest(query) == grown.nearest(query)
+
+
+def test_an_empty_frozen_index_is_stored_and_searched():
+    index = stored(FrozenIndex.of([]))
+    assert (len(index), index.nearest(grams([7])), index.find_near_copy(grams([]))) == (
+        0,
+        None,
+        None,
+    )
 
 
 @pytest.mark.parametrize(
     ("name", "array", "message"),
     [
-        ("version", np.array([2]), "newer format"),
+        ("version", np.array([3]), "newer format"),
         ("version", np.array([], np.int64), "damaged"),
-        ("grams", None, "no vector 'grams'"),
-        ("grams", np.arange(4.0), "of type uint64"),
-        ("grams", np.array([1, 1, 2, 3], np.uint64), "sorted and distinct"),
-        ("offsets", np.array([0, 2, 5]), "offsets"),
-        ("offsets", np.array([0, 9, 4]), "offsets"),
-        ("offsets", np.array([-1, 2, 4]), "offsets"),
-        ("offsets", np.array([], np.int64), "offsets"),
+        ("lengths", None, "no vector 'lengths'"),
+        ("lengths", np.arange(4.0), "of type uint8"),
+        ("gram_steps", np.arange(9, dtype=np.uint8), "damaged"),
+        ("counts", np.array([2, 3, 5]), "damaged"),
+        ("counts", np.array([1, 3, 4]), "lists a function that it lacks"),
+        ("counts", np.array([2, 3, 2**40]), "impossible"),
     ],
 )
 def test_damaged_arrays_are_refused(name, array, message):
-    arrays = index_of([[1, 2], [2, 3]]).to_arrays() | {name: array}
+    functions = [grams([1 << 60, 2 << 60]), grams([2 << 60, 3 << 60])]
+    arrays = FrozenIndex.of(functions).to_arrays() | {name: array}
     with pytest.raises(FormatError, match=message):
-        NearCopyIndex.from_arrays({key: arrays[key] for key in arrays if arrays[key] is not None})
+        FrozenIndex.from_arrays({key: arrays[key] for key in arrays if arrays[key] is not None})
+
+
+@pytest.mark.parametrize("offsets", [[0, 2, 5], [0, 9, 4], [-1, 2, 4], [], [0, 4]])
+def test_damaged_arrays_of_version_1_are_refused(offsets):
+    arrays = {"version": np.array([1]), "grams": np.array([1, 2, 2, 3], np.uint64)}
+    with pytest.raises(FormatError, match=r"offsets|sorted and distinct"):
+        FrozenIndex.from_arrays(arrays | {"offsets": np.array(offsets, np.int64)})

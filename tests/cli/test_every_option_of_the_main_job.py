@@ -137,6 +137,20 @@ def test_training(briefly):
     assert "cuda:99" in briefly(source, "--device", "cuda:99", fails=True).error
 
 
+@shows(TRAINERS, "--start-from --from-scratch --validate-on")
+def test_starting_and_validating(briefly):
+    write_tree(Path(), {"a.txt": "to be " * 40, "b.txt": "or not " * 40, "c.txt": "that is " * 9})
+    Path("brief.toml").write_text('language = "text"\ncorpus.whole_files = true' + BRIEF)
+    progsmith.train("a.txt", "first", settings=progsmith.Settings.load("brief.toml"))
+    tuned = briefly("b.txt", "--start-from", "first", "--validate-on", "c.txt")
+    assert "Fine-tuning the model in" in tuned.stderr
+    assert json.loads(next(Path("work").glob("training/*/run.json")).read_text())["held_out"]
+    Path("brief.toml").write_text(
+        'training.start_from = "first"\n' + Path("brief.toml").read_text()
+    )
+    assert "Training from scratch" in briefly("b.txt", "--from-scratch", "-o", "new").stderr
+
+
 @shows("train", "--out")
 def test_the_model_is_saved(briefly):
     source = write_tree(Path("source"), {"a.txt": "to be " * 40})

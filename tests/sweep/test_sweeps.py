@@ -75,7 +75,7 @@ def test_of_diverging_crashing_and_healthy_trials_the_healthy_one_wins(tmp_path,
     shutil.rmtree(folder)
     assert progsmith.Model.load(out).training["validation_loss"] == healthy["score"]
     exported = progsmith.Settings.load(out / "settings.toml")
-    assert exported == Sweep.load(path).settings.updated({"training.learning_rate": 1e-2})
+    assert exported == Sweep.load(path).settings_at({"training.learning_rate": 1e-2})
 
 
 def test_pytext_report_nan_and_inf_weights_with_tensorboard_on(tmp_path, small_corpus):

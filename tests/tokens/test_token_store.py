@@ -1,4 +1,4 @@
-from collections import Counter, namedtuple
+from collections import Counter
 from itertools import pairwise
 
 import h5py
@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 
 from progsmith.config import TokenSettings
 from progsmith.errors import FormatError, SourceError
+from progsmith.formats.token_store import SPLITS
 from progsmith.stream import HDF5Stream
 from progsmith.tokens import packing
 from progsmith.tokens.kinds import fit_vocabulary, load_vocabulary
+from progsmith.tokens.selection import TrainingText as Program
 from progsmith.tokens.selection import build_store
 from progsmith.tokens.store import TokenStore, write_store
 from progsmith.tokens.vocabulary import END, PAD, SPECIAL_LABELS, START
-
-Program = namedtuple("Program", "text origin group")
 
 
 def vocabulary_of(size):
@@ -31,10 +31,11 @@ def pairs(sequences):
     return Counter(pair for ids in sequences for pair in pairwise(ids.tolist()))
 
 
-def built(folder, programs, seed=0, **settings):
+def built(folder, programs, seed=0, validation=(), **settings):
     vocabulary = fit_vocabulary("char", [program.text for program in programs])
     path = folder / "new" / "tokens.h5"
-    return build_store(path, programs, vocabulary, 64, TokenSettings(**settings), seed)
+    chosen = TokenSettings(**settings)
+    return build_store(path, programs, vocabulary, 64, chosen, seed, validation=validation)
 
 
 def texts(store, *splits):
@@ -148,6 +149,46 @@ def test_validation_is_whole_groups_of_about_the_share(tmp_path):
     assert held_out[0] == held_out[1] != held_out[2]
 
 
+@pytest.mark.parametrize(
+    ("source", "origin"),
+    [("{0}", "{0}/{1}.cl"), ("all", "all/{0}/{1}.cl"), ("all", "all/a/{0}.cl")],
+)
+def test_sources_or_folders_or_files_are_held_out_whole(tmp_path, source, origin):
+    places = [(part, n) for part in range(10, 30) for n in range(8)]
+    programs = [
+        Program(f"{part} {n}", origin.format(part, n), 8 * part + n, source.format(part))
+        for part, n in places
+    ]
+    held_out = texts(built(tmp_path, programs, validation_share=0.11), ["validation"])
+    assert list(Counter(text[:2] for text in held_out).values()) == [8, 8]
+
+
+def test_near_copies_go_with_a_file_that_is_held_out(tmp_path):
+    programs = [Program(f"{n // 2:02} {n % 2}", f"{(n + 1) // 4}.cl", n // 2) for n in range(200)]
+    store = built(tmp_path, programs, validation_share=0.2)
+    train, held_out = ({text[:2] for text in texts(store, [name])} for name in SPLITS)
+    assert held_out
+    assert not train & held_out
+
+
+def test_named_programs_are_held_out_in_place_of_a_share(tmp_path):
+    programs = [Program(f"{n:02}", f"{n}.cl", n) for n in range(40)]
+    named = [Program("070", "other.cl", 7), Program("99", "other.cl", 99)]
+    store = built(tmp_path, programs, validation=named)
+    assert sorted(texts(store, ["validation"])) == ["070", "99"]
+    assert sorted(texts(store, ["train"])) == [p.text for p in programs if p.group != 7]
+    with pytest.raises(SourceError, match="every program is a near copy"):
+        built(tmp_path, programs, validation=programs)
+
+
+def test_a_huge_source_is_capped_among_many_but_not_among_few(tmp_path):
+    huge = [Program(f"{n:04}", f"huge/{n}.cl", n, "huge") for n in range(160)]
+    small = [Program(f"{n:04}", f"{n}/a.cl", n, str(n)) for n in range(160, 200)]
+    assert len(texts(built(tmp_path, huge + small))) == 200 // 5 + 40
+    assert len(texts(built(tmp_path, huge + small[:5]))) == 160 + 5
+    assert len(texts(built(tmp_path, huge + small[:5], max_source_tokens=60))) == 10 + 5
+
+
 def test_small_corpora_keep_something_to_train_on(tmp_path):
     one_group = [Program("long text", "a.cl", 7), Program("long test", "a.cl", 7)]
     assert built(tmp_path, one_group).validation_rows == 0
@@ -163,6 +204,7 @@ def test_a_group_keeps_three_members(tmp_path):
     assert store.left_out == {
         "programs_over_group_cap": 7,
         "programs_over_file_cap": 0,
+        "programs_over_source_cap": 0,
         "programs_cut_short": 0,
         "tokens": 7 * 8,
     }

@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import h5py
 import numpy as np
 import pytest
@@ -12,7 +10,7 @@ from progsmith.tokens import lanes
 from progsmith.tokens.characters import CharacterVocabulary, GreedyVocabulary, greedy_splitter
 from progsmith.tokens.foreign import import_tokens
 from progsmith.tokens.kinds import load_vocabulary
-from progsmith.tokens.selection import build_store
+from progsmith.tokens.selection import TrainingText, build_store
 
 TEXTS = [letter * length for letter, length in zip("abcdefg", [9, 1, 30, 4, 2, 17, 6], strict=True)]
 
@@ -27,7 +25,7 @@ def plain_scan(text, tokens):
 
 
 def stream_of(folder, texts, vocabulary=None, **chosen):
-    programs = [SimpleNamespace(text=text, origin="one file", group=0) for text in texts]
+    programs = [TrainingText(text, "one file", 0) for text in texts]
     settings = TokenSettings(**{"layout": "stream", "validation_share": 0} | chosen)
     vocabulary = vocabulary or CharacterVocabulary.fit(texts)
     return build_store(folder / "tokens.h5", programs, vocabulary, 4, settings, seed=0)

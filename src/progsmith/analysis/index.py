@@ -7,20 +7,16 @@ of the rarest grams, which keeps both kinds of list short as the index grows.
 """
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import pairwise
-from typing import Self
 
 import numpy as np
 
 from progsmith.analysis.nearness import Array, Grams, are_near, as_grams
 from progsmith.analysis.postings import Postings, with_room
-from progsmith.errors import FormatError, ProgsmithError
-from progsmith.formats.versions import check_version
+from progsmith.errors import ProgsmithError
 from progsmith.native import entry_point, helper
 
-VERSION = 1
 MAX_GRAMS = 1 << 30  # Their lists take up to four times as many places, addressed with 32 bits.
 SPARE_GRAMS = 6
 """A signature longer than needed rules out most candidates by their count of hits alone."""
@@ -72,24 +68,6 @@ class NearCopyIndex:
             best = similarity.max()
             return int(items[similarity == best].min()), float(best)
 
-    def to_arrays(self) -> dict[str, Array]:
-        """Return the functions' grams, end to end. The rest is rebuilt on loading."""
-        with self._lock:
-            offsets = self._offsets[: self._size + 1].copy()
-            grams = self._grams[: offsets[-1]].copy()
-        return {"version": np.array([VERSION], np.int64), "grams": grams, "offsets": offsets}
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
-        """Rebuild an index from `to_arrays`. Raises FormatError if the arrays are damaged."""
-        index = cls()
-        try:
-            for grams in _stored_functions(arrays):
-                index.add(grams)
-        except ValueError as error:
-            raise FormatError(f"the near-copy index is damaged: {error}") from None
-        return index
-
     def _append(self, grams: Grams) -> int:
         item, start = self._size, int(self._offsets[self._size])
         stop = start + len(grams)
@@ -138,19 +116,3 @@ def _first_near(query: Grams, candidates: Array, hits: Array, grams: Grams, offs
         if possible and (best < 0 or item < best) and are_near(query, grams[start:stop]):
             best = item
     return best
-
-
-def _stored_functions(arrays: Mapping[str, Array]) -> Iterator[Grams]:
-    (version,) = _stored(arrays, "version", np.int64)
-    check_version(int(version), VERSION, "the near-copy index")
-    grams, offsets = _stored(arrays, "grams", np.uint64), _stored(arrays, "offsets", np.int64)
-    spans_all = len(offsets) and offsets[0] == 0 and offsets[-1] == len(grams)
-    if not spans_all or (offsets[1:] < offsets[:-1]).any():
-        raise ValueError("its offsets do not match its grams")
-    return (grams[start:stop] for start, stop in pairwise(offsets))
-
-
-def _stored(arrays: Mapping[str, Array], name: str, dtype: type[np.generic]) -> Array:
-    if name not in arrays or arrays[name].dtype != dtype or arrays[name].ndim != 1:
-        raise ValueError(f"it has no vector {name!r} of type {dtype.__name__}")
-    return arrays[name]

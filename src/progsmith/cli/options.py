@@ -33,6 +33,8 @@ class Flag:
     type: Any
     metavar: str | None
     help: str
+    value: Any = None
+    """What a switch sets its setting to, if not to true."""
 
     def parameter(self, *, hidden: bool = False) -> inspect.Parameter:
         spellings = self.spellings.split()
@@ -46,7 +48,7 @@ class Flag:
 
     @property
     def name(self) -> str:
-        return self.setting.replace(".", "_")
+        return self.setting.replace(".", "_") + (f"_{self.value}" if self.value else "")
 
     def spelling_for(self, value: Any) -> str:
         on, _, off = long_spelling(self.spellings.split()).partition("/")
@@ -87,6 +89,9 @@ CORPUS = (
     Flag("--licence --license", "corpus.licences", list[str], "SPDX", "Keep only these licences."),
 )
 TRAINING = (
+    Flag("--start-from", "training.start_from", str, "MODEL", "Fine-tune this saved model."),
+    Flag("--from-scratch", "training.start_from", bool, None, "Fine-tune no model.", "scratch"),
+    Flag("--validate-on", "training.validation_sources", list[str], "SOURCE", "Hold this out."),
     Flag("--epochs", "training.epochs", int, "N", "Make N passes over the corpus."),
     Flag("--architecture", "model.architecture", str, "NAME", "Use transformer, lstm, gru or rnn."),
     Flag("--size", "model.size", str, "SIZE", "Use auto, tiny, small, medium or large."),
@@ -161,7 +166,7 @@ def _changes(
         for name, value in _dotted(dict([_parse_assignment(assignment)]))
     ]
     given += [
-        (flag.setting, value, flag.spelling_for(value))
+        (flag.setting, flag.value or value, flag.spelling_for(value))
         for flag, value in values.items()
         if value not in (None, [])
     ]

@@ -60,9 +60,11 @@ def training_report(model: "Model", out: Path) -> Report:
     weights = sum(parameter.numel() for parameter in model.network.parameters())
     rows = "Validation" if training["held_out"] else "Training"
     yield plain(
-        f"Trained a {spec.layers} x {spec.width} {spec.architecture} of {weights:,} weights "
+        f"{'Fine-tuned' if training['started_from'] else 'Trained'} "
+        f"a {spec.layers} x {spec.width} {spec.architecture} of {weights:,} weights "
         f"on {training['corpus_tokens']:,} tokens.\n"
-        f"{rows} loss {training['validation_loss']:.4f}, "
+        f"{rows} loss {training['validation_loss']:.4f} "
+        f"({training['loss_per_source_token']:.4f} per source token), "
         f"at epoch {training['best_epoch']} of {training['epochs']}.\n"
         f"The model is in {out}"
     )

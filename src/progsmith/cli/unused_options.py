@@ -106,6 +106,7 @@ def warn_of_training(
         _warn_if(kind != "subword", "the tokens are not subwords", "tokens.subwords")
     is_spelled_out = None not in (model.layers, model.width, model.context, model.dropout)
     _warn_if(is_spelled_out, "all that it derives is given", "model.size")
+    _warn_if(bool(training.validation_sources), "sources are held out", "tokens.validation_share")
     other = "training.betas" if training.optimizer == "rmsprop" else "training.rho"
     _warn_if(True, f"the optimizer is {training.optimizer}", other)
     _warn_if(training.keep == "every_epoch", "every epoch is kept", "training.patience")

@@ -28,7 +28,7 @@ from progsmith.config.sampling import SamplingSettings
 from progsmith.config.section import Section
 from progsmith.config.text import TextSettings
 from progsmith.config.tokens import TokenSettings
-from progsmith.config.training import TrainingSettings
+from progsmith.config.training import NAMED_STARTS, TrainingSettings
 from progsmith.errors import SettingsError
 from progsmith.store.text import decode_text
 
@@ -133,8 +133,11 @@ class Settings(Section):
                 changes[f"corpus.{name}"] = [step.relative_to(path.parent) for step in steps]
         if settings.text.check:
             changes["text.check"] = settings.text.check_from(path.parent)
-        if sources := settings.corpus.sources:
-            changes["corpus.sources"] = [anchored(source, path.parent) for source in sources]
+        for name in ("corpus.sources", "training.validation_sources"):
+            if sources := attrgetter(name)(settings):
+                changes[name] = [anchored(source, path.parent) for source in sources]
+        if (start := settings.training.start_from) not in NAMED_STARTS:
+            changes["training.start_from"] = path.parent / Path(start).expanduser()
         if "work_dir" in table:
             changes["work_dir"] = path.parent / settings.work_dir.expanduser()
         return settings.updated(changes)

@@ -18,7 +18,7 @@ class TokenSettings(Section):
     layout: Literal["rows", "stream"] = "rows"
     """`rows` packs whole programs; `stream` joins them into one text, read with carried state."""
     validation_share: float = Field(default=0.05, ge=0, le=0.5)
-    """The share of the corpus held out, in whole near-copy groups; 0 holds nothing out."""
+    """The share of the corpus held out, in whole sources or files; 0 holds nothing out."""
     condense: bool | None = None
     """Train on only three of a block's statements that are alike. By default only in rows."""
     max_per_group: PositiveInt | None = None
@@ -27,6 +27,11 @@ class TokenSettings(Section):
     """Longer programs are cut short. In rows it is 512, or 1,536 `char` or `greedy` tokens."""
     max_file_tokens: PositiveInt | None = None
     """The most tokens kept of one file. In rows it is 20 programs or, if more, 4 average files."""
+    max_source_tokens: PositiveInt | None = None
+    """The most tokens kept of one package, repository or folder.
+
+    In rows, with ten or more of them, it is a fifth of the corpus or, if more, 4 average ones.
+    """
     dataset: str | None = None
     """The dataset of ids in your own HDF5 file: by default `tokens`, or its only integer one."""
     vocabulary_file: Path | None = None

@@ -1,17 +1,36 @@
 """Defines the settings of training."""
 
-from typing import Annotated, Literal, Self
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from progsmith.config.section import Section
 
 Decay = Annotated[float, Field(ge=0, lt=1)]
+NAMED_STARTS = ("auto", "scratch", "ready-made")
 
 
 class TrainingSettings(Section):
+    start_from: str = Field(default="auto", min_length=1)
+    """Start from `scratch`, from the `ready-made` model, or from the saved model in this folder.
+
+    `auto` takes the language's ready-made model, unless a `model` or `tokens` setting is given.
+    """
+    validation_sources: tuple[Annotated[str, Field(min_length=1)], ...] = ()
+    """Validate on these sources. Their programs, and near copies of them, are not trained on."""
     epochs: int | None = Field(default=None, ge=1, le=1_000_000)
-    """By default 1 to 14: enough for 2.2 M tokens on a CPU, and 50 M or more on a GPU."""
+    """By default 1 to 14: enough for 2.2 M tokens on a CPU, and 50 M or more on a GPU.
+
+    Fine-tuning has its own defaults for this, for the rate and for weight decay.
+    """
     optimizer: Literal["adamw", "muon", "adam", "rmsprop"] = "muon"
     """`muon` is Muon for the hidden matrices and AdamW for the rest."""
     learning_rate: float | None = Field(default=None, ge=0, le=1e30)
@@ -57,6 +76,13 @@ class TrainingSettings(Section):
     """How many checkpoints stay on disk. With 1, a damaged one has nothing to fall back to."""
     cuda_graph: bool = True
     """On a GPU, replay each step as one CUDA graph."""
+
+    @field_validator("start_from", "validation_sources", mode="before")
+    @classmethod
+    def _paths_as_text(cls, given: Any) -> Any:
+        if isinstance(given, list | tuple):
+            return [*map(cls._paths_as_text, given)]
+        return str(given.absolute()) if isinstance(given, Path) else given
 
     @model_validator(mode="after")
     def _decay_suits_the_schedule(self) -> Self:

@@ -7,7 +7,7 @@ from progsmith.errors import FormatError
 from progsmith.formats.versions import JsonFormat, parse
 from progsmith.store import atomic_write
 
-VERSION = 1  # raise it when the tokens or the n-grams change
+VERSION = 2  # raise it when the tokens or the n-grams change
 _FORMAT = JsonFormat("progsmith training material", VERSION)
 TOKENS, _NOVELTY, _RECEIPT = CONTENTS = "tokens.h5", "novelty.safetensors", "material.json"
 

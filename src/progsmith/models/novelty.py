@@ -1,17 +1,20 @@
 """Indexes a model's training programs, so that it can tell new programs from copies."""
 
 import json
+import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from progsmith.analysis.index import NearCopyIndex
+from progsmith.analysis.frozen_index import FrozenIndex
 from progsmith.errors import FormatError
 from progsmith.languages.protocol import Fingerprint
+
+_MAX_ORIGINS_BYTES = 1 << 31
 
 
 class Origin(NamedTuple):
@@ -26,23 +29,24 @@ class Origin(NamedTuple):
 class NoveltyIndex:
     """Holds the corpus's functions as n-gram hashes, with the origin of each, and no source."""
 
-    index: NearCopyIndex
+    index: FrozenIndex
     origins: Sequence[Origin]
-    runs: NDArray[np.uint8]
-    """See `Vocabulary.index_runs`."""
+    runs: ClassVar[NDArray[np.uint8]] = np.zeros(0, np.uint8)
 
     @classmethod
-    def of(
-        cls, programs: Iterable[tuple[Origin, Sequence[Fingerprint]]], runs: NDArray[np.uint8]
-    ) -> Self:
-        index, origins, seen = NearCopyIndex(), [], set()
+    def of(cls, programs: Iterable[tuple[Origin, Sequence[Fingerprint]]]) -> Self:
+        distinct, origins, seen = [], [], set()
         for origin, functions in programs:
             for function in functions:
                 if (key := hash(function.grams.tobytes())) not in seen:
                     seen.add(key)
-                    index.add(function.grams)
+                    distinct.append(function.grams)
                     origins.append(origin)
-        return cls(index, origins, runs)
+        return cls(FrozenIndex.of(distinct), origins)
+
+    def joined(self, other: Self) -> Self:
+        """Index both corpora. Of equally near functions, one of this corpus is named."""
+        return type(self)(self.index.joined(other.index), [*self.origins, *other.origins])
 
     def has_near_copy(self, grams: NDArray[np.uint64]) -> bool:
         return self.index.find_near_copy(grams) is not None
@@ -56,18 +60,19 @@ class NoveltyIndex:
         return self.origins[item]._asdict() | {"similarity": round(similarity, 3)}
 
     def to_bytes(self) -> bytes:
-        origins = np.frombuffer(json.dumps(self.origins).encode(), np.uint8)
-        arrays = self.index.to_arrays() | {"origins": origins, "runs": self.runs}
-        return safetensors.numpy.save(arrays)
+        origins = np.frombuffer(zlib.compress(json.dumps(self.origins).encode()), np.uint8)
+        return safetensors.numpy.save(self.index.to_arrays() | {"origins": origins})
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         try:
             arrays = safetensors.numpy.load(data)
-            index, runs = NearCopyIndex.from_arrays(arrays), arrays["runs"]
-            origins = [Origin(*origin) for origin in json.loads(arrays["origins"].tobytes())]
-        except (safetensors.SafetensorError, LookupError, ValueError) as error:
+            index, listed = FrozenIndex.from_arrays(arrays), arrays["origins"].tobytes()
+            if arrays["version"][0] > 1:
+                listed = zlib.decompressobj().decompress(listed, _MAX_ORIGINS_BYTES)
+            origins = [Origin(*origin) for origin in json.loads(listed)]
+        except (safetensors.SafetensorError, zlib.error, LookupError, ValueError) as error:
             raise FormatError(f"the index of training programs is damaged: {error}") from None
-        if len(origins) != len(index) or runs.dtype != np.uint8 or runs.ndim != 1:
+        if len(origins) != len(index):
             raise FormatError("the index of training programs is inconsistent")
-        return cls(index, origins, runs)
+        return cls(index, origins)

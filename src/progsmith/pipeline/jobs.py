@@ -13,12 +13,14 @@ from progsmith.formats.run import MODEL, RunCorpus
 from progsmith.formats.samples import check_output
 from progsmith.languages import get_language
 from progsmith.languages.text.checked import with_check_command
-from progsmith.models import ModelSpec, derive_spec
 from progsmith.models.bundle import Model
+from progsmith.models.ready_made import ready_made_models
 from progsmith.observers import Observer
 from progsmith.pipeline.previews import Previews
 from progsmith.pipeline.sampling import open_sampler
-from progsmith.pipeline.training_data import Sources, TrainingData, open_prepared, prepare
+from progsmith.pipeline.setup import Setup, set_up
+from progsmith.pipeline.starting import inherited_weights
+from progsmith.pipeline.training_data import Sources, TrainingData
 from progsmith.progress import Progress, silent
 from progsmith.sampling import (
     Reviewer,
@@ -27,15 +29,8 @@ from progsmith.sampling import (
     warn_about_prompt,
     with_expanded_prompt,
 )
-from progsmith.training import (
-    EpochReport,
-    TrainingResult,
-    join_ranks,
-    load_best,
-    pick_device,
-    run_identity,
-    train_network,
-)
+from progsmith.tokens.source_tokens import targets_per_source_token
+from progsmith.training import EpochReport, TrainingResult, join_ranks, load_best, train_network
 
 logger = logging.getLogger(__name__)
 
@@ -69,8 +64,8 @@ def train(
     settings = settings or Settings()
     if out is not None:
         check_destination(Path(out))
-    data = _prepared(sources, settings, progress)
-    return _train(data, out, settings, progress, on_epoch, run_folder)
+    setup = set_up(sources, settings, progress, run_folder)
+    return _train(setup, out, settings, progress, on_epoch)
 
 
 def locate(
@@ -80,10 +75,8 @@ def locate(
 
     Their names are digests of their contents, so a missing corpus and its tokens are built.
     """
-    settings = settings or Settings()
-    data = _prepared(sources, settings, progress)
-    run_folder = _run_folder(data, _spec(data, settings), settings)
-    return Locations(data.location.source, data.location.folder, run_folder)
+    setup = set_up(sources, settings or Settings(), progress)
+    return Locations(setup.data.location.source, setup.data.location.folder, setup.folder)
 
 
 @checked
@@ -127,17 +120,18 @@ def run(
         return sample(
             pretrained, count, out, observers=observers, settings=settings, progress=progress
         )
-    data = _prepared(sources, settings, progress)
+    setup = set_up(sources, settings, progress)
+    data = setup.data
     with open_sampler(data.language, settings) as sampler:
         warn_about_prompt(data.language, data.store.vocabulary, settings.sampling)
         _check_prompt(data, settings)
-        model = _train(data, None, settings, progress, None)
+        model = _train(setup, None, settings, progress, None)
         return join_ranks().lead(lambda: sampler.sample(model, count, folder, observers, progress))
 
 
 def check_sampling(sources: Sources | str | Path, settings: Settings) -> None:
     """Refuse a prompt or stop tokens that a model of these sources could not use."""
-    _check_prompt(_prepared(sources, settings, silent), settings)
+    _check_prompt(set_up(sources, settings, silent).data, settings)
 
 
 def _check_prompt(data: TrainingData, settings: Settings) -> None:
@@ -160,42 +154,17 @@ def _check_request(
     return Path(out)
 
 
-def _prepared(
-    sources: Sources | str | Path, settings: Settings, progress: Progress
-) -> TrainingData:
-    pick_device(settings.device)  # a missing GPU is better known before the corpus is built
-    listed = [sources] if isinstance(sources, str | Path) else sources or settings.corpus.sources
-    if (ranks := join_ranks()).size == 1:
-        return prepare(listed, settings, progress)
-    return open_prepared(ranks.lead(lambda: prepare(listed, settings, progress).location), settings)
-
-
-def _spec(data: TrainingData, settings: Settings) -> ModelSpec:
-    store, vocabulary = data.store, data.store.vocabulary
-    return derive_spec(
-        settings.model.model_copy(update={"context": store.context}),
-        len(vocabulary),
-        store.train_tokens,
-        pick_device(settings.device).type,
-        vocabulary.cues,
-        delimited=not store.is_stream,
-    )
-
-
-def _run_folder(data: TrainingData, spec: ModelSpec, settings: Settings) -> Path:
-    return settings.work_dir / "training" / run_identity(data.store, spec, settings)[:16]
-
-
 def _train(
-    data: TrainingData,
+    setup: Setup,
     out: str | Path | None,
     settings: Settings,
     progress: Progress,
     on_epoch: Callable[[EpochReport], None] | None,
-    folder: Path | None = None,
 ) -> Model:
-    store, spec, ranks = data.store, _spec(data, settings), join_ranks()
-    folder = folder or _run_folder(data, spec, settings)
+    data, spec, folder, ranks = setup.data, setup.spec, setup.folder, join_ranks()
+    store = data.store
+    if ranks.leads:
+        logger.info("%s", setup.describe(settings))
     out = out or folder / MODEL
     corpus = RunCorpus(digest=data.location.source_digest, path=data.location.source)
     with Reviewer(data.language, 1, compiles=settings.sampling.compiles) as reviewer:
@@ -215,6 +184,7 @@ def _train(
                 on_epoch=after_epoch,
                 progress=progress,
                 corpus=corpus,
+                start=inherited_weights(data.start, store) if data.start else None,
             )
         except DivergedError as error:
             if not (last_good := load_best(folder, spec)):
@@ -230,8 +200,12 @@ def _train(
 
 
 def _bundle(data: TrainingData, result: TrainingResult, folder: Path) -> Model:
-    training = {
+    measured_on = "validation" if result.has_validation_rows else "train"
+    training: dict[str, object] = {
         "validation_loss": result.validation_loss,
+        "loss_per_source_token": (
+            result.validation_loss * targets_per_source_token(data.store, measured_on)
+        ),
         "held_out": result.has_validation_rows,
         "best_epoch": result.best_epoch,
         "epochs": result.epochs,
@@ -241,5 +215,14 @@ def _bundle(data: TrainingData, result: TrainingResult, folder: Path) -> Model:
         "corpus_tokens": data.store.train_tokens,
         "corpus": data.location.source_digest,
         "run": folder.name,
+        "started_from": None,
     }
-    return Model(result.network, data.store.vocabulary, data.language.name, data.novelty, training)
+    novelty, language = data.novelty, data.language.name
+    if start := data.start:
+        training["started_from"] = {
+            "ready_made": data.location.start in ready_made_models().values(),
+            "language": start.language,
+            "digest": start.digest,
+        }
+        novelty = novelty.joined(start.novelty) if start.language == language else novelty
+    return Model(result.network, data.store.vocabulary, language, novelty, training)

@@ -11,18 +11,23 @@ import numpy as np
 from progsmith.analysis.groups import near_copy_groups
 from progsmith.config import Settings, TokenSettings
 from progsmith.corpus import Corpus, build_corpus
-from progsmith.errors import FormatError, SourceError
+from progsmith.errors import FormatError, SettingsError, SourceError
 from progsmith.formats import token_cache
 from progsmith.languages import Language, get_language
 from progsmith.languages.protocol import Fingerprint
 from progsmith.models import derive_context
+from progsmith.models.bundle import Model
 from progsmith.models.novelty import NoveltyIndex, Origin
+from progsmith.pipeline.starting import check_start
 from progsmith.progress import Progress
 from progsmith.store import HashCache, digest_of
+from progsmith.tokens.characters import GivenVocabulary
 from progsmith.tokens.foreign import import_tokens, is_token_file
+from progsmith.tokens.inheritance import inherit_vocabulary
 from progsmith.tokens.kinds import choose_kind, fit_vocabulary
 from progsmith.tokens.selection import TrainingText, build_store
 from progsmith.tokens.store import TokenStore
+from progsmith.tokens.vocabulary import Vocabulary
 
 logger = logging.getLogger(__name__)
 
@@ -42,6 +47,9 @@ class DataLocation:
     source: Path
     """The built corpus, or the user's file of tokens."""
     source_digest: str
+    start: Path | None
+    """The saved model whose vocabulary the tokens extend."""
+    version: int
 
 
 @dataclass(frozen=True)
@@ -50,40 +58,80 @@ class TrainingData:
     novelty: NoveltyIndex
     language: Language
     location: DataLocation
+    start: Model | None
 
 
-def prepare(sources: Sources, settings: Settings, progress: Progress) -> TrainingData:
-    """Build the corpus and its tokens, or find them in the work directory."""
+@dataclass(frozen=True)
+class Material:
+    """Holds all that tokens are made from, besides the settings."""
+
+    source: Corpus | Path
+    validation: Corpus | None = None
+    start: Path | None = None
+    version: int = token_cache.VERSION
+    """Version 1 weighs and holds out programs without regard to their packages and files."""
+
+
+def gather(sources: Sources, settings: Settings, progress: Progress) -> Material:
+    """Build the corpora to train and to validate on, or find them in the work directory."""
     token_files = [Path(source) for source in sources if is_token_file(Path(source))]
     if token_files and len(sources) > 1:
         raise SourceError(
             f"{token_files[0]} holds tokens, so it cannot be mixed with other sources"
         )
-    source = token_files[0] if token_files else build_corpus(sources, settings, progress)
-    location = _location(source, settings)
+    named = settings.training.validation_sources
+    if token_files:
+        if named or settings.training.start_from not in ("auto", "scratch"):
+            raise SettingsError(
+                f"{token_files[0]} holds tokens, and training.start_from and "
+                "training.validation_sources need programs"
+            )
+        return Material(token_files[0])
+    corpus = build_corpus(sources, settings, progress)
+    if not named:
+        return Material(corpus)
+    # What may be trained on does not limit what may be measured on.
+    unfiltered = {f"corpus.{name}": () for name in ("include", "exclude", "licences")}
+    settings = settings.updated(unfiltered | {"language": corpus.language})
+    return Material(corpus, build_corpus(named, settings, progress))
+
+
+def prepare(material: Material, settings: Settings, progress: Progress) -> TrainingData:
+    """Make the tokens and the index, or find them in the work directory."""
+    start = Model.load(material.start) if material.start else None
+    location = locate_data(material, settings, start)
     language, folder = get_language(location.language, settings), location.folder
+    if start:
+        check_start(start, language, settings)
     try:
-        return open_prepared(location, settings)
+        return open_prepared(location, settings, start)
     except FormatError:
         pass  # not built yet, or damaged: either way it can be built again
-    if isinstance(source, Corpus):
-        store, novelty = _from_corpus(source, location.store, settings, progress)
+    if isinstance(material.source, Corpus):
+        store, novelty = _from_corpus(material, start, location.store, settings, progress)
     else:
-        store, novelty = _from_token_file(source, location.store, settings, progress)
+        store, novelty = _from_token_file(material.source, location.store, settings, progress)
     token_cache.finish(folder, novelty.to_bytes(), store.digest, location.source_digest)
-    return TrainingData(store, novelty, language, replace(location, store=store.path))
+    return TrainingData(store, novelty, language, replace(location, store=store.path), start)
 
 
-def open_prepared(location: DataLocation, settings: Settings) -> TrainingData:
+def open_prepared(
+    location: DataLocation, settings: Settings, start: Model | None = None
+) -> TrainingData:
     """Open training data that has been prepared, perhaps by another process."""
     novelty = NoveltyIndex.from_bytes(token_cache.read_novelty(location.folder))
     language = get_language(location.language, settings)
-    return TrainingData(TokenStore.open(location.store), novelty, language, location)
+    start = start or (Model.load(location.start) if location.start else None)
+    return TrainingData(TokenStore.open(location.store), novelty, language, location, start)
 
 
-def _location(source: Corpus | Path, settings: Settings) -> DataLocation:
-    chosen = settings.tokens.model_dump(mode="json", exclude_defaults=True)
-    shaping = [token_cache.VERSION, chosen, derive_context(settings.model)]
+def locate_data(material: Material, settings: Settings, start: Model | None = None) -> DataLocation:
+    source, chosen = material.source, settings.tokens.model_dump(mode="json", exclude_defaults=True)
+    shaping = [material.version, chosen, _context(settings, start)]
+    if start:
+        shaping.append({"start": start.digest})
+    if material.validation:
+        shaping.append({"validation": material.validation.digest})
     if isinstance(source, Corpus):
         path, language, digest = source.path, source.language, source.digest
         identity = digest_of(digest, settings.seed, *shaping)
@@ -94,43 +142,73 @@ def _location(source: Corpus | Path, settings: Settings) -> DataLocation:
         path, language = source, settings.language
         identity = digest_of(digest, language, *shaping)
     folder = settings.work_dir / "tokens" / identity[:16]
-    return DataLocation(folder, folder / token_cache.TOKENS, language, path.absolute(), digest)
+    made_from = language, path.absolute(), digest, material.start, material.version
+    return DataLocation(folder, folder / token_cache.TOKENS, *made_from)
+
+
+def _context(settings: Settings, start: Model | None) -> int:
+    if start:
+        return settings.model.context or start.network.spec.context
+    return derive_context(settings.model)
 
 
 def _from_corpus(
-    corpus: Corpus, path: Path, settings: Settings, progress: Progress
+    material: Material, start: Model | None, path: Path, settings: Settings, progress: Progress
 ) -> tuple[TokenStore, NoveltyIndex]:
+    corpus = material.source
+    assert isinstance(corpus, Corpus)
+    corpora, trained = [corpus, *filter(None, [material.validation])], corpus.summary.programs
     language, indexed = get_language(corpus.language, settings), []
-    for program in corpus.programs():
+    for program in chain.from_iterable(each.programs() for each in corpora):
         origin = Origin(program.origin, program.name, program.sha256)
         indexed.append((origin, language.fingerprints(program.text)))
-        progress("Indexing programs", len(indexed), corpus.summary.programs)
+        progress("Indexing programs", len(indexed), sum(each.summary.programs for each in corpora))
     chosen, is_stream = settings.tokens, settings.tokens.layout == "stream"
-    groups = _groups([found for _, found in indexed], chosen)
+    needs_groups = not is_stream or chosen.validation_share or chosen.max_per_group
+    groups: Sequence[int] = range(len(indexed))
+    if needs_groups or material.validation:
+        groups = _groups([found for _, found in indexed])
     condenses = not is_stream if chosen.condense is None else chosen.condense
     condense = language.condense if condenses else str
-    programs = (
-        TrainingText(condense(program.text), program.origin, group)
-        for program, group in zip(corpus.programs(), groups, strict=True)
-    )
-    after = [chosen.stream_separator] if is_stream else []
-    texts = chain.from_iterable([program.text, *after] for program in corpus.programs())
-    vocabulary = fit_vocabulary(choose_kind(chosen, language), texts, chosen)
+
+    def texts(corpus: Corpus, groups: Sequence[int]) -> Iterator[TrainingText]:
+        for program, group in zip(corpus.programs(), groups, strict=True):
+            yield TrainingText(condense(program.text), program.origin, group, program.source)
+
+    vocabulary = _vocabulary(corpora, start, language, chosen)
     progress(_LOADING, 0, 1)
     vocabulary.encode("")
     progress(_LOADING, 1, 1)
-    context = derive_context(settings.model)
-    store = build_store(path, programs, vocabulary, context, chosen, settings.seed, progress)
-    return store, NoveltyIndex.of(
-        indexed, vocabulary.index_runs(store.programs(), store.train_tokens)
+    store = build_store(
+        *(path, texts(corpus, groups[:trained]), vocabulary, _context(settings, start)),
+        *(chosen, settings.seed, progress),
+        validation=texts(material.validation, groups[trained:]) if material.validation else (),
+        by_origin=material.version > 1,
     )
+    return store, NoveltyIndex.of(indexed[:trained])
 
 
-def _groups(programs: Sequence[Sequence[Fingerprint]], chosen: TokenSettings) -> Sequence[int]:
-    """Find the near-copy group of each program, if anything depends on it."""
-    if chosen.layout == "stream" and not chosen.validation_share and not chosen.max_per_group:
-        return range(len(programs))
-    # A program's entry point comes last, and stands for it.
+def _vocabulary(
+    corpora: Sequence[Corpus], start: Model | None, language: Language, chosen: TokenSettings
+) -> Vocabulary:
+    """Fit a vocabulary to the first corpus. The others add only characters that it cannot spell."""
+    after = [chosen.stream_separator] if chosen.layout == "stream" else []
+
+    def texts(corpora: Sequence[Corpus]) -> Iterator[str]:
+        return (text for each in corpora for one in each.programs() for text in (one.text, *after))
+
+    kind = choose_kind(chosen, language)
+    if start:
+        vocabulary = inherit_vocabulary(start.vocabulary, kind, texts(corpora[:1]))
+    else:
+        vocabulary = fit_vocabulary(kind, texts(corpora[:1]), chosen)
+    if corpora[1:] and isinstance(vocabulary, GivenVocabulary):
+        return inherit_vocabulary(vocabulary, kind, texts(corpora[1:]))
+    return vocabulary
+
+
+def _groups(programs: Sequence[Sequence[Fingerprint]]) -> list[int]:
+    """Find the near-copy group of each program. Its entry point comes last, and stands for it."""
     nothing = np.zeros(0, np.uint64)
     return near_copy_groups([found[-1].grams if found else nothing for found in programs])
 
@@ -152,6 +230,4 @@ def _from_token_file(
                 logger.warning("the novelty check covers only the first %s tokens", f"{tokens:,}")
                 return
 
-    return store, NoveltyIndex.of(
-        indexed(), vocabulary.index_runs(store.programs(), store.train_tokens)
-    )
+    return store, NoveltyIndex.of(indexed())

@@ -14,7 +14,7 @@ from progsmith.config.addresses import anchored
 from progsmith.config.section import Section
 from progsmith.config.settings import read_toml, validated
 from progsmith.errors import SettingsError
-from progsmith.sweep.space import Space, grid_size, probe_points, read_space
+from progsmith.sweep.space import Point, Space, grid_size, probe_points, read_space
 
 logger = logging.getLogger(__name__)
 
@@ -96,6 +96,12 @@ class Sweep:
             raise SettingsError(f"{path}, in [sweep.space]: {error}") from None
         sources = [anchored(source, path.parent) for source in options.sources]
         return cls(settings, options, sources, space, trials)
+
+    def settings_at(self, point: Point) -> Settings:
+        """Give a trial's settings. It trains from scratch unless the file names another start."""
+        settings = self.settings.updated(point)
+        is_open = settings.training.start_from == "auto"
+        return settings.updated({"training.start_from": "scratch"}) if is_open else settings
 
 
 def _count_trials(space: Space, options: SweepOptions) -> int:

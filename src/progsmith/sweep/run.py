@@ -25,7 +25,8 @@ from progsmith.formats.sweep import (
 )
 from progsmith.models import derive_spec
 from progsmith.models.gpus import device_type_on_cluster
-from progsmith.pipeline.training_data import TrainingData, prepare
+from progsmith.pipeline.setup import choose_data
+from progsmith.pipeline.training_data import TrainingData
 from progsmith.progress import Progress, silent
 from progsmith.sampling import Reviewer, check_prompt, warn_about_prompt, with_expanded_prompt
 from progsmith.store import digest_of, exclusive
@@ -89,7 +90,7 @@ class _SweepRunner:
         sources = [Path(source) for source in sweep.sources]
         if not any(map(is_token_file, sources)):
             sources = [build_corpus(sweep.sources, settings, progress).path]
-        data = prepare(sources, settings.updated(next(probe_points(sweep.space))), progress)
+        data = choose_data(sources, sweep.settings_at(next(probe_points(sweep.space))), progress)
         _check_against_tokens(sweep, data, device_type)
         folder = settings.work_dir.absolute() / "sweeps" / _identity(sweep, data, device_type)
         logger.info("The sweep is in %s", folder)
@@ -120,7 +121,7 @@ class _SweepRunner:
 
     def _task(self, handle: optuna.Trial, values: Point, cpus: int, earlier: list[Trial]) -> Task:
         options, folder = self.sweep.options, trial_folder(self.folder, handle.number)
-        settings = self.sweep.settings.updated(values)
+        settings = self.sweep.settings_at(values)
         write_settings(settings, folder)
         pruner = DetachedPruner.of(handle, folder) if settings.cluster else handle
         place = {"device": self.device, "work_dir": settings.work_dir.absolute()}
@@ -148,7 +149,7 @@ class _SweepRunner:
 
     def export(self, trial: Trial, out: str | Path | None) -> Path:
         out = self.folder / BEST if out is None else Path(out)
-        settings = self.sweep.settings.updated(trial.values)
+        settings = self.sweep.settings_at(trial.values)
         export(trial_folder(self.folder, trial.number) / TRIAL_MODEL, settings, out)
         return out
 

@@ -5,9 +5,11 @@ from progsmith.training.plan import run_identity
 from progsmith.training.ranks import join_ranks
 from progsmith.training.results import EpochReport, TrainingResult
 from progsmith.training.run import load_best, train_network
+from progsmith.training.start import Start
 
 __all__ = [
     "EpochReport",
+    "Start",
     "TrainingResult",
     "join_ranks",
     "load_best",

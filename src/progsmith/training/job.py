@@ -14,6 +14,7 @@ from progsmith.training.log import RunLog
 from progsmith.training.plan import TrainingPlan
 from progsmith.training.ranks import Ranks
 from progsmith.training.results import EpochReport
+from progsmith.training.start import Start
 from progsmith.training.state import History, Position, StopReason
 
 
@@ -29,6 +30,7 @@ class TrainingJob:
     ranks: Ranks
     on_epoch: Callable[[EpochReport], None] | None
     progress: Progress
+    start: Start | None
 
     @property
     def log(self) -> RunLog:

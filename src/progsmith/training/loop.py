@@ -87,6 +87,8 @@ class TrainingLoop:
         few_lanes = job.store.is_stream and recipe.batch_rows < LANES_FOR_A_STEADY_LOSS
         is_erratic = few_lanes or not (recipe.shuffle or job.store.is_stream)
         guard = DivergenceGuard(guessing_loss, guessing_loss, is_erratic=is_erratic)
+        if job.start:
+            self.trainer.network.load_state_dict(job.start.weights)
         start = TrainingSnapshot(Position(guard), self.trainer.state())
         history = History(job.identity, job.plan.epochs, job.store.validation_rows > 0)
         return Checkpoint(history, start, start, {})

@@ -5,7 +5,7 @@ Nothing here looks at the clock, so the same inputs give the same run on a slow 
 
 import math
 from dataclasses import dataclass, fields
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from progsmith.config import Settings, TrainingSettings
 from progsmith.errors import TrainingError
@@ -28,6 +28,25 @@ RATE_AT_WIDTH_128 = {"muon": 8e-3, "adamw": 3e-3, "adam": 3e-3, "rmsprop": 2e-3}
 # Decoupled weight decay makes the weights forget at a pace. One of two epochs keeps a small corpus
 # from being memorised, and leaves a large one nearly alone.
 DECAY_TIMESCALE_EPOCHS, MOST_WEIGHT_DECAY = 2, 1.0
+
+
+class FineTuning(NamedTuple):
+    """Holds the defaults of a run that starts from a trained model."""
+
+    up_to_tokens: float
+    most_epochs: int
+    rate_share: float
+    """The share of the rate that a run from scratch has."""
+    decay_share: float
+    """The same for weight decay, which would fade what the model knew before."""
+
+
+FINE_TUNING = (
+    FineTuning(up_to_tokens=100_000, most_epochs=5, rate_share=0.15, decay_share=0.0),
+    FineTuning(up_to_tokens=1_000_000, most_epochs=5, rate_share=0.3, decay_share=0.1),
+    FineTuning(up_to_tokens=math.inf, most_epochs=5, rate_share=0.6, decay_share=1.0),
+)
+FINE_TUNING_TOKENS = {"cpu": 1_200_000, "cuda": 50_000_000}
 
 Value = TypeVar("Value")
 
@@ -80,17 +99,24 @@ class TrainingPlan:
         return min(rising, max(falling, FINAL_RATE_SHARE), 1.0)
 
 
-def plan_training(store: TokenStore, spec: ModelSpec, settings: Settings) -> TrainingPlan:
+def plan_training(
+    store: TokenStore, spec: ModelSpec, settings: Settings, fine_tunes: bool = False
+) -> TrainingPlan:
     if not store.train_rows or not store.train_tokens:
         raise TrainingError(f"{store.path} holds no tokens to train on")
     chosen, device = settings.training, device_type(settings.device)
     batch_tokens = min(MOST_BATCH_TOKENS[device], store.train_tokens // FEWEST_STEPS_PER_EPOCH)
     batch_rows = chosen.batch_rows or max(round(batch_tokens / store.context), 1)
     rate = RATE_AT_WIDTH_128[chosen.optimizer] * math.sqrt(128 / spec.width)
-    rate = _given_or(chosen.learning_rate, rate)
+    tuning = next(row for row in FINE_TUNING if store.train_tokens <= row.up_to_tokens)
+    rate = _given_or(chosen.learning_rate, rate * (tuning.rate_share if fine_tunes else 1))
     batch_rows = min(batch_rows, store.train_rows)
     steps_per_epoch = (math.floor if store.is_stream else math.ceil)(store.train_rows / batch_rows)
     decay = 1 / max(rate * DECAY_TIMESCALE_EPOCHS * steps_per_epoch, 1 / MOST_WEIGHT_DECAY)
+    epochs = _default_epochs(store.train_tokens, spec, device)
+    if fine_tunes:
+        decay *= tuning.decay_share
+        epochs = min(math.ceil(FINE_TUNING_TOKENS[device] / store.train_tokens), tuning.most_epochs)
     is_decoupled = chosen.optimizer in ("adamw", "muon")
     recipe = TrainingRecipe(
         optimizer=chosen.optimizer,
@@ -107,14 +133,16 @@ def plan_training(store: TokenStore, spec: ModelSpec, settings: Settings) -> Tra
         shuffle=chosen.shuffle,
         keeps_epochs=chosen.keep == "every_epoch",
     )
-    epochs = chosen.epochs or _default_epochs(store.train_tokens, spec, device)
-    return TrainingPlan(recipe, epochs, steps_per_epoch)
+    return TrainingPlan(recipe, chosen.epochs or epochs, steps_per_epoch)
 
 
-def run_identity(store: TokenStore, spec: ModelSpec, settings: Settings) -> str:
+def run_identity(
+    store: TokenStore, spec: ModelSpec, settings: Settings, start_digest: str | None = None
+) -> str:
     """Hash all that shapes the weights, except for how long training goes on."""
-    recipe = plan_training(store, spec, settings).recipe
-    return digest_of(ALGORITHM_VERSION, store.digest, spec.to_json(), recipe.choices())
+    recipe = plan_training(store, spec, settings, bool(start_digest)).recipe
+    parts = [store.digest, spec.to_json(), recipe.choices(), *filter(None, [start_digest])]
+    return digest_of(ALGORITHM_VERSION, *parts)
 
 
 def _is_exponential(chosen: TrainingSettings) -> bool:

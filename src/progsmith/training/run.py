@@ -25,6 +25,7 @@ from progsmith.training.loop import RATE_AFTER_RECOVERY, TrainingLoop
 from progsmith.training.plan import plan_training, run_identity
 from progsmith.training.ranks import join_ranks
 from progsmith.training.results import EpochReport, TrainingResult, network_with
+from progsmith.training.start import Start
 from progsmith.training.state import Checkpoint
 
 logger = logging.getLogger(__name__)
@@ -39,6 +40,7 @@ def train_network(
     on_epoch: Callable[[EpochReport], None] | None = None,
     progress: Progress = silent,
     corpus: RunCorpus | None = None,
+    start: Start | None = None,
 ) -> TrainingResult:
     """Train in `folder`, going on from its newest checkpoint. A finished run returns at once.
 
@@ -48,12 +50,13 @@ def train_network(
     but only rank 0 writes, reports progress and calls `on_epoch`.
     """
     started, ranks = time.perf_counter(), join_ranks()
-    plan, identity = plan_training(store, spec, settings), run_identity(store, spec, settings)
+    plan = plan_training(store, spec, settings, fine_tunes=start is not None)
+    identity = run_identity(store, spec, settings, start.digest if start else None)
     if len(set(ranks.gather((identity, plan.epochs)))) > 1:
         raise TrainingError("the ranks differ in their tokens, settings or kind of device")
     corpus = corpus or RunCorpus()
     job = TrainingJob(
-        store, spec, settings, plan, identity, folder, corpus, ranks, on_epoch, progress
+        store, spec, settings, plan, identity, folder, corpus, ranks, on_epoch, progress, start
     )
     tokens, seconds_waited = 0, 0.0
     with ExitStack() as stack:

@@ -1,0 +1,75 @@
+"""Decides which saved model training starts from, and fits that model to the new tokens."""
+
+from pathlib import Path
+
+import torch
+
+from progsmith.config import ModelSettings, Settings
+from progsmith.errors import SettingsError
+from progsmith.languages import Language
+from progsmith.models.bundle import Model
+from progsmith.models.ready_made import ready_made_model, ready_made_models
+from progsmith.models.spec import PRESETS, ModelSpec
+from progsmith.tokens.inheritance import ancestors
+from progsmith.tokens.kinds import choose_kind
+from progsmith.tokens.store import TokenStore
+from progsmith.training import Start
+
+_A_ROW_FOR_EACH_TOKEN = ("embedding.weight", "head.weight")
+_FREE_TO_CHANGE = ("dropout", "context")
+
+
+def find_start(settings: Settings, language: str) -> Path | None:
+    """Give the folder of the model that `training.start_from` means, or None for scratch."""
+    match chosen := settings.training.start_from:
+        case "scratch":
+            return None
+        case "auto":
+            is_shaped = settings.model.model_fields_set or settings.tokens.model_fields_set
+            return None if is_shaped else ready_made_models().get(language)
+        case "ready-made":
+            return ready_made_model(language)
+    return Path(chosen).expanduser().absolute()
+
+
+def check_start(start: Model, language: Language, settings: Settings) -> None:
+    """Refuse settings that ask for other tokens or another network than the model has."""
+    kind, own_kind = choose_kind(settings.tokens, language), start.vocabulary.kind
+    if own_kind.startswith("typed"):
+        suits = kind.startswith("typed")
+    else:
+        suits = settings.tokens.kind in ("auto", own_kind)
+        suits &= not (start.vocabulary.cues and settings.tokens.layout == "stream")
+    if not suits:
+        raise SettingsError(
+            f"the model to start from has {own_kind} tokens of {start.language}, "
+            f"so it cannot go on with {kind} tokens of {language.name}"
+        )
+    given = settings.model.model_dump(exclude_unset=True, exclude_none=True)
+    preset = PRESETS.get(given.pop("size", "auto"))
+    for name, value in ((preset._asdict() if preset else {}) | given).items():
+        if name not in _FREE_TO_CHANGE and value != (own := getattr(start.network.spec, name)):
+            raise SettingsError(
+                f"the model to start from has model.{name} = {own}, not {value}; "
+                "leave its shape unset, or train --from-scratch"
+            )
+
+
+def inherited_spec(start: Model, store: TokenStore, settings: ModelSettings) -> ModelSpec:
+    spec = start.network.spec
+    changes = {
+        "vocabulary_size": len(store.vocabulary),
+        "context": store.context,
+        "delimited": not store.is_stream,
+        "dropout": spec.dropout if settings.dropout is None else settings.dropout,
+    }
+    return spec.model_copy(update=changes)
+
+
+def inherited_weights(start: Model, store: TokenStore) -> Start:
+    """A token keeps its rows. A new one starts as the mean of the tokens that are most like it."""
+    weights = dict(start.network.state_dict())
+    sources = ancestors(store.vocabulary, start.vocabulary)
+    for name in _A_ROW_FOR_EACH_TOKEN:
+        weights[name] = torch.stack([weights[name][rows].mean(dim=0) for rows in sources])
+    return Start(start.digest, weights)
