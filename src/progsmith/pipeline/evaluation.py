@@ -1,5 +1,6 @@
 """Reads samples and human programs through the same front end, and has them compared."""
 
+import logging
 import random
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -25,6 +26,8 @@ from progsmith.languages import Language, get_language
 from progsmith.languages.protocol import Unit
 from progsmith.progress import Progress, silent
 from progsmith.store import DiskCache
+
+logger = logging.getLogger(__name__)
 
 MAX_SAMPLES, MAX_HUMANS = 2000, 20_000
 Item = TypeVar("Item")
@@ -57,6 +60,8 @@ def evaluate_samples(
     else:
         made, left_out = _mined_samples(samples, language, settings, progress)
     humans = _programs_of(corpus, MAX_HUMANS, settings.seed)
+    if not settings.corpus.whole_files and all(language.format(t) != t for t, _ in humans[:5]):
+        logger.warning("the corpus is not normalised, so its spelling alone may give it away")
     specimens: list[Specimen] = []
     for text, file in [*made, *humans]:
         specimens.append(Specimen.of(language, text, file, is_sample=len(specimens) < len(made)))
