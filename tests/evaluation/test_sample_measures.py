@@ -57,9 +57,13 @@ def test_weights_balance_each_band_and_drop_one_that_a_side_lacks():
 
 
 def test_grams_show_how_names_recur_and_not_what_they_are():
-    assert [*grams(lex("f = f + c"))][:5] == ["a", "a =", "a = a", "a = a +", "="]
-    assert [*grams(lex("x = sin(y) + x"))] == [*grams(lex("b = sin(Ga) + b"))]
-    assert "a - b" in grams(lex("c - d")) and "a - b" not in grams(lex("c - c"))
+    def of(text, renamed=True):
+        return list(grams(lex(text), renamed=renamed))
+
+    assert of("f = f + c")[:5] == ["a", "a =", "a = a", "a = a +", "="]
+    assert of("x = sin(y) + x") == of("b = sin(Ga) + b")
+    assert {"if ( a .", "a . x -", "x - a .", "- a . b"} <= {*of("if (x.x - c.mb)")}
+    assert of("f = c", renamed=False) == ["f", "f =", "f = c", "=", "= c", "c"]
 
 
 def test_density_and_coverage():

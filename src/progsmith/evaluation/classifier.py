@@ -1,23 +1,26 @@
 """The two-sample test: how well a logistic regression on token n-grams tells two sides apart."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from string import ascii_lowercase
 
 import numpy as np
 from scipy.sparse import csr_matrix
-from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from progsmith.analysis.nearness import Array
+from progsmith.errors import SourceError
 from progsmith.evaluation.matching import Comparison
 from progsmith.evaluation.report import Giveaway
 from progsmith.evaluation.scores import Scores
+from progsmith.languages.clike.keywords import STATEMENT_KEYWORDS
 from progsmith.languages.frontend.renaming import is_normal_name
 
 GRAM_LENGTH = 4
 FOLDS = 5
 GIVEAWAYS = 5
-_MIN_PROGRAMS_WITH_GRAM = 3
+_MIN_PROGRAMS = 3  # that have an n-gram
 _INVERSE_PENALTY = 30
 _SAME_IDIOM = 0.6
 
@@ -25,12 +28,13 @@ _SAME_IDIOM = 0.6
 class Classifier:
     """Holds the n-grams of some programs, and tests any division of them into two sides."""
 
-    def __init__(self, programs: Comparison, lexemes: Iterable[Sequence[str]]) -> None:
-        vectorizer = CountVectorizer(analyzer=grams, min_df=_MIN_PROGRAMS_WITH_GRAM)
-        # Neither step sees the sides, so both may see the programs that are held out.
-        self._features = TfidfTransformer(sublinear_tf=True).fit_transform(
-            vectorizer.fit_transform(lexemes)
-        )
+    def __init__(self, programs: Comparison, grams: Iterable[Iterable[str]]) -> None:
+        # Counting and scaling do not see the sides, so they may see the programs that are held out.
+        vectorizer = TfidfVectorizer(analyzer=iter, min_df=_MIN_PROGRAMS, sublinear_tf=True)
+        try:
+            self._features = vectorizer.fit_transform(grams)
+        except ValueError:
+            raise SourceError(f"no token occurs in {_MIN_PROGRAMS} of the programs") from None
         self._grams = vectorizer.get_feature_names_out()
         self._places = np.zeros(programs.rows.max() + 1, int)
         self._places[programs.rows] = range(len(programs.rows))
@@ -76,19 +80,25 @@ class Classifier:
         return regression.fit(self._of(sides), sides.is_sample, sample_weight=sides.weights())
 
 
-def grams(lexemes: Sequence[str]) -> Iterator[str]:
-    """Yield the n-grams. Each letters the program's own names afresh: `f = f + c` is `a = a + b`.
+def grams(lexemes: Sequence[str], *, renamed: bool) -> Iterator[str]:
+    """Yield the n-grams. In a renamed program, each letters the program's own names afresh.
 
-    So names are no clue, and how they recur is one.
+    `f = f + c` is then `a = a + b`, so that names are no clue, and how they recur is one.
     """
-    own = set(filter(is_normal_name, set(lexemes)))
+    own = [renamed and _is_own(*pair) for pair in pairwise(["", *lexemes])]
+    marked = list(zip(lexemes, own, strict=True))
     for start in range(len(lexemes)):
         gram, letters = "", dict[str, str]()
-        for lexeme in lexemes[start : start + GRAM_LENGTH]:
-            if lexeme in own:
+        for lexeme, is_own in marked[start : start + GRAM_LENGTH]:
+            if is_own:
                 lexeme = letters.setdefault(lexeme, ascii_lowercase[len(letters)])
             gram = f"{gram} {lexeme}" if gram else lexeme
             yield gram
+
+
+def _is_own(before: str, lexeme: str) -> bool:
+    is_component = before in (".", "->") and not lexeme.startswith("m")  # as in `.xy`
+    return is_normal_name(lexeme) and lexeme not in STATEMENT_KEYWORDS and not is_component
 
 
 def _folds(sides: Comparison, random: np.random.Generator) -> Array:

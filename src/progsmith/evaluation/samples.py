@@ -8,12 +8,12 @@ import numpy as np
 
 from progsmith.analysis.features.constructs import count_constructs, count_operations
 from progsmith.analysis.nearness import Array
-from progsmith.evaluation.classifier import Classifier
+from progsmith.evaluation.classifier import Classifier, grams
 from progsmith.evaluation.copying import nearness
 from progsmith.evaluation.coverage import compare_features
 from progsmith.evaluation.matching import Comparison, match
 from progsmith.evaluation.report import EvaluationReport, Figure, Side
-from progsmith.evaluation.specimens import Specimen
+from progsmith.evaluation.specimens import Specimen, is_text
 from progsmith.languages import Language
 from progsmith.progress import Progress, silent
 
@@ -42,7 +42,10 @@ class Evaluation:
     def classify(self, progress: Progress = silent) -> EvaluationReport:
         """Run the two-sample test, and start the report with it."""
         sides, random = self._distinct, self._random
-        classifier = Classifier(sides, (self._lexemes[row] for row in sides.rows))
+        renamed = not is_text(self._language)
+        classifier = Classifier(
+            sides, (grams(self._lexemes[r], renamed=renamed) for r in sides.rows)
+        )
         scores, human = classifier.cross_validate(sides, random), []
         for halves in map(Comparison.overlap, self._halvings):
             human.append(classifier.cross_validate(halves, random).auc())

@@ -33,8 +33,11 @@ class Specimen:
 
     def lexemes(self, language: Language) -> list[str]:
         """Return the last MAX_LEXEMES, which bounds the work for a huge program or table."""
-        is_text = language.name.startswith("text")
-        found = (
-            shapes.lex(self.text) if is_text else lexer.lex(self.text, cpp=language.name == "c++")
-        )
-        return found[-MAX_LEXEMES:]
+        if is_text(language):
+            return shapes.lex(self.text)[-MAX_LEXEMES:]
+        return lexer.lex(self.text, cpp=language.name == "c++")[-MAX_LEXEMES:]
+
+
+def is_text(language: Language) -> bool:
+    """Tell whether nothing is known of a language's syntax. All the others have C's."""
+    return language.name.startswith("text")

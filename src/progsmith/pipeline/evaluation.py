@@ -20,7 +20,7 @@ from progsmith.corpus.extractor import Extractor, front_end_digest
 from progsmith.corpus.finder import FoundFile
 from progsmith.errors import SourceError
 from progsmith.evaluation import EvaluationReport
-from progsmith.evaluation.specimens import Specimen
+from progsmith.evaluation.specimens import Specimen, is_text
 from progsmith.extras import needing
 from progsmith.languages import Language, get_language
 from progsmith.languages.protocol import Unit
@@ -71,7 +71,7 @@ def evaluate_samples(
     if auc_only:
         return report
     report = replace(report, nearness=evaluation.nearness())
-    if language.name.startswith("text"):
+    if is_text(language):
         return report
     return replace(
         report,
