@@ -32,7 +32,7 @@ def source_loss(model: Model, corpus: Corpus, tokens: int = PROGRAM_TOKENS) -> t
         recipe = plan_training(store, spec, settings).recipe
         trainer = Trainer(spec, recipe, pick_device("cpu"), Ranks())
         trainer.network.load_state_dict(model.network.state_dict())
-        loss = trainer.evaluate(Batches(store, recipe).validation())
+        loss = trainer.evaluate(Batches(store, recipe, spec.pointer).validation())
         return loss, loss * targets_per_source_token(store, "validation")
 
 

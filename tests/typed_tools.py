@@ -22,24 +22,24 @@ def guide_for(vocabulary, slots=1, runs=NO_RUNS, **settings):
     return TypedGuide(vocabulary.codec, slots, chosen, runs)
 
 
-def factors(vocabulary, ids, judge="mask", **options):
-    """What `mask` or `weigh` makes of each token after the first, given those before it."""
-    guide, result = guide_for(vocabulary, **options), []
+def factors(vocabulary, ids, guidance="masks", **options):
+    """What the guide makes of each token after the first, given those before it."""
+    guide, result = guide_for(vocabulary, guidance=guidance, **options), []
     for before, token in pairwise(ids):
         guide.push(SLOT, np.array([before], np.int32))
         weights = np.zeros((1, len(vocabulary)), np.float32)
         weights[0, token] = 1
-        getattr(guide, judge)(SLOT, weights)
+        guide.weigh(SLOT, weights)
         result.append(float(weights[0, token]))
     return result
 
 
-def at_mark(text, judge="mask", kind="typed", **options):
+def at_mark(text, guidance="masks", kind="typed", **options):
     """The factors up to and including the token after `@`, and the text without the mark."""
     plain = text.replace("@", "")
     vocabulary = vocabulary_for(plain, kind=kind)
     marked = len(vocabulary.codec.read(text.partition("@")[0], is_whole=False).tokens) + 2
-    return factors(vocabulary, vocabulary.encode(plain)[: marked + 1], judge, **options), plain
+    return factors(vocabulary, vocabulary.encode(plain)[: marked + 1], guidance, **options), plain
 
 
 def verdict(vocabulary, text):

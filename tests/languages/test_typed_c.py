@@ -216,7 +216,7 @@ def test_the_library_is_modelled_as_its_headers_declare_it():
 
 @pytest.mark.parametrize("body", UNWISE)
 def test_pressure_forbids_what_the_masks_allow(body):
-    (*before, marked), _ = at_mark(function(body), "weigh", KIND)
+    (*before, marked), _ = at_mark(function(body), "full", KIND)
     assert all(before)
     assert marked == 0
     assert all(at_mark(function(body), kind=KIND)[0])
@@ -225,7 +225,7 @@ def test_pressure_forbids_what_the_masks_allow(body):
 @pytest.mark.parametrize("body", WISE)
 def test_pressure_lets_sensible_code_through(body):
     vocabulary = vocabulary_for(function(body), kind=KIND)
-    assert all(factors(vocabulary, vocabulary.encode(function(body)), "weigh"))
+    assert all(factors(vocabulary, vocabulary.encode(function(body)), "full"))
 
 
 @pytest.mark.parametrize(
@@ -249,8 +249,8 @@ def test_a_program_without_an_effect_is_announced_as_idle(definition, has_effect
 def test_a_function_cannot_return_for_good_below_the_least_size():
     text = "int A(int a) { a *= 3; @return a; }"
     size = C.size(text.replace("@", ""))
-    assert at_mark(text, "weigh", KIND, min_tokens=size - 4)[0][-1] > 0
-    assert at_mark(text, "weigh", KIND, min_tokens=size + 1)[0][-1] == 0
+    assert at_mark(text, "full", KIND, min_tokens=size - 4)[0][-1] > 0
+    assert at_mark(text, "full", KIND, min_tokens=size + 1)[0][-1] == 0
 
 
 @pytest.mark.parametrize(

@@ -142,10 +142,10 @@ def test_an_invalid_continuation_is_refused_at_once(text):
 def test_only_names_in_scope_can_be_used():
     text = "kernel void A(global int* a) { { float b = 1; } int c = 2; int d ="
     vocabulary = vocabulary_for(text)
-    guide, ids = guide_for(vocabulary), vocabulary.encode(text)[:-1]
+    guide, ids = guide_for(vocabulary, guidance="masks"), vocabulary.encode(text)[:-1]
     guide.push(np.zeros(len(ids), np.int32), ids)
     weights = np.ones((1, len(vocabulary)), np.float32)
-    guide.mask(SLOT, weights)
+    guide.weigh(SLOT, weights)
     allowed = {vocabulary.labels[token] for token in np.flatnonzero(weights[0])}
     uses = {label for label in allowed if label[0] == "<" and label[-2].isdigit()}
     assert uses == {"<global int* 0>", "<int 0>"}  # not b, nor d in its own initialiser, nor A

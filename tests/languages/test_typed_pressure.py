@@ -40,7 +40,7 @@ WISE = [
 
 @pytest.mark.parametrize("body", UNWISE)
 def test_pressure_forbids_what_the_masks_must_allow(body):
-    (*before, marked), _ = at_mark(kernel(body), "weigh")
+    (*before, marked), _ = at_mark(kernel(body), "full")
     assert all(before)
     assert marked <= pressure._CANCELLING  # forbidden, or as good as that
     assert all(at_mark(kernel(body))[0])
@@ -49,19 +49,19 @@ def test_pressure_forbids_what_the_masks_must_allow(body):
 @pytest.mark.parametrize("body", WISE)
 def test_pressure_lets_sensible_code_through(body):
     vocabulary = vocabulary_for(kernel(body))
-    assert all(factors(vocabulary, vocabulary.encode(kernel(body)), "weigh"))
+    assert all(factors(vocabulary, vocabulary.encode(kernel(body)), "full"))
 
 
 def test_a_kernel_cannot_close_below_the_least_size():
     text = "kernel void A(global int* a) { a[0] = 1; @}"
     size = OPENCL.size(text.replace("@", ""))
-    assert at_mark(text, "weigh", min_tokens=size)[0][-1] > 0
-    assert at_mark(text, "weigh", min_tokens=size + 1)[0][-1] == 0
+    assert at_mark(text, "full", min_tokens=size)[0][-1] > 0
+    assert at_mark(text, "full", min_tokens=size + 1)[0][-1] == 0
 
 
 def test_unread_values_are_favoured_and_hold_their_block_open():
     def last(body):
-        return at_mark(f"kernel void A(global int* a) {{ int b = a[1]; {body} }}", "weigh")[0][-1]
+        return at_mark(f"kernel void A(global int* a) {{ int b = a[1]; {body} }}", "full")[0][-1]
 
     assert last("a[0] = @b;") > last("a[2] = b; a[0] = @b;")
     assert last("a[0] = 1; @") < last("a[0] = b; @")
@@ -74,7 +74,7 @@ def test_repeating_training_text_is_discouraged_whatever_the_names():
     runs = vocabulary.index_runs([vocabulary.encode(trained)], 10_000)
 
     def last(text):
-        return factors(vocabulary, vocabulary.encode(text)[:-1], "weigh", runs=runs)[-1]
+        return factors(vocabulary, vocabulary.encode(text)[:-1], "full", runs=runs)[-1]
 
     assert last(disguised + "if") < last(disguised + "while")
 

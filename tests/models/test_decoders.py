@@ -6,6 +6,7 @@ import torch
 
 from progsmith.config import ModelSettings
 from progsmith.errors import SettingsError
+from progsmith.languages import scopes
 from progsmith.languages.cues import CUE_VALUES, TOKEN_BITS
 from progsmith.models import build_network, derive_spec, make_decoder
 from progsmith.models.decoding import kernel, tiles
@@ -21,6 +22,7 @@ MAX_LENGTH = 96
 TRANSFORMERS = [
     {},
     {"context": 21},  # the window slides, and starts inside a panel
+    {"cues": 9, "pointer": True, "context": 21},
     {"width": 16},
     {"cues": 9},
     {"width": 80, "layers": 1, "context": 32},  # five heads, more than a tile's rows
@@ -54,6 +56,17 @@ def ints(*values):
     return np.array(values, np.int32)
 
 
+def random_scope(random):
+    """A token's own entry, which is a name's half of the time, and entries for some names."""
+    names = [random.integers(2), *1 + random.permutation(VOCABULARY - 1)[: random.integers(9)]]
+    entries = np.zeros(scopes.ROW_LENGTH - 1, np.int64)
+    for at, name in enumerate(names):
+        near, far = random.integers(30, size=scopes.LINKS) << scopes.NAME_BITS
+        facts = random.integers(scopes.FACT_VALUES**scopes.FACTS) << scopes.FIRST_FACT_BIT
+        entries[at] = facts | far << scopes.LINK_BITS | near | name
+    return entries
+
+
 def largest_error(decoder, network, steps=220):
     """Feed changing sets of slots, with rewinds and restarts; compare with the forward pass.
 
@@ -66,8 +79,9 @@ def largest_error(decoder, network, steps=220):
 
     def compare(slot):
         if texts[slot]:
-            expected = network.eval()(torch.tensor([texts[slot]]))[0].detach().numpy()
-            errors.append(np.abs(np.array(logits[slot]) - expected).max() / np.abs(expected).max())
+            expected = network.eval()(torch.tensor(np.array([texts[slot]])))[0].detach().numpy()
+            greatest = np.abs(expected[:, 1:]).max()  # A pointer head puts PAD far below the rest.
+            errors.append(np.abs(np.array(logits[slot]) - expected).max() / greatest)
             lengths.append(len(texts[slot]))
 
     for _ in range(steps):
@@ -82,6 +96,8 @@ def largest_error(decoder, network, steps=220):
                 del texts[slot][kept:], logits[slot][kept:]
         tokens = random.integers(VOCABULARY, size=len(slots))
         tokens |= random.integers(CUE_VALUES**network.spec.cues, size=len(slots)) << TOKEN_BITS
+        if network.spec.pointer:
+            tokens = np.array([[token, *random_scope(random)] for token in tokens])
         result = decoder.step(ints(*slots), tokens, ints(*(len(texts[s]) for s in slots)))
         assert result.dtype == np.float32
         for slot, token, row in zip(slots, tokens, result, strict=True):
@@ -102,7 +118,7 @@ def test_cpu_decoder_agrees_with_the_forward_pass(options):
         assert largest_error(decoder, network) < tolerance()
 
 
-@pytest.mark.parametrize("options", TRANSFORMERS[:2], ids=str)
+@pytest.mark.parametrize("options", TRANSFORMERS[:3], ids=str)
 def test_static_decoder_agrees_with_the_forward_pass(options):
     network = lively_network(**options)
     assert largest_error(StaticDecoder(network, SLOTS, MAX_LENGTH, CPU), network) < tolerance()

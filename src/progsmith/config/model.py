@@ -58,6 +58,11 @@ class ModelSettings(RecurrentOptions):
 
     With typed tokens the embedding is spared, and this share of tokens is hidden behind its cues.
     """
+    pointer: bool | None = None
+    """Show the network the symbol table, and let it point at the names in scope.
+
+    This needs a transformer and typed tokens. It is their default if the context is 512 or more.
+    """
 
     @model_validator(mode="after")
     def _width_splits_into_heads(self) -> Self:

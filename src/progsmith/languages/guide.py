@@ -21,8 +21,11 @@ STUCK = -1
 class Guide(Protocol):
     """Follows a batch of unfinished programs, each in a slot, and judges their next tokens."""
 
-    def push(self, slots: Slots, tokens: Tokens) -> Inputs:
-        """Append tokens to slots, in order. A START token empties its slot first."""
+    def push(self, slots: Slots, tokens: Tokens, with_scopes: bool = False) -> Inputs:
+        """Append tokens to slots, in order. A START token empties its slot first.
+
+        Only a guide for typed tokens can give rows of `languages.scopes`.
+        """
 
     def weigh(self, slots: Slots, weights: Weights) -> None:
         """Scale each slot's row of token weights by the masks and the pressure, in place."""

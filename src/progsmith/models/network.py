@@ -20,17 +20,25 @@ class CuedEmbedding(nn.Embedding):
         self.hidden_share = spec.dropout
 
     def forward(self, input: Tensor) -> Tensor:
-        numbers = torch.arange(len(self.cues) // CUE_VALUES, device=input.device)
-        values = (input[..., None] >> (TOKEN_BITS + CUE_BITS * numbers)) % CUE_VALUES
+        return self.with_cues(self.of_tokens(input), input)
+
+    def of_tokens(self, inputs: Tensor) -> Tensor:
+        return super().forward(inputs & TOKEN_MASK)
+
+    def with_cues(self, tokens: Tensor, inputs: Tensor) -> Tensor:
+        numbers = torch.arange(len(self.cues) // CUE_VALUES, device=inputs.device)
+        values = (inputs[..., None] >> (TOKEN_BITS + CUE_BITS * numbers)) % CUE_VALUES
         cues = functional.embedding(values + CUE_VALUES * numbers, self.cues)
-        tokens = super().forward(input & TOKEN_MASK)
         if self.training and self.hidden_share:
             tokens = tokens * (torch.rand_like(tokens[..., :1]) >= self.hidden_share)
         return tokens + cues.sum(dim=-2)
 
 
 class Network(nn.Module):
-    """Maps inputs [batch, time] to the next tokens' logits [batch, time, vocabulary]."""
+    """Maps inputs [batch, time] to the next tokens' logits [batch, time, vocabulary].
+
+    With a pointer head, each input is a row of `languages.scopes`.
+    """
 
     carried_size = 0
     """How many numbers a row carries from one window of a stream to the next."""

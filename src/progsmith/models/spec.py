@@ -19,7 +19,8 @@ from progsmith.languages.cues import MOST_CUES, TOKEN_BITS
 
 MAX_VOCABULARY_SIZE = 1 << TOKEN_BITS
 MAX_HIDDEN_AREA = 1 << 27  # layers x width x width: about 1.5 billion weights
-_ADDED = {"embedding_width": None, "delimited": True}
+_USUAL_CONTEXT = 512
+_ADDED = {"embedding_width": None, "delimited": True, "pointer": False}
 
 
 class Preset(NamedTuple):
@@ -50,6 +51,8 @@ class ModelSpec(RecurrentOptions):
     dropout: Rate
     delimited: bool = True
     """Whether training saw START and END around each program. A stream has neither."""
+    pointer: bool = False
+    """Whether a transformer is given scopes, and points at names (see `models.pointer`)."""
 
     @model_validator(mode="after")
     def _is_buildable(self) -> Self:
@@ -58,6 +61,8 @@ class ModelSpec(RecurrentOptions):
                 f"width {self.width} does not split into {self.heads} heads"
                 f" whose size is a multiple of {MIN_HEAD_SIZE}"
             )
+        if self.pointer and (self.architecture != "transformer" or self.cues != MOST_CUES):
+            raise ValueError("a pointer head needs a transformer and typed tokens")
         if self.projection is not None and self.projection >= self.width:
             raise ValueError(f"projection {self.projection} must be less than width {self.width}")
         output_width = self.projection or self.width
@@ -91,7 +96,7 @@ class ModelSpec(RecurrentOptions):
 
 def derive_context(settings: ModelSettings) -> int:
     """Choose the length of a training row, which is needed before there is a vocabulary."""
-    return settings.context or (128 if settings.size == "tiny" else 512)
+    return settings.context or (128 if settings.size == "tiny" else _USUAL_CONTEXT)
 
 
 def derive_spec(
@@ -108,6 +113,9 @@ def derive_spec(
     fields["vocabulary_size"], fields["cues"] = vocabulary_size, cues
     fields["context"], fields["delimited"] = derive_context(settings), delimited
     fields["heads"] = _heads(fields["width"]) if settings.architecture == "transformer" else 1
+    # A row that continues a program has no scopes, and a short context makes most rows such.
+    can_point = settings.architecture == "transformer" and cues == MOST_CUES
+    fields.setdefault("pointer", can_point and fields["context"] >= _USUAL_CONTEXT)
     return validated(ModelSpec, fields, "model")
 
 

@@ -2,6 +2,8 @@
 
 All query heads share one key and value head, because decoding is bound by reading the cache.
 Positions are rotary, so only distances matter and a sample may outgrow the training context.
+With a pointer head, each block has further heads that read the value at a token's links. The
+parser has found those places, so they need neither queries nor learning.
 """
 
 import math
@@ -12,7 +14,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from progsmith.languages.scopes import FIRST_NAME, LINKS, OWN_ENTRY
 from progsmith.models.network import Network
+from progsmith.models.pointer import PointerHead, ScopeEmbedding, links_of
 from progsmith.models.spec import ModelSpec
 
 NORM_EPSILON = 1e-6
@@ -42,12 +46,16 @@ def rotate(x: Tensor, turns: Tensor) -> Tensor:
     return torch.view_as_real(pairs * turns).flatten(-2).to(x.dtype)
 
 
+def attended_width(spec: ModelSpec) -> int:
+    return spec.width + spec.pointer * LINKS * spec.head_size
+
+
 class Block(nn.Module):
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
         self.heads = spec.heads
         self.query_key_value = nn.Linear(spec.width, spec.width + 2 * spec.head_size, bias=False)
-        self.attention_out = nn.Linear(spec.width, spec.width, bias=False)
+        self.attention_out = nn.Linear(attended_width(spec), spec.width, bias=False)
         self.mlp_in = nn.Linear(spec.width, MLP_EXPANSION * spec.width, bias=False)
         self.mlp_out = nn.Linear(MLP_EXPANSION * spec.width, spec.width, bias=False)
         self.dropout = nn.Dropout(spec.dropout)
@@ -70,6 +78,9 @@ class Block(nn.Module):
 class Transformer(Network):
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec, spec.width, spec.width)
+        if spec.pointer:
+            self.embedding = ScopeEmbedding(spec, spec.width)
+            self.head = PointerHead(spec.width, spec.vocabulary_size)
         self.blocks = nn.ModuleList(Block(spec) for _ in range(spec.layers))
         # A head that starts near zero takes much of a short run to grow.
         nn.init.normal_(self.head.weight, std=0.9 * spec.width**-0.5)
@@ -77,14 +88,33 @@ class Transformer(Network):
 
     def forward(self, ids: Tensor) -> Tensor:
         time = ids.shape[1]
+        positions = torch.arange(time, device=ids.device)
+        if self.spec.pointer and ids.device.type == "cpu":  # One empty entry does for all.
+            ids = ids[..., : FIRST_NAME + int(ids[..., FIRST_NAME:].any(dim=(0, 1)).sum()) + 1]
         x = self.embedding(ids)
-        turns = rotations(torch.arange(time, device=ids.device), self.spec.head_size)[:, None]
+        turns = rotations(positions, self.spec.head_size)[:, None]
         attend: Attend = attend_causally
         if ids.device.type == "cpu" or time > self.spec.context:
             attend = partial(attend_in_bands, band_mask(self.spec, time, x))
+        if self.spec.pointer:
+            attend = partial(_attend_and_follow, attend, links_of(ids[..., OWN_ENTRY], positions))
         for block in self.blocks:
             x = block(x, turns, attend)
+        if isinstance(self.head, PointerHead):
+            return self.head.point(rms_norm(x), ids, positions[None], lambda keys: keys)
         return self.head(rms_norm(x))
+
+
+def _attend_and_follow(
+    attend: Attend, links: Tensor, queries: Tensor, key: Tensor, value: Tensor
+) -> Tensor:
+    return torch.cat([attend(queries, key, value), values_at(links, value[:, :, 0])], dim=-2)
+
+
+def values_at(links: Tensor, values: Tensor) -> Tensor:
+    """Pick from values [batch, position, size] those at positions [batch, ...]."""
+    places = links.flatten(1)[..., None].expand(-1, -1, values.shape[-1])
+    return values.gather(1, places).unflatten(1, links.shape[1:])
 
 
 def attend_causally(queries: Tensor, key: Tensor, value: Tensor) -> Tensor:

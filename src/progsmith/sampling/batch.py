@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from progsmith.config import SamplingSettings
 from progsmith.errors import SamplingError
-from progsmith.languages.guide import STUCK, Inputs, Slots, Weights
+from progsmith.languages.guide import STUCK, Slots, Weights
 from progsmith.models import Network, make_decoder
 from progsmith.models.decoding.decoder import MAX_LENGTH
 from progsmith.observers import Ending
@@ -54,7 +54,7 @@ class Batch:
     ) -> None:
         self._settings, self._vocabulary, self._bias = settings, vocabulary, bias
         self.slots, self._delimited = slots, network.spec.delimited
-        self._prompt = vocabulary.prompt(settings)
+        self._points, self._prompt = network.spec.pointer, vocabulary.prompt(settings)
         if not self._delimited:  # It has seen neither START nor END, and programs after a newline.
             text = vocabulary.encode(settings.prompt or "\n")[1:-1]
             self._prompt = replace(self._prompt, openings=[text])
@@ -69,9 +69,8 @@ class Batch:
         self._stop_pairs = StopPairs(vocabulary, settings, slots) if settings.stop_pairs else None
         self._decoder = make_decoder(network, slots, self._limit, device)
         self._ids = np.zeros((slots, self._limit), np.int32)
-        self._inputs = np.zeros((slots, self._limit), np.int64)
         self._lengths = np.zeros(slots, np.int32)
-        self._cursors = np.zeros(slots, np.int32)  # the next position to feed the decoder
+        self._cursors = np.zeros(slots, np.int32)  # the next position for the guide and decoder
         self._streams = np.zeros(slots, np.uint64)
         self._running = np.zeros(slots, bool)
         self._balanced = np.zeros(slots, bool)
@@ -105,7 +104,7 @@ class Batch:
         if not len(slots):
             return []
         positions = self._cursors[slots]
-        logits = self._decoder.step(slots, self._inputs[slots, positions], positions)
+        logits = self._feed(slots, self._ids[slots, positions], positions)
         self._cursors[slots] += 1
         drawing = positions + 1 == self._lengths[slots]  # the others are replaying known tokens
         if not drawing.all():
@@ -146,7 +145,9 @@ class Batch:
         fed = int(self._cursors[slot])  # less than `cached` if the slot has only just started
         self._cursors[slot] = self._decoder.resume_position(min(max(cached - 1, 0), fed))
         kept = self._ids[slot, :length]
-        self._inputs[slot, :length] = self._follow(np.full(length, slot, np.int32), kept)
+        if self._guide:
+            known = kept[: self._cursors[slot]]
+            self._guide.push(np.full(len(known), slot, np.int32), known)
         if self._stop_pairs:
             self._stop_pairs.reset(slot, kept)
         if self._bias:
@@ -169,7 +170,6 @@ class Batch:
 
     def _append(self, slots: Slots, tokens: Ids) -> None:
         self._ids[slots, self._lengths[slots]] = tokens
-        self._inputs[slots, self._lengths[slots]] = self._follow(slots, tokens)
         self._lengths[slots] += 1
         self.tokens_generated += len(slots)
         if self._stop_pairs:
@@ -177,16 +177,17 @@ class Batch:
         if self._bias:
             self._bias.push(slots, tokens)
 
-    def _follow(self, slots: Slots, tokens: Ids) -> Inputs | Ids:
-        return self._guide.push(slots, tokens) if self._guide else tokens
+    def _feed(self, slots: Slots, tokens: Ids, positions: Ids) -> Weights:
+        """Give a token to each slot's guide and decoder, and return the next logits."""
+        inputs = self._guide.push(slots, tokens, self._points) if self._guide else tokens
+        return self._decoder.step(slots, inputs, positions)
 
     def _warm_up(self) -> NDArray[np.float64]:
         """Take one step, which loads the compiled code, and give the openings' cumulative odds."""
         slot, start = np.zeros(1, np.int32), np.full(1, START, np.int32)
-        logits = self._decoder.step(slot, start, slot).copy()
+        logits = self._feed(slot, start, slot).copy()
         if not np.isfinite(logits).all():
             raise SamplingError("the model's output is not finite; its weights are unusable")
-        self._follow(slot, start)
         draw(logits.copy(), slot, self._streams, self._masks, self._settings)
         second = [opening[:2][-1] for opening in self.openings]
         odds = to_weights(logits[:, second].copy(), 1.0)[0] * self._prompt.preferences

@@ -28,7 +28,7 @@ class SubwordGuide:
         self._indents[END] = -1
         self._masks: dict[int, list[bool]] = {}
 
-    def push(self, slots: Slots, tokens: Tokens) -> Inputs:
+    def push(self, slots: Slots, tokens: Tokens, with_scopes: bool = False) -> Inputs:
         inputs = []
         for slot, token in zip(slots.tolist(), tokens.tolist(), strict=True):
             if token == START:

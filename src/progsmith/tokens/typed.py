@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from progsmith.config import SamplingSettings
 from progsmith.errors import SamplingError
-from progsmith.languages.cues import MOST_CUES
+from progsmith.languages import scopes
+from progsmith.languages.cues import MOST_CUES, TOKEN_MASK
 from progsmith.languages.guide import Guide, Inputs
 from progsmith.languages.typed import OPENCL, C, Codec, choose_labels
 from progsmith.languages.typed.dialects.dialect import TypedDialect
@@ -44,6 +45,15 @@ class TypedVocabulary(Vocabulary):
 
     def inputs(self, ids: Ids) -> Inputs:
         return self.codec.inputs(ids)
+
+    def with_scopes(self, rows: Inputs) -> Inputs:
+        """The end of a program that began in another row has none, as its beginning is unknown."""
+        result = np.zeros((*rows.shape, scopes.ROW_LENGTH), np.int64)
+        ids = rows & TOKEN_MASK
+        has_begun = (ids == START).cumsum(axis=-1) > 0
+        result[has_begun] = self.codec.scopes(ids[has_begun].astype(np.int32))
+        result[..., scopes.TOKEN] = rows
+        return result
 
     def spell(self, ids: Ids, names: Sequence[str] = ()) -> list[str]:
         return [text and text + " " for text in self.codec.spell(ids, names)]

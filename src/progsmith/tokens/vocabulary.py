@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from progsmith.config import SamplingSettings
+from progsmith.errors import SettingsError
 
 if TYPE_CHECKING:
     from progsmith.languages.guide import Guide
@@ -57,6 +58,10 @@ class Vocabulary(ABC):
     def inputs(self, ids: Ids) -> NDArray[np.integer[Any]]:
         """Give what a network is fed for a program's ids."""
         return ids
+
+    def with_scopes(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Give what a network with a pointer head is fed for rows of inputs."""
+        raise SettingsError(f"a pointer head needs typed tokens, not {self.kind}")
 
     def decode(self, ids: Ids) -> str:
         """Give the text of any sequence of ids. Its layout is left to the language."""

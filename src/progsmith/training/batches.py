@@ -21,7 +21,11 @@ SHORTEST_VALIDATION_LANE = 1024
 
 
 class Batches:
-    def __init__(self, store: TokenStore, recipe: TrainingRecipe) -> None:
+    def __init__(
+        self, store: TokenStore, recipe: TrainingRecipe, with_scopes: bool = False
+    ) -> None:
+        """Scopes would make the store 64 times larger, so they are worked out as rows are read."""
+        self._with_scopes = with_scopes
         self.store = store
         self.recipe = recipe
         self.seconds_waited = 0.0
@@ -60,7 +64,8 @@ class Batches:
             workers=1,
         ) as stream:
             for batch in itertools.islice(stream, count):
-                yield batch[dataset]
+                rows = batch[dataset]
+                yield self.store.vocabulary.with_scopes(rows) if self._with_scopes else rows
 
     def _timed(self, batches: Generator[Rows, None, None]) -> Generator[Rows, None, None]:
         asked = time.perf_counter()

@@ -49,7 +49,7 @@ class TrainingLoop:
         self.job, self.plan, self.ranks = job, job.plan, job.ranks
         self.settings = job.settings.training
         self.trainer = Trainer(job.spec, job.plan.recipe, device, job.ranks)
-        self.batches = Batches(job.store, job.plan.recipe)
+        self.batches = Batches(job.store, job.plan.recipe, job.spec.pointer)
         self.report = RunReporter(job, reporter, self.trainer)
         self.interrupts = Interrupts()
         self.tokens_trained = 0

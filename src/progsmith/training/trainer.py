@@ -18,6 +18,7 @@ from torch.nn import functional
 
 from progsmith.errors import FormatError, TrainingError
 from progsmith.formats.token_store import Rows
+from progsmith.languages import scopes
 from progsmith.languages.cues import TOKEN_MASK
 from progsmith.models import ModelSpec, build_network
 from progsmith.tokens.vocabulary import PAD
@@ -139,7 +140,8 @@ class Trainer:
     def capture_graph(self, batch_rows: int, row_length: int) -> None:
         """Record the whole step as a CUDA graph, which later steps replay."""
         before = self.state()
-        batch = torch.full((batch_rows, row_length), PAD, device=self.device)
+        scope = [scopes.ROW_LENGTH] * self.network.spec.pointer
+        batch = torch.full((batch_rows, row_length, *scope), PAD, device=self.device)
         side_stream, graph = torch.cuda.Stream(self.device), torch.cuda.CUDAGraph()
         side_stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side_stream):
@@ -189,7 +191,8 @@ class Trainer:
             self.device.type, torch.bfloat16, self._mixed_precision, cache_enabled=False
         ):
             logits = self.network(rows[:, :-1], *([carried] if self._carries else []))
-        targets = rows[:, 1:].flatten() & TOKEN_MASK
+        inputs = rows[..., scopes.TOKEN] if self.network.spec.pointer else rows
+        targets = inputs[:, 1:].flatten() & TOKEN_MASK
         loss = functional.cross_entropy(
             logits.flatten(0, 1).float(), targets, ignore_index=PAD, reduction="sum"
         )

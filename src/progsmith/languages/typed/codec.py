@@ -11,6 +11,7 @@ import numpy as np
 from progsmith.errors import FormatError
 from progsmith.languages.clike.names import Namer, Role
 from progsmith.languages.guide import Inputs, Tokens
+from progsmith.languages.scopes import ROW_LENGTH
 from progsmith.languages.typed.dialects import builtins
 from progsmith.languages.typed.dialects.dialect import TypedDialect
 from progsmith.languages.typed.dialects.opencl import OPENCL
@@ -25,6 +26,7 @@ from progsmith.syntax.lexer import is_name, lex
 MAX_LITERALS = 400
 _UNQUOTED = "".join(chr(code) for code in range(ord(" "), ord("~") + 1) if chr(code) != "%")
 _NO_HISTORY = np.zeros((1, 0), np.int32)
+_NO_ROWS = np.zeros((0, ROW_LENGTH), np.int64)
 
 
 def choose_labels(dialect: TypedDialect, texts: Iterable[str]) -> list[str]:
@@ -77,11 +79,11 @@ class Codec:
         states["has"] = self._features
         return states
 
-    def follow(self, steps: Table) -> np.void:
-        """Run one program's steps through a new parser, and give its last state."""
+    def follow(self, steps: Table, rows: Inputs = _NO_ROWS) -> np.void:
+        """Run steps that begin with START through a new parser, and give its last state."""
         states, slots = self.new_states(1), np.zeros(len(steps), np.int32)
         tables = (self.words, self.signatures, self.token_ids)
-        reading.follow(states, slots, steps, *tables, _NO_HISTORY)
+        reading.follow(states, slots, steps, *tables, _NO_HISTORY, rows)
         return states[0]
 
     def inputs(self, ids: Tokens) -> Inputs:
@@ -89,6 +91,12 @@ class Codec:
         steps = reading.steps_for(ids)
         self.follow(steps)
         return steps["input"].copy()
+
+    def scopes(self, ids: Tokens) -> Inputs:
+        """Give a row of `languages.scopes` for each token of some programs, from START."""
+        rows = np.zeros((len(ids), ROW_LENGTH), np.int64)
+        self.follow(reading.steps_for(ids), rows)
+        return rows
 
     def parse(self, lexemes: Sequence[str]) -> tuple[Table, np.void]:
         """Give a step for each lexeme, with its name resolved, and the parser's last state."""

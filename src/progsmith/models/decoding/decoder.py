@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from progsmith.errors import SettingsError
 from progsmith.languages.cues import TOKEN_MASK
+from progsmith.languages.scopes import FIRST_NAME, NAME_MASK, ROW_LENGTH, TOKEN
 from progsmith.models.spec import ModelSpec
 
 MAX_SLOTS = 65_535  # the most rows that CUDA's attention kernels take
 MAX_LENGTH = 8192
 
 Indices = NDArray[np.int32]
-Inputs = NDArray[np.integer[Any]]  # token ids, with their cues if the network takes any
+Inputs = NDArray[np.integer[Any]]  # token ids with any cues, or for a pointer head rows of scopes
 Floats = NDArray[np.float32]
 
 
@@ -45,7 +46,12 @@ class Decoder(ABC):
         if len(slots) == 0:
             return np.empty((0, self.spec.vocabulary_size), np.float32)
         tokens = np.ascontiguousarray(tokens, np.int64)
-        _checked("token", tokens & TOKEN_MASK, self.spec.vocabulary_size)
+        if tokens.shape[1:] != (ROW_LENGTH,) * self.spec.pointer:
+            raise ValueError("a network takes scopes if it has a pointer head, and otherwise none")
+        tokens = tokens.reshape(len(slots), -1)
+        _checked("token", tokens[:, TOKEN] & TOKEN_MASK, self.spec.vocabulary_size)
+        if self.spec.pointer:
+            _checked("name", tokens[:, FIRST_NAME:] & NAME_MASK, self.spec.vocabulary_size)
         return self._step(
             _checked("slot", slots, self.slots),
             tokens,
@@ -66,7 +72,8 @@ class Decoder(ABC):
         self.close()
 
     @abstractmethod
-    def _step(self, slots: Indices, tokens: Inputs, positions: Indices) -> Floats: ...
+    def _step(self, slots: Indices, tokens: Inputs, positions: Indices) -> Floats:
+        """`tokens` has a row for each slot, of one token or of a scope."""
 
 
 def round_up(count: int, multiple: int) -> int:

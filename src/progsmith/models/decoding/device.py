@@ -8,10 +8,11 @@ from typing import Generic, TypeVar
 import torch
 from torch import Tensor
 
+from progsmith.languages.scopes import ROW_LENGTH
 from progsmith.models.decoding.decoder import Decoder, Floats
 from progsmith.models.network import Network
 
-INDEX_ROWS = 4
+INDEX_ROWS = 3  # before those of the inputs
 SomeNetwork = TypeVar("SomeNetwork", bound=Network)
 
 
@@ -28,7 +29,8 @@ class TorchDecoder(Decoder, Generic[SomeNetwork]):
     ) -> None:
         super().__init__(network.spec, slots, max_length)
         self._network = copy.deepcopy(network).to(device, dtype).eval().requires_grad_(False)
-        self._runner = StepRunner(slots, self.spec.vocabulary_size, device)
+        rows = INDEX_ROWS + (ROW_LENGTH if self.spec.pointer else 1)
+        self._runner = StepRunner(rows, slots, self.spec.vocabulary_size, device)
         self._allocate(device, dtype)
 
     @abstractmethod
@@ -39,15 +41,13 @@ class TorchDecoder(Decoder, Generic[SomeNetwork]):
 class StepRunner:
     """Runs `compute(indices, size)`; on CUDA, as one captured graph for each size.
 
-    Fill `indices`, int64 [4, slots], before each run. `compute` may not wait for the device,
+    Fill `indices`, int64 [rows, slots], before each run. `compute` may not wait for the device,
     and the shapes in it may depend on nothing but `size`.
     """
 
-    def __init__(self, slots: int, vocabulary_size: int, device: torch.device) -> None:
+    def __init__(self, rows: int, slots: int, vocabulary_size: int, device: torch.device) -> None:
         self.captures = device.type == "cuda"
-        self._host_indices = torch.zeros(
-            INDEX_ROWS, slots, dtype=torch.int64, pin_memory=self.captures
-        )
+        self._host_indices = torch.zeros(rows, slots, dtype=torch.int64, pin_memory=self.captures)
         self._host_logits = torch.empty(slots, vocabulary_size, pin_memory=self.captures)
         self.indices = self._host_indices.numpy()
         self._indices = self._host_indices.to(device)

@@ -9,11 +9,27 @@ from typing import NamedTuple
 import numpy as np
 
 from progsmith.languages.cues import CUE_BITS, CUE_VALUES, TOKEN_BITS, TOKEN_MASK
+from progsmith.languages.scopes import (
+    FACT_BITS,
+    FACT_VALUES,
+    FACTS,
+    FARTHEST,
+    FIRST_FACT_BIT,
+    FIRST_NAME,
+    LINK_BITS,
+    LINKS,
+    NAME_BITS,
+    NAME_MASK,
+    OWN_ENTRY,
+    TOKEN,
+)
 from progsmith.models.decoding.decoder import Floats, Indices, Inputs
 from progsmith.models.decoding.tiles import LANES, ROWS, multiply, multiply_tile
+from progsmith.models.pointer import EMPTY_SCORE, KEY_SIZE, KINDS_OF_NAME, NAME_BIAS
 from progsmith.native import entry_point, helper
 
 ZERO, ONE = np.float32(0), np.float32(1)
+KEY_SCALE = np.float32(KEY_SIZE**-0.5)
 EXP_SQUARINGS = 5
 # Taylor coefficients of exp(x / 32), highest power first.
 EXP_TERMS = tuple(np.float32(term) for term in np.cumprod([1, *2**-5 / np.arange(1, 7)])[::-1])
@@ -24,11 +40,13 @@ class PackedWeights(NamedTuple):
 
     embedding: Floats
     cues: Floats
+    facts: Floats  # Without a pointer head, this and `counts` are empty.
+    counts: Floats
     query_key_value: Floats
     attention_out: Floats
     mlp_in: Floats
     mlp_out: Floats
-    head: Floats
+    head: Floats  # A pointer head adds its facts, queries and keys after the vocabulary.
     turns: Floats  # [position, head size]: cosines and sines in turn
     context: int
     score_scale: np.float32
@@ -36,10 +54,11 @@ class PackedWeights(NamedTuple):
 
 
 class KeyValueCache(NamedTuple):
-    """Both halves are laid out as panels, so that attention is two products of tiles."""
+    """Keys and values are laid out as panels, so that attention is two products of tiles."""
 
     keys: Floats  # [layer, slot, position / 16, head size, 16]
     values: Floats  # [layer, slot, head size / 16, position, 16]
+    pointer_keys: Floats  # [slot, position, link x key size]
 
 
 class Workspace(NamedTuple):
@@ -49,9 +68,11 @@ class Workspace(NamedTuple):
     inputs: Floats  # [row, width]
     outputs: Floats  # [row, the widest layer's outputs]
     hidden: Floats  # [row, MLP width]
+    attended: Floats  # [row, the width of all heads, with those that follow links]
     queries: Floats  # [head, head size]
     scores: Floats  # [head, position]
     mixed: Floats  # [head, head size]
+    counts: Floats  # [kind of name]
 
 
 @partial(entry_point, fastmath=True)
@@ -64,18 +85,21 @@ def decode(
     positions: Indices,
     logits: Floats,
 ) -> None:
-    rows = len(slots)
-    stream, inputs, outputs, hidden = space[:4]
+    rows, points = len(slots), len(weights.facts) > 0
+    stream, inputs, outputs, hidden, attended = space[:5]
+    width = stream.shape[1]
     for row in range(rows):
-        _embed(weights, tokens[row], stream[row])
+        _embed(weights, tokens[row], space.counts, stream[row])
         _normalise(stream[row], weights.epsilon, inputs[row])
     for layer in range(len(cache.keys)):
         multiply(inputs, rows, weights.query_key_value[layer], outputs)
         for row in range(rows):
             keys, values = cache.keys[layer, slots[row]], cache.values[layer, slots[row]]
             _split_heads(weights, space, outputs[row], positions[row], keys, values)
-            _attend(weights.context, space, positions[row], keys, values, inputs[row])
-        multiply(inputs, rows, weights.attention_out[layer], outputs)
+            _attend(weights.context, space, positions[row], keys, values, attended[row, :width])
+            if points:
+                _follow(tokens[row, OWN_ENTRY], positions[row], values, attended[row, width:])
+        multiply(attended, rows, weights.attention_out[layer], outputs)
         _add_and_normalise(space, rows, weights.epsilon)
         multiply(inputs, rows, weights.mlp_in[layer], hidden)
         for row in range(rows):
@@ -85,16 +109,63 @@ def decode(
     multiply(inputs, rows, weights.head, outputs)
     for row in range(rows):
         _scale(outputs[row], ONE, logits[row])
+        if points:
+            extra, pointer_keys = outputs[row, logits.shape[1] :], cache.pointer_keys[slots[row]]
+            _point(tokens[row], positions[row], extra, pointer_keys, logits[row])
 
 
 @helper
-def _embed(weights: PackedWeights, token: int, out: Floats) -> None:
-    _scale(weights.embedding[token & TOKEN_MASK], ONE, out)
+def _embed(weights: PackedWeights, row: Inputs, counts: Floats, out: Floats) -> None:
+    token = row[TOKEN]
+    is_name = len(row) > OWN_ENTRY and row[OWN_ENTRY] & NAME_MASK != 0
+    _scale(weights.embedding[token & TOKEN_MASK], ZERO if is_name else ONE, out)
+    for number in range(FACTS * is_name):
+        _add(weights.facts[_fact(row[OWN_ENTRY], number)], ONE, out)
     for number in range(len(weights.cues) // CUE_VALUES):
         value = (token >> (TOKEN_BITS + CUE_BITS * number)) % CUE_VALUES
-        cue = weights.cues[value + CUE_VALUES * number]
-        for index in range(len(out)):
-            out[index] += cue[index]
+        _add(weights.cues[value + CUE_VALUES * number], ONE, out)
+    for at in range(FIRST_NAME, len(row)):
+        counts[row[at] >> FIRST_FACT_BIT & KINDS_OF_NAME - 1] += row[at] != 0
+    for kind in range(len(weights.counts)):
+        if counts[kind]:
+            _add(weights.counts[kind], np.log1p(counts[kind]), out)
+            counts[kind] = ZERO
+
+
+@helper
+def _fact(entry: int, number: int) -> int:
+    return (entry >> (FIRST_FACT_BIT + FACT_BITS * number)) % FACT_VALUES + FACT_VALUES * number
+
+
+@helper
+def _link(entry: int, number: int, position: int) -> int:
+    return max(position - (entry >> (NAME_BITS + LINK_BITS * number) & FARTHEST), 0)
+
+
+@helper
+def _follow(entry: int, position: int, values: Floats, out: Floats) -> None:
+    size = len(values) * LANES
+    for number in range(LINKS):
+        linked = _link(entry, number, position)
+        for channel in range(size):
+            out[number * size + channel] = values[channel // LANES, linked, channel % LANES]
+
+
+@helper
+def _point(row: Inputs, position: int, outputs: Floats, keys: Floats, logits: Floats) -> None:
+    """`outputs` are the head's for each fact, then its queries, then its keys."""
+    queries = outputs[FACTS * FACT_VALUES :]
+    _scale(queries[LINKS * KEY_SIZE :], ONE, keys[position])
+    for at in range(FIRST_NAME, len(row)):
+        entry, score = row[at], ZERO
+        for number in range(LINKS * (entry != 0)):
+            key = keys[_link(entry, number, position)]
+            for channel in range(number * KEY_SIZE, (number + 1) * KEY_SIZE):
+                score += queries[channel] * key[channel]
+        score *= KEY_SCALE
+        for number in range(FACTS * (entry != 0)):
+            score += outputs[_fact(entry, number)]
+        logits[entry & NAME_MASK] = score + NAME_BIAS if entry else EMPTY_SCORE
 
 
 @helper
@@ -123,7 +194,7 @@ def _split_heads(
 def _attend(
     context: int, space: Workspace, position: int, keys: Floats, values: Floats, out: Floats
 ) -> None:
-    queries, scores, mixed = space[4:]
+    queries, scores, mixed = space[5:8]
     size = queries.shape[1]
     heads = len(out) // size
     oldest = max(0, position + 1 - context)
@@ -156,10 +227,8 @@ def _exponentiate(scores: Floats) -> None:
 @helper
 def _add_and_normalise(space: Workspace, rows: int, epsilon: np.float32) -> None:
     for row in range(rows):
-        stream, change = space.stream[row], space.outputs[row]
-        for index in range(len(stream)):
-            stream[index] += change[index]
-        _normalise(stream, epsilon, space.inputs[row])
+        _add(space.outputs[row], ONE, space.stream[row])
+        _normalise(space.stream[row], epsilon, space.inputs[row])
 
 
 @helper
@@ -189,6 +258,12 @@ def _square_positives(x: Floats) -> None:
 def _scale(x: Floats, factor: np.float32, out: Floats) -> None:
     for index in range(len(out)):
         out[index] = x[index] * factor
+
+
+@helper
+def _add(x: Floats, factor: np.float32, out: Floats) -> None:
+    for index in range(len(out)):
+        out[index] += x[index] * factor
 
 
 @helper

@@ -13,15 +13,18 @@ import numpy as np
 import torch
 
 from progsmith.errors import SettingsError
+from progsmith.languages.scopes import LINKS
 from progsmith.models.decoding.decoder import Decoder, Floats, Indices, Inputs, round_up
 from progsmith.models.decoding.kernel import KeyValueCache, PackedWeights, Workspace, decode
 from progsmith.models.decoding.tiles import LANES, ROWS, as_panels
+from progsmith.models.pointer import KEY_SIZE, KINDS_OF_NAME
 from progsmith.models.spec import ModelSpec
 from progsmith.models.transformer import (
     MAX_SCORE,
     MLP_EXPANSION,
     NORM_EPSILON,
     Transformer,
+    attended_width,
     rotations,
 )
 
@@ -36,7 +39,10 @@ class RaggedDecoder(Decoder):
         capacity = round_up(max_length, LANES)
         self._weights = _pack_weights(network, capacity)
         self._cache = _reserve_cache(self.spec, slots, capacity)
-        self._workspaces = [_make_workspace(self.spec, capacity) for _ in range(threads)]
+        self._workspaces = [
+            _make_workspace(self.spec, capacity, len(self._weights.head) * LANES)
+            for _ in range(threads)
+        ]
         self._logits = np.empty((slots, self.spec.vocabulary_size), np.float32)
         self._pool = ThreadPoolExecutor(threads, thread_name_prefix="decoder")
 
@@ -79,15 +85,21 @@ def _pack_weights(network: Transformer, capacity: int) -> PackedWeights:
         layers = range(network.spec.layers)
         return _aligned(np.stack([as_panels(arrays[f"blocks.{i}.{name}.weight"]) for i in layers]))
 
+    def optional(name: str) -> Floats:
+        return arrays.get(name, arrays["head.weight"][:0]).copy()
+
+    head = [optional(f"head.{name}") for name in ("weight", "facts", "queries_keys")]
     turns = rotations(torch.arange(capacity), network.spec.head_size)
     return PackedWeights(
         embedding=arrays["embedding.weight"].copy(),
-        cues=arrays.get("embedding.cues", arrays["embedding.weight"][:0]).copy(),
+        cues=optional("embedding.cues"),
+        facts=optional("embedding.facts"),
+        counts=optional("embedding.counts"),
         query_key_value=stacked("query_key_value"),
         attention_out=stacked("attention_out"),
         mlp_in=stacked("mlp_in"),
         mlp_out=stacked("mlp_out"),
-        head=_aligned(as_panels(arrays["head.weight"])),
+        head=_aligned(as_panels(np.concatenate(head))),
         turns=turns.numpy().view(np.float32),
         context=network.spec.context,
         score_scale=np.float32(MAX_SCORE / network.spec.head_size),
@@ -100,6 +112,7 @@ def _reserve_cache(spec: ModelSpec, slots: int, capacity: int) -> KeyValueCache:
         return KeyValueCache(
             keys=_pages(spec.layers, slots, capacity // LANES, spec.head_size, LANES),
             values=_pages(spec.layers, slots, spec.head_size // LANES, capacity, LANES),
+            pointer_keys=_pages(slots, capacity if spec.pointer else 1, LINKS * KEY_SIZE),
         )
     except OSError as error:
         raise SettingsError(
@@ -108,16 +121,18 @@ def _reserve_cache(spec: ModelSpec, slots: int, capacity: int) -> KeyValueCache:
         ) from None
 
 
-def _make_workspace(spec: ModelSpec, capacity: int) -> Workspace:
+def _make_workspace(spec: ModelSpec, capacity: int, head_outputs: int) -> Workspace:
     heads, mlp_width = round_up(spec.heads, ROWS), MLP_EXPANSION * spec.width
     return Workspace(
         stream=_pages(MAX_PIECE_ROWS, spec.width),
         inputs=_pages(MAX_PIECE_ROWS, spec.width),
-        outputs=_pages(MAX_PIECE_ROWS, max(3 * spec.width, round_up(spec.vocabulary_size, LANES))),
+        outputs=_pages(MAX_PIECE_ROWS, max(3 * spec.width, head_outputs)),
         hidden=_pages(MAX_PIECE_ROWS, mlp_width),
+        attended=_pages(MAX_PIECE_ROWS, attended_width(spec)),
         queries=_pages(heads, spec.head_size),
         scores=_pages(heads, min(capacity, round_up(spec.context, LANES) + LANES)),
         mixed=_pages(heads, spec.head_size),
+        counts=_pages(KINDS_OF_NAME),
     )
 
 

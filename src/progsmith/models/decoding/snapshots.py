@@ -30,8 +30,8 @@ class SnapshotDecoder(TorchDecoder[RecurrentNetwork]):
 
     def _step(self, slots: Indices, tokens: Inputs, positions: Indices) -> Floats:
         count = len(slots)
-        fed, sources, targets, _ = self._runner.indices
-        fed[:count] = tokens
+        sources, targets, _, fed = self._runner.indices
+        fed[:count] = tokens[:, 0]
         sources[:count] = np.where(positions == 0, INITIAL_ROW, self._rows(slots, positions))
         targets[:count] = self._rows(slots, positions + 1)
         targets[count:] = SPARE_ROW
@@ -44,7 +44,7 @@ class SnapshotDecoder(TorchDecoder[RecurrentNetwork]):
         return FIRST_SLOT_ROW + slots * self._rows_per_slot + np.where(offsets == 0, snapshots, 0)
 
     def _compute(self, indices: Tensor, size: int) -> Tensor:
-        tokens, sources, targets, _ = indices[:, :size]
+        sources, targets, _, tokens = indices[:, :size]
         state = map_tensors(lambda table: table.index_select(0, sources), self._table)
         logits, state = self._network.step(tokens, state)
         map_tensors(lambda table, new: table.index_copy_(0, targets, new), self._table, state)

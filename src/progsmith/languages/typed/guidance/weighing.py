@@ -12,8 +12,6 @@ from progsmith.languages.typed.parser.state import State
 from progsmith.languages.typed.parser.words import Signatures, Word
 from progsmith.native import BackgroundEntryPoint
 
-MASKS, PRESSURE, DRAW = range(3)  # what to do: weigh by the masks alone, weigh by both, or draw
-
 _NEGLIGIBLE = 1e-5  # of the heaviest allowed token; weighing drops lighter ones unseen
 
 
@@ -26,7 +24,8 @@ class Scratch:
 
 @BackgroundEntryPoint
 def judge(
-    task: int,
+    draws: bool,
+    presses: bool,
     slots: Slots,
     weights: Sequence[Weights],
     streams: Streams,
@@ -42,28 +41,28 @@ def judge(
     classes: repetition.Classes,
     runs: repetition.Runs,
 ) -> None:
-    """Do the task for each slot. `judged` is scratch too, and begins as -1 for each token."""
+    """Weigh each slot's row, or draw from it. `judged` is scratch, and begins as all -1."""
     trial, search = scratch[0].trial, scratch[0].search
     for row in range(len(slots)):
         slot, odds = slots[row], weights[row]
         state, tokens = states[slot], history[slot]
-        if task != MASKS:
+        if presses:
             boosts.boost(state, ids[0], scratch[0].counts, odds)
         token, heaviest = -1, 0.0
         while True:
             # A token that comes up is judged once, and then kept with the chance of its factor.
             # If it comes up again it is kept, as its weight now includes the factor. That draws
             # from exactly the weighed row.
-            token = pick(odds, uniform(streams, slot)) if task == DRAW else token + 1
+            token = pick(odds, uniform(streams, slot)) if draws else token + 1
             if token in (STUCK, len(odds)) or judged[token] == row:
                 break
-            if task != DRAW and odds[token] <= (heaviest * _NEGLIGIBLE if task == PRESSURE else 0):
+            if not draws and odds[token] <= heaviest * _NEGLIGIBLE * presses:
                 odds[token] = 0
                 continue
             s.copy(trial, state)
             word = words[token]
             grammar.advance(trial, word, signatures)
-            if task == MASKS or state.mode == s.LOST:
+            if not presses or state.mode == s.LOST:
                 factor = 0.0 if trial.verdict == s.INVALID else 1.0
             elif trial.verdict != s.OK:
                 factor = 0.0
@@ -75,6 +74,6 @@ def judge(
                     factor = 0.0
             odds[token] *= factor
             heaviest, judged[token] = max(heaviest, odds[token]), row
-            if task == DRAW and uniform(streams, slot) < factor:
+            if draws and uniform(streams, slot) < factor:
                 break
         chosen[row] = token

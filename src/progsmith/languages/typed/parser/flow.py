@@ -116,6 +116,7 @@ def _assign(state: State, index: int, parts: int) -> None:
     symbol.unassigned &= ~parts
     state.compared &= ~bit(state, index)
     symbol.written, symbol.known, symbol.source = state.position, 0, -1
+    symbol.writes += 1
     if symbol.unassigned == 0:
         state.unset &= ~bit(state, index)
     if s.top(state).kind != s.FOR_STEP and symbol.group != groups.COUNTER:

@@ -25,6 +25,7 @@ from progsmith.native import helper
 def advance(state: State, word: Word, signatures: Signatures) -> None:
     """Take a token. Afterwards `state.verdict` says what the parser thought of it."""
     state.verdict, state.found = s.OK, -1
+    state.linked = state.frames[s.innermost(state, s.PARENTHESES, s.SWITCH)].opened
     if s.is_full(state):
         s.give_up(state)
     if state.is_spelling:
@@ -38,6 +39,9 @@ def advance(state: State, word: Word, signatures: Signatures) -> None:
     else:
         _take_word(state, word, signatures)
         state.is_spelling, state.older, state.previous = word.is_spelling, 0, word.kind
+    if word.kind == w.USE and state.found >= 0:
+        symbol = state.symbols[state.found]
+        state.linked, symbol.named, symbol.uses = symbol.named, state.position, symbol.uses + 1
     state.position += 1
 
 

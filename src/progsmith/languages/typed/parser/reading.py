@@ -6,8 +6,9 @@ from typing import Annotated
 
 import numpy as np
 
-from progsmith.languages.guide import Slots, Tokens
-from progsmith.languages.typed.parser import cues, grammar, groups, placement
+from progsmith.languages.guide import Inputs, Slots, Tokens
+from progsmith.languages.scopes import TOKEN
+from progsmith.languages.typed.parser import cues, grammar, groups, placement, scopes
 from progsmith.languages.typed.parser import state as s
 from progsmith.languages.typed.parser import values as v
 from progsmith.languages.typed.parser import words as w
@@ -55,8 +56,12 @@ def follow(
     signatures: Signatures,
     ids: Sequence[TokenIds],
     history: Sequence[Tokens],
+    rows: Sequence[Inputs],
 ) -> None:
-    """Advance each step's slot by its token, and fill in the rest of the step."""
+    """Advance each step's slot by its token, and fill in the rest of the step.
+
+    `rows` is empty, or has a row of zeros for each step, in which the scope is described.
+    """
     for at in range(len(steps)):
         step, state = steps[at], states[slots[at]]
         if step.name >= 0:
@@ -75,6 +80,9 @@ def follow(
         step.verdict, step.role = state.verdict, state.role
         step.input = step.token | cues.pack(state, signatures)
         step.serial = state.symbols[state.found].serial if state.found >= 0 else -1
+        if len(rows):
+            rows[at][TOKEN] = step.input
+            scopes.describe(state, ids[0].first_use, rows[at])
 
 
 @helper

@@ -94,7 +94,11 @@ class Symbol:
     keyword: int  # of a tag
     size: int  # a function's lexical tokens
     unassigned: int  # a bit for each lane or field that was never assigned
+    declared: int  # the position of its name in its declaration
+    named: int  # the position of its latest mention
     written: int  # the position of its latest assignment
+    uses: int  # how often it has been named since its declaration
+    writes: int
     source: int  # the variable that it is still a copy of, or -1
     known: int  # FOLDS, and perhaps ZERO, if it holds a constant for all that the code shows
     unread: bool  # its latest value, or itself, has not been used
@@ -126,6 +130,7 @@ class State:
     older: int  # how many `<older>` tokens came before it
     found: int  # the symbol that it declares or uses, or -1
     role: int  # of the name that it declares
+    linked: int  # the position of that symbol's previous mention, or else of the open bracket
     attribute_depth: int  # how many parentheses of an attribute are open
     after_attribute: int  # the mode to go back to
     # The operand in hand
@@ -150,6 +155,7 @@ class State:
     has: Features
     frames: Annotated[list[Frame], MAX_DEPTH]
     symbols: Annotated[list[Symbol], MAX_SYMBOLS]
+    ranks: Annotated[list[int], len(groups.RANKS)]  # scratch for `scopes`
 
 
 _FEATURES_AT, _FRAMES_AT, _SYMBOLS_AT = (offset_of(State, f) for f in ("has", "frames", "symbols"))
@@ -273,6 +279,7 @@ def add_symbol(state: State, value: int, owner: int) -> int:
     clear(symbol, _SYMBOL_BYTES)
     symbol.group, symbol.value, symbol.owner = groups.HIDDEN, value, owner
     symbol.serial = symbol.name = symbol.source = -1
+    symbol.declared = symbol.named = state.position
     state.symbol_count += 1
     return state.symbol_count - 1
 

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+import torch
+from typed_tools import kernel, vocabulary_for
+
+from progsmith.config import ModelSettings
+from progsmith.errors import SettingsError
+from progsmith.languages import scopes
+from progsmith.languages.typed.parser import groups
+from progsmith.models import build_network, derive_spec
+from progsmith.models.pointer import links_of
+
+LOOP = "kernel void A(global int* a, int n) { int b = 1; for (int i = 0; i < n; i++) b += i; a[0] ="
+
+
+def scoped(text):
+    """The vocabulary, and a row for each token of an unfinished program."""
+    vocabulary = vocabulary_for(text)
+    return vocabulary, vocabulary.with_scopes(vocabulary.inputs(vocabulary.encode(text)[:-1]))
+
+
+def test_a_scope_lists_the_visible_names_with_their_links_and_facts():
+    vocabulary, rows = scoped(LOOP)
+    labels = [vocabulary.labels[row[scopes.TOKEN] & scopes.NAME_MASK] for row in rows]
+    entries = rows[-1, scopes.FIRST_NAME :]
+    names = {vocabulary.labels[entry & scopes.NAME_MASK]: entry for entry in entries if entry}
+    assert list(names) == ["<int 0>", "<given int 0>", "<global int* 0>"]  # `i` has left
+
+    named, written = links_of(torch.tensor(names["<int 0>"]), torch.tensor(len(rows) - 1))
+    assert labels[named : written + 1] == ["<int 0>", "+=", "<counter 0>", ";"]
+    group_and_unread = [entry >> scopes.FIRST_FACT_BIT & 63 for entry in names.values()]
+    assert group_and_unread[:2] == [groups.INT + scopes.FACT_VALUES, groups.GIVEN_INT]
+
+
+def test_every_name_of_a_program_is_in_the_scope_before_it():
+    many = "".join(f"float a{n} = f; " for n in range(30))  # more than have a token
+    vocabulary, rows = scoped(kernel(many + "p[i] = twice(c[i].q.x) + a0 + a29 + c->n;"))
+    tokens = rows[:, scopes.TOKEN] & scopes.NAME_MASK
+    uses = np.flatnonzero(rows[:, scopes.OWN_ENTRY] & scopes.NAME_MASK)
+    assert len(uses) > 40
+    assert vocabulary.ids["<older>"] in tokens
+    for at in uses:
+        assert tokens[at] in rows[at - 1, scopes.FIRST_NAME :] & scopes.NAME_MASK
+
+
+def test_a_row_that_continues_a_program_has_scopes_only_from_its_next_start():
+    vocabulary, whole = scoped(LOOP)
+    inputs = whole[:, scopes.TOKEN]
+    [rows] = vocabulary.with_scopes(np.concatenate([inputs[-9:], inputs])[None])
+    np.testing.assert_array_equal(rows[9:], whole)
+    np.testing.assert_array_equal(rows[:9, scopes.TOKEN], inputs[-9:])
+    assert not rows[:9, scopes.OWN_ENTRY :].any()
+
+
+def test_a_name_is_scored_whatever_token_carries_it():
+    vocabulary, rows = scoped(LOOP)
+    settings = ModelSettings(size="tiny", pointer=True)
+    network = build_network(derive_spec(settings, len(vocabulary), 1, "cpu", vocabulary.cues))
+    token, other = vocabulary.ids["<int 0>"], vocabulary.ids["<int 5>"]
+    moved = rows.copy()
+    moved[-1, scopes.FIRST_NAME] += other - token
+    before, after = network(torch.from_numpy(np.stack([rows, moved])))[:, -1]
+    assert before[token] == after[other] != before[other]
+
+
+@pytest.mark.parametrize(("architecture", "cues"), [("lstm", 9), ("transformer", 0)])
+def test_only_a_transformer_of_typed_tokens_points(architecture, cues):
+    assert derive_spec(ModelSettings(), 9, 1, "cpu", 9).pointer
+    assert not derive_spec(ModelSettings(architecture=architecture), 9, 1, "cpu", cues).pointer
+    with pytest.raises(SettingsError, match="needs a transformer and typed tokens"):
+        derive_spec(ModelSettings(architecture=architecture, pointer=True), 9, 1, "cpu", cues)
