@@ -2,14 +2,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+MODELS := src/progsmith/models/ready_made
 
-.PHONY: install demo test lint
+.PHONY: install demo models test lint
 
 install: $(INSTALLED)
 
 demo: $(INSTALLED)
 	$(BIN)/progsmith run $$(cat examples/demo/sources.txt) \
 	    --config examples/demo/settings.toml --count 200 --out demo-output
+
+# The OpenCL model starts from the C model, so that one comes first.
+models: $(INSTALLED)
+	$(BIN)/progsmith train --config recipes/c.toml --out $(MODELS)/c
+	$(BIN)/progsmith train --config recipes/opencl.toml --out $(MODELS)/opencl
 
 # The tests start hundreds of interpreters. Under PYTHONDONTWRITEBYTECODE each would compile anew.
 test: $(INSTALLED)

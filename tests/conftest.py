@@ -1,5 +1,6 @@
 import logging
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -96,3 +97,10 @@ def tiny_model(small_corpus, tiny_settings, tmp_path_factory):
     folder = tmp_path_factory.mktemp("tiny-model")
     progsmith.train(small_corpus, folder, settings=tiny_settings)
     return folder
+
+
+@pytest.fixture
+def tiny_is_ready_made(tiny_model, tmp_path_factory, monkeypatch):
+    """In this process the tiny model stands in for the package's, which are slower to train."""
+    shutil.copytree(tiny_model, (folder := tmp_path_factory.mktemp("ready-made")) / "opencl")
+    monkeypatch.setattr("progsmith.models.ready_made.FOLDER", folder)

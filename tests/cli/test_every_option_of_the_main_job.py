@@ -17,6 +17,7 @@ from option_effects import (  # noqa: F401 - fixtures
 )
 
 import progsmith
+from progsmith.dashboard import write_report
 from progsmith.sampling.batch import Batch
 from progsmith.syntax.lexer import lex
 
@@ -210,6 +211,21 @@ def test_the_general_options_of_sample(call, sampler, tiny_model):
     assert summary["tokens_generated"] <= 9
     assert summary["first_try_compile_rate"] is None
     assert len(list(Path("work/samples").iterdir())) == 1
+
+
+@pytest.mark.parametrize("command", ["sample"])
+def test_sampling_needs_neither_a_model_nor_a_folder(call, tiny_is_ready_made, tiny_model):
+    Path("samples-2").write_text("mine")
+    first, second = (call("--count", 1, "--work-dir", "work", *RAW) for _ in range(2))
+    assert "1 program is in samples," in first.stdout
+    assert "1 program is in samples-3," in second.stdout
+    assert call(tiny_model, "-n", 1, "-o", "samples", "--json", *RAW).json["resumed"] == 1
+    refusal = call.refusal("--count", 1, "--language", "java")
+    assert "no ready-made model of java, only of opencl" in refusal
+    assert "never compile" in call.refusal("--count", 1, "--prompt", "kernel ) (")
+    assert {path.name for path in Path().iterdir()} == {"samples", "samples-2", "samples-3", "work"}
+    report = write_report("work", "report.html")
+    assert (report.run, report.corpus, report.samples) == (None, None, 1)
 
 
 @shows("sample", "--check --suffix --workers")

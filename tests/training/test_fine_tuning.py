@@ -13,7 +13,6 @@ import progsmith
 from progsmith import Model, Settings
 from progsmith.errors import FormatError, SettingsError
 from progsmith.languages import get_language
-from progsmith.models import ready_made
 from progsmith.pipeline import locate
 from progsmith.pipeline.setup import set_up
 from progsmith.pipeline.training_data import gather, prepare
@@ -39,10 +38,7 @@ def source(tmp_path_factory):
 
 
 @pytest.fixture
-def settings(tiny_model, tmp_path, monkeypatch):
-    """The tiny model is the ready-made one."""
-    shutil.copytree(tiny_model, tmp_path / "ready_made" / "opencl")
-    monkeypatch.setattr(ready_made, "FOLDER", tmp_path / "ready_made")
+def settings(tiny_is_ready_made, tmp_path):
     return Settings(**PLAIN, work_dir=tmp_path / "work")
 
 

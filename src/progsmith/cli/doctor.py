@@ -76,6 +76,8 @@ def _run_checks(settings: "Settings") -> Iterator[Check]:
     yield _try(
         "work dir", partial(_write, settings), "corpora and training", "name another: --work-dir"
     )
+    needing_them = "sample without a model, and fine-tuning"
+    yield _try("models", _ready_made, needing_them, "install progsmith again", required=False)
     yield _try("c headers", _c_headers, "C and C++", "pip install ziglang", required=False)
     yield _try("clang-format", _formatter, "C++", "pip install clang-format", required=False)
     yield _try("javac", _javac, "Java", "on Debian, install default-jdk-headless", required=False)
@@ -132,6 +134,18 @@ def _compile() -> str:
         if valid or not invalid:
             raise ToolchainError(valid.message if valid else "it accepts an invalid kernel")
         return f"{pool.submit(libclang_version).result()}, compiles a kernel in a worker"
+
+
+def _ready_made() -> str:
+    from progsmith.formats.model import reading_model
+    from progsmith.models.ready_made import ready_made_models
+
+    if not (models := ready_made_models()):
+        raise ToolchainError("the package holds no ready-made model")
+    for folder in models.values():
+        with reading_model(folder):
+            pass
+    return f"ready-made for {' and '.join(models)}"
 
 
 def _git() -> str:

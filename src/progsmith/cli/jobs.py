@@ -9,7 +9,7 @@ import typer
 import progsmith
 from progsmith.cli import reports, unused_options
 from progsmith.cli.bars import showing_progress
-from progsmith.cli.options import CORPUS, NETWORK, SAMPLING, TRAINING, AsJson, Out, with_settings
+from progsmith.cli.options import CORPUS, NETWORK, SAMPLING, TRAINING, AsJson, with_settings
 from progsmith.cli.terminal import print_result
 from progsmith.errors import SettingsError
 
@@ -25,6 +25,10 @@ Sources = Annotated[
     ),
 ]
 Count = Annotated[int, typer.Option("--count", "-n", metavar="N", help="Write N programs.")]
+Out = Annotated[
+    Path | None,
+    typer.Option("--out", "-o", metavar="DIR", help="Write into DIR, and not into a new folder."),
+]
 
 
 @with_settings(CORPUS, TRAINING, SAMPLING, NETWORK)
@@ -32,7 +36,7 @@ def run(
     sources: Sources = None,
     *,
     count: Count,
-    out: Out,
+    out: Out = None,
     as_json: AsJson = False,
     settings: "Settings",
 ) -> None:
@@ -94,15 +98,24 @@ def train(
 
 @with_settings(SAMPLING, NETWORK)
 def sample(
-    folder: Annotated[Path, typer.Argument(metavar="MODEL", help="Read the model here.")],
+    folder: Annotated[
+        Path | None,
+        typer.Argument(metavar="MODEL", help="Read the model here, and not a ready-made one."),
+    ] = None,
     *,
     count: Count,
-    out: Out,
+    out: Out = None,
     as_json: AsJson = False,
     settings: "Settings",
 ) -> None:
-    """Write new programs from a trained model. A larger count adds to an earlier run's folder."""
+    """Write new programs from a model. A larger count adds to an earlier run's --out."""
     with showing_progress() as progress:
+        from progsmith.config.unused import warn_unused
+        from progsmith.pipeline.jobs import default_model
+
+        if folder:
+            warn_unused("the command names its model", "pretrained_model")
+        folder = folder or default_model(settings)
         model = progsmith.Model.load(folder)
         if "language" in settings.model_fields_set and not settings.names_language(model.language):
             raise SettingsError(f"{folder} is a model of {model.language}, not {settings.language}")

@@ -59,7 +59,7 @@ _CONFIG = Flag("--config", "config", Path, "FILE", "Read settings from TOML or a
 _SET = Flag("--set", "set", list[str], "NAME=VALUE", "Change a setting, as in seed=3.")
 _GENERAL = (
     Flag("--work-dir", "work_dir", Path, "DIR", "Keep work here between runs."),
-    Flag("--language", "language", str, "NAME", "Learn opencl, c, c++, java or text."),
+    Flag("--language", "language", str, "NAME", "Use opencl, c, c++, java or text."),
     Flag("--workers", "workers", int, "N", "Run N compiler processes, not one for each core."),
     Flag("--cluster", "cluster", str, "ADDRESS", "Work on Ray: local, auto or HOST:PORT."),
 )

@@ -28,7 +28,7 @@ SETTINGS_READ: dict[str, tuple[str, ...]] = {
     "run": (*_EVERYTHING, "pretrained_model"),
     "build_corpus": _MINING,
     "train": (*_MINING, *_LEARNING, *_PREVIEWS, "seed", "device"),
-    "sample": (*_SAMPLING, *_CHECKING, "text.suffixes", *_MEASURING),
+    "sample": (*_SAMPLING, *_CHECKING, "text.suffixes", *_MEASURING, "pretrained_model"),
     "samples": (*_MINING, "seed"),
     "sweep": _EVERYTHING,
     "drive": _DRIVING,

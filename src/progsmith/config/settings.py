@@ -61,7 +61,7 @@ class Settings(Section):
     """Everything that can be set. The sections are the tables of a settings file."""
 
     language: str = "opencl"
-    """The language to learn: `opencl`, `c`, `c++` (or `cpp`, `cxx`), `java` or `text`."""
+    """The programs' language: `opencl`, `c`, `c++` (or `cpp`, `cxx`), `java` or `text`."""
     seed: int = Field(default=0, ge=0, lt=2**32)
     """The seed of the validation split, of training and sampling, and of a kernel's inputs."""
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
@@ -73,7 +73,7 @@ class Settings(Section):
     cluster: str | None = None
     """Work on Ray: `local` starts a private instance; `auto` or `HOST:PORT` joins a cluster."""
     pretrained_model: Path | None = None
-    """A saved model that `run` samples from, in place of training one."""
+    """A saved model that `run` samples from without training, and `sample` by default."""
     corpus: CorpusSettings = CorpusSettings()
     text: TextSettings = TextSettings()
     tokens: TokenSettings = TokenSettings()

@@ -40,14 +40,17 @@ class Report:
 def write_report(
     work_dir: str | Path, out: str | Path, subject: str | Path | None = None
 ) -> Report:
-    """`subject` is a folder of samples, a model's folder or a run's id; else the newest run."""
+    """`subject` is a folder of samples, a model's folder or a run's id.
+
+    By default it is the newest run or, if nothing was trained, the newest folder of samples.
+    """
     out = Path(out)
     if out.is_dir():
         raise SettingsError(f"{out} is a folder; name a file, such as {out / 'report.html'}")
     given = [Path(subject)] if subject and has_manifest(Path(subject)) else []
     with Catalog(Path(work_dir), given) as catalog:
         loader = Loader(catalog, Deadline(None))
-        if given:
+        if given or (not subject and not catalog.paths("models") and catalog.folders()):
             folders = [next(iter(catalog.folders().values()))]
             run = catalog.run(folders[0].note.run or "")
         else:

@@ -2,10 +2,11 @@
 
 import fcntl
 import hashlib
+import itertools
 import json
 import os
 from collections.abc import Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -149,6 +150,27 @@ def check_output(folder: Path) -> None:
     numbered = next(folder.glob("[0-9]" * 6 + ".*"), None)
     if numbered and not (folder / MANIFEST).exists():
         raise SettingsError(f"{numbered} is in the way; choose another folder")
+
+
+@contextmanager
+def new_output() -> Iterator[Path]:
+    """Make a folder here under a name that is free. If the block fails early, it goes again."""
+    for number in itertools.count(1):
+        folder = Path("samples" if number == 1 else f"samples-{number}")
+        try:
+            folder.mkdir()
+            break
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise SettingsError(
+                f"cannot make the folder {folder} here: {error.strerror}; name one with --out"
+            ) from None
+    try:
+        yield folder
+    finally:
+        with suppress(OSError):
+            folder.rmdir()  # only if it is empty
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from progsmith.formats.samples import check_output
 from progsmith.languages import get_language
 from progsmith.languages.text.checked import with_check_command
 from progsmith.models.bundle import Model
-from progsmith.models.ready_made import ready_made_models
+from progsmith.models.ready_made import ready_made_model, ready_made_models
 from progsmith.observers import Observer
 from progsmith.pipeline.previews import Previews
 from progsmith.pipeline.sampling import open_sampler
@@ -81,7 +81,7 @@ def locate(
 
 @checked
 def sample(
-    model: Model | str | Path,
+    model: Model | str | Path | None = None,
     count: int | None = None,
     out: str | Path | None = None,
     *,
@@ -91,15 +91,20 @@ def sample(
 ) -> SampleReport:
     """Write `count` programs and their manifest into `out`, or finish an interrupted run there.
 
-    Each program also goes to the observers. With those, `out` can be left out; and without a
-    `count`, sampling goes on until one of them returns False.
+    The model is by default `pretrained_model`, or else the ready-made one of `language`. Each
+    program also goes to the observers, and without a `count`, sampling goes on until one of them
+    returns False. With neither observers nor `out`, a new folder is made in the current one.
     """
     settings, folder = settings or Settings(), _check_request(count, out, observers)
-    model = model if isinstance(model, Model) else Model.load(model)
+    model = model if isinstance(model, Model) else Model.load(model or default_model(settings))
     language = get_language(model.language, settings)
     warn_about_prompt(language, model.vocabulary, settings.sampling)
     with open_sampler(language, settings) as sampler:
         return sampler.sample(model, count, folder, observers, progress)
+
+
+def default_model(settings: Settings) -> Path:
+    return settings.pretrained_model or ready_made_model(settings.language.lower())
 
 
 @checked
@@ -144,8 +149,8 @@ def _check_prompt(data: TrainingData, settings: Settings) -> None:
 def _check_request(
     count: int | None, out: str | Path | None, observers: Sequence[Observer]
 ) -> Path | None:
-    if not observers and (count is None or out is None):
-        raise SettingsError("give a count and a folder for the programs, or observers")
+    if not observers and count is None:
+        raise SettingsError("give a count of programs, or observers")
     if count is not None and count < 1:
         raise SettingsError(f"count must be at least 1, not {count}")
     if out is None:

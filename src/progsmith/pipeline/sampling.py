@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from progsmith.config import Settings
 from progsmith.errors import SettingsError
+from progsmith.formats.samples import new_output
 from progsmith.formats.samples_note import SamplesNote
 from progsmith.languages import Language
 from progsmith.languages.inspection import Probe
@@ -68,6 +69,10 @@ class Sampler:
         observers: Sequence[Observer],
         progress: Progress,
     ) -> SampleReport:
+        if not (out or observers):
+            with new_output() as folder:
+                logger.info("Writing into the new folder %s", folder)
+                return self.sample(model, count, folder, observers, progress)
         if out:
             self._leave_note(model, out)
         return sample_programs(
