@@ -6,6 +6,7 @@ from pathlib import Path
 from progsmith.config import Settings
 from progsmith.corpus import Corpus
 from progsmith.formats.run import read_run
+from progsmith.formats.sweep import TRIAL_RUN, trial_folder
 from progsmith.models import ModelSpec, derive_spec
 from progsmith.models.ready_made import ready_made_models
 from progsmith.pipeline.starting import find_start, inherited_spec
@@ -80,9 +81,11 @@ def choose_data(
 
 
 def _was_prepared(material: Material, settings: Settings) -> bool:
-    """Tell whether these tokens are in the work directory, or were when a run began."""
-    folder = locate_data(material, settings).folder
-    used = (read_run(run).tokens.folder for run in children(settings.work_dir / "training", r"\w+"))
+    """Tell whether these tokens are in the work directory, or were when a run or sweep began."""
+    folder, sweeps = locate_data(material, settings).folder, settings.work_dir / "sweeps"
+    runs = children(settings.work_dir / "training", r"\w+")
+    runs += [trial_folder(sweep, 0) / TRIAL_RUN for sweep in children(sweeps, r"\w+")]
+    used = (read_run(run).tokens.folder for run in runs)
     return folder.exists() or any(each and each.name == folder.name for each in used)
 
 
