@@ -91,10 +91,9 @@ def _was_prepared(material: Material, settings: Settings) -> bool:
 
 def _run_of_first_release(data: TrainingData, settings: Settings, run: Path | None) -> Setup | None:
     """Find the run that the first release made of these settings. Its networks had no pointer."""
-    if data.start or data.location.version > 1 or getattr(settings.model, "pointer", None):
+    if data.start or data.location.version > 1 or settings.model.pointer:
         return None
-    fields = _spec(data, settings).to_json()
-    spec = ModelSpec.from_json({name: fields[name] for name in fields.keys() - {"pointer"}})
+    spec = _spec(data, settings).model_copy(update={"pointer": False})
     identity = _identity(data, spec, settings)
     folder = run or _usual_folder(identity, settings)
     return Setup(data, spec, folder, True) if read_run(folder).identity == identity else None
