@@ -4,6 +4,7 @@ import shutil
 import subprocess
 
 import pytest
+from time_limits import scaled
 
 from progsmith.config import CorpusSettings
 from progsmith.languages.protocol import Unit
@@ -30,4 +31,5 @@ def gnu(compiler, *arguments):
 def output_of(compiler, path, text):
     path.write_text(text)
     gnu(compiler, "-w", path, "-o", path.with_suffix(""))
-    return subprocess.run([path.with_suffix("")], capture_output=True, text=True).stdout
+    command = [path.with_suffix("")]
+    return subprocess.run(command, capture_output=True, text=True, timeout=scaled(20)).stdout

@@ -164,9 +164,22 @@ class _QuickCursor(Cursor):
     """It knows its kind, and skips the call of libclang by which each method tests for null."""
 
     kind: CursorKind = CursorKind.NOT_IMPLEMENTED
+    _range: cindex.SourceRange | None = None
 
     def is_null(self) -> bool:
         return False
+
+    @property
+    def extent(self) -> cindex.SourceRange:
+        if self._range is None:
+            self._range = _library().clang_getCursorExtent(self)
+        return self._range
+
+    @property
+    def type(self) -> Type:
+        of = _library().clang_getCursorType(self)
+        of._tu = self._tu
+        return of
 
 
 _Visitor = ctypes.CFUNCTYPE(c_int, _RawCursor, _RawCursor, c_void_p)
@@ -197,6 +210,9 @@ class ParsedText:
             self._unit = _index().parse(_FILE_NAME, arguments, [(_FILE_NAME, source)])
         except cindex.TranslationUnitLoadError as error:
             raise CompilerCrashed from error
+        # clang numbers the bytes of a file consecutively, so most positions need no call.
+        first = self._unit.get_location(_FILE_NAME, 0).int_data
+        self._locations = range(first, first + (len(source) + 1) * text.isascii())
 
     def diagnostics(self, warnings: Container[str] = ()) -> Iterator[Diagnostic]:
         """Yield the errors, and the warnings with these `-W` options, in clang's order."""
@@ -223,8 +239,13 @@ class ParsedText:
 
     def span(self, cursor: Cursor) -> range:
         """Return the offsets of all the text that the cursor covers."""
-        extent = cursor.extent
+        extent, plain = cursor.extent, self._locations
+        if (start := extent.begin_int_data) in plain and (end := extent.end_int_data) in plain:
+            return range(start - plain.start, end - plain.start)
         return range(self.offset(extent.start), self.offset(extent.end))
+
+    def may_start_in_macro(self, cursor: Cursor) -> bool:
+        return cursor.extent.begin_int_data not in self._locations
 
     def holds(self, cursor: Cursor) -> bool:
         """Tell whether the cursor is in the text, and neither built in nor in a system header."""
@@ -302,11 +323,18 @@ class ParsedText:
     def _cursor(self, raw: _RawCursor) -> Cursor:
         cursor = _QuickCursor.from_buffer_copy(raw)
         cursor.kind = _KINDS[raw.kind]
-        return Cursor.from_result(cursor, self._unit)
+        cursor._tu = self._unit  # which keeps it alive
+        return cursor
 
 
 def cursor_kinds(names: str) -> frozenset[CursorKind]:
     return frozenset(CursorKind[name] for name in names.split())
+
+
+def have_same_extent(one: Cursor, other: Cursor) -> bool:
+    """Return `one.extent == other.extent`, several times as fast."""
+    a, b = one.extent, other.extent
+    return bool(a.begin_int_data == b.begin_int_data and a.end_int_data == b.end_int_data)
 
 
 def overloads(target: Cursor | None) -> list[Cursor]:

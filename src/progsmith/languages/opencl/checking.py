@@ -7,6 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from progsmith.languages.clike.outline import FunctionSpan, find_functions
 from progsmith.languages.frontend.batching import BatchEntry, check_in_batches
+from progsmith.languages.frontend.trees import ParsedProgram, parse_in_batches
 from progsmith.languages.frontend.verdicts import compile_alone
 from progsmith.languages.opencl.compiler import OPENCL
 from progsmith.languages.opencl.words import KEYWORDS, SOURCE_TYPE_WORDS, TYPE_NAMES, is_kernel
@@ -21,6 +22,10 @@ _SWIZZLE = re.compile(r"[xyzwrgba]+|[sS][\da-fA-F]+|hi|lo|even|odd")
 def check_together(texts: Sequence[str]) -> list[Problem | None]:
     """Return what `check_alone` would for each text, in fewer translation units."""
     return check_in_batches(texts, OPENCL, _admit, check_alone)
+
+
+def parse_together(texts: Sequence[str], warnings: Sequence[str]) -> list[ParsedProgram | None]:
+    return parse_in_batches(texts, warnings, OPENCL, _admit, lambda text: OPENCL)
 
 
 def check_alone(text: str) -> Problem | None:

@@ -6,6 +6,7 @@ those are told apart by their types and their text.
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 from progsmith.syntax import nodes, types
 from progsmith.syntax.builder.symbols import SymbolTable
@@ -39,9 +40,10 @@ _TYPE_NAME = re.compile(r"([\w ]*\w)((?: ?\*)*)")
 class ExpressionBuilder(ABC):
     """It recurses, so use it within `deep_recursion`."""
 
-    def __init__(self, parsed: ParsedText) -> None:
-        self._parsed, self._text = parsed, parsed.text
-        self._symbols, self._own_macros = SymbolTable(parsed.text), OwnMacros(parsed.text)
+    def __init__(self, parsed: ParsedText, as_written: Callable[[str], str] = str) -> None:
+        self._parsed, self._symbols = parsed, SymbolTable(parsed.text, as_written)
+        self._text, self._origin = "", 0  # the part that is being converted, and where it starts
+        self._own_macros = OwnMacros("")
         self._depth = 0
         self._expanding: Span | None = None  # the standard macro that is being converted
 
@@ -54,7 +56,7 @@ class ExpressionBuilder(ABC):
         kind, of = cursor.kind, self._symbols.type(cursor.type)
         children = [] if kind in _LEAVES else self._parsed.children(cursor)
         is_unary = kind == CursorKind.UNEXPOSED_EXPR and len(children) == 1
-        if is_unary and children[0].extent == cursor.extent:
+        if is_unary and libclang.have_same_extent(children[0], cursor):
             operand = self.expression(children[0])
             node = self._conversion(operand, operand.span, of)
         elif name := self._macro_name(cursor, span := self._span(cursor)):
@@ -76,7 +78,8 @@ class ExpressionBuilder(ABC):
             raise TooDeep
 
     def _span(self, cursor: Cursor) -> Span:
-        start, end = (offsets := self._parsed.span(cursor)).start, offsets.stop
+        offsets = self._parsed.span(cursor)
+        start, end = offsets.start - self._origin, offsets.stop - self._origin
         # libclang ends a macro that is in another's argument at the start of its name.
         if self._expanding and _NAME.match(self._text, end, self._expanding.end):
             end = invocation(self._text, Span(end, self._expanding.end))[0]
@@ -89,10 +92,12 @@ class ExpressionBuilder(ABC):
         """Return the name of the standard macro of which the expression is the whole, if any."""
         if cursor.kind == CursorKind.DECL_REF_EXPR or span == self._expanding:
             return ""
+        if not self._parsed.may_start_in_macro(cursor):
+            return ""
         name = _NAME.match(self._text, *span)
         if not name or (name.end() < span.end and self._text[span.end - 1] != ")"):
             return ""
-        if name[0] == cursor.spelling or not libclang.starts_in_system_header(cursor):
+        if not libclang.starts_in_system_header(cursor) or name[0] == cursor.spelling:
             return ""
         is_whole = invocation(self._text, span)[0] == span.end
         return name[0] if is_whole and not self._own_macros.occur_in(name[0]) else ""

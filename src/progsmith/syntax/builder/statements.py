@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from progsmith.syntax import nodes, types
 from progsmith.syntax.builder.expressions import TAGS, ExpressionBuilder
-from progsmith.syntax.builder.text import decorations, separators
+from progsmith.syntax.builder.text import OwnMacros, decorations, separators
 from progsmith.syntax.nodes import Attribute, Declarator, Expression, Span, Specifier, Statement
 from progsmith.toolchain import libclang
 from progsmith.toolchain.libclang import Cursor, CursorKind, cursor_kinds
@@ -19,14 +19,18 @@ _DIRECTIVE = re.compile(
 
 
 class StatementBuilder(ExpressionBuilder):
-    def translation_unit(self) -> nodes.TranslationUnit:
-        """A directive that lies within a declaration comes before it."""
-        text, end = self._parsed.text, 0
+    def translation_unit(self, declarations: list[Cursor], part: Span) -> nodes.TranslationUnit:
+        """Convert a part of the text, from whose start the spans then count.
+
+        A directive that lies within a declaration comes before it.
+        """
+        text, end = self._parsed.text[part.start : part.end], 0
+        self._origin, self._own_macros, self._depth = part.start, OwnMacros(text), 0
         placed: list[tuple[int, Statement]] = [
             (found.start(1), nodes.Directive(found[1].rstrip(), span=Span(*found.span(1))))
             for found in _DIRECTIVE.finditer(text)
         ]
-        for group in self._groups(self._parsed.declarations()):
+        for group in self._groups(declarations):
             # The offsets of what an included file declares say nothing about this text.
             self._text = text if libclang.is_in_main_file(group[0]) else ""
             declaration = self._group(group)

@@ -1,6 +1,7 @@
 """Converts libclang's types and declarations to types and symbols, each of them once."""
 
 import re
+from collections.abc import Callable
 from itertools import accumulate, pairwise
 
 from progsmith.syntax import types
@@ -24,11 +25,13 @@ _IMAGE = re.compile(r"__(\w+ image(\w+)_t)")
 
 
 class SymbolTable:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, as_written: Callable[[str], str]) -> None:
+        self._as_written = as_written
         # libclang does not tell a `private` that is written from one that is deduced.
         self._may_write_private = bool(re.search(r"\b(?:__)?private\b", text))
         self._types: dict[int, Type] = {}
         self._symbols: dict[Cursor, Symbol] = {}
+        self._met: dict[bytes, Symbol] = {}  # which is quicker than hashing cursors
         self._tags: dict[Cursor, types.Tag] = {}
         self._depth = 0
 
@@ -46,12 +49,12 @@ class SymbolTable:
         return self._types[key]
 
     def symbol(self, declaration: Cursor) -> Symbol:
-        if known := self._symbols.get(declaration):
+        if known := self._met.get(key := bytes(declaration)):
             return known
         first = declaration.canonical
         # A struct that points to itself makes the symbol while this call is making its type.
         symbol = self._symbols.get(first) or self._symbols.setdefault(first, self._new(declaration))
-        self._symbols[declaration] = symbol
+        self._met[key] = symbol
         return symbol
 
     def tag(self, declaration: Cursor) -> types.Tag:
@@ -59,7 +62,7 @@ class SymbolTable:
             return known
         of, name = declaration.type, declaration.spelling
         # A tag with no name goes by that of its typedef, or by its place.
-        name = name if of.spelling.split()[1:] == [name] else ""
+        name = self._as_written(name) if of.spelling.split()[1:] == [name] else ""
         if declaration.kind == CursorKind.ENUM_DECL:
             return self._tags.setdefault(first, types.Enumeration(name, of.get_size()))
         is_union = declaration.kind == CursorKind.UNION_DECL
@@ -79,7 +82,7 @@ class SymbolTable:
         return symbol
 
     def _new(self, declaration: Cursor) -> Symbol:
-        name = declaration.spelling
+        name = self._as_written(declaration.spelling)
         match declaration.kind:
             case CursorKind.TYPEDEF_DECL:
                 return types.Typedef(name, self.type(declaration.underlying_typedef_type))
