@@ -43,7 +43,7 @@ def test_a_corpus_in_another_spelling_is_the_same_corpus(corpus, tmp_path):
     assert report.constructs["barrier"].humans == pytest.approx(barriers / PROGRAMS)
     for figure in [*report.constructs.values(), *report.flaws.values()]:
         assert figure.samples == pytest.approx(figure.humans)
-    assert report.features.keys() == {"density", "coverage"}
+    assert (list(report.features), len(report.flaws)) == (["density", "coverage"], 3)
 
 
 def test_plain_text_gets_the_measures_that_apply_to_a_seeded_part(tmp_path, monkeypatch):

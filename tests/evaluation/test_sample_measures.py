@@ -12,10 +12,12 @@ from progsmith.evaluation.classifier import grams
 from progsmith.evaluation.copying import nearness
 from progsmith.evaluation.coverage import density_and_coverage
 from progsmith.evaluation.matching import Comparison, match
+from progsmith.evaluation.report import Figure
 from progsmith.evaluation.scores import Scores
 from progsmith.evaluation.specimens import Specimen
 from progsmith.languages import get_language
 from progsmith.syntax.lexer import lex
+from progsmith.tidying import Flaw, FlawReport
 
 TEXT = get_language("text")
 
@@ -157,6 +159,21 @@ def test_neither_twins_nor_the_habits_of_a_file_leak():
     made, human = (sentences(200, seed) for seed in (1, 2))
     report = classified(made + [f"{made[0]} twin"] * 300, human * 2)
     assert (report.auc, report.samples.families, report.humans.families) == (CHANCE, 200, 200)
+
+
+def test_rates_of_flaws_leave_out_a_program_without_a_report():
+    made, human = (sentences(21, seed, (30, 30)) for seed in (1, 2))
+    dead, unused, odd = (Flaw(kind, 0, "") for kind in ("dead", "unused", "suspicious"))
+    reports = dict.fromkeys(made + human, FlawReport((), 5)) | {made[0]: None, human[0]: None}
+    reports |= dict.fromkeys(made[1:6], FlawReport((dead, dead, unused, unused), 5))
+    reports[human[1]] = FlawReport((odd,), 0)
+    evaluation = samples.Evaluation(TEXT, specimens(made, human), 0)
+    assert evaluation.flaws([reports[text] for text in evaluation.texts]) == {
+        "unused": Figure(5 / 20, 0),
+        "suspicious": Figure(0, 1 / 20),
+        "dead_statements": Figure(pytest.approx(5 * 0.4 / 20), 0),
+    }
+    assert evaluation.flaws([None] * 42) == {}
 
 
 def test_a_huge_side_is_cut_down(monkeypatch):

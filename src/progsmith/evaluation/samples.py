@@ -1,12 +1,14 @@
 """Compares samples with human programs, and human programs with each other in the same way."""
 
 import logging
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from progsmith.analysis.features.constructs import count_constructs, count_operations
+from progsmith.analysis.features.vectors import GreweCounts
 from progsmith.analysis.nearness import Array
 from progsmith.evaluation.classifier import Classifier, grams
 from progsmith.evaluation.copying import nearness
@@ -16,6 +18,7 @@ from progsmith.evaluation.report import EvaluationReport, Figure, Side
 from progsmith.evaluation.specimens import Specimen, is_text
 from progsmith.languages import Language
 from progsmith.progress import Progress, silent
+from progsmith.tidying import FlawReport
 
 logger = logging.getLogger(__name__)
 
@@ -68,19 +71,36 @@ class Evaluation:
         )
 
     def nearness(self) -> dict[str, Figure]:
-        return self._means(nearness(self._specimens, self._sides.rows))
+        return _means(self._sides, nearness(self._specimens, self._sides.rows))
+
+    def flaws(self, reports: Sequence[FlawReport | None]) -> dict[str, Figure]:
+        """Return the rates of flaws, among the programs that have a report."""
+        sides = self._sides[np.array([report is not None for report in reports])]
+        if not sides.weights().any():
+            return {}
+        kinds = [Counter(flaw.kind for flaw in report.flaws) for report in reports if report]
+        statements = np.array([report.statements for report in reports if report])
+        unused, suspicious, dead = (
+            np.array([each[kind] for each in kinds]) for kind in ("unused", "suspicious", "dead")
+        )
+        rates = {"unused": unused > 0, "suspicious": suspicious > 0}
+        return _means(sides, rates | {"dead_statements": dead / statements.clip(1)})
 
     def constructs(self) -> dict[str, Figure]:
         """Return the share of programs that have each construct which either side uses."""
         counts = self._constructs
         has = {name: np.array([each[name] > 0 for each in counts]) for name in counts[0]}
-        return self._means({name: values for name, values in has.items() if values.any()})
+        return _means(self._sides, {name: each for name, each in has.items() if each.any()})
 
-    def features(self, measured: Sequence[Sequence[int]]) -> dict[str, Figure]:
-        """Return density and coverage, for the counts of the lexemes and any `measured` ones."""
+    def features(self, measured: Sequence[GreweCounts | None]) -> dict[str, Figure]:
+        """Return density and coverage, for the counts of the lexemes and Grewe's, if any."""
         rows = self._sides.rows
         counts = [
-            [*own.values(), *count_operations(self._lexemes[row]).values(), *more]
+            [
+                *own.values(),
+                *count_operations(self._lexemes[row]).values(),
+                *(more or GreweCounts()),
+            ]
             for row, own, more in zip(rows, self._constructs, measured, strict=True)
         ]
         points = np.zeros((len(self._specimens), len(counts[0])))
@@ -95,12 +115,11 @@ class Evaluation:
             for row in self._sides.rows
         ]
 
-    def _means(self, columns: Mapping[str, Array]) -> dict[str, Figure]:
-        return {
-            name: Figure(*map(float, self._sides.means(each))) for name, each in columns.items()
-        }
-
     def _side(self, is_sample: bool) -> Side:
         sizes = [specimen.size for specimen in self._specimens if specimen.is_sample == is_sample]
         families = self._sides.families[self._sides.is_sample == is_sample]
         return Side(len(sizes), float(np.median(sizes)), len(families), len(set(families)))
+
+
+def _means(sides: Comparison, columns: Mapping[str, Array]) -> dict[str, Figure]:
+    return {name: Figure(*map(float, sides.means(values))) for name, values in columns.items()}

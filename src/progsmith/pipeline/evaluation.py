@@ -10,9 +10,7 @@ from heapq import nsmallest
 from pathlib import Path
 from typing import TypeVar
 
-from progsmith.analysis.features.table import measure_files
-from progsmith.analysis.features.vectors import GreweCounts
-from progsmith.analysis.inputs import OPENCL_SUFFIXES, ProgramFile, read_programs
+from progsmith.analysis.inputs import OPENCL_SUFFIXES, read_programs
 from progsmith.arguments import checked
 from progsmith.config import Settings
 from progsmith.corpus import Corpus, FileRecord, build_corpus, is_corpus
@@ -20,6 +18,7 @@ from progsmith.corpus.extractor import Extractor, front_end_digest
 from progsmith.corpus.finder import FoundFile
 from progsmith.errors import SourceError
 from progsmith.evaluation import EvaluationReport
+from progsmith.evaluation.inspection import inspect_all
 from progsmith.evaluation.specimens import Specimen, is_text
 from progsmith.extras import needing
 from progsmith.languages import Language, get_language
@@ -73,10 +72,12 @@ def evaluate_samples(
     report = replace(report, nearness=evaluation.nearness())
     if is_text(language):
         return report
+    inspections = inspect_all(language, evaluation.texts, settings, progress)
     return replace(
         report,
+        flaws=evaluation.flaws([each.flaws for each in inspections]),
         constructs=evaluation.constructs(),
-        features=evaluation.features(_grewe_counts(evaluation.texts, language, settings, progress)),
+        features=evaluation.features([each.counts for each in inspections]),
     )
 
 
@@ -133,16 +134,3 @@ def _mined_samples(
         [(cause, _)] = causes.most_common(1)
         raise SourceError(f"{folder} holds no valid {language.name} program, mostly for: {cause}")
     return _at_most(MAX_SAMPLES, programs, settings.seed), dict(causes.most_common())
-
-
-def _grewe_counts(
-    texts: Sequence[str], language: Language, settings: Settings, progress: Progress
-) -> list[Sequence[int]]:
-    if language.name != "opencl":
-        return [()] * len(texts)
-    counts: list[Sequence[int]] = [GreweCounts()] * len(texts)
-    files = (ProgramFile(str(number), text) for number, text in enumerate(texts))
-    for function in measure_files(files, settings):
-        counts[int(function.file)] = function.counts  # The kernel comes last.
-        progress("Measuring features", int(function.file) + 1, len(texts))
-    return counts

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from progsmith.analysis.features.grewe import count_functions
 from progsmith.analysis.features.instructions import NotCompiled, count_instructions, emit_ir
-from progsmith.analysis.features.vectors import FunctionFeatures
+from progsmith.analysis.features.vectors import FunctionFeatures, GreweCounts
 from progsmith.analysis.inputs import ProgramFile
 from progsmith.config import CorpusSettings
 from progsmith.languages.inspection import Review
@@ -34,9 +34,14 @@ def measure_file(file: ProgramFile, settings: CorpusSettings, llvm_level: int | 
 
 def with_counts(text: str, review: Review) -> Review:
     """Add the features of a sample's last kernel to its review."""
+    return replace(review, counts=kernel_counts(text))
+
+
+def kernel_counts(text: str) -> GreweCounts | None:
+    """Count the features of a program's last kernel."""
     functions = count_functions(ParsedText(text, _arguments(opencl.BASELINE)))
     kernels = [function.counts for function in functions if function.is_kernel]
-    return replace(review, counts=kernels[-1] if kernels else None)
+    return kernels[-1] if kernels else None
 
 
 def _measure(
