@@ -21,6 +21,10 @@ _LABELS = {
     "dead_statements": "Dead statements",
     "similarity": "Similarity to the nearest",
     "near_copy": "Near copies of a human program",
+    "member": "With a struct's member",
+    "floating_point": "With floating point",
+    "work_item_id": "With a work-item id",
+    "local_memory": "With local memory",
 }
 _NO_SHARES = ("density", "coverage", "similarity")
 _HOW_TO_READ = """
@@ -69,5 +73,6 @@ def _table(heading: str) -> "Table":
 def _add_rows(table: "Table", figures: Mapping[str, "Figure"]) -> None:
     for name, figure in figures.items():
         style = ".2f" if name in _NO_SHARES else ".0%"
-        label = _LABELS.get(name, f"With {name.replace('_', ' ')}")
+        article = "an" if name[0] in "aeiou" else "a"
+        label = _LABELS.get(name, f"With {article} {name.replace('_', ' ')}")
         table.add_row(label, f"{figure.samples:{style}}", f"{figure.humans:{style}}")

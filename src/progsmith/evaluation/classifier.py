@@ -19,7 +19,7 @@ from progsmith.languages.frontend.renaming import is_normal_name
 
 GRAM_LENGTH = 4
 FOLDS = 5
-GIVEAWAYS = 5
+GIVEAWAYS, _CANDIDATES = 5, 200  # for each side
 _MIN_PROGRAMS = 3  # that have an n-gram
 _INVERSE_PENALTY = 30
 _SAME_IDIOM = 0.6
@@ -59,7 +59,8 @@ class Classifier:
         found = []
         for leans in leanings:
             shown: dict[int, Array] = {}
-            for gram in np.flatnonzero(leans)[np.argsort(-parts[leans], kind="stable")]:
+            ranked = np.flatnonzero(leans)[np.argsort(-parts[leans], kind="stable")]
+            for gram in ranked[:_CANDIDATES]:
                 users = present[:, [gram]].toarray().ravel()
                 if not any(_go_together(users, other) for other in shown.values()):
                     shown[gram] = users

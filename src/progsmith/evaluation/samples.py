@@ -46,9 +46,8 @@ class Evaluation:
         """Run the two-sample test, and start the report with it."""
         sides, random = self._distinct, self._random
         renamed = not is_text(self._language)
-        classifier = Classifier(
-            sides, (grams(self._lexemes[r], renamed=renamed) for r in sides.rows)
-        )
+        ngrams = (grams(self._lexemes[row], renamed=renamed) for row in sides.rows)
+        classifier = Classifier(sides, ngrams)
         scores, human = classifier.cross_validate(sides, random), []
         for halves in map(Comparison.overlap, self._halvings):
             human.append(classifier.cross_validate(halves, random).auc())
@@ -95,15 +94,14 @@ class Evaluation:
     def features(self, measured: Sequence[GreweCounts | None]) -> dict[str, Figure]:
         """Return density and coverage, for the counts of the lexemes and Grewe's, if any."""
         rows = self._sides.rows
-        counts = [
+        counts = np.hstack(
             [
-                *own.values(),
-                *count_operations(self._lexemes[row]).values(),
-                *(more or GreweCounts()),
+                [list(each.values()) for each in self._constructs],
+                [list(count_operations(self._lexemes[row]).values()) for row in rows],
+                [each or GreweCounts() for each in measured],
             ]
-            for row, own, more in zip(rows, self._constructs, measured, strict=True)
-        ]
-        points = np.zeros((len(self._specimens), len(counts[0])))
+        )
+        points = np.zeros((len(self._specimens), counts.shape[1]))
         points[rows] = np.log1p(counts)
         return compare_features(points, self._distinct, self._halvings, self._random)
 
