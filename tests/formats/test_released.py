@@ -153,6 +153,7 @@ def test_a_sweep_goes_on():
     report = run_sweep(Sweep.load(path))
     assert (report.folder, report.resumed) == (folder.absolute(), 1)
     assert first in report.trials
+    assert Settings.load(trial_folder(folder, 1) / "settings.toml").model.pointer is False
     assert SweepSummary.read(folder).trials == report.trials
 
 

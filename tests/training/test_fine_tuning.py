@@ -59,6 +59,16 @@ def test_weights_are_carried_over_by_label_and_both_corpora_are_indexed(
     assert tuned.novelty.nearest([own.grams])["name"] == "waves"
 
 
+def test_tokens_that_the_files_lack_keep_their_rows(source, settings, tiny_model):
+    earlier, tuned = Model.load(tiny_model), progsmith.train(source, settings=settings)
+
+    def has_moved(label):
+        rows = (m.network.head.weight[m.vocabulary.ids[label]] for m in (earlier, tuned))
+        return not torch.equal(*rows)
+
+    assert [has_moved(label) for label in ("get_global_id", "barrier")] == [True, False]
+
+
 def test_a_vocabulary_of_c_is_carried_over_to_opencl():
     of_c = fit_vocabulary("typed_c", ["int f(char* a) { return strlen(a) + cbrt(77); }"] * 2)
     vocabulary = inherit_vocabulary(of_c, "typed", [KERNEL])
@@ -110,11 +120,14 @@ def test_a_run_of_the_first_release_is_continued_even_without_its_tokens(source,
     assert locate(source, settings).tokens != data.location.folder
     earlier = set_up(source, settings.updated({"training.start_from": "scratch"}), silent)
     assert earlier.data.location == data.location
+    assert earlier.spec.pointer
+    earlier = set_up(source, settings.updated({"model.pointer": False}), silent)
     train_network(data.store, earlier.spec, settings, earlier.folder)
     shutil.rmtree(data.location.folder)
-    assert locate(source, settings).run == earlier.folder
-    asked = settings.updated({"training.start_from": "ready-made"})
-    assert locate(source, asked).run != earlier.folder
+    for changes in ({}, {"training.start_from": "scratch"}, {"model.size": "small"}):
+        assert locate(source, settings.updated(changes)).run == earlier.folder
+    for changes in ({"training.start_from": "ready-made"}, {"model.pointer": True}):
+        assert locate(source, settings.updated(changes)).run != earlier.folder
 
 
 @pytest.mark.parametrize(

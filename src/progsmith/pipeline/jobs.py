@@ -104,7 +104,11 @@ def sample(
 
 
 def default_model(settings: Settings) -> Path:
-    return settings.pretrained_model or ready_made_model(settings.language.lower())
+    if settings.pretrained_model:
+        return settings.pretrained_model
+    folder = ready_made_model(settings.language.lower())
+    logger.info("Sampling the ready-made model of %s", folder.name)
+    return folder
 
 
 @checked

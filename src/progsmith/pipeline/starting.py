@@ -13,9 +13,8 @@ from progsmith.models.spec import PRESETS, ModelSpec
 from progsmith.tokens.inheritance import ancestors
 from progsmith.tokens.kinds import choose_kind
 from progsmith.tokens.store import TokenStore
-from progsmith.training import Start
+from progsmith.training.start import A_ROW_FOR_EACH_TOKEN, Start
 
-_A_ROW_FOR_EACH_TOKEN = ("embedding.weight", "head.weight")
 _FREE_TO_CHANGE = ("dropout", "context")
 
 
@@ -70,6 +69,17 @@ def inherited_weights(start: Model, store: TokenStore) -> Start:
     """A token keeps its rows. A new one starts as the mean of the tokens that are most like it."""
     weights = dict(start.network.state_dict())
     sources = ancestors(store.vocabulary, start.vocabulary)
-    for name in _A_ROW_FOR_EACH_TOKEN:
+    for name in A_ROW_FOR_EACH_TOKEN:
         weights[name] = torch.stack([weights[name][rows].mean(dim=0) for rows in sources])
-    return Start(start.digest, weights)
+    return Start(start.digest, weights, _tokens_to_train(start, store))
+
+
+def _tokens_to_train(start: Model, store: TokenStore) -> torch.Tensor:
+    """Spare the tokens that the corpus lacks, or every step would make them less likely.
+
+    Those of another dialect are not spared: what is absent here is better forgotten.
+    """
+    is_used = torch.full([len(store.vocabulary)], store.vocabulary.kind != start.vocabulary.kind)
+    for ids in store.programs(["train"]):
+        is_used[ids] = True
+    return is_used

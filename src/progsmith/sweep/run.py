@@ -94,6 +94,9 @@ class _SweepRunner:
         _check_against_tokens(sweep, data, device_type)
         folder = settings.work_dir.absolute() / "sweeps" / _identity(sweep, data, device_type)
         logger.info("The sweep is in %s", folder)
+        if data.location.version == 1 and settings.model.pointer is None:
+            # New trials must compare with those of the first release, which had no pointer head.
+            sweep = replace(sweep, settings=settings.updated({"model.pointer": False}))
         return cls(sweep, sources[0].absolute(), device, folder)
 
     def run_missing(self, study: Study, trials: list[Trial], progress: Progress) -> None:

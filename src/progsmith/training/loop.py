@@ -49,6 +49,8 @@ class TrainingLoop:
         self.job, self.plan, self.ranks = job, job.plan, job.ranks
         self.settings = job.settings.training
         self.trainer = Trainer(job.spec, job.plan.recipe, device, job.ranks)
+        if job.start:
+            job.start.apply_to(self.trainer.network)
         self.batches = Batches(job.store, job.plan.recipe, job.spec.pointer)
         self.report = RunReporter(job, reporter, self.trainer)
         self.interrupts = Interrupts()
@@ -87,8 +89,6 @@ class TrainingLoop:
         few_lanes = job.store.is_stream and recipe.batch_rows < LANES_FOR_A_STEADY_LOSS
         is_erratic = few_lanes or not (recipe.shuffle or job.store.is_stream)
         guard = DivergenceGuard(guessing_loss, guessing_loss, is_erratic=is_erratic)
-        if job.start:
-            self.trainer.network.load_state_dict(job.start.weights)
         start = TrainingSnapshot(Position(guard), self.trainer.state())
         history = History(job.identity, job.plan.epochs, job.store.validation_rows > 0)
         return Checkpoint(history, start, start, {})

@@ -42,7 +42,7 @@ class FineTuning(NamedTuple):
 
 
 FINE_TUNING = (
-    FineTuning(up_to_tokens=100_000, most_epochs=5, rate_share=0.15, decay_share=0.0),
+    FineTuning(up_to_tokens=100_000, most_epochs=5, rate_share=0.08, decay_share=0.0),
     FineTuning(up_to_tokens=1_000_000, most_epochs=5, rate_share=0.3, decay_share=0.1),
     FineTuning(up_to_tokens=math.inf, most_epochs=5, rate_share=0.6, decay_share=1.0),
 )
