@@ -77,6 +77,8 @@ struct Rec { int one, two; }; int Fun(int num) { struct Rec rec; rec.one = num; 
 union Rec { int one, two; }; int Fun(int num) { union Rec rec; rec.two = num; return rec.one; }
 int Fun(double one) { errno = 0; sqrt(one); return errno; }
 void Fun(void) { for (;;) { } }
+void barrier(int one); int Fun(int one) { int two; barrier(1); (two = 1, one++)«, one + 1»;
+    return one; }
 """
 
 

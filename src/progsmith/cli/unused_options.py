@@ -137,8 +137,9 @@ def warn_of_model(language: str, settings: "Settings") -> None:
 def warn_of_sampling(settings: "Settings") -> None:
     sampling = settings.sampling
     filters = ("require_initialised", "require_store", "require_novel", "require_distinct")
-    guiding = (*filters, "min_tokens", "max_rewinds", "min_acceptance")
+    guiding = (*filters, "require_flawless", "tidy", "min_tokens", "max_rewinds", "min_acceptance")
     _warn_if(not sampling.guided, "sampling is unguided", *(f"sampling.{name}" for name in guiding))
+    _warn_if(sampling.verbatim, "samples are emitted verbatim", "sampling.tidy")
     is_cut = not sampling.guided and bool(sampling.stop_length)
     _warn_if(is_cut, "stop_length ends unguided samples", "sampling.max_tokens")
     _warn_if(

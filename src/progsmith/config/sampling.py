@@ -39,7 +39,9 @@ class SamplingSettings(Section):
     stop_length: int | None = Field(default=None, ge=2, le=131_072)
     """Cut a sample off at this many of the model's own tokens, with the prompt's."""
     verbatim: bool = False
-    """Emit the text as the model drew it, without laying it out."""
+    """Emit the text as the model drew it, without cleaning it up or laying it out."""
+    tidy: bool | None = None
+    """Remove dead code and unused names from OpenCL and C. By default on with full guidance."""
     runnable: bool = False
     """Emit only kernels that pass the driver's check, each with a launch that replays it."""
     like: Path | None = None
@@ -50,6 +52,11 @@ class SamplingSettings(Section):
     """Emit only programs that compile. Off together with `guided`, no compiler is started."""
     require_initialised: bool = True
     """Emit only programs in which the compiler sees no uninitialised read or similar fault."""
+    require_flawless: bool | None = None
+    """Emit no OpenCL or C with dead, unused or suspicious code.
+
+    By default on with full guidance, unless `verbatim` is set.
+    """
     require_store: bool = True
     """Emit only programs that write to global memory or an image."""
     require_novel: bool = True
@@ -70,6 +77,18 @@ class SamplingSettings(Section):
     def compiles(self) -> bool:
         """Whether samples are given to the compiler."""
         return self.guided or self.require_compile
+
+    @property
+    def tidies(self) -> bool:
+        return self._is_on(self.tidy) and not self.verbatim
+
+    @property
+    def refuses_flaws(self) -> bool:
+        return self._is_on(self.require_flawless)
+
+    def _is_on(self, switch: bool | None) -> bool:
+        by_default = self.guidance == "full" and not self.verbatim
+        return self.guided and (by_default if switch is None else switch)
 
     def for_unmasked_tokens(self) -> Self:
         """Without masks, only small programs come out valid, and those after many rewinds."""

@@ -15,6 +15,8 @@ class Review:
     entry_points: Sequence[Fingerprint]
     counts: tuple[int, ...] | None = None
     """Its features, if a probe has counted them."""
+    flaw: Problem | None = None
+    """What a reader would object to, if that was looked for."""
 
     @property
     def compiles(self) -> bool:
@@ -23,17 +25,21 @@ class Review:
 
 Probe = Callable[[str, Review], Review]
 """A further check of a sample that has no problem so far. It returns the updated review."""
+Inspector = Callable[[Language, Sequence[str], Sequence[Probe]], list[Review]]
+"""`inspect`, or what takes its place."""
 
 
 def inspect(language: Language, texts: Sequence[str], probes: Sequence[Probe] = ()) -> list[Review]:
-    """Compile the texts, and run the probes on each until one finds a problem."""
-    reviews = []
-    for text, problem in zip(texts, language.check(texts), strict=True):
-        review = describe(language, text, problem)
-        for probe in probes:
-            review = review if review.problem else probe(text, review)
-        reviews.append(review)
-    return reviews
+    """Compile the texts, and run the probes on each."""
+    checked = zip(texts, language.check(texts), strict=True)
+    return [probed(text, describe(language, text, problem), probes) for text, problem in checked]
+
+
+def probed(text: str, review: Review, probes: Sequence[Probe]) -> Review:
+    """Run the probes in turn, for as long as nothing is wrong."""
+    for probe in probes:
+        review = review if review.problem or review.flaw else probe(text, review)
+    return review
 
 
 def describe(language: Language, text: str, problem: Problem | None) -> Review:

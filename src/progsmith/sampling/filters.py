@@ -24,11 +24,12 @@ class Filters:
             self._targets.add(function.grams)
 
     def fault(self, review: Review) -> Problem | None:
-        """Give the problem that stands in a sample's way, which a rewind might mend."""
+        """Give the first problem that stands in a sample's way, which a rewind might mend."""
         settings = self._settings
         must_be_sound = settings.require_initialised or settings.runnable
         matters = must_be_sound if review.compiles else settings.require_compile
-        return review.problem if settings.guided and matters else None
+        faults = [review.problem if settings.guided and matters else None, review.flaw]
+        return min(filter(None, faults), key=lambda f: (f.compiles, f.offset), default=None)
 
     def screen(self, review: Review) -> RejectedSample | None:
         """Apply the filters that do not depend on other samples."""

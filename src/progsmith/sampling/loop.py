@@ -140,7 +140,7 @@ class SamplingLoop:
             self._judge_cut_off(sample, fault)
             return
         if fault:
-            self._rewind(sample, fault)
+            self._rewind(sample, fault, is_flaw=fault is review.flaw)
             return
         if settings.guided and settings.prompt and not self._written(sample).strip():
             self._end_attempt(sample, RejectedSample("finished", "adds nothing to the prompt"))
@@ -158,7 +158,7 @@ class SamplingLoop:
         )
         self._end_attempt(sample, self.filters.screen(review) or candidate)
 
-    def _rewind(self, sample: _Sample, problem: Problem) -> None:
+    def _rewind(self, sample: _Sample, problem: Problem, *, is_flaw: bool = False) -> None:
         """Go back to the faulty statement, and further each time that has been tried twice."""
         sample.is_first_try = False
         language, most = self.reviewer.language, self.settings.sampling.max_rewinds
@@ -166,9 +166,8 @@ class SamplingLoop:
         is_in_prompt = 0 < problem.offset < len(text) - len(self._written(sample))
         reason = "in the prompt: " * is_in_prompt + problem.message
         if len(sample.rewound_to) >= most or isinstance(problem, Refusal):
-            self._end_attempt(
-                sample, RejectedSample("initialised" if problem.compiles else "compiled", reason)
-            )
+            stage = "flawless" if is_flaw else "initialised" if problem.compiles else "compiled"
+            self._end_attempt(sample, RejectedSample(stage, reason))
             return
         offset = language.statement_start(text, problem.offset)
         while offset > 0 and sample.rewound_to.count(offset) >= 2:

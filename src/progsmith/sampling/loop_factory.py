@@ -8,7 +8,7 @@ import torch
 
 from progsmith.config import Settings
 from progsmith.languages import get_language
-from progsmith.languages.inspection import Probe
+from progsmith.languages.inspection import Probe, inspect
 from progsmith.languages.text.checked import with_check_command
 from progsmith.models.bundle import Model
 from progsmith.sampling.batch import Batch, length_limit
@@ -18,6 +18,7 @@ from progsmith.sampling.prompts import check_prompt
 from progsmith.sampling.review import Reviewer
 from progsmith.sampling.running import OpenRunCheck, RunCheck
 from progsmith.sampling.steering import FeatureBias, Targets, TargetSearch
+from progsmith.tidying.tidier import Tidier
 
 DEFAULT_SLOTS = {"cpu": 256, "cuda": 2048}
 _MOST_TOKENS_PER_SLOT = 8192  # on average: with a higher limit there are fewer slots
@@ -44,7 +45,10 @@ class LoopFactory:
             run_check = enter(self.open_run_check(settings)) if self.open_run_check else None
             probes = _probes(targets, run_check)
             checked = with_check_command(language, settings)
-            reviewer = enter(Reviewer(checked, settings.workers, probes, sampling.compiles))
+            inspector = Tidier(sampling) if sampling.tidies or sampling.refuses_flaws else inspect
+            reviewer = enter(
+                Reviewer(checked, settings.workers, probes, sampling.compiles, inspector)
+            )
             check_prompt(vocabulary, sampling, reviewer, delimited=model.network.spec.delimited)
             batch = enter(
                 Batch(model.network, vocabulary, model.novelty.runs, sampling, slots, device, bias)

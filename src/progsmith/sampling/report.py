@@ -9,6 +9,7 @@ STAGES = (
     "finished",
     "compiled",
     "initialised",
+    "flawless",
     "stores",
     "sized",
     "novel",

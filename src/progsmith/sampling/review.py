@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from itertools import chain, repeat
 from typing import Self
 
-from progsmith.languages.inspection import Probe, Review, describe, inspect
+from progsmith.languages.inspection import Inspector, Probe, Review, describe, inspect
 from progsmith.languages.protocol import Language, Problem
 from progsmith.workers import Pool, WorkerLost, surviving_kills
 
@@ -20,9 +20,14 @@ class Reviewer:
     """
 
     def __init__(
-        self, language: Language, workers: int, probes: Sequence[Probe] = (), compiles: bool = True
+        self,
+        language: Language,
+        workers: int,
+        probes: Sequence[Probe] = (),
+        compiles: bool = True,
+        inspector: Inspector = inspect,
     ) -> None:
-        self._probes, self._compiles = probes, compiles
+        self._probes, self._compiles, self._inspector = probes, compiles, inspector
         self.language, self._workers = language, workers
         self._pool = Pool(workers, timeout_seconds=_SECONDS_PER_TASK)
 
@@ -38,7 +43,7 @@ class Reviewer:
     def _start(self, texts: Sequence[str]) -> Future[list[Review]]:
         seconds = _SECONDS_PER_TASK + _SECONDS_PER_TEXT * len(texts)
         return self._pool.submit(
-            inspect, self.language, texts, self._probes, timeout_seconds=seconds
+            self._inspector, self.language, texts, self._probes, timeout_seconds=seconds
         )
 
     def _collect(self, texts: Sequence[str], task: Future[list[Review]]) -> list[Review]:

@@ -133,7 +133,7 @@ def _check_scores_compare(space: Space, options: SweepOptions, settings: Setting
         if names := searched("seed", "tokens.*"):
             logger.warning("with %s searched, trials are validated on different programs", names)
         return
-    if names := searched("sampling.guid*", "sampling.require_*"):
+    if names := searched("sampling.guid*", "sampling.tidy", "sampling.require_*"):
         raise SettingsError(f"{names} cannot be searched: the filters define what is useful")
     if not settings.sampling.guided:
         raise SettingsError("useful_per_second needs the filters, and sampling is unguided")

@@ -72,7 +72,7 @@ class _Place(NamedTuple):
 class Footprints:
     """Knows the variables of one function."""
 
-    def __init__(self, dialect: Dialect, callees: Mapping[str, Callee]) -> None:
+    def __init__(self, dialect: Dialect, callees: Mapping[Symbol, Callee]) -> None:
         self._dialect, self._callees = dialect, callees
         self.variables: dict[Symbol, int] = {}
         self.buffers: dict[Symbol, int] = {}
@@ -158,7 +158,7 @@ class Footprints:
             self._evaluate(call.callee, into, is_certain)
             callee = Callee()
         else:
-            callee = self._callees.get(symbol.name) or self._library_function(symbol)
+            callee = self._callees.get(symbol) or self._library_function(symbol)
         for position, argument in enumerate(call.arguments):
             if position not in callee.dropped:
                 self._evaluate(argument, into, is_certain)

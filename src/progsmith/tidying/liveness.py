@@ -105,7 +105,7 @@ class Liveness(Visitor[bool]):
         is_needed = False
         for operand in reversed(operands(expression)):
             is_kept = operand in self.needed or self._source.is_fixed(operand)
-            if (spaces := _fenced(operand)) is not None:
+            if self.variables.has_fences and (spaces := _fenced(operand)) is not None:
                 is_needed |= self._fence(operand, spaces, is_kept)
             elif is_kept or (self._has_effect(operand) and not self._assigns_itself(operand)):
                 self._evaluate(operand)
@@ -304,10 +304,10 @@ class _LaterStores:
     def overwrite(self, statement: Statement) -> bool:
         if not (self._stores and isinstance(statement, nodes.Assignment)):
             return False
-        address, _ = self._stores.get(self._variables.source.spelling(statement.target), (-1, 0))
-        footprint = self._variables.footprint(statement)
-        is_moved = address & self._aliases(footprint.writes)
-        return not is_moved and self._variables.footprint(statement.value).is_pure
+        address, place = self._stores.get(self._variables.source.spelling(statement.target), (0, 0))
+        writes = self._aliases(self._variables.footprint(statement).writes)
+        is_same_place = writes == place and not writes & address
+        return is_same_place and self._variables.footprint(statement.value).is_pure
 
     def pass_over(self, statement: Statement) -> None:
         """Move back over a statement that is needed."""

@@ -2,8 +2,9 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from progsmith.languages.clike.names import Namer, Role
 from progsmith.syntax import nodes, types
@@ -37,18 +38,22 @@ class _Taken:
         return name in self.kept or name in self.reserved
 
 
-def rename(source: Source, tree: nodes.TranslationUnit, reserved: Container[str]) -> None:
+def rename(
+    source: Source,
+    items: Mapping[nodes.Statement, Sequence[tuple[str, Role]]],
+    reserved: Container[str],
+) -> None:
     """Swap spellings one for one, which cannot change what any of them refers to.
 
     A name stays if the user wrote it, or if it is not of the series for what it declares.
     """
     roles: dict[str, Role | None] = {}
-    for name, declared in _declared(tree):
+    for name, declared in chain.from_iterable(items.values()):
         fits = _SERIES[declared].fullmatch(name) and roles.get(name, declared) == declared
         roles[name] = declared if fits else None
     roles |= dict.fromkeys(source.lexemes[: source.fixed])
     taken = _Taken(reserved, {name for name in source.names if roles.get(name) is None})
-    starts = [declaration.span.start for declaration in tree.declarations]
+    starts = [item.span.start for item in items]
     namers: dict[int, Namer] = {}
     given: dict[tuple[int, str], str] = {}
     for at, name in enumerate(source.kept):
@@ -61,14 +66,14 @@ def rename(source: Source, tree: nodes.TranslationUnit, reserved: Container[str]
         source.kept[at] = given[scope, name]
 
 
-def _declared(tree: nodes.TranslationUnit) -> Iterable[tuple[str, Role]]:
-    for declaration in tree.declarations:
-        for node in walk(declaration):
-            if isinstance(node, nodes.Declarator | nodes.FunctionDeclaration):
-                role = _ROLES[type(node.symbol)]
-                is_outer = isinstance(declaration, nodes.Declaration)
-                yield node.symbol.name, Role.GLOBAL if is_outer and role == Role.VARIABLE else role
-            elif isinstance(node, nodes.TagDeclaration):
-                yield node.tag.name, Role.TYPE
-            elif isinstance(node, nodes.Label):
-                yield node.name, Role.LABEL
+def declared_names(item: nodes.Statement) -> Iterator[tuple[str, Role]]:
+    """Yield all that a declaration or a function at file scope declares, within it too."""
+    for node in walk(item):
+        if isinstance(node, nodes.Declarator | nodes.FunctionDeclaration):
+            role = _ROLES[type(node.symbol)]
+            is_outer = isinstance(item, nodes.Declaration) and role == Role.VARIABLE
+            yield node.symbol.name, Role.GLOBAL if is_outer else role
+        elif isinstance(node, nodes.TagDeclaration):
+            yield node.tag.name, Role.TYPE
+        elif isinstance(node, nodes.Label):
+            yield node.name, Role.LABEL

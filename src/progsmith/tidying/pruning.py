@@ -110,11 +110,9 @@ class Pruner:
 
     def _operands(self, expression: Expression) -> None:
         parts = operands(expression)
-        stays = [part in self._needed for part in parts]
-        extents = [self._source.extent(part) for part in parts]
-        # Parentheses around some of the operands leave gaps.
-        if not all(stays) and all(a.stop + 1 == b.start for a, b in pairwise(extents)):
-            self._source.cut_from_list(extents, stays)
+        if len(parts) > 1:
+            extents = [self._source.extent(part) for part in parts]
+            self._source.cut_from_list(extents, [part in self._needed for part in parts])
 
     def _declaration(self, declaration: nodes.Declaration) -> None:
         source, declarators = self._source, declaration.declarators

@@ -1,6 +1,6 @@
 """A program's lexemes, from which the clean-up only cuts, so that the rest keeps its spelling."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -54,6 +54,9 @@ class Source:
 
     def is_fixed(self, node: nodes.Node) -> bool:
         return node.span.start < self.fixed_end
+
+    def is_kept(self, offset: int) -> bool:
+        return bool(self.kept[bisect_right(self.offsets, offset) - 1])
 
     def places_of(self, name: str) -> Iterator[int]:
         return (index for index, found in enumerate(self.names) if found == name)

@@ -13,10 +13,12 @@ Marked = nodes.Case | nodes.Label | nodes.Hinted
 
 
 def operands(expression: Expression | None) -> list[Expression]:
-    """Split an expression at its commas."""
-    if isinstance(expression, nodes.Comma):
-        return [*operands(expression.left), expression.right]
-    return [expression] if expression else []
+    """Split an expression at those of its commas that are not in parentheses."""
+    found = []
+    while isinstance(expression, nodes.Comma) and expression.span.end == expression.right.span.end:
+        found.append(expression.right)
+        expression = expression.left
+    return [expression, *reversed(found)] if expression else []
 
 
 def substatements(statement: Statement) -> list[Statement]:

@@ -58,7 +58,10 @@ def _idle_variables(liveness: Liveness) -> Iterator[Flaw]:
         if not bits & total.reads:
             yield Flaw("unused", start, f"'{symbol.name}' is never read")
         elif not (bits & total.reads & total.writes or is_given):
-            yield Flaw("suspicious", start, f"'{symbol.name}' is read but never written")
+            source = variables.source
+            places = (source.offsets[at] for at in source.places_of(symbol.name) if source.kept[at])
+            first = next((place for place in places if place >= declarator.span.end), start)
+            yield Flaw("suspicious", first, f"'{symbol.name}' is read but never written")
 
 
 class _Reader:

@@ -31,11 +31,12 @@ class Variables:
         function: nodes.FunctionDeclaration,
         source: Source,
         dialect: Dialect,
-        callees: Mapping[str, Callee],
+        callees: Mapping[types.Symbol, Callee],
         is_launched: bool,
     ) -> None:
         assert function.body
         self.function, self.body, self.source = function, function.body, source
+        self.has_fences = dialect.has_kernels
         self.footprints = Footprints(dialect, callees)
         self.declarators: list[nodes.Declarator] = []
         self.exposed = 0

@@ -1,0 +1,53 @@
+"""Cleans drafts up before they are reviewed, and leads each problem back to its draft."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+
+from progsmith.config import SamplingSettings
+from progsmith.languages.inspection import Probe, Review, inspect, probed
+from progsmith.languages.protocol import Language, Problem
+from progsmith.syntax.lexer import lex
+from progsmith.tidying import Examined, examine
+
+
+@dataclass(frozen=True)
+class Tidier:
+    """Takes the place of `inspect` in the sampler's workers."""
+
+    settings: SamplingSettings
+
+    def __call__(
+        self, language: Language, drafts: Sequence[str], probes: Sequence[Probe] = ()
+    ) -> list[Review]:
+        examined = examine(language, drafts, len(lex(self.settings.prompt)))
+        cleaned = [each if self.settings.tidies else None for each in examined]
+        texts = [" ".join(c.lexemes) if c else d for c, d in zip(cleaned, drafts, strict=True)]
+        reviews = []
+        for number, review in enumerate(inspect(language, texts)):
+            if found := examined[number]:
+                review = replace(review, flaw=self._flaw(found, review.size))
+            review = probed(texts[number], review, probes)
+            if review.problem and (found := cleaned[number]):
+                offset = _origin(found, review.problem.offset, len(drafts[number]))
+                review = replace(review, problem=replace(review.problem, offset=offset))
+            reviews.append(review)
+        return reviews
+
+    def _flaw(self, examined: Examined, size: int) -> Problem | None:
+        settings = self.settings
+        flaws = [flaw for flaw in examined.report.flaws if flaw.offset >= examined.fixed_end]
+        for flaw in flaws if settings.refuses_flaws else ():
+            if not (flaw.is_removable and settings.tidies):
+                return Problem(flaw.offset, flaw.message, compiles=True)
+        cuts = [flaw.offset for flaw in flaws if flaw.kind == "dead"]
+        if settings.tidies and size < settings.min_tokens and cuts:
+            return Problem(cuts[0], "too small without its dead code", compiles=True)
+        return None
+
+
+def _origin(examined: Examined, offset: int, draft_length: int) -> int:
+    """Give the place in the draft of an offset in the cleaned lexemes, joined by spaces."""
+    ends = list(accumulate(len(lexeme) + 1 for lexeme in examined.lexemes))
+    return [*examined.origins, draft_length][bisect_right(ends, offset + 1)] if offset else 0
