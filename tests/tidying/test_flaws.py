@@ -34,7 +34,12 @@ if (n) »{ } else a[0] = 1; // does nothing
 »for (int k = 4; k < 4; k++) a[k] = 1; // never runs
 »for (int k = 0; k < n; k++) { a[k] = 1; break; } // never repeats
 »while (1) a[0]++; // never ends
-local int t[4]; a[0] = »t[i]; // never written
+»for (int k = 0; k < n; k--) a[k] = 1; // away
+local int t[4]; »a[0] = t[i]; // before anything
+int s; for (int k = 0; k < n; k++) »s = s * 2 + k; a[0] = s; // before anything
+»int k = 0; a[k] = 1; // always zero
+»int k = get_global_id(0); a[k] = 1; // already holds
+a[i] = 1; »a[i] = b[0]; // overwrites
 »int k = atomic_inc(a); // never read
 a[0] = n»++ * n; // unsequenced
 """
@@ -50,6 +55,11 @@ while (1) { if (a[i++]) break; }
 do { a[0] = 1; } while (0);
 while (atomic_xchg(a, 1));
 while (a[0] < n) a[i] += 1;
+for (int k = 0, next; k < n; k = next) next = a[k]++;
+for (uint k = u; k < n; k--) a[k] = 1;
+int k = a[0]; a[i] = 1; int m = a[0]; a[k] = m;
+int k = get_global_id(0); while (k < n) a[k++] = 1;
+a[i] = 1; a[i] = a[0];
 """
 
 

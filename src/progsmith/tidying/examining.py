@@ -12,14 +12,14 @@ from progsmith.syntax.nodes import FunctionDeclaration, Specifier, Statement
 from progsmith.syntax.traversal import deep_recursion
 from progsmith.syntax.types import Symbol
 from progsmith.tidying.dialects import DIALECTS, Dialect
-from progsmith.tidying.footprints import MEMORY, Callee, NotModelled
+from progsmith.tidying.footprints import MEMORY, Callee
 from progsmith.tidying.liveness import Liveness
 from progsmith.tidying.naming import declared_names, rename
 from progsmith.tidying.pruning import Pruner, count_statements
 from progsmith.tidying.results import Examined, Flaw, FlawReport
 from progsmith.tidying.source import Source
 from progsmith.tidying.suspicion import WARNINGS, suspicious_code
-from progsmith.tidying.variables import Variables
+from progsmith.tidying.variables import NotModelled, Variables
 
 _WORK_ITEM_IDS = frozenset({"get_global_id", "get_local_id", "get_group_id"})
 

@@ -131,8 +131,8 @@ class Footprints:
                 into.escapes |= place.variable
             case nodes.Macro(_, expansion):
                 self._evaluate(expansion, into, False)
-            case nodes.Unexposed():
-                raise NotModelled
+            case nodes.SizeOf(_, Expression() as operand, size) if size is not None:
+                into.mentions |= self.of(operand).mentions
             case _:
                 may_skip = isinstance(node, nodes.Logical | nodes.Conditional | nodes.SizeOf)
                 for child in children(node):
@@ -235,10 +235,6 @@ class Footprints:
         if isinstance(node, nodes.Reference):
             return node.symbol not in self._parameters
         return isinstance(node, _PLACES) or _is_dereference(node)
-
-
-class NotModelled(Exception):
-    """The function holds something whose effect is not known, so it has to be left alone."""
 
 
 def pointee(of: types.Type) -> types.Type | None:

@@ -43,7 +43,7 @@ class Liveness(Visitor[bool]):
         self.needed: set[Node] = set()
         """Statements, the operands of their commas, declarators, and initialisers."""
         self.total = Footprint(escapes=variables.exposed, mentions=variables.mentioned_unseen)
-        """That of all that is needed."""
+        """That of all the expressions that are needed."""
         self._at_entry: dict[Node | str, int] = {}  # what is live at loops' heads and at labels
         self._rounds: dict[Node, int] = {}
         self._reachable: dict[Node, set[Statement]] = {}
@@ -69,6 +69,17 @@ class Liveness(Visitor[bool]):
     def aliases(self, locations: int) -> int:
         """Add memory to the locations if a pointer may reach one of them."""
         return locations | MEMORY if locations & self.total.escapes else locations
+
+    def footprint_of(self, statement: Statement) -> Footprint:
+        """That of a statement that is no expression or declaration only says that it acts."""
+        if isinstance(statement, Expression):
+            return self.variables.footprint(statement)
+        total = Footprint(acts=not isinstance(statement, nodes.Declaration))
+        for declarator in statement.declarators if isinstance(statement, nodes.Declaration) else ():
+            total.writes |= self.variables.bits(declarator)
+            for part in filter(None, (declarator.initialiser, *declarator.lengths)):
+                total.add(self.variables.footprint(part))
+        return total
 
     def visit(self, node: Node) -> bool:
         is_needed = self._discarded(node) if isinstance(node, Expression) else super().visit(node)
@@ -170,7 +181,6 @@ class Liveness(Visitor[bool]):
             or value in self.needed
         ):
             self._evaluate(value)
-            self.total.writes |= bits
             is_needed = True
         for length in declarator.lengths:
             if is_needed or self._has_effect(length):
@@ -298,6 +308,7 @@ class _LaterStores:
     """The stores further on in a block that are sure to come before anything reads their place."""
 
     def __init__(self, liveness: Liveness) -> None:
+        self._footprint_of = liveness.footprint_of
         self._aliases, self._variables = liveness.aliases, liveness.variables
         self._stores: dict[tuple[str, ...], tuple[int, int]] = {}  # each address's reads, and place
 
@@ -312,7 +323,7 @@ class _LaterStores:
     def pass_over(self, statement: Statement) -> None:
         """Move back over a statement that is needed."""
         if self._stores:
-            footprint = self._footprint(statement)
+            footprint = self._footprint_of(statement)
             reads, writes = self._aliases(footprint.reads), self._aliases(footprint.writes)
             self._stores = {
                 target: (address, place)
@@ -330,16 +341,6 @@ class _LaterStores:
             if is_plain and not (footprint.acts or self._aliases(footprint.reads) & place):
                 target = self._variables.source.spelling(statement.target)
                 self._stores[target] = self._aliases(address.reads), place
-
-    def _footprint(self, statement: Statement) -> Footprint:
-        if isinstance(statement, Expression):
-            return self._variables.footprint(statement)
-        total = Footprint(acts=not isinstance(statement, nodes.Declaration))
-        for declarator in statement.declarators if isinstance(statement, nodes.Declaration) else ():
-            total.writes |= self._variables.bits(declarator)
-            for part in filter(None, (declarator.initialiser, *declarator.lengths)):
-                total.add(self._variables.footprint(part))
-        return total
 
 
 def _fenced(node: Expression) -> int | None:

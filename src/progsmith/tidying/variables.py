@@ -14,13 +14,16 @@ from progsmith.tidying.footprints import (
     Callee,
     Footprint,
     Footprints,
-    NotModelled,
     pointee,
 )
 from progsmith.tidying.source import Source
 
 _NOT_MODELLED = frozenset({"setjmp", "typeof", "__typeof", "__typeof__", "cleanup"})
 _LASTING = {Specifier.STATIC, Specifier.EXTERN, Specifier.THREAD_LOCAL}
+
+
+class NotModelled(Exception):
+    """The function holds something whose effect is not known, so it has to be left alone."""
 
 
 class Variables:

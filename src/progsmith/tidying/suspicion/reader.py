@@ -1,14 +1,9 @@
-"""Finds code that a reviewer would stop at, and that cannot simply be deleted.
-
-Each kind is rare in people's programs. What clang already warns of is left to clang.
-"""
-
-from collections.abc import Iterator
+"""Goes forwards through what is needed of a function, with the facts that hold at each point."""
 
 from progsmith.syntax import nodes, types
 from progsmith.syntax.nodes import Expression, Node, Operator, Statement, UnaryOperator, written
 from progsmith.syntax.traversal import children
-from progsmith.tidying.facts import Facts
+from progsmith.tidying.constants import folded
 from progsmith.tidying.footprints import MEMORY
 from progsmith.tidying.liveness import Liveness
 from progsmith.tidying.results import Flaw
@@ -20,58 +15,26 @@ from progsmith.tidying.statements import (
     operands,
     substatements,
 )
+from progsmith.tidying.suspicion.facts import Facts
+from progsmith.tidying.suspicion.repeats import repeats_operand
 
-WARNINGS = tuple(
-    f"-W{name}"
-    for name in """bool-operation constant-conversion constant-logical-operand int-in-bool-context
-    literal-conversion logical-not-parentheses pointer-bool-conversion shift-count-negative
-    tautological-bitwise-compare tautological-compare tautological-constant-compare
-    tautological-constant-out-of-range-compare tautological-overlap-compare
-    tautological-pointer-compare unsequenced unused-comparison unused-value""".split()
-)
-_IDEMPOTENT = {Operator.AND, Operator.OR, Operator.BIT_AND, Operator.BIT_OR, Operator.BIT_XOR}
-_SUMS = {Operator.ADD, Operator.SUBTRACT}
-_MAY_REPEAT = {Operator.MULTIPLY, Operator.COMMA, None}
-# The arguments of these functions are pointless if the first two are the same.
-_OF_DISTINCT_VALUES = frozenset(
-    """min max fmin fmax fminf fmaxf clamp mix select fdim fmod fmodf atan2 distance cross abs_diff
-    step native_divide strcmp strncmp strcpy strncpy memcmp memcpy memmove""".split()
-)
+_DECIDED = "the condition is already decided"
+_DIRECTIONS = {
+    Operator.LESS: 1,
+    Operator.LESS_EQUAL: 1,
+    Operator.GREATER: -1,
+    Operator.GREATER_EQUAL: -1,
+}
+_STEPS = {Operator.ADD: 1, Operator.SUBTRACT: -1}
 
 
-def suspicious_code(liveness: Liveness) -> list[Flaw]:
-    reader = _Reader(liveness)
-    reader.statement(liveness.variables.body, Facts(liveness))
-    return [*reader.flaws, *_idle_variables(liveness)]
-
-
-def _idle_variables(liveness: Liveness) -> Iterator[Flaw]:
-    variables, total = liveness.variables, liveness.total
-    for declarator in variables.declarators:
-        symbol, start = declarator.symbol, declarator.span.start
-        bits = variables.footprints.buffers.get(symbol) or variables.bits(declarator)
-        if declarator not in liveness.needed or bits & total.escapes:
-            continue
-        is_given = (
-            declarator in variables.function.parameters and not bits & variables.in_local_memory
-        )
-        if not bits & total.reads:
-            yield Flaw("unused", start, f"'{symbol.name}' is never read")
-        elif not (bits & total.reads & total.writes or is_given):
-            source = variables.source
-            places = (source.offsets[at] for at in source.places_of(symbol.name) if source.kept[at])
-            first = next((place for place in places if place >= declarator.span.end), start)
-            yield Flaw("suspicious", first, f"'{symbol.name}' is read but never written")
-
-
-class _Reader:
-    """Goes forwards through what is needed of a function, with the facts that hold there."""
-
+class Reader:
     def __init__(self, liveness: Liveness) -> None:
         self._liveness, self._variables = liveness, liveness.variables
-        self._spelling = liveness.variables.source.spelling
         self._written: dict[Node, int] = {}
         self.flaws: list[Flaw] = []
+        self.evaluated: list[Expression] = []
+        """The full expressions, in the order in which control first comes to them."""
 
     def statement(self, node: Statement | None, facts: Facts) -> Facts:
         """Give the facts that hold after a statement."""
@@ -90,7 +53,7 @@ class _Reader:
                 return self._loop(node, facts)
             case nodes.Switch(selector, body):
                 if facts.value(selector) is not None:
-                    self._note(selector, "the condition is already decided")
+                    self._note(selector, _DECIDED)
                 facts = self._full_expression(selector, facts).after_writing(self._writes(body))
                 self.statement(body, facts)
             case nodes.Case(body=body) | nodes.Label(body=body):
@@ -124,11 +87,18 @@ class _Reader:
         if value is None or value not in self._liveness.needed:
             return facts
         constant, facts = facts.value(value), self._full_expression(value, facts)
-        return facts if constant is None else facts.knowing(declarator.symbol, constant, constant)
+        if constant is not None:
+            return facts.knowing(declarator.symbol, constant)
+        if self._variables.bits(declarator) & self._liveness.total.writes:
+            return facts
+        if facts.is_held(value):
+            self._note(declarator, "another variable already holds the value")
+        return facts.holding(declarator)
 
     def _full_expression(self, node: Expression, facts: Facts) -> Facts:
         if node not in self._liveness.needed:
             return facts
+        self.evaluated.append(node)
         after = facts.after_writing(self._writes(node))
         match node:
             case nodes.Assignment(target, value, operator):
@@ -136,13 +106,14 @@ class _Reader:
                 self._expression(node, facts if is_plain else after)
                 constant = facts.value(value) if is_plain and not operator else None
                 if constant is not None and isinstance(target, nodes.Reference):
-                    return after.knowing(target.symbol, constant, constant)
+                    return after.knowing(target.symbol, constant)
             case _:
                 self._expression(node, after)
         return after
 
     def _if(self, node: nodes.If, facts: Facts) -> Facts:
         facts = facts.after_writing(self._writes(node.condition))
+        self.evaluated.append(node.condition)
         self._condition(node.condition, facts)
         then = self.statement(node.then, facts.assuming(node.condition, True))
         otherwise = self.statement(node.otherwise, facts.assuming(node.condition, False))
@@ -160,26 +131,35 @@ class _Reader:
         return [lexeme for lexeme in kept if lexeme not in ("", "{", "}")]
 
     def _loop(self, loop: Loop, facts: Facts) -> Facts:
-        step, condition = None, loop.condition
+        step, condition, tests_first = None, loop.condition, not isinstance(loop, nodes.DoWhile)
         if isinstance(loop, nodes.For):
             facts, step = self.statement(loop.start, facts), loop.step
         writes = 0
         for part in filter(None, (condition, step, loop.body)):
             writes |= self._writes(part)
         inside = outside = facts.after_writing(writes)
-        if condition and Facts(self._liveness).value(condition) is None:
+        if condition and folded(condition) is None:
             self._loop_test(loop, condition, facts, writes)
+            if _counts_away(condition, step):
+                self._note(loop, "the loop counts away from its end")
             self._condition(condition, outside)
-            if not isinstance(loop, nodes.DoWhile):
-                inside = outside.assuming(condition, True)
-        elif not is_left_early(loop) and not (condition and not facts.value(condition)):
-            self._note(loop, "the loop never ends")
-        elif condition and not facts.value(condition) and not isinstance(loop, nodes.DoWhile):
+        elif not condition or folded(condition):
+            if not is_left_early(loop):
+                self._note(loop, "the loop never ends")
+        elif tests_first:
             self._note(loop, "the loop never runs")
+        else:  # `do ... while (0)` is only a block.
+            self.statement(loop.body, facts)
+            return outside
         if not can_repeat(loop):
             self._note(loop, "the loop never repeats")
+        if condition and tests_first:
+            self.evaluated.append(condition)
+            inside = outside.assuming(condition, True)
         self.statement(loop.body, inside)
         self.statement(step, outside)
+        if condition and not tests_first:
+            self.evaluated.append(condition)
         return outside
 
     def _loop_test(self, loop: Loop, condition: Expression, before: Facts, writes: int) -> None:
@@ -196,13 +176,13 @@ class _Reader:
         if isinstance(inner.type.plain, types.Floating):
             self._note(node, "a float serves as a condition")
         elif not is_compound and facts.decide(node) is not None:
-            self._note(node, "the condition is already decided")
+            self._note(node, _DECIDED)
         self._expression(node, facts)
 
     def _expression(self, node: Expression, facts: Facts) -> None:
         if isinstance(node, nodes.Reference | nodes.Literal):
             return
-        if self._repeats_operand(node):
+        if repeats_operand(node, self._variables):
             self._note(node, "an operand is repeated")
             return
         match node:
@@ -216,7 +196,7 @@ class _Reader:
             case nodes.Unary(UnaryOperator.NOT, operand):
                 self._condition(operand, facts)
             case nodes.Comparison() if facts.decide(node) is not None:
-                self._note(node, "the condition is already decided")
+                self._note(node, _DECIDED)
             case nodes.Cast(operand) if _is_float_to_bool(node):
                 self._note(operand, "a float serves as a condition")
             case _:
@@ -225,44 +205,24 @@ class _Reader:
                     if isinstance(part, Expression):
                         self._expression(part, facts)
 
-    def _repeats_operand(self, node: Expression) -> bool:
-        match node:
-            case nodes.Binary(operator, left, right) if operator not in _MAY_REPEAT:
-                return any(self._are_same(term, right) for term in _rivals(operator, left))
-            case nodes.Assignment(left, right, operator) if operator not in _MAY_REPEAT:
-                return operator is not Operator.ADD and self._are_same(left, right)
-            case nodes.Conditional(_, left, right):
-                return self._are_same(left, right)
-            case nodes.Call(nodes.Reference(symbol), (left, right, *rest)):
-                return symbol.name in _OF_DISTINCT_VALUES and (
-                    self._are_same(left, right)
-                    or (symbol.name == "clamp" and self._are_same(right, rest[0]))
-                )
-        return False
 
-    def _are_same(self, one: Expression, other: Expression) -> bool:
-        one, other = written(one), written(other)
-        if type(one) is not type(other) or self._spelling(one) != self._spelling(other):
+def _counts_away(condition: Expression, step: Expression | None) -> bool:
+    """Tell whether a signed counter moves away from its bound, as in `i < n; i--`."""
+    match step:
+        case nodes.Increment(nodes.Reference(counter), by):
+            pass
+        case nodes.Assignment(nodes.Reference(counter), value, operator) if operator in _STEPS:
+            by = _STEPS[operator] * (folded(value) or 0)
+        case _:
             return False
-        return self._variables.footprint(one).is_pure
-
-
-def _rivals(operator: Operator, left: Expression) -> Iterator[Expression]:
-    """Yield the operands on the left that an equal one on the right repeats or cancels."""
-    yield left
-    is_sum = operator in _SUMS
-    while isinstance(left := written(left), nodes.Binary):
-        if not (
-            left.operator in _SUMS
-            if is_sum
-            else left.operator is operator and operator in _IDEMPOTENT
-        ):
-            break
-        if not is_sum or left.operator is not operator:
-            yield left.right
-        left = left.left
-    if operator is not Operator.ADD:
-        yield left
+    match written(condition):
+        case nodes.Comparison(operator, left, _) if operator in _DIRECTIONS:
+            is_counter = (
+                isinstance(left := written(left), nodes.Reference) and left.symbol is counter
+            )
+            is_signed = not counter.type.plain.is_unsigned
+            return is_counter and (is_signed or by > 0) and by * _DIRECTIONS[operator] < 0
+    return False
 
 
 def _is_negation(node: Expression) -> bool:

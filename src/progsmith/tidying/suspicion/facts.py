@@ -93,11 +93,28 @@ class Facts:
         }
         return self if len(kept) == len(self.ranges) else Facts(self.liveness, kept)
 
-    def knowing(self, variable: types.Symbol, low: float, high: float) -> "Facts":
+    def knowing(self, variable: types.Symbol, value: float) -> "Facts":
         if not (bits := self.liveness.variables.footprints.variables.get(variable)):
             return self
-        known = _Range(low, high, reads=self.liveness.aliases(bits))
+        known = _Range(value, value, reads=self.liveness.aliases(bits))
         return Facts(self.liveness, self.ranges | {((variable.name,), ()): known})
+
+    def holding(self, declarator: nodes.Declarator) -> "Facts":
+        """Note that a variable keeps its first value, for as long as that would come out alike."""
+        variables, value = self.liveness.variables, declarator.initialiser
+        assert value
+        if not (footprint := variables.footprint(value)).is_pure or not isinstance(
+            declarator.symbol.type.plain, types.Builtin | types.Pointer
+        ):
+            return self
+        reads = self.liveness.aliases(footprint.reads | variables.bits(declarator))
+        return Facts(self.liveness, self.ranges | {self._held(value): _Range(reads=reads)})
+
+    def is_held(self, value: Expression) -> bool:
+        return self._held(value) in self.ranges
+
+    def _held(self, value: Expression) -> _Subject:
+        return (), self.liveness.variables.source.spelling(value)
 
     def _value_of(self, variable: types.Symbol) -> float | None:
         known = self.ranges.get(((variable.name,), ()))
