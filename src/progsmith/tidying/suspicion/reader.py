@@ -208,6 +208,7 @@ class Reader:
 
 def _counts_away(condition: Expression, step: Expression | None) -> bool:
     """Tell whether a signed counter moves away from its bound, as in `i < n; i--`."""
+    by: float
     match step:
         case nodes.Increment(nodes.Reference(counter), by):
             pass
