@@ -44,7 +44,12 @@ def test_each_step_has_its_switch():
     assert (found.flaw, "2" in found.text) == (None, False)
     found, _ = review(body, prompt=HEAD + body[:-1])
     assert (found.flaw, lex(found.text)) == (None, lex(HEAD + body))
-    for off in ({"guidance": "masks"}, {"verbatim": True}, {"guided": False, "tidy": True}):
+    for off in (
+        {"guidance": "masks"},
+        {"verbatim": True},
+        {"require_store": False},
+        {"guided": False, "tidy": True},
+    ):
         assert not (SamplingSettings(**off).tidies or SamplingSettings(**off).refuses_flaws)
 
 

@@ -26,7 +26,7 @@ from progsmith.sweep import Sweep, run_sweep
 from progsmith.sweep.study import open_study
 from progsmith.workers import MachineError
 
-FILTERS = ("compile", "initialised", "flawless", "store", "novel", "distinct")
+FILTERS = ("compile", "initialised", "store", "novel", "distinct")
 
 
 @contextmanager

@@ -143,6 +143,8 @@ def test_what_the_prompt_wrote_stays():
     prompt = "int B(int b) { return 1; } kernel void mine(global int* c, int a) { int e = 1; e = 2;"
     [result] = cleaned(OPENCL, [prompt + " int f = 1, g = 2; c[g] = 1; }"], prompt)
     assert result == spaced(prompt + " int d = 2; c[d] = 1; }")
+    [result] = cleaned(C, ["int A(int a, int b, int c) { return a; }"], "int A(int a,")
+    assert result == spaced("int A(int a, int b) { return a; }")
 
 
 def test_a_program_is_cleaned_alike_whatever_its_neighbours():

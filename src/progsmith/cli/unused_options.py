@@ -129,6 +129,8 @@ def warn_of_model(language: str, settings: "Settings") -> None:
     """Warn of options that do not apply, in a command that samples and mines nothing."""
     _warn_if(True, "no source is read", "corpus", but=_read_by_sampling(settings))
     _warn_if(not language.startswith("text"), f"the model is of {language}", "text.suffixes")
+    tidying = ("sampling.tidy", "sampling.require_flawless")
+    _warn_if(language not in ("opencl", "c"), f"the model is of {language}", *tidying)
     _warn_if(not settings.text.check, "no --check is given", *_CHECKING)
     _warn_if(not settings.sampling.compiles, "no sample is checked", *_CHECKING)
     _warn_if(not (settings.sampling.compiles or settings.cluster), "no compiler is run", "workers")

@@ -41,7 +41,10 @@ class SamplingSettings(Section):
     verbatim: bool = False
     """Emit the text as the model drew it, without cleaning it up or laying it out."""
     tidy: bool | None = None
-    """Remove dead code and unused names from OpenCL and C. By default on with full guidance."""
+    """Remove dead code and unused names from OpenCL and C programs.
+
+    By default it is on with full guidance, unless `require_store` or `require_initialised` is off.
+    """
     runnable: bool = False
     """Emit only kernels that pass the driver's check, each with a launch that replays it."""
     like: Path | None = None
@@ -53,10 +56,7 @@ class SamplingSettings(Section):
     require_initialised: bool = True
     """Emit only programs in which the compiler sees no uninitialised read or similar fault."""
     require_flawless: bool | None = None
-    """Emit no OpenCL or C with dead, unused or suspicious code.
-
-    By default on with full guidance, unless `verbatim` is set.
-    """
+    """Emit no OpenCL or C with dead, unused or suspicious code. Its default is that of `tidy`."""
     require_store: bool = True
     """Emit only programs that write to global memory or an image."""
     require_novel: bool = True
@@ -87,7 +87,8 @@ class SamplingSettings(Section):
         return self._is_on(self.require_flawless)
 
     def _is_on(self, switch: bool | None) -> bool:
-        by_default = self.guidance == "full" and not self.verbatim
+        wants_results = self.require_store and self.require_initialised
+        by_default = self.guidance == "full" and wants_results and not self.verbatim
         return self.guided and (by_default if switch is None else switch)
 
     def for_unmasked_tokens(self) -> Self:

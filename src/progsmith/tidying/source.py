@@ -17,6 +17,10 @@ class Source:
         self.lexemes, self.offsets = lex_with_offsets(text)
         self.fixed = min(fixed, len(self.lexemes))
         self.fixed_end = self.offsets[self.fixed - 1] + 1 if self.fixed else 0
+        # A prompt that ends with `,` or `else` has promised one more item.
+        last = self.lexemes[self.fixed - 1] if 0 < self.fixed < len(self.lexemes) else ""
+        is_open = last in (",", "else")
+        self._promised_end = self.offsets[self.fixed] + 1 if is_open else self.fixed_end
         self.names = [
             lexeme if is_name(lexeme) and before not in (".", "->") else ""
             for before, lexeme in pairwise(["", *self.lexemes])
@@ -53,7 +57,7 @@ class Source:
         return tuple(self.lexemes[start:end])
 
     def is_fixed(self, node: nodes.Node) -> bool:
-        return node.span.start < self.fixed_end
+        return node.span.start < self._promised_end
 
     def is_kept(self, offset: int) -> bool:
         return bool(self.kept[bisect_right(self.offsets, offset) - 1])

@@ -45,8 +45,7 @@ class Variables:
         self.exposed = 0
         """Those that may be read at any time, such as static ones."""
         self.mentioned_unseen = 0
-        """Those that are named where the tree does not show it, as in the length of an array,
-        and those whose declarations are too intricate to cut."""
+        """Those with uses that the tree hides, as in an array's length, or too intricate to cut."""
         self.in_local_memory = 0
         self.accessed_outside = 0
         """The address spaces that a caller may access before and after it."""
