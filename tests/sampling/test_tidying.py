@@ -2,7 +2,7 @@
 
 from progsmith.config import SamplingSettings, Settings
 from progsmith.languages import get_language
-from progsmith.languages.text.checked import with_check_command
+from progsmith.languages.text.checked import Refusal, with_check_command
 from progsmith.syntax.lexer import lex
 from progsmith.tidying import find_flaws
 from progsmith.tidying.tidier import Tidier
@@ -34,6 +34,11 @@ def test_problems_and_flaws_lie_in_the_draft():
     assert rest(found.flaw).startswith("int c")
     found, rest = review("b[d] = z; }")
     assert (rest(found.problem), found.flaw) == ("z; }", None)
+
+
+def test_a_draft_with_more_flaws_than_rewinds_is_given_up():
+    flaws = [review("b[d] = d - d; b[0] = d / d; }", max_rewinds=n)[0].flaw for n in (1, 2)]
+    assert [isinstance(flaw, Refusal) for flaw in flaws] == [True, False]
 
 
 def test_each_step_has_its_switch():

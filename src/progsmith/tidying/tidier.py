@@ -8,6 +8,7 @@ from itertools import accumulate
 from progsmith.config import SamplingSettings
 from progsmith.languages.inspection import Probe, Review, inspect, probed
 from progsmith.languages.protocol import Language, Problem
+from progsmith.languages.text.checked import Refusal
 from progsmith.syntax.lexer import lex
 from progsmith.tidying import Examined, examine
 
@@ -38,9 +39,12 @@ class Tidier:
     def _flaw(self, examined: Examined, size: int) -> Problem | None:
         settings = self.settings
         flaws = [flaw for flaw in examined.report.flaws if flaw.offset >= examined.fixed_end]
-        for flaw in flaws if settings.refuses_flaws else ():
-            if not (flaw.is_removable and settings.tidies):
-                return Problem(flaw.offset, flaw.message, compiles=True)
+        left = [flaw for flaw in flaws if not (flaw.is_removable and settings.tidies)]
+        if left and settings.refuses_flaws:
+            # Each flaw takes about one rewind, and each rewind draws all the rest again.
+            is_hopeless = sum(not flaw.is_removable for flaw in left) > settings.max_rewinds
+            kind = Refusal if is_hopeless else Problem
+            return kind(left[0].offset, left[0].message, compiles=True)
         cuts = [flaw.offset for flaw in flaws if flaw.kind == "dead"]
         if settings.tidies and size < settings.min_tokens and cuts:
             return Problem(cuts[0], "too small without its dead code", compiles=True)

@@ -13,7 +13,7 @@ from progsmith.syntax.lexer import lex, lex_with_offsets
 
 @dataclass(frozen=True)
 class Refusal(Problem):
-    """The command rejected a program as a whole, so no part of it is worth drawing again."""
+    """A program is rejected as a whole, so no part of it is worth drawing again."""
 
 
 def with_check_command(language: Language, settings: Settings) -> Language:
