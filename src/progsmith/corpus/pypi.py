@@ -49,6 +49,8 @@ def fetch_package(source: str, downloads: Path, hashes: HashCache) -> Path:
     name = canonicalize_name(pin["name"])
     folder = downloads / f"{name}=={pin['version']}{pin['kind'] or ''}"
     for file in sorted(folder.glob("*/[!.]*")):
+        if pin["kind"] and _is_wheel(file.name):  # Earlier releases could fetch one by mistake.
+            continue
         # A file lies under its own hash, so a damaged one is noticed and fetched again.
         if file.parent.name == hashes.digest(file) and pin["sha256"] in (None, file.parent.name):
             return file
@@ -82,7 +84,8 @@ def _download_sdist(source: str, name: str, version: str, folder: Path) -> Path:
     pip = _pip(source, "index", "versions", name, "--pre", "--no-binary=:all:", _ANY_PYTHON, "-vv")
     wanted, listed = canonicalize_version(version), _FOUND_LINK.finditer(pip.stdout)
     links = (link["url"] for link in listed if canonicalize_version(link["version"]) == wanted)
-    if not (link := next(links, None)):
+    # Some versions of pip list wheels here despite --no-binary.
+    if not (link := next((url for url in links if not _is_wheel(url)), None)):
         raise SourceError(f"{source}: pip finds no such source distribution{_error_lines(pip)}")
     url, fragment = urllib.parse.urldefrag(without_password(link))
     path = folder / urllib.parse.urlsplit(url).path.rpartition("/")[2]
@@ -97,6 +100,10 @@ def _download_sdist(source: str, name: str, version: str, folder: Path) -> Path:
     if fragment.startswith("sha256=") and fragment != found:
         raise SourceError(f"{source}: {url} does not match the hash that the index gives")
     return path
+
+
+def _is_wheel(url: str) -> bool:
+    return urllib.parse.urlsplit(url).path.endswith(".whl")
 
 
 def _pip_settings(source: str) -> dict[str, str]:
