@@ -9,9 +9,10 @@ from pathlib import Path
 
 from progsmith.config import CorpusSettings
 from progsmith.corpus.filtering import ContentFilter
-from progsmith.corpus.hosts import kernels_in, why_no_kernel
+from progsmith.corpus.hosts import kernels_in, marked_in, why_no_kernel
 from progsmith.corpus.index import CodeOrigin
 from progsmith.corpus.licences import FolderLicences, stated_licence
+from progsmith.corpus.passes import markers
 from progsmith.corpus.sources import Snapshot, Source
 from progsmith.corpus.trees import FileTree, Globs, Unreadable, WatchedFolder, read_or_none
 from progsmith.corpus.units import UnitBuilder
@@ -47,6 +48,7 @@ class Finder:
         self.settings = settings
         self.include_dirs = include_dirs
         self.content_filter = ContentFilter(settings)
+        self.markers = markers(settings.passes)
         self.watched: list[WatchedFolder] = []
         """The folders that were read but that no source's fingerprint covers."""
         self._included = Globs(settings.include)
@@ -121,9 +123,10 @@ class _SnapshotReader:
         if self._whole_files:
             return {0: text}
         is_code, strings = kernels_in(name, text) if self._language.name == "opencl" else (True, {})
-        return (
-            {0: text} | strings if is_code and self._language.may_hold_programs(text) else strings
-        )
+        found = {0: text} if is_code and self._language.may_hold_programs(text) else {}
+        for marker in self._finder.markers:
+            found |= marked_in(name, text, marker)
+        return found | strings
 
     def _with_unit(self, record: FileRecord, line: int, text: str) -> FoundFile:
         candidate = CodeOrigin(record.file, line)

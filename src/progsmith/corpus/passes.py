@@ -5,8 +5,9 @@ import hashlib
 import importlib
 import inspect
 import operator
+import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -38,6 +39,15 @@ def pass_digest(step: Pass) -> str:
     contents = [hashlib.sha256(file.read_bytes()).hexdigest() for file in files if file.is_file()]
     version = version() if callable(version) else version
     return digest_of(step.function, step.options, contents, repr(version))
+
+
+def markers(steps: Sequence[Pass]) -> list[re.Pattern[str]]:
+    """Return the patterns by which passes claim texts that hold no program until rewritten."""
+    found = (getattr(_load(step)[1], "marker", None) for step in steps)
+    try:
+        return [re.compile(marker) for marker in found if marker]
+    except (re.error, TypeError) as error:
+        raise SettingsError(f"the marker of a pass is no regular expression: {error}") from None
 
 
 def apply_pass(step: Pass, unit: Unit, origin: str) -> str | Rejection:

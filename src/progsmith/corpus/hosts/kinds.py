@@ -45,6 +45,14 @@ def kernels_in(name: str, text: str) -> tuple[bool, dict[int, str]]:
     return bool(_DEVICE_CODE.search(code)) or defines_kernel(code), kernels
 
 
+def marked_in(name: str, text: str, marker: re.Pattern[str]) -> dict[int, str]:
+    """Return the code in which a marker is found: Python's strings by line, or the file under 0."""
+    lower = posixpath.basename(name).lower()
+    if _DOCUMENT.fullmatch(lower) or not marker.search(text):
+        return {}
+    return python_strings.matching(text, marker) if _is_python(lower, text) else {0: text}
+
+
 def why_no_kernel(name: str, text: str) -> str:
     lower = posixpath.basename(name).lower()
     if _DOCUMENT.fullmatch(lower):

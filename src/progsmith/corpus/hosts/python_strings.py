@@ -42,6 +42,15 @@ def definitions(source: str) -> dict[int, str]:
     return _strings(source, defines_something, defines_something)
 
 
+def matching(source: str, pattern: re.Pattern[str]) -> dict[int, str]:
+    """Return the strings in which the pattern is found, by line."""
+
+    def matches(text: str) -> bool:
+        return pattern.search(text) is not None
+
+    return _strings(source, matches, matches)
+
+
 def _strings(
     source: str, opens: Callable[[str], bool], is_wanted: Callable[[str], bool]
 ) -> dict[int, str]:
