@@ -63,6 +63,11 @@ def test_a_wrong_hash_is_refused_and_the_wheel_is_not_kept(wheel, build, tmp_pat
     assert not list((tmp_path / "work").rglob("*.whl"))
 
 
+def test_a_wheel_does_not_stand_in_for_a_source_distribution(wheel, build):
+    with pytest.raises(SourceError, match="no such source distribution"):
+        build("pypi-source:some-kernels==1.0")
+
+
 def test_a_source_distribution_is_taken_only_when_asked_for_and_not_run(links, build, tmp_path):
     setup = {"setup.py": f"open({str(tmp_path / 'ran')!r}, 'w')"}
     setup |= {"PKG-INFO": "Version: 1.0\nLicense: MIT License\n"}
