@@ -10,16 +10,15 @@ from progsmith.languages.typed.parser import reading, state
 from progsmith.tokens.typed import TYPED_KINDS
 
 SLOT = np.zeros(1, np.int32)
-NO_RUNS = np.zeros(0, np.uint8)
 
 
 def vocabulary_for(*texts, kind="typed"):
     return TYPED_KINDS[kind].fit(texts * 2)  # twice, so that every literal gets a token
 
 
-def guide_for(vocabulary, slots=1, runs=NO_RUNS, **settings):
+def guide_for(vocabulary, slots=1, **settings):
     chosen = SamplingSettings(**{"min_tokens": 0} | settings)
-    return TypedGuide(vocabulary.codec, slots, chosen, runs)
+    return TypedGuide(vocabulary.codec, slots, chosen)
 
 
 def factors(vocabulary, ids, guidance="masks", **options):

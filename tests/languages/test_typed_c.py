@@ -1,4 +1,4 @@
-"""C's typed tokens, masks and pressure, held against clang as OpenCL's are."""
+"""C's typed tokens, masks and guidance, held against clang as OpenCL's are."""
 
 import random
 
@@ -110,7 +110,6 @@ UNWISE = [
     "i = A(q, s) + A(@p, s);",
     "i = @NULL;",
     "printf(@s);",
-    "@B(p, q, s, t, m, i, n, f);",
     "long long @long a;",
     "switch (i) { case 4: break; case @Eb: break; }",
 ]
@@ -215,7 +214,7 @@ def test_the_library_is_modelled_as_its_headers_declare_it():
 
 
 @pytest.mark.parametrize("body", UNWISE)
-def test_pressure_forbids_what_the_masks_allow(body):
+def test_full_guidance_forbids_what_the_masks_allow(body):
     (*before, marked), _ = at_mark(function(body), "full", KIND)
     assert all(before)
     assert marked == 0
@@ -223,7 +222,7 @@ def test_pressure_forbids_what_the_masks_allow(body):
 
 
 @pytest.mark.parametrize("body", WISE)
-def test_pressure_lets_sensible_code_through(body):
+def test_full_guidance_lets_sensible_code_through(body):
     vocabulary = vocabulary_for(function(body), kind=KIND)
     assert all(factors(vocabulary, vocabulary.encode(function(body)), "full"))
 

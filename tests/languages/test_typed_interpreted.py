@@ -26,7 +26,7 @@ def draw_blindly(vocabulary, texts, slots=4, steps=150):
     encoded = list(map(vocabulary.encode, texts))
     for ids in encoded:
         np.add.at(odds, (ids[:-1], ids[1:]), 1)
-    guide = guide_for(vocabulary, slots, vocabulary.index_runs(encoded, 10_000))
+    guide = guide_for(vocabulary, slots)
     running, streams = np.arange(slots, dtype=np.int32), np.arange(slots, dtype=np.uint64)
     seen = list(encoded)
     for token in encoded[0][:2]:
@@ -35,7 +35,7 @@ def draw_blindly(vocabulary, texts, slots=4, steps=150):
         tokens = guide.draw(running, weights := odds[tokens], streams)
         goes_on = ~np.isin(tokens, (END, STUCK))
         running, tokens = running[goes_on], tokens[goes_on]
-        seen += [weights, guide.push(running, tokens)]
+        seen += [weights, guide.push(running, tokens, with_scopes=True)]
     return [array.tolist() for array in seen]
 
 

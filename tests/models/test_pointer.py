@@ -9,6 +9,7 @@ from progsmith.languages import scopes
 from progsmith.languages.typed.parser import groups
 from progsmith.models import build_network, derive_spec
 from progsmith.models.pointer import links_of
+from progsmith.store import digest_of
 
 LOOP = "kernel void A(global int* a, int n) { int b = 1; for (int i = 0; i < n; i++) b += i; a[0] ="
 
@@ -69,3 +70,9 @@ def test_only_a_transformer_of_typed_tokens_points(architecture, cues):
     assert not derive_spec(ModelSettings(architecture=architecture), 9, 1, "cpu", cues).pointer
     with pytest.raises(SettingsError, match="needs a transformer and typed tokens"):
         derive_spec(ModelSettings(architecture=architecture, pointer=True), 9, 1, "cpu", cues)
+
+
+def test_the_scopes_are_those_that_saved_models_learned():
+    body = "float a[4]; for (int b = 0; b < i; b++) a[b] = twice(v.x); p[u] = a[1] + c->q.y;"
+    # If this changes, saved models need the old layout kept for them.
+    assert digest_of(scoped(kernel(body))[1].tolist())[:16] == "fc6d9c21e2def93c"

@@ -74,9 +74,7 @@ def test_a_rewound_slot_goes_on_as_if_it_had_started_there(model, architecture):
     torch.manual_seed(0)
     network = model.network if architecture == "transformer" else build_network(spec).eval()
     greedy = SamplingSettings(top_k=1, min_tokens=200)
-    with Batch(
-        network, model.vocabulary, model.novelty.runs, greedy, 1, torch.device("cpu")
-    ) as batch:
+    with Batch(network, model.vocabulary, greedy, 1, torch.device("cpu")) as batch:
         batch.start(0, seed=0, number=0)
         while len(batch.ids(0)) < 70:
             assert not batch.step()

@@ -59,7 +59,7 @@ def test_cues_follow_brackets_quotes_and_indentation_alike_in_training_and_sampl
     def cues_after(text):
         ids = vocabulary.encode(text)
         inputs = vocabulary.inputs(ids)
-        guide = vocabulary.guide(1, SamplingSettings(), None)
+        guide = vocabulary.guide(1, SamplingSettings())
         assert guide.push(np.zeros(len(ids), np.int32), ids).tolist() == inputs.tolist()
         assert (inputs & TOKEN_MASK).tolist() == ids.tolist()
         return [(int(inputs[-1]) >> TOKEN_BITS + CUE_BITS * n) % CUE_VALUES for n in range(4)]
@@ -74,7 +74,7 @@ def test_a_prompt_may_end_inside_a_token(vocabulary):
     settings = SamplingSettings(prompt="def load_f")
     (opening,) = vocabulary.prompt(settings).openings
     assert vocabulary.decode(opening) == "def"
-    guide, slot = vocabulary.guide(1, settings, None), np.zeros(1, np.int32)
+    guide, slot = vocabulary.guide(1, settings), np.zeros(1, np.int32)
 
     def allowed_after(ids):
         guide.push(np.zeros(len(ids), np.int32), np.array(ids, np.int32))
@@ -92,7 +92,7 @@ def test_a_prompt_may_end_inside_a_token(vocabulary):
 
 @pytest.mark.parametrize(("lines", "favoured"), [(1, set()), (9, {"<end>", "\n"})])
 def test_a_long_sample_is_pressed_to_dedent_and_end(vocabulary, lines, favoured):
-    guide = vocabulary.guide(1, SamplingSettings(min_tokens=10), None)
+    guide = vocabulary.guide(1, SamplingSettings(min_tokens=10))
     ids = vocabulary.encode("def f():" + "\n    read(path)" * lines)[:-1]
     guide.push(np.zeros(len(ids), np.int32), ids)
     weights = np.ones((1, len(vocabulary)), np.float32)

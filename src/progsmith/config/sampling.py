@@ -15,7 +15,7 @@ class SamplingSettings(Section):
     """How much help the model gets.
 
     `none` gives the raw model. `masks` adds the parser's masks, rewinds and the filters. `full`
-    also shifts the odds towards useful programs.
+    also refuses tokens that draw a warning, lead to a dead end or miss the size, and cleans up.
     """
     guided: bool = True
     """False is another way to say `guidance = "none"`."""

@@ -28,7 +28,7 @@ class Guide(Protocol):
         """
 
     def weigh(self, slots: Slots, weights: Weights) -> None:
-        """Scale each slot's row of token weights by the masks and the pressure, in place."""
+        """Change each slot's row of token weights in place. A token that is refused gets 0."""
 
     def draw(self, slots: Slots, weights: Weights, streams: Streams) -> Tokens:
         """Draw from each row as if it had been weighed, judging only the tokens that come up."""

@@ -4,7 +4,7 @@ import json
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import safetensors.numpy
@@ -31,7 +31,6 @@ class NoveltyIndex:
 
     index: FrozenIndex
     origins: Sequence[Origin]
-    runs: ClassVar[NDArray[np.uint8]] = np.zeros(0, np.uint8)
 
     @classmethod
     def of(cls, programs: Iterable[tuple[Origin, Sequence[Fingerprint]]]) -> Self:

@@ -46,7 +46,6 @@ class Batch:
         self,
         network: Network,
         vocabulary: Vocabulary,
-        runs: NDArray[np.uint8],
         settings: SamplingSettings,
         slots: int,
         device: torch.device,
@@ -64,7 +63,7 @@ class Batch:
             self._limit = max(self._limit, self.opening_length + 1)
         elif self.opening_length >= self._limit:
             raise SamplingError(f"the prompt is longer than max_tokens ({settings.max_tokens})")
-        self._guide = vocabulary.guide(slots, settings, runs)
+        self._guide = vocabulary.guide(slots, settings)
         self._masks = self._guide if settings.guided else None  # it gives the cues either way
         self._stop_pairs = StopPairs(vocabulary, settings, slots) if settings.stop_pairs else None
         self._decoder = make_decoder(network, slots, self._limit, device)

@@ -50,9 +50,7 @@ class LoopFactory:
                 Reviewer(checked, settings.workers, probes, sampling.compiles, inspector)
             )
             check_prompt(vocabulary, sampling, reviewer, delimited=model.network.spec.delimited)
-            batch = enter(
-                Batch(model.network, vocabulary, model.novelty.runs, sampling, slots, device, bias)
-            )
+            batch = enter(Batch(model.network, vocabulary, sampling, slots, device, bias))
             search, attempts = None, sampling.like_attempts
             if targets:
                 search = TargetSearch(targets, attempts, batch, bias, vocabulary, language)

@@ -1,7 +1,5 @@
 """Samples straight from a network, without masks or a compiler."""
 
-import numpy as np
-
 from progsmith.config import SamplingSettings
 from progsmith.models import Network
 from progsmith.sampling.batch import Batch
@@ -13,7 +11,7 @@ def raw_samples(
 ) -> list[str]:
     """Give the texts of `count` samples, decoded on the network's own device."""
     device = network.embedding.weight.device
-    with Batch(network, vocabulary, np.zeros(0, np.uint8), settings, count, device) as batch:
+    with Batch(network, vocabulary, settings, count, device) as batch:
         for slot in range(count):
             batch.start(slot, seed, slot)
         running = count

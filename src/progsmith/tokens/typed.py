@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from typing import ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from progsmith.config import SamplingSettings
 from progsmith.errors import SamplingError
@@ -13,13 +12,10 @@ from progsmith.languages.cues import MOST_CUES, TOKEN_MASK
 from progsmith.languages.guide import Guide, Inputs
 from progsmith.languages.typed import OPENCL, C, Codec, choose_labels
 from progsmith.languages.typed.dialects.dialect import TypedDialect
-from progsmith.languages.typed.guidance import repetition
 from progsmith.languages.typed.guidance.guide import TypedGuide
 from progsmith.languages.typed.parser import words
 from progsmith.syntax.lexer import lex
 from progsmith.tokens.vocabulary import END, START, Ids, Prompt, Vocabulary
-
-_LARGEST_COUNTS_AS = 320
 
 
 class TypedVocabulary(Vocabulary):
@@ -69,11 +65,8 @@ class TypedVocabulary(Vocabulary):
         openings = [np.array([START, self.ids[size], *reading.tokens], np.int32) for size in sizes]
         return Prompt(openings, list(sizes.values()), reading.names)
 
-    def index_runs(self, programs: Iterable[Ids], tokens: int) -> NDArray[np.uint8]:
-        return repetition.index_runs(programs, repetition.token_classes(self.codec.words), tokens)
-
-    def guide(self, slots: int, settings: SamplingSettings, runs: NDArray[np.uint8]) -> Guide:
-        return TypedGuide(self.codec, slots, settings, runs if settings.require_novel else runs[:0])
+    def guide(self, slots: int, settings: SamplingSettings) -> Guide:
+        return TypedGuide(self.codec, slots, settings, len(self.prompt(settings).openings[0]))
 
     def _without_underscores(self, lexeme: str) -> str:
         """Spell a qualifier as the corpus does, where `__global` is `global`."""
@@ -101,8 +94,5 @@ def _sizes(settings: SamplingSettings) -> dict[str, float]:
 
 
 def _preference(size: int) -> float:
-    """Give the factor on a size. Large programs take longer and make less sense, so it is low.
-
-    The largest size stands for all above it, and keeps a share, so that a run has a few of those.
-    """
-    return (_LARGEST_COUNTS_AS if size == words.SIZES[-1] else max(size, 50)) ** -3.0
+    """Give the factor on a size. Large programs take longer and make less sense, so it is low."""
+    return max(size, 50) ** -3.0

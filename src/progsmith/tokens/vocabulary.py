@@ -1,7 +1,7 @@
 """What every vocabulary offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -70,12 +70,6 @@ class Vocabulary(ABC):
     def prompt(self, settings: SamplingSettings) -> Prompt:
         return Prompt([self.encode(settings.prompt)[:-1]])
 
-    def index_runs(self, programs: Iterable[Ids], tokens: int) -> NDArray[np.uint8]:
-        """Give what the guide has to know of the training text in order not to repeat it."""
-        return np.zeros(0, np.uint8)
-
-    def guide(
-        self, slots: int, settings: SamplingSettings, runs: NDArray[np.uint8]
-    ) -> "Guide | None":
-        """Give the masks and pressure for these tokens, if there are any."""
+    def guide(self, slots: int, settings: SamplingSettings) -> "Guide | None":
+        """Give what follows and judges these tokens, if there is anything."""
         return None

@@ -25,7 +25,6 @@ from progsmith.syntax.lexer import is_name, lex
 
 MAX_LITERALS = 400
 _UNQUOTED = "".join(chr(code) for code in range(ord(" "), ord("~") + 1) if chr(code) != "%")
-_NO_HISTORY = np.zeros((1, 0), np.int32)
 _NO_ROWS = np.zeros((0, ROW_LENGTH), np.int64)
 
 
@@ -83,7 +82,7 @@ class Codec:
         """Run steps that begin with START through a new parser, and give its last state."""
         states, slots = self.new_states(1), np.zeros(len(steps), np.int32)
         tables = (self.words, self.signatures, self.token_ids)
-        reading.follow(states, slots, steps, *tables, _NO_HISTORY, rows)
+        reading.follow(states, slots, steps, *tables, rows)
         return states[0]
 
     def inputs(self, ids: Tokens) -> Inputs:

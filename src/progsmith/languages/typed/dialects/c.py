@@ -49,8 +49,7 @@ class _C(TypedDialect):
     )  # fmt: skip
     fixed = w.fixed_words({"_Alignof": rules.SIZE_OF}, _KEYWORDS, groups.C_LABELS)
     always = ("0", "1", "NULL", "malloc", '""')
-    group_names, families = groups.C_LABELS, groups.C_FAMILIES
-    reserved = c_words.RESERVED
+    group_names, reserved = groups.C_LABELS, c_words.RESERVED
 
     def word_of(self, label: str) -> Word | None:
         if label in self.fixed:

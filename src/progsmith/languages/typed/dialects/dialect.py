@@ -18,10 +18,8 @@ class TypedDialect(ABC):
     fixed: Mapping[str, w.Word]
     """The tokens of every vocabulary. A corpus adds its literals and built-ins."""
     always: Sequence[str]
-    """These are added as if the corpus had them, because the pressure counts on them."""
+    """These are added as if the corpus had them, because the lookahead counts on them."""
     group_names: Sequence[str]
-    families: Sequence[int]
-    """Bit sets of the groups that a model takes for one another."""
     reserved: AbstractSet[str]
     """What a fresh name must not be."""
 

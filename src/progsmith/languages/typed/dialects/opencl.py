@@ -38,16 +38,15 @@ class _OpenCL(TypedDialect):
     features = Features(kernels=True, address_spaces=True, folded_constants=True)
     fixed = w.fixed_words({"vec_step": rules.LANES_OF}, _KEYWORDS, groups.LABELS)
     always = ("0", "1", "x", "y", "z", "w", "xy", "xyz", "CLK_LOCAL_MEM_FENCE")
-    group_names, families, reserved = groups.LABELS, groups.FAMILIES, RESERVED
+    group_names, reserved = groups.LABELS, RESERVED
 
     def word_of(self, label: str) -> Word | None:
         if label in self.fixed:
             return self.fixed[label]
         if label in builtins.CONSTANTS:
-            flags = w.TAKES_FENCE * label.endswith("_MEM_FENCE")
-            return Word(w.LITERAL, builtins.CONSTANTS[label] | v.FOLDS, number=-1, traits=flags)
+            return Word(w.LITERAL, builtins.CONSTANTS[label] | v.FOLDS, number=-1)
         if overloads := builtins.signatures(label):
-            return Word(w.BUILTIN, overloads=len(overloads), traits=_traits(label, overloads[0]))
+            return Word(w.BUILTIN, overloads=len(overloads), traits=_traits(label))
         return w.number_word(label.lower()) or _swizzle(label)
 
     def signatures(self, name: str) -> Sequence[Prototype]:
@@ -64,15 +63,13 @@ class _OpenCL(TypedDialect):
 OPENCL = _OpenCL()
 
 
-def _traits(name: str, signature: Prototype) -> int:
+def _traits(name: str) -> int:
     is_fence = name == "barrier" or name.endswith("mem_fence")
     has_effect = is_fence or name in (*builtins.WRITERS, "wait_group_events", "prefetch")
     return (
         w.GIVES_ID * name.endswith("_id")
         | w.HAS_EFFECT * has_effect
         | w.EXACT * name.startswith("as_")
-        | w.TAKES_DIMENSION * (name.startswith("get_") and signature[1:] == (v.UINT,))
-        | w.TAKES_FENCE * is_fence
     )
 
 

@@ -1,5 +1,6 @@
-"""What the sampler prefers among valid tokens. Unlike the masks, it may forbid valid programs.
+"""Which valid tokens the sampler refuses all the same. Unlike the masks, this may forbid programs.
 
-`weighing` tries a token on a copy of the parser's state, and calls each of the rules: `boosts`,
-`pressure`, `lookahead` and `repetition`. The parser depends on none of them.
+`weighing` tries a token on a copy of the parser's state. It refuses what the parser warns of, what
+`lookahead` finds no way to finish, and what would miss the `goals`. No rule shifts the odds of the
+other tokens, and the parser depends on none of them.
 """

@@ -1,12 +1,12 @@
 """Whether what has been started can be finished in a straightforward way.
 
 `a[x` with a float `x` is valid, since `a[x > 0]` is, but a model that has been let in there can
-only get out by writing nonsense. This is pressure, so it need not be sound.
+only get out by writing nonsense. This is no mask, so it need not be sound.
 """
 
 from progsmith.languages.typed.guidance import operands, scope
 from progsmith.languages.typed.guidance.operands import Search
-from progsmith.languages.typed.parser import groups, placement, rules, tags
+from progsmith.languages.typed.parser import groups, placement, rules, statements, tags
 from progsmith.languages.typed.parser import state as s
 from progsmith.languages.typed.parser import values as v
 from progsmith.languages.typed.parser import words as w
@@ -20,6 +20,8 @@ def can_finish(state: State, signatures: Signatures, search: Search) -> bool:
     """This may change the state, so pass it a copy."""
     mode, frame = state.mode, s.top(state)
     search.count, steps_left = 0, operands.steps_after(state, state.steps)
+    if mode == s.OPERATOR and frame.kind == s.CASE:
+        return not statements.case_taken(state, state.number)
     if mode == s.OPERATOR:
         operands.visit(search, state.depth - 1, state.value, steps_left)
         return operands.reaches_statement(state, signatures, search)

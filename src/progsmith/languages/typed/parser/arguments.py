@@ -21,13 +21,13 @@ def begin_call(state: State, word: Word) -> None:
         frame.first_overload, frame.overloads = word.first_overload, word.overloads
         frame.traits, frame.format_at = word.traits, word.format_at
         if word.traits & w.DOES_IO:
-            flow.store(state)
+            state.stores = True
         return
     s.push(state, s.CALL).symbol = state.found
     callee = state.symbols[state.found]
     state.size += callee.size * callee.unread
     if callee.stores:
-        flow.store(state)
+        state.stores = True
     callee.unread = False
 
 
@@ -101,7 +101,7 @@ def _next_argument(state: State, frame: Frame, is_last: bool, signatures: Signat
         return calls.result(state, frame) | (converted & v.DUBIOUS)
     is_input = frame.traits & w.WRITES_FIRST_ONLY and given > 1
     if frame.traits & w.HAS_EFFECT and not is_input and flow.leads_outside(state, value):
-        flow.store(state)
+        state.stores = True
     signature = signatures[frame.first_overload]
     if frame.traits & w.VARIADIC and given + (not is_last) > signature.count:
         frame.count = min(given, w.MAX_ARGUMENTS)

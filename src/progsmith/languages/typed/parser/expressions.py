@@ -24,6 +24,8 @@ def operand(state: State, word: Word) -> bool:
     frame, kind = s.top(state), word.kind
     state.mode, state.number, state.parts = s.OPERATOR, -1, flow.ALL_PARTS
     state.steps = 0
+    is_format = frame.traits & w.VARIADIC != 0 and frame.count == frame.format_at
+    s.warn(state, is_format and kind != w.LITERAL)
     if kind == w.LITERAL:
         state.value, state.number = word.value, -1 if word.is_spelling else word.number
     elif kind == w.OPAQUE:
@@ -225,8 +227,6 @@ def infix(state: State, word: Word) -> bool:
         works = rules.binary(word.operator, state.value, v.INT) != v.ERROR
         works = works or rules.binary(word.operator, state.value, state.value) != v.ERROR
         s.reject(state, not works)
-        if word.operator == rules.EQUALITY and state.value & v.PLAIN:
-            state.compared |= flow.bit(state, v.root(state.value))
         _open_operator(state, s.BINARY, word.operator)
     else:
         return s.syntax_error(state)

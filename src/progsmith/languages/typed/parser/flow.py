@@ -6,9 +6,7 @@ None of this affects validity. It errs towards calling a variable uninitialised.
 from progsmith.languages.typed.parser import groups
 from progsmith.languages.typed.parser import state as s
 from progsmith.languages.typed.parser import values as v
-from progsmith.languages.typed.parser import words as w
 from progsmith.languages.typed.parser.state import Frame, State, Symbol
-from progsmith.languages.typed.parser.words import Word
 from progsmith.native import helper
 
 ALL_PARTS = -1
@@ -27,7 +25,6 @@ def declare_local(state: State, index: int, initialised: bool) -> None:
     symbol.unread, symbol.written = True, state.position
     s.warn(state, not initialised and state.function >= 0 and not bit(state, index))
     if initialised:
-        symbol.source = v.root(state.value) if state.value & v.PLAIN else -1
         may_be_null = state.has.general_pointers and v.level(symbol.value) == v.POINTER
         is_null = may_be_null and state.value & v.ZERO != 0
         if is_null or (state.value & (v.FOLDS | v.KNOWN) and v.is_number(symbol.value)):
@@ -74,15 +71,6 @@ def mention(state: State, index: int) -> None:
 
 
 @helper
-def store(state: State) -> None:
-    conditions = state.returns // 2
-    for depth in range(state.depth):
-        conditions += state.frames[depth].kind >= s.THEN
-    state.stores = True
-    state.surely_stores |= conditions <= 1
-
-
-@helper
 def is_outside(state: State, target: int) -> bool:
     """Say whether an object outlives the function. In C, that is all but its own variables."""
     if state.has.address_spaces:
@@ -103,7 +91,7 @@ def leads_outside(state: State, value: int) -> bool:
 @helper
 def write(state: State, target: int, parts: int) -> None:
     if is_outside(state, target):
-        store(state)
+        state.stores = True
     _assign(state, v.root(target), parts)
 
 
@@ -114,8 +102,7 @@ def _assign(state: State, index: int, parts: int) -> None:
     symbol = state.symbols[index]
     symbol.value &= ~v.UNSET
     symbol.unassigned &= ~parts
-    state.compared &= ~bit(state, index)
-    symbol.written, symbol.known, symbol.source = state.position, 0, -1
+    symbol.written, symbol.known = state.position, 0
     symbol.writes += 1
     if symbol.unassigned == 0:
         state.unset &= ~bit(state, index)
@@ -159,27 +146,3 @@ def uncalled_helpers(state: State) -> int:
     for index in range(state.symbol_count):
         count += state.symbols[index].group == groups.FUNCTION and state.symbols[index].unread
     return count
-
-
-@helper
-def is_assigned_already(state: State) -> bool:
-    """Say whether the statement so far spells a target of an earlier one in the block, probably."""
-    return state.targets >> state.hashed % 61 & 1 != 0
-
-
-@helper
-def note(state: State, word: Word) -> None:
-    """Keep track of what the block has assigned to, by a hash of each target's tokens."""
-    is_barrier = word.kind == w.BUILTIN and word.traits & w.TAKES_FENCE
-    if is_barrier or word.kind in (w.OPEN_BLOCK, w.CLOSE_BLOCK):
-        state.targets = 0
-    elif word.kind == w.ASSIGN and state.mode == s.OPERATOR:
-        state.overwrites = is_assigned_already(state)
-        state.targets |= 1 << state.hashed % 61
-    if (word.kind == w.USE and word.group >= groups.POINTERS) or word.kind == w.OPEN_BLOCK:
-        state.since_memory = 0
-    state.since_memory += word.kind == w.SEMICOLON
-    identity = word.operator + word.number + word.keyword + word.first_overload
-    identity += (word.value + word.lanes + word.format_at) % 65521
-    identity = state.found if word.kind == w.USE else identity
-    state.hashed = (state.hashed * 8191 + word.kind * 131 + identity) % 1_000_003

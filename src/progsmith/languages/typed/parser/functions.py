@@ -100,8 +100,8 @@ def after_parameters(state: State, word: Word) -> bool:
     if state.has.recursion:
         state.symbols[state.function].group = groups.FUNCTION
     s.push(state, s.BODY)
-    state.unset = state.returns = state.compared = 0
-    state.unreachable = state.stores = state.surely_stores = False
+    state.unset = 0
+    state.unreachable = state.stores = False
     return s.expect(state, word.kind == w.OPEN_BLOCK, s.STATEMENT)
 
 

@@ -4,7 +4,6 @@ from progsmith.languages.typed.parser import (
     arguments,
     declarations,
     expressions,
-    flow,
     functions,
     groups,
     initialisers,
@@ -53,17 +52,16 @@ def _take_word(state: State, word: Word, signatures: Signatures) -> None:
         return
     if state.mode in (s.ITEM, s.STATEMENT, s.AFTER_THEN):
         state.began = state.position
-        state.unsure, state.hashed, state.mentioned = False, 0, 0
+        state.unsure, state.mentioned = False, 0
     if state.mode == s.ITEM and state.depth == 1 and word.kind != w.END:
         state.size = 0
     is_mark = word.traits == w.KERNEL and not state.has.kernels  # `<entry>` has no text
     state.size += word.kind < w.PAD and not is_mark
     state.unsure |= word.kind == w.OPAQUE
-    s.warn(state, word.kind == w.OPAQUE or word.is_spelling)
+    s.warn(state, (word.kind == w.OPAQUE and state.mode != s.ATTRIBUTE) or word.is_spelling)
     if word.kind == w.USE and state.found < 0 and word.group < groups.FUNCTION:
         s.reject(state, True)
         state.found = s.placeholder(state)
-    flow.note(state, word)
     if state.found < 0 and (word.kind == w.USE or state.older):
         s.syntax_error(state)
     elif word.kind == w.ATTRIBUTE and state.mode != s.ATTRIBUTE:
@@ -181,7 +179,7 @@ def _in_declaration(state: State, word: Word) -> bool:
 
 @helper
 def _begin_attribute(state: State) -> None:
-    s.warn(state, True)
+    s.warn(state, not (state.has.kernels and state.mode == s.ITEM and state.depth == 1))
     if state.mode in (s.BEGINNING, s.SIZE, s.MEMBER, s.OPERATOR, s.FINISHED):
         s.syntax_error(state)
         return

@@ -4,8 +4,6 @@ Groups are coarser than types, so that `int` and `uint` code teach the model the
 and they tell the roles of scalars apart, so that k stays small and means something.
 """
 
-from collections.abc import Iterable
-
 from progsmith.languages.typed.parser import values as v
 from progsmith.languages.typed.parser.features import Features
 from progsmith.native import helper
@@ -43,24 +41,6 @@ C_LABELS = (
         for element in ("int", "float", "char", "any", "struct")
     ),
     *("function", "typedef", "tag"),
-)
-
-
-def _bit_sets(*families: Iterable[int]) -> tuple[int, ...]:
-    return tuple(sum(1 << group for group in family) for family in families)
-
-
-FAMILIES = _bit_sets(
-    (INT, GIVEN_INT, ID, COUNTER),
-    (FLOAT, GIVEN_FLOAT, FLOAT2, FLOAT_VECTOR, INT_VECTOR, RECORD),
-    (IMAGE_IN, IMAGE_OUT),
-    *(range(first, first + 5) for first in range(POINTERS, FUNCTION, 5)),
-    (FUNCTION,),
-    (TYPEDEF,),
-)
-C_FAMILIES = _bit_sets(
-    (INT, GIVEN_INT, COUNTER, GLOBAL_NUMBER, FLOAT, GIVEN_FLOAT),
-    (RECORD, *range(POINTERS, FUNCTION)),
 )
 
 

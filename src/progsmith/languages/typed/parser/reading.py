@@ -55,7 +55,6 @@ def follow(
     words: Sequence[Word],
     signatures: Signatures,
     ids: Sequence[TokenIds],
-    history: Sequence[Tokens],
     rows: Sequence[Inputs],
 ) -> None:
     """Advance each step's slot by its token, and fill in the rest of the step.
@@ -69,8 +68,6 @@ def follow(
         word = words[step.token]
         if word.kind == w.START:
             s.reset(state)
-        if state.position < len(history[0]):
-            history[slots[at]][state.position] = step.token
         state.older += step.older
         grammar.advance(state, word, signatures)
         if step.name != GIVEN:

@@ -99,7 +99,6 @@ class Symbol:
     written: int  # the position of its latest assignment
     uses: int  # how often it has been named since its declaration
     writes: int
-    source: int  # the variable that it is still a copy of, or -1
     known: int  # FOLDS, and perhaps ZERO, if it holds a constant for all that the code shows
     unread: bool  # its latest value, or itself, has not been used
     is_incomplete: bool  # a tag whose body has not closed
@@ -138,19 +137,11 @@ class State:
     number: int  # its value, if it is an integer literal; otherwise -1
     parts: int  # a bit for each lane or field of its variable that it covers
     steps: int  # the subscripts and members that led to it
-    # Data flow, for warnings and cues
+    # Data flow, for warnings, cues and scopes
     unset: int  # a bit for each local that may be uninitialised
     unreachable: bool
     stores: bool  # the function writes to something that outlives it
-    # Statistics that only guidance uses
-    surely_stores: bool  # under at most one condition, which an optimiser will hardly rule out
-    overwrites: bool  # the assignment just begun has one of `targets` as its target
-    targets: int  # a bit for the hash of each target assigned in this block
-    hashed: int  # the statement's tokens so far
     mentioned: int  # a bit for each local that the statement, or the test of a loop, has named
-    compared: int  # a bit for each local that has been tested for equality since it was assigned
-    returns: int
-    since_memory: int  # statements since one named a pointer or an array
     # What `reset` leaves as it is
     has: Features
     frames: Annotated[list[Frame], MAX_DEPTH]
@@ -278,7 +269,7 @@ def add_symbol(state: State, value: int, owner: int) -> int:
     symbol = state.symbols[state.symbol_count]
     clear(symbol, _SYMBOL_BYTES)
     symbol.group, symbol.value, symbol.owner = groups.HIDDEN, value, owner
-    symbol.serial = symbol.name = symbol.source = -1
+    symbol.serial = symbol.name = -1
     symbol.declared = symbol.named = state.position
     state.symbol_count += 1
     return state.symbol_count - 1

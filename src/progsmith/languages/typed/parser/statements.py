@@ -46,7 +46,6 @@ def statement(state: State, word: Word) -> bool:
 @helper
 def _jump(state: State, kind: int) -> None:
     if kind == w.RETURN:
-        state.returns += 1
         s.push(state, s.RETURN).left = state.symbols[state.function].value & v.TYPE
         state.mode = s.OPERAND
     elif kind == w.GOTO:

@@ -22,7 +22,7 @@ SIZE_DEPENDENT, SIGNEDNESS, STATIC, EXTERN, NAMED = (1 << bit for bit in range(7
 HAS_TYPE, UNMODELLED, UNSIZED, FROM_ID, LONG_LONG = (1 << bit for bit in range(16, 21))
 ARGUMENT = 1 << 21  # a type that a macro takes, as in `va_arg(list, int)`
 # What is special about a built-in.
-GIVES_ID, HAS_EFFECT, EXACT, TAKES_DIMENSION, TAKES_FENCE = (1 << bit for bit in range(24, 29))
+GIVES_ID, HAS_EFFECT, EXACT = (1 << bit for bit in range(24, 27))
 VARIADIC, DOES_IO, WRITES_FIRST_ONLY = (1 << bit for bit in range(29, 32))  # `...` is VARIADIC too
 # What is special about a swizzle.
 REPEATS, HALVES = 1 << 32, 1 << 33

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from typed_tools import SLOT, at_mark, factors, guide_for, kernel, vocabulary_for
 
+from progsmith.config import SamplingSettings
 from progsmith.languages import get_language
-from progsmith.languages.typed.guidance import pressure
 from progsmith.syntax.lexer import lex
+from progsmith.tokens.vocabulary import START
 
 OPENCL = get_language("opencl")
 
@@ -17,7 +18,6 @@ UNWISE = [
     "float a[4]; a[4@] = 1;",
     "p[@f > 0] = 1;",
     "p[0] = i / @0;",
-    "p[i] = p[i]@;",
     "if (i < @i) p[0] = 1;",
     "if (i @= 1) p[0] = 1;",
     "i @+ 1;",
@@ -39,15 +39,15 @@ WISE = [
 
 
 @pytest.mark.parametrize("body", UNWISE)
-def test_pressure_forbids_what_the_masks_must_allow(body):
+def test_full_guidance_forbids_what_the_masks_must_allow(body):
     (*before, marked), _ = at_mark(kernel(body), "full")
     assert all(before)
-    assert marked <= pressure._CANCELLING  # forbidden, or as good as that
+    assert marked == 0
     assert all(at_mark(kernel(body))[0])
 
 
 @pytest.mark.parametrize("body", WISE)
-def test_pressure_lets_sensible_code_through(body):
+def test_full_guidance_lets_sensible_code_through(body):
     vocabulary = vocabulary_for(kernel(body))
     assert all(factors(vocabulary, vocabulary.encode(kernel(body)), "full"))
 
@@ -59,24 +59,37 @@ def test_a_kernel_cannot_close_below_the_least_size():
     assert at_mark(text, "full", min_tokens=size + 1)[0][-1] == 0
 
 
-def test_unread_values_are_favoured_and_hold_their_block_open():
-    def last(body):
-        return at_mark(f"kernel void A(global int* a) {{ int b = a[1]; {body} }}", "full")[0][-1]
+def test_an_overgrown_kernel_must_close_and_then_is_given_up():
+    def last(count, rest):
+        text = "kernel void A(global int* a) { " + "a[0] += a[1]; " * count + rest
+        vocabulary = vocabulary_for(text)
+        ids = vocabulary.codec.read(text, is_whole=False).tokens
+        return factors(vocabulary, [START, vocabulary.ids["<size 50>"], *ids], "full")[-1]
 
-    assert last("a[0] = @b;") > last("a[2] = b; a[0] = @b;")
-    assert last("a[0] = 1; @") < last("a[0] = b; @")
+    assert [last(6, "a"), last(7, "a"), last(7, "}")] == [1, 0, 1]
+    for count, terms in ((7, 13), (0, 15)):  # The kernel is too long, and then the statement.
+        assert [last(count, "a[0] = a[1]" + " + a[1]" * n) for n in (terms - 1, terms)] == [1, 0]
 
 
-def test_repeating_training_text_is_discouraged_whatever_the_names():
-    head = "kernel void A(global int* a, int b) { a[0] = a[1] * b + a[2] - b; "
-    trained, disguised = head + "if (b) a[3] = 0; }", head.replace("int", "uint").replace("1", "3")
-    vocabulary = vocabulary_for(trained, disguised)
-    runs = vocabulary.index_runs([vocabulary.encode(trained)], 10_000)
+def test_a_long_prompt_uses_up_no_room():
+    prompt = "kernel void A(global int* a) { " + "a[0] += a[1]; " * 40 + "*a = 1" + " + a[1]" * 20
+    vocabulary, settings = vocabulary_for(prompt), SamplingSettings(prompt=prompt, min_tokens=0)
+    guide, opening = vocabulary.guide(1, settings), vocabulary.prompt(settings).openings[0]
+    guide.push(np.zeros(len(opening), np.int32), opening)
+    guide.weigh(SLOT, weights := np.ones((1, len(vocabulary)), np.float32))
+    assert weights[0, vocabulary.ids["+"]] == 1
 
-    def last(text):
-        return factors(vocabulary, vocabulary.encode(text)[:-1], "full", runs=runs)[-1]
 
-    assert last(disguised + "if") < last(disguised + "while")
+def test_a_kernel_cannot_do_without_an_output_unless_that_is_allowed():
+    text = "kernel void A(global const int* a, local int* b@) { *b = *a; }"
+    assert at_mark(text, "full")[0][-1] == 0
+    assert at_mark(text, "full", require_store=False)[0][-1] == 1
+
+
+def test_a_kernel_may_state_its_work_group_size():
+    text = "__attribute__((reqd_work_group_size(8, 1, 1))) kernel void A(global int* a) { *a = 1; }"
+    vocabulary = vocabulary_for(text)
+    assert set(factors(vocabulary, vocabulary.encode(text), "full")) == {1}
 
 
 def test_drawing_lazily_gives_the_weighed_distribution():
