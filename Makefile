@@ -9,8 +9,7 @@ MODELS := src/progsmith/models/ready_made
 install: $(INSTALLED)
 
 demo: $(INSTALLED)
-	$(BIN)/progsmith run $$(cat examples/demo/sources.txt) \
-	    --config examples/demo/settings.toml --count 200 --out demo-output
+	$(BIN)/progsmith sample --count 20
 
 # The OpenCL model starts from the C model, so that one comes first.
 models: $(INSTALLED)

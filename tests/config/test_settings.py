@@ -67,10 +67,6 @@ def test_one_size_limit_moves_the_default_of_the_other():
     assert Settings().updated({"sampling.min_tokens": 1500}).sampling.max_tokens == 3000
 
 
-def test_the_demo_s_settings_load():
-    assert "dct_8x8*.cl" in Settings.load(ROOT / "examples/demo/settings.toml").corpus.exclude
-
-
 @pytest.mark.parametrize(
     ("changes", "guidance"),
     [
