@@ -69,6 +69,13 @@ def test_tokens_that_the_files_lack_keep_their_rows(source, settings, tiny_model
     assert [has_moved(label) for label in ("get_global_id", "barrier")] == [True, False]
 
 
+@pytest.mark.parametrize(("given", "epoch"), [({}, 3), ({"training.keep": "best"}, 1)])
+def test_the_last_weights_are_kept_unless_the_best_are_asked_for(source, settings, given, epoch):
+    never_better = {"training.learning_rate": 0, "training.epochs": 3}
+    tuned = progsmith.train(source, settings=settings.updated(never_better | given))
+    assert tuned.training["best_epoch"] == epoch
+
+
 def test_a_vocabulary_of_c_is_carried_over_to_opencl():
     of_c = fit_vocabulary("typed_c", ["int f(char* a) { return strlen(a) + cbrt(77); }"] * 2)
     vocabulary = inherit_vocabulary(of_c, "typed", [KERNEL])

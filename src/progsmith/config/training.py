@@ -63,7 +63,10 @@ class TrainingSettings(Section):
     shuffle: bool = True
     """Reorder the rows, or a stream's whole programs, before each epoch, the first included."""
     keep: Literal["best", "every_epoch"] = "best"
-    """`every_epoch` keeps each epoch's weights; the model is then that of epoch `epochs`."""
+    """`every_epoch` keeps each epoch's weights; the model is then that of epoch `epochs`.
+
+    Unless this is given, fine-tuning keeps its last weights.
+    """
     patience: NonNegativeInt = 5
     """Stop after this many epochs with no better validation loss, unless 0 or `every_epoch`."""
     time_limit_seconds: PositiveFloat | None = None

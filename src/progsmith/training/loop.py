@@ -172,7 +172,8 @@ class TrainingLoop:
         if guard.has_exploded(trial_loss) or not math.isfinite(loss):
             raise self._divergence(f"the loss was {trial_loss:.4g}, and {loss:.4g} in validation")
         best = self.history.best
-        if best is None or loss < best.loss or self.plan.recipe.keeps_epochs:
+        recipe = self.plan.recipe
+        if best is None or loss < best.loss or recipe.keeps_epochs or recipe.keeps_last:
             self.history.best = Best(self.position.epochs + 1, loss)
             self.best_weights = self.trainer.weights()
         if self.position.batch == self.plan.steps_per_epoch:

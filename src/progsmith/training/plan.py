@@ -43,10 +43,9 @@ class FineTuning(NamedTuple):
 
 FINE_TUNING = (
     FineTuning(up_to_tokens=100_000, most_epochs=5, rate_share=0.08, decay_share=0.0),
-    FineTuning(up_to_tokens=1_000_000, most_epochs=5, rate_share=0.3, decay_share=0.1),
+    FineTuning(up_to_tokens=1_000_000, most_epochs=12, rate_share=0.5, decay_share=0.3),
     FineTuning(up_to_tokens=math.inf, most_epochs=5, rate_share=0.6, decay_share=1.0),
 )
-FINE_TUNING_TOKENS = {"cpu": 1_200_000, "cuda": 50_000_000}
 
 Value = TypeVar("Value")
 
@@ -69,6 +68,8 @@ class TrainingRecipe:
     rho: float = 0.99
     shuffle: bool = True
     keeps_epochs: bool = False
+    keeps_last: bool = False
+    """Weights from before the rate has fallen may validate better, but their samples are worse."""
 
     def choices(self) -> dict[str, object]:
         """Leave out choices at their defaults, so that a new choice renames no earlier run."""
@@ -116,7 +117,9 @@ def plan_training(
     epochs = _default_epochs(store.train_tokens, spec, device)
     if fine_tunes:
         decay *= tuning.decay_share
-        epochs = min(math.ceil(FINE_TUNING_TOKENS[device] / store.train_tokens), tuning.most_epochs)
+        epochs = min(
+            math.ceil(FEWEST_TOKENS_TRAINED[device] / store.train_tokens), tuning.most_epochs
+        )
     is_decoupled = chosen.optimizer in ("adamw", "muon")
     recipe = TrainingRecipe(
         optimizer=chosen.optimizer,
@@ -132,6 +135,7 @@ def plan_training(
         rho=chosen.rho,
         shuffle=chosen.shuffle,
         keeps_epochs=chosen.keep == "every_epoch",
+        keeps_last=fine_tunes and "keep" not in chosen.model_fields_set,
     )
     return TrainingPlan(recipe, chosen.epochs or epochs, steps_per_epoch)
 

@@ -1,7 +1,7 @@
 """Typed tokens for OpenCL and C.
 
-`parser` says what is valid, and `guidance` what is preferred. A dialect is data for both, and
-`codec` uses the parser to turn text into tokens and back.
+`parser` says what is valid, and `guidance` what is refused all the same. A dialect is data for
+both, and `codec` uses the parser to turn text into tokens and back.
 """
 
 from progsmith.languages.typed.codec import Codec, choose_labels, stores_to_global
