@@ -19,6 +19,7 @@ from judging import add_judge_arguments, judge
 from measure import measure, print_table
 
 import progsmith
+from progsmith.languages.scopes import ROW_LENGTH, TOKEN
 from progsmith.models import make_decoder
 from progsmith.sampling.drawing import draw
 from progsmith.sampling.loop_factory import DEFAULT_SLOTS
@@ -40,12 +41,13 @@ def decode_freely(
         np.zeros(rows, np.int32),
         random.choice(lengths, rows),
     )
+    scopes = np.zeros((rows, ROW_LENGTH), np.int64)  # Without a parser there are no names.
     with make_decoder(network, rows, max(lengths), device) as decoder:
         steps, started = -1, time.perf_counter()
         while steps < 1 or time.perf_counter() - started < seconds:
-            tokens = draw(
-                decoder.step(slots, tokens, positions), slots, streams, None, settings.sampling
-            )
+            scopes[:, TOKEN] = tokens
+            logits = decoder.step(slots, scopes if network.spec.pointer else tokens, positions)
+            tokens = draw(logits, slots, streams, None, settings.sampling)
             positions += 1
             ended = positions == ends
             positions[ended], ends[ended] = 0, random.choice(lengths, ended.sum())
