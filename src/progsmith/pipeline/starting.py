@@ -15,6 +15,7 @@ from progsmith.tokens.kinds import choose_kind
 from progsmith.tokens.store import TokenStore
 from progsmith.training.start import A_ROW_FOR_EACH_TOKEN, Start
 
+_DROPOUT = PRESETS["small"].dropout  # That of the start suited another amount of data.
 _FREE_TO_CHANGE = ("dropout", "context")
 
 
@@ -60,7 +61,7 @@ def inherited_spec(start: Model, store: TokenStore, settings: ModelSettings) -> 
         "vocabulary_size": len(store.vocabulary),
         "context": store.context,
         "delimited": not store.is_stream,
-        "dropout": spec.dropout if settings.dropout is None else settings.dropout,
+        "dropout": _DROPOUT if settings.dropout is None else settings.dropout,
     }
     return spec.model_copy(update=changes)
 

@@ -94,5 +94,5 @@ def _sizes(settings: SamplingSettings) -> dict[str, float]:
 
 
 def _preference(size: int) -> float:
-    """Give the factor on a size. Large programs take longer and make less sense, so it is low."""
-    return max(size, 50) ** -3.0
+    """Give the factor on a size. Large programs have more flaws and make less sense."""
+    return max(size, 50) ** -5.0
