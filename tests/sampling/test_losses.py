@@ -48,7 +48,7 @@ def test_a_slow_run_says_what_it_loses_as_it_goes_and_when_stopped(
     model, tiny_settings, monkeypatch, caplog, stop
 ):
     def stop_after_the_first_loss(*progress):
-        if any(" lost: " in message for message in caplog.messages):
+        if any(re.search(r" lost: [^.]*--check", message) for message in caplog.messages):
             raise stop
 
     monkeypatch.setattr(rejections, "FIRST_SECONDS", 0)

@@ -71,7 +71,8 @@ def test_tokens_that_the_files_lack_keep_their_rows(source, settings, tiny_model
 
 @pytest.mark.parametrize(("given", "epoch"), [({}, 3), ({"training.keep": "best"}, 1)])
 def test_the_last_weights_are_kept_unless_the_best_are_asked_for(source, settings, given, epoch):
-    never_better = {"training.learning_rate": 0, "training.epochs": 3}
+    never_better = {"training.learning_rate": 0, "model.dropout": 0, "training.epochs": 3}
+    never_better["training.start_from"] = "ready-made"
     tuned = progsmith.train(source, settings=settings.updated(never_better | given))
     assert tuned.training["best_epoch"] == epoch
 
