@@ -1,7 +1,7 @@
 """Describes a launch, with all that is needed to run a kernel again in the same way."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
@@ -11,7 +11,6 @@ from progsmith.config.settings import validated
 from progsmith.errors import FormatError, SettingsError
 from progsmith.formats.versions import check_version
 
-FORMAT, VERSION = "progsmith-launch", 1
 GUARD_BYTES, MAX_GUARD_BYTES = 1 << 14, 1 << 24
 
 Kind = Literal["value", "global", "constant", "local", "image", "sampler"]
@@ -56,7 +55,31 @@ class Argument(Section):
         return self
 
 
-class Launch(Section):
+class Described(Section):
+    """What a manifest holds as a JSON object that names its format and version."""
+
+    FORMAT: ClassVar[str]
+    VERSION: ClassVar[int] = 1
+
+    def to_json(self) -> dict[str, Any]:
+        content = self.model_dump(mode="json", exclude_defaults=True)
+        return {"format": self.FORMAT, "version": self.VERSION, **content}
+
+    @classmethod
+    def from_json(cls, content: Any, where: str = "") -> Self:
+        where = where or f"the {cls.__name__.lower()}"
+        if not isinstance(content, dict) or content.get("format") != cls.FORMAT:
+            raise FormatError(f"{where} is not a {cls.FORMAT} description")
+        check_version(content.get("version"), cls.VERSION, where)
+        try:
+            return validated(cls, {k: content[k] for k in content.keys() - {"format", "version"}})
+        except SettingsError as error:
+            raise FormatError(f"{where} is damaged: {error}") from None
+
+
+class Launch(Described):
+    FORMAT: ClassVar[str] = "progsmith-launch"
+
     kernel: str
     global_size: Shape
     local_size: Shape
@@ -70,20 +93,6 @@ class Launch(Section):
     @property
     def bytes(self) -> int:
         return sum(a.bytes + a.margin * a.stride for a in self.arguments if a.kind != "local")
-
-    def to_json(self) -> dict[str, Any]:
-        content = self.model_dump(mode="json", exclude_defaults=True)
-        return {"format": FORMAT, "version": VERSION, **content}
-
-    @classmethod
-    def from_json(cls, content: Any, where: str = "the launch") -> Self:
-        if not isinstance(content, dict) or content.get("format") != FORMAT:
-            raise FormatError(f"{where} is not a {FORMAT} description")
-        check_version(content.get("version"), VERSION, where)
-        try:
-            return validated(cls, {k: content[k] for k in content.keys() - {"format", "version"}})
-        except SettingsError as error:
-            raise FormatError(f"{where} is damaged: {error}") from None
 
     @model_validator(mode="after")
     def _groups_fill_the_range(self) -> Self:
