@@ -45,6 +45,12 @@ class SamplingSettings(Section):
 
     By default it is on with full guidance, unless `require_store` or `require_initialised` is off.
     """
+    sound: bool | None = None
+    """Emit only OpenCL that has a proved contract, and C that has inputs for which it is defined.
+
+    Its default is that of `tidy`. If the model or the prompt allows no proof, sampling warns and
+    goes on without one.
+    """
     runnable: bool = False
     """Emit only kernels that pass the driver's check, each with a launch that replays it."""
     like: Path | None = None
@@ -85,6 +91,10 @@ class SamplingSettings(Section):
     @property
     def refuses_flaws(self) -> bool:
         return self._is_on(self.require_flawless)
+
+    @property
+    def proves(self) -> bool:
+        return self._is_on(self.sound)
 
     def _is_on(self, switch: bool | None) -> bool:
         wants_results = self.require_store and self.require_initialised
