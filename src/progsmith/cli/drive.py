@@ -96,7 +96,7 @@ def _files(
     files = list(read_kernel_files(paths, settings.corpus))
     sized = "sizes" in settings.execution.model_fields_set
     if not launch_file:
-        return [replace(file, launch=None) for file in files] if sized else files
+        return [replace(f, launch=None) if sized and not f.contract else f for f in files]
     if sized:
         raise SettingsError("a launch description fixes the size: give --launch or --size")
     try:
@@ -106,11 +106,12 @@ def _files(
     if isinstance(content, dict):
         content = content.get("launch", content)
     launch = Launch.from_json(content, str(launch_file))
-    return [replace(file, launch=launch) for file in files]
+    return [replace(file, launch=launch, contract=None) for file in files]
 
 
 def _describe(driver: "Driver", files: Sequence["KernelFile"]) -> None:
-    verdicts = driver.check([file.text for file in files], [file.launch for file in files])()
+    texts, launches = [file.text for file in files], [file.launch for file in files]
+    verdicts = driver.check(texts, launches, [file.contract for file in files])()
     for file, verdict in zip(files, verdicts, strict=True):
         entry = {"file": file.name, "outcome": verdict.outcome, "detail": verdict.detail}
         print(json.dumps(entry | {"launch": verdict.launch and verdict.launch.to_json()}))

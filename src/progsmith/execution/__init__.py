@@ -1,5 +1,6 @@
 """Runs OpenCL kernels: derives their launches, checks that they do useful work, and times them."""
 
+from progsmith.contracts.contract import Contract
 from progsmith.contracts.launch import Launch
 from progsmith.execution.driver import Driver
 from progsmith.execution.outcomes import Outcome, Row, Verdict
@@ -7,6 +8,7 @@ from progsmith.execution.screening import screen
 from progsmith.execution.sources import KernelFile, read_kernel_files
 
 __all__ = [
+    "Contract",
     "Driver",
     "KernelFile",
     "Launch",

@@ -1,11 +1,9 @@
 """Tries a kernel under one derived launch after another, without excusing a real fault."""
 
 import signal
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import chain
 
-from progsmith.contracts.launch import Launch
 from progsmith.contracts.planning import Plan, Planner
 from progsmith.execution.outcomes import Failure, Outcome, Verdict
 
@@ -23,15 +21,6 @@ def verdict_under(plan: Plan, failure: Failure | None, *, find_races: bool) -> V
     if failure.signal == signal.SIGSEGV and plan.leaves_buffers and plan.farthest < _WILD_BYTES:
         failure = Failure(Outcome.OUT_OF_BOUNDS, "it indexes far outside any buffer")
     return Verdict(failure.outcome, failure.detail, plan.launch.kernel, plan.launch)
-
-
-def sized_launches(planner: Planner, plan: Plan, sizes: Sequence[int]) -> dict[Launch, str]:
-    """Return the distinct launches for these sizes, each with why it falls short, if it does."""
-    notes: dict[Launch, list[str]] = defaultdict(list)
-    for size in sizes:
-        launch, reason = planner.scaled(plan, size)
-        notes[launch] += [f"not {size:,} work-items: {reason}"] if reason else []
-    return {launch: "; ".join(each) for launch, each in notes.items()}
 
 
 def find_launch(

@@ -4,13 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 from progsmith.execution.devices import Session
 from progsmith.execution.logs import build_log, first_error
 from progsmith.execution.outcomes import NO_MEMORY, Failure, Outcome
-from progsmith.execution.runtimes import opencl
+from progsmith.execution.runtimes import empty_cache, opencl
 from progsmith.execution.steps import Steps
+from progsmith.syntax.lexer import is_name
 from progsmith.toolchain.opencl import version_flag
 
 # With a global offset, the work-groups swap places, and so run in the opposite order.
@@ -49,6 +51,9 @@ _OUT_OF_LINE = "".join(
 _HAS_DIRECTIVE = re.compile(r"#(?!\s*pragma\s+unroll\b)|_Pragma|%:|\?\?")
 _NAMES_PER_TIME_LIMIT = 32
 
+_programs: dict[tuple[str, str], Any] = {}
+"""What this worker has built, by text and options. One task may build for the next."""
+
 
 @dataclass(frozen=True)
 class BuildInput:
@@ -80,6 +85,8 @@ class Builder:
     seconds: float
     eager: bool
     """PoCL makes machine code on a kernel's first run, in its time, unless asked for binaries."""
+    seeks_culprit: bool = True
+    """Whether to find the texts that a failed build is due to. If not, they all fail."""
 
     def build(self, sources: Sequence[BuildInput]) -> Iterator[tuple[BuildInput, Built | Failure]]:
         apart = [s for s in sources if not s.names or _HAS_DIRECTIVE.search(s.text)]
@@ -99,6 +106,8 @@ class Builder:
         program = self.steps.risk(key, seconds, partial(self._compile, text, sources[0].standard))
         if not isinstance(program, Failure):
             yield from ((s, Built(program, "" if alone else _suffix(s))) for s in sources)
+        elif not self.seeks_culprit:
+            yield from ((source, program) for source in sources)
         elif alone and program.outcome is Outcome.PROGRAM_COMPILATION_FAILURE:
             yield sources[0], program
         elif alone:
@@ -111,16 +120,35 @@ class Builder:
         cl = opencl()
         prelude = self.prelude + _OUT_OF_LINE * (UNOPTIMISED in self.options)
         options = f"{version_flag(standard)} {self.options}" if standard else self.options
+        source = (prelude + text).replace("\0", " ")
         try:
-            source = (prelude + text).replace("\0", " ")
-            program = cl.Program(self.session.context, source).build(options)
-            if self.eager:
-                program.get_info(cl.program_info.BINARY_SIZES)
-            return program
+            if (source, options) not in _programs:
+                program = cl.Program(self.session.context, source).build(options)
+                if self.eager:
+                    program.get_info(cl.program_info.BINARY_SIZES)
+                _programs[source, options] = program
+            return _programs[source, options]
         except cl.Error as error:
             if error.code == cl.status_code.OUT_OF_HOST_MEMORY:
                 return NO_MEMORY
             return Failure(Outcome.PROGRAM_COMPILATION_FAILURE, first_error(build_log(error)))
+
+
+def forget_programs() -> None:
+    _programs.clear()
+    empty_cache()
+
+
+def declared_names(lexemes: Sequence[str]) -> tuple[str, ...]:
+    """Find the names at file scope without a compiler. A name that is missed may fail a build."""
+    names, depth, is_value = set(), 0, False
+    for lexeme, following in pairwise(lexemes):
+        depth += (lexeme in "({[") - (lexeme in ")}]")
+        if not depth and lexeme in "=,;":
+            is_value = lexeme == "="
+        elif not (depth or is_value) and following in "({[=,;" and is_name(lexeme):
+            names.add(lexeme)
+    return tuple(sorted(names - {"struct", "union", "enum", "__attribute__"}))
 
 
 def _suffix(source: BuildInput) -> str:

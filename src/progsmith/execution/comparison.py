@@ -26,7 +26,7 @@ def time_on_both(
     """Return each device's rows, reusing those of an earlier call with the same `purpose`."""
     execution = settings.execution.model_dump(mode="json", exclude={"device"})
     setup = [__version__, purpose, execution, settings.seed, [d.device.name for d in drivers]]
-    keys = [digest_of(setup, file.name, file.text) for file in files]
+    keys = [digest_of(setup, f.name, f.text, f.contract and f.contract.to_json()) for f in files]
     with DiskCache(settings.work_dir / "cache" / "timings.sqlite") as cache:
         known = {n: rows for n, key in enumerate(keys) if (rows := cache.get(key))}
         wanted = ((n, file) for n, file in enumerate(files) if n not in known)
@@ -55,16 +55,19 @@ def _time_wave(
     """The first device derives the launches, within the limits of both. The second replays them."""
     one, other = drivers
     sizes = settings.execution.sizes
-    jobs = [Job(file.text, sizes=sizes, peers=(other.device,)) for file in files.values()]
+    # A launch that stands alone has only one size.
+    growing = (file if file.contract else replace(file, launch=None) for file in files.values())
+    jobs = [replace(one.job_for(file, sizes), peers=(other.device,)) for file in growing]
     derived = one.check_jobs(jobs)()
-    replays = [
-        Job(job.text, tuple(k.verdict.launch for k in kernels if k.verdict.launch))
-        for job, kernels in zip(jobs, derived, strict=True)
-    ]
-    replayed = other.check_jobs(replays)()
+    replayed = other.check_jobs(list(map(_replay, jobs, derived)))()
     first = list(one.time_checked(files, list(map(_shared, derived, replayed, derived))))
     second = other.time_checked(files, list(map(_shared, replayed, derived, derived)))
     return [iter(first), second]
+
+
+def _replay(job: Job, derived: CheckedFile) -> Job:
+    launches = tuple(kernel.verdict.launch for kernel in derived if kernel.verdict.launch)
+    return Job(job.text, launches, contract=job.contract if launches == job.launches else None)
 
 
 def _shared(own: CheckedFile, theirs: CheckedFile, derived: CheckedFile) -> CheckedFile:

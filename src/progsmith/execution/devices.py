@@ -10,6 +10,7 @@ from progsmith.errors import ToolchainError
 from progsmith.execution.runtimes import SERIAL, Runtime, configure, opencl
 
 _CPU_RUNTIMES = {"Portable Computing Language": Runtime.POCL, "Intel(R) OpenCL": Runtime.INTEL}
+_ON_CALLERS_THREAD = 1 << 31  # CL_QUEUE_THREAD_LOCAL_EXEC_ENABLE_INTEL
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,11 @@ def open_session(address: Address, folder: Path) -> Session:
         raise ToolchainError("its runtime has stopped listing it")
     cl, handle = opencl(), handles[position]
     context = cl.Context([handle])
-    queue = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+    properties = cl.command_queue_properties.PROFILING_ENABLE
+    # Otherwise a second thread takes each command, and spins on another core between them.
+    if address.threads == SERIAL and "cl_intel_exec_by_local_thread" in handle.extensions:
+        properties |= _ON_CALLERS_THREAD
+    queue = cl.CommandQueue(context, properties=properties)
     return Session(_describe(handle, address), handle, context, queue)
 
 

@@ -6,12 +6,16 @@ kernels, and then times those launches. Its workers run the functions of `tasks`
 
 import logging
 import math
+import re
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from functools import cached_property
+from itertools import chain, filterfalse, islice
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from progsmith.arguments import checked
 from progsmith.config import Settings
+from progsmith.contracts.contract import Contract
 from progsmith.contracts.launch import Launch
 from progsmith.execution.devices import Device
 from progsmith.execution.outcomes import Row, Verdict
@@ -30,6 +34,7 @@ logger = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
 _LEAST_BATCH, _MOST_BATCH = 8, 32  # files, which a worker builds as one program
+_HARMLESS_OPTION = re.compile(r"-(cl-|[gOwW])")
 
 
 class Driver:
@@ -72,14 +77,19 @@ class Driver:
 
     @checked
     def check(
-        self, texts: Sequence[str], launches: Sequence[Launch | None] | None = None
+        self,
+        texts: Sequence[str],
+        launches: Sequence[Launch | None] | None = None,
+        contracts: Sequence[Contract | None] | None = None,
     ) -> Callable[[], list[Verdict]]:
         """Start the check, and give a function that waits for a verdict on each text.
 
         Of several kernels in a text, the first that fails speaks for it. A launch is replayed.
+        A contract spares the analysis, and gives its least launch to a text that has none.
         """
-        pairs = zip(texts, launches or [None] * len(texts), strict=True)
-        wait = self.check_jobs([_job(text, launch) for text, launch in pairs])
+        nothing = [None] * len(texts)
+        given = zip(texts, launches or nothing, contracts or nothing, strict=True)
+        wait = self.check_jobs([self.job_for(KernelFile("", *each)) for each in given])
         return lambda: [
             min((kernel.verdict for kernel in kernels), key=lambda verdict: verdict.passed)
             for kernels in wait()
@@ -90,7 +100,8 @@ class Driver:
     ) -> Iterator[Row]:
         """Yield a row for each run of each kernel at each size, or one for its failure.
 
-        A file that has a launch is timed with that alone. Nothing else runs while one is timed.
+        A file that has a launch and no contract is timed with that launch alone. Nothing else
+        runs while a kernel is timed.
         """
         return chain.from_iterable(self.time_by_file(files, progress=progress))
 
@@ -109,28 +120,45 @@ class Driver:
             logger.warning("%s is a simulator: kernels are checked, not timed", self.device_name)
         progress("Driving kernels", 0, total)
         while some := dict(islice(wanted, self.files_at_once)):
-            wait = self.check_jobs([_job(file.text, file.launch, sizes) for file in some.values()])
+            wait = self.check_jobs([self.job_for(file, sizes) for file in some.values()])
             for rows in self.time_checked(some, wait()):
                 yield rows
                 progress("Driving kernels", rows[0].instance + 1, total)
 
+    def job_for(self, file: KernelFile, sizes: tuple[int, ...] = ()) -> Job:
+        launch, contract = file.launch, file.contract
+        if contract and launch and not _is_instance(launch, contract):
+            contract = None
+        if contract and not self._keeps_meaning:
+            launch = contract = None
+        if contract and not launch:
+            launch = contract.launch(contract.least_n, self._settings.seed)
+        return Job(file.text, (launch,) if launch else (), sizes, contract=contract)
+
+    @cached_property
+    def _keeps_meaning(self) -> bool:
+        return keeps_meaning(self._settings.execution.build_options)
+
     def check_jobs(self, jobs: Sequence[Job]) -> Callable[[], list[CheckedFile]]:
         """Share the jobs among the workers, and give a function that waits for their results."""
-        size = min(max(math.ceil(len(jobs) / self._testbed.workers), _LEAST_BATCH), _MOST_BATCH)
-        futures = [self._testbed.check(batch) for batch in _batches(jobs, size)]
+        futures = [self._testbed.check(batch) for batch in self._batches(jobs)]
         return lambda: [kernels for future in futures for kernels in future.result()]
 
     def time_checked(
         self, files: Mapping[int, KernelFile], results: Sequence[CheckedFile]
     ) -> Iterator[list[Row]]:
         """Time the launches that the check found in these numbered files, and yield their rows."""
-        batches, numbered = _batches(results, _MOST_BATCH), iter(files.items())
+        batches, numbered = self._batches(results), iter(files.items())
         options = self._settings.execution.build_options
         for batch, (device, timings) in zip(batches, self._testbed.time(batches), strict=True):
             left = iter(timings)
             for kernels in batch:
                 instance, file = next(numbered)
                 yield list(rows_of(instance, file.name, device, options, kernels, left))
+
+    def _batches(self, items: Sequence[Item]) -> list[Sequence[Item]]:
+        size = min(max(math.ceil(len(items) / self._testbed.workers), _LEAST_BATCH), _MOST_BATCH)
+        return [items[start : start + size] for start in range(0, len(items), size)]
 
 
 def installed_devices(settings: Settings) -> list[str]:
@@ -142,9 +170,12 @@ def installed_devices(settings: Settings) -> list[str]:
         return [device.name for device in inventory.devices]
 
 
-def _job(text: str, launch: Launch | None, sizes: tuple[int, ...] = ()) -> Job:
-    return Job(text, (launch,) if launch else (), sizes)
+def keeps_meaning(build_options: str) -> bool:
+    """Tell whether the options leave a program as it was proved, and warn if they may not."""
+    if other := next(filterfalse(_HARMLESS_OPTION.match, shlex.split(build_options)), None):
+        logger.warning("contracts are not used, since %s may change what was proved", other)
+    return not other
 
 
-def _batches(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
-    return [items[start : start + size] for start in range(0, len(items), size)]
+def _is_instance(launch: Launch, contract: Contract) -> bool:
+    return launch == contract.launch(contract.n_for(launch.work_items), launch.seed)

@@ -31,8 +31,17 @@ def make_data(argument: Argument, *seed: int) -> Bytes:
             bounds = (0, 1) if numbers.dtype.kind == "b" else argument.integers
             drawn = _integers(source, numbers.size, *bounds)
         with np.errstate(over="ignore"):
-            numbers[:] = np.resize(drawn.astype(numbers.dtype), numbers.shape)
+            _tile(numbers, drawn.astype(numbers.dtype))
     return data
+
+
+def _tile(numbers: NDArray[Any], pattern: NDArray[Any]) -> None:
+    if not numbers.flags.c_contiguous:
+        numbers[:] = np.resize(pattern, numbers.shape)
+        return
+    flat = numbers.reshape(-1)
+    for start in range(0, flat.size, pattern.size):
+        flat[start : start + pattern.size] = pattern[: flat.size - start]
 
 
 def _integers(source: np.random.PCG64, count: int, low: int, high: int) -> NDArray[Any]:

@@ -56,7 +56,8 @@ def drive_to_file(
 
 
 def _digest(file: KernelFile) -> str:
-    return digest_of(file.name, file.text, file.launch and file.launch.to_json())[:16]
+    contract = [file.contract.to_json()] if file.contract else []
+    return digest_of(file.name, file.text, file.launch and file.launch.to_json(), *contract)[:16]
 
 
 def count_outcomes(rows: Sequence[Cells]) -> Counter[str]:

@@ -77,17 +77,20 @@ class Runner:
                 raise Failed(Outcome.NONDETERMINISTIC, f"{name} differs between runs on one input")
         self._require_useful(inputs, first)
 
+    def warm_up(self) -> None:
+        self._bind(GuardedBuffer)
+        self._first_run(self._payload(0))
+
     def time(self) -> list[Timing]:
         self._bind(GuardedBuffer)
-        payload, seconds = self._payload(0), self._settings.timeout_seconds * _TIMED_FACTOR
-        # The driver compiles for the size of the work-group in the first run.
-        output = self._run(payload, seconds=seconds + self._settings.build_seconds / 4)
+        payload = self._payload(0)
+        output = self._first_run(payload)
         moved = sum(b.argument.bytes * (1 + b.argument.writable) for b in self._buffers.values())
         memory = [self._info("LOCAL_MEM_SIZE"), self._info("PRIVATE_MEM_SIZE")]
         timings = []
         for _ in range(self._settings.runs):
             copies = [buffer.write(payload[index]) for index, buffer in self._buffers.items()]
-            run = self._enqueue(seconds)
+            run = self._enqueue(self._settings.timeout_seconds * _TIMED_FACTOR)
             copies += [self._buffers[index].read(data) for index, data in output.items()]
             transfer, kernel = sum(map(_nanoseconds, copies)), _nanoseconds(run)
             timings.append(Timing(memory[0], memory[1], moved, transfer, kernel))
@@ -155,6 +158,11 @@ class Runner:
             for index, argument in enumerate(self._launch.arguments)
             if argument.kind not in ("local", "sampler")
         }
+
+    def _first_run(self, payload: Payload) -> Payload:
+        """The driver compiles for the size of the work-group in this run."""
+        seconds = self._settings.timeout_seconds * _TIMED_FACTOR + self._settings.build_seconds / 4
+        return self._run(payload, seconds=seconds)
 
     def _run(
         self, payload: Payload, *, pattern: int = 0, reverse: bool = False, seconds: float = 0

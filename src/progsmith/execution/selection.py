@@ -91,6 +91,10 @@ class Inventory:
         memory = (self._settings.memory_mib << 20) + more_bytes
         return Pool(workers, timeout_seconds=math.inf, memory_bytes=memory)
 
+    def timer(self, device: Device) -> Pool:
+        """Open a pool of one worker, with room for a thread on every core."""
+        return self.pool(device, 1, more_bytes=(os.cpu_count() or 1) * _BYTES_FOR_A_THREAD)
+
     def oclgrind(self) -> Device:
         if not (devices := self._list(library := oclgrind_library())):
             raise ToolchainError(f"Oclgrind's {library} does not load")
@@ -100,9 +104,8 @@ class Inventory:
         """Try the device in a new pool, and raise ToolchainError if it does not work."""
         options = self._settings.build_options
         arguments = (device.address, REVERSIBLE, options, self.folder)
-        threads = (os.cpu_count() or 1) * _BYTES_FOR_A_THREAD
         with ExitStack() as stack:
-            pool = stack.enter_context(self.pool(device, 1, more_bytes=threads))
+            pool = stack.enter_context(self.timer(device))
             trial = partial(pool.submit, try_device, *arguments, timeout_seconds=_SECONDS)
             try:
                 opened = surviving_kills(lambda: trial().result())

@@ -1,15 +1,17 @@
-"""Reads kernel files, with their includes inlined and the launch that was saved for each."""
+"""Reads kernel files, with their includes inlined and what a manifest says of their launches."""
 
+import hashlib
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from progsmith.arguments import checked
 from progsmith.config import CorpusSettings
+from progsmith.contracts.contract import Contract
 from progsmith.contracts.launch import Launch
-from progsmith.formats.samples import MANIFEST, saved_launch
+from progsmith.formats.samples import MANIFEST, launch_entry
 from progsmith.store import decode_text, is_archive
 from progsmith.toolchain.includes import IncludeResolver
 
@@ -25,13 +27,15 @@ class KernelFile:
     text: str
     """The source, with its includes inlined and the user's macros defined."""
     launch: Launch | None = None
+    contract: Contract | None = None
+    """It gives the launches of all sizes, unless `launch` is not one of its own."""
 
 
 @checked
 def read_kernel_files(
     paths: Sequence[str | Path], settings: CorpusSettings
 ) -> Iterator[KernelFile]:
-    """Read files, folders and archives. A file gets the launch that a manifest beside it lists."""
+    """Read files, folders and archives. A manifest beside a file gives its launch and contract."""
     from progsmith.analysis.inputs import OPENCL_SUFFIXES, read_programs
 
     def from_path(path: Path, files: Iterable["ProgramFile"]) -> Iterator[KernelFile]:
@@ -40,8 +44,7 @@ def read_kernel_files(
             everything = read_programs([path], OPENCL_SUFFIXES + _HEADER_SUFFIXES)
             members = {posixpath.normpath(member.name): member.text for member in everything}
         for file in files:
-            text = self_contained(file, settings, members).text
-            yield KernelFile(file.name, text, _saved_launch(file))
+            yield _with_saved(self_contained(file, settings, members), file.folder)
 
     opened = [(Path(path), read_programs([path], OPENCL_SUFFIXES)) for path in paths]
     return (file for path, files in opened for file in from_path(path, files))
@@ -80,7 +83,16 @@ def self_contained(
     return KernelFile(file.name, f"{prelude}#line 1\n{text}" if prelude else text)
 
 
-def _saved_launch(file: "ProgramFile") -> Launch | None:
-    if not file.folder or not (saved := saved_launch(path := file.folder / Path(file.name).name)):
-        return None
-    return Launch.from_json(saved, f"the launch of {path.name} in {file.folder / MANIFEST}")
+def _with_saved(file: KernelFile, folder: Path | None) -> KernelFile:
+    if not folder or not (entry := launch_entry(folder / Path(file.name).name)):
+        return file
+    where = f"of {entry.file} in {folder / MANIFEST}"
+    if entry.contract:
+        if entry.sha256 not in (None, hashlib.sha256(file.text.encode()).hexdigest()):
+            return (
+                file  # After an edit or a macro's definition, it is not the text that was proved.
+            )
+        file = replace(file, contract=Contract.from_json(entry.contract, f"the contract {where}"))
+    if entry.launch:
+        file = replace(file, launch=Launch.from_json(entry.launch, f"the launch {where}"))
+    return file

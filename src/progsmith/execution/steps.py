@@ -81,10 +81,13 @@ class Steps:
     def once(self, key: Hashable, work: Callable[[], Result]) -> Result:
         """Do the work and record its result, so that it is not done again after a loss."""
         if key not in self._known:
-            self._known[key] = self._noted(work())
-            _append(self._journal, _KNOWN, key, self._known[key])
+            self.record(key, work())
         result: Result = self._known[key]
         return result
+
+    def record(self, key: Hashable, result: object) -> None:
+        self._known[key] = self._noted(result)
+        _append(self._journal, _KNOWN, key, result)
 
     def risk(self, key: Hashable, seconds: float, work: Callable[[], Result]) -> Result | Failure:
         """Do the work in this process, unless it is known to take the process down."""

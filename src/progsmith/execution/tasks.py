@@ -1,7 +1,7 @@
 """The tasks that a testbed's workers run: check, time or inspect a batch of programs."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
@@ -9,23 +9,35 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from progsmith.config import ExecutionSettings
+from progsmith.contracts.contract import Contract
 from progsmith.contracts.forms import Kernel, LoweredProgram, is_id
-from progsmith.contracts.launch import Launch
+from progsmith.contracts.launch import Argument, Launch
 from progsmith.contracts.planning import Limits, Plan, Planner
-from progsmith.execution.attempts import find_launch, sized_launches, verdict_under
-from progsmith.execution.building import REVERSIBLE, UNOPTIMISED, Builder, BuildInput, Built
+from progsmith.execution.attempts import find_launch, verdict_under
+from progsmith.execution.building import (
+    REVERSIBLE,
+    UNOPTIMISED,
+    Builder,
+    BuildInput,
+    Built,
+    declared_names,
+    forget_programs,
+)
 from progsmith.execution.devices import Address, Device, open_session
 from progsmith.execution.health import require_health
 from progsmith.execution.outcomes import Failure, Outcome, Verdict
 from progsmith.execution.running import Runner, Timing, attempt
-from progsmith.execution.runtimes import SERIAL, Runtime, empty_cache
+from progsmith.execution.runtimes import SERIAL, Runtime
+from progsmith.execution.sizing import fits, sized_launches, under_contract
 from progsmith.execution.steps import Steps
+from progsmith.syntax.lexer import lex
 from progsmith.workers import MachineError, WorkerLost
 
 Result = TypeVar("Result")
 _MOST_ID_CALLS = 40
 """Unoptimised builds are quicker, but not with more calls than this for PoCL to inline."""
 _RUNTIME_FAULTS = (Outcome.CL_ERROR, Outcome.UNSUPPORTED_BY_DEVICE)
+_UNEXPLAINED = (*_RUNTIME_FAULTS, Outcome.CRASH, Outcome.UNKNOWN_ERROR)
 
 
 @dataclass(frozen=True)
@@ -52,6 +64,8 @@ class Job:
     sizes: tuple[int, ...] = ()
     peers: tuple[Device, ...] = ()
     """The derived launches must suit these other devices too."""
+    contract: Contract | None = None
+    """Its kernel is checked with its launch in `launches`, and gets other sizes from this."""
 
 
 @dataclass(frozen=True)
@@ -68,52 +82,35 @@ CheckedFile = list[CheckedKernel]
 
 
 def check_batch(setup: Setup, jobs: Sequence[Job], journal: Path) -> list[CheckedFile]:
-    """Read and build the jobs' programs, and look for a launch under which each kernel passes."""
-    from progsmith.execution.diagnosis import read_for
-
+    """Build the jobs' programs, and find a launch under which each kernel passes."""
     # One compilation of a kernel then serves every launch.
     os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"
     context = _BatchContext(setup, journal, UNOPTIMISED, checks=True)
-    programs, sources, results = [], [], {}
-    for index, job in enumerate(jobs):
-        read = context.ask_clang(("read", index), read_for, job.text)
-        program, standard = (
-            (LoweredProgram(error=read.detail), "") if isinstance(read, Failure) else read
-        )
-        programs.append(program)
-        if program.is_too_deep:  # The device's compiler might overflow its stack.
-            results[index] = [CheckedKernel(Verdict(Outcome.UNKNOWN_ERROR, program.error))]
-        else:
-            sources.append(BuildInput(index, job.text, program.names, standard))
-
-    def check(builder: Builder, some: Sequence[BuildInput]) -> Iterator[tuple[int, CheckedFile]]:
-        for source, built in builder.build(some):
-            n = source.index % len(jobs)
-            work = partial(_check_program, context, source, jobs[n], programs[n], built)
-            yield n, context.steps.once(("program", source.index), work)
-
-    is_pocl = setup.device.runtime is Runtime.POCL
-    light = [s for s in sources if not is_pocl or _id_calls(programs[s.index]) <= _MOST_ID_CALLS]
-    results |= check(context.builder, light)
-    # Runtimes are little tested without optimisation, and their faults are not the kernels'.
-    settled = {
-        n
-        for n, kernels in results.items()
-        if programs[n].error or all(k.verdict.outcome not in _RUNTIME_FAULTS for k in kernels)
-    }
-    again = [replace(s, index=s.index + len(jobs)) for s in sources if s.index not in settled]
-    results |= check(replace(context.builder, options=setup.settings.build_options), again)
+    numbered = {n: _within_limits(job, context.limits(job.peers)) for n, job in enumerate(jobs)}
+    results = dict(_check_unread(context, numbered))
+    if others := {n: job for n, job in numbered.items() if n not in results}:
+        results |= _read_and_check(context, others, len(jobs))
     context.finish()
-    return [results[n] for n in range(len(jobs))]
+    return [results[n] for n in numbered]
+
+
+def prepare_batch(setup: Setup, files: Sequence[CheckedFile], journal: Path) -> None:
+    """Compile for `time_batch`, which is to follow in this worker and with the same journal."""
+    context = _BatchContext(setup, journal)
+    for n, built in _build_again(context, files, _timed_launches):
+        # PoCL compiles in a kernel's first run, and what suits a large range also serves a small.
+        if setup.device.runtime is Runtime.POCL and isinstance(built, Built):
+            for kernel in filter(_timed_launches, files[n]):
+                largest = max(kernel.launches, key=lambda launch: launch.work_items)
+                if failure := context.run(("first", n, largest), Runner.warm_up, built, largest):
+                    context.steps.record(("run", (n, largest)), failure)  # A hang is not repeated.
 
 
 def time_batch(
     setup: Setup, files: Sequence[CheckedFile], journal: Path
 ) -> list[list[Timing] | Failure]:
     """Time each launch of each kernel, and return the results in that order."""
-    return _run_launches(
-        _BatchContext(setup, journal), files, lambda kernel: kernel.launches, Runner.time
-    )
+    return _run_launches(_BatchContext(setup, journal), files, _timed_launches, Runner.time)
 
 
 def inspect_batch(setup: Setup, files: Sequence[CheckedFile], journal: Path) -> list[CheckedFile]:
@@ -182,36 +179,114 @@ class _BatchContext:
     def finish(self) -> None:
         if self.steps.has_doubts:
             require_health(self.session, self.builder.prelude)
-        empty_cache()
+        forget_programs()
+
+
+def _within_limits(job: Job, limits: Limits) -> Job:
+    """Where a contract's launch is too much for a device, the search may find less."""
+    if not job.contract or all(fits(launch, limits) for launch in job.launches):
+        return job
+    return replace(job, launches=(), contract=None)
+
+
+def _check_unread(
+    context: _BatchContext, jobs: Mapping[int, Job]
+) -> Iterator[tuple[int, CheckedFile]]:
+    """Check the programs that have contracts, and leave out those whose failure needs clang."""
+    sources = []
+    for n, job in jobs.items():
+        lexemes = lex(job.text) if job.contract else []
+        if len(job.launches) == lexemes.count("kernel") + lexemes.count("__kernel") == 1:
+            sources.append(BuildInput(n, job.text, declared_names(lexemes)))
+    for source, built in replace(context.builder, seeks_culprit=False).build(sources):
+        job = jobs[source.index]
+        if isinstance(built, Failure) or _refusal(
+            context.session.device, job.launches[0].arguments
+        ):
+            continue
+        checked = _check_contracted(context, source.index, job, built)
+        if checked.verdict.outcome not in _UNEXPLAINED:
+            yield source.index, [replace(checked, source=source)]
+
+
+def _read_and_check(
+    context: _BatchContext, jobs: Mapping[int, Job], stride: int
+) -> dict[int, CheckedFile]:
+    """Each further build of a job has an index that is `stride` higher, to tell its steps apart."""
+    from progsmith.execution.diagnosis import read_for
+
+    setup, programs, sources, results = context.setup, {}, {}, {}
+    for n, job in jobs.items():
+        read = context.ask_clang(("read", n), read_for, job.text)
+        program, standard = (
+            (LoweredProgram(error=read.detail), "") if isinstance(read, Failure) else read
+        )
+        programs[n] = program
+        if program.is_too_deep:  # The device's compiler might overflow its stack.
+            results[n] = [CheckedKernel(Verdict(Outcome.UNKNOWN_ERROR, program.error))]
+        else:
+            sources[n] = BuildInput(n + stride, job.text, program.names, standard)
+
+    def check(builder: Builder, some: Sequence[BuildInput]) -> Iterator[tuple[int, CheckedFile]]:
+        for source, built in builder.build(some):
+            n = source.index % stride
+            work = partial(_check_program, context, source, jobs[n], programs[n], built)
+            yield n, context.steps.once(("program", source.index), work)
+
+    is_pocl = setup.device.runtime is Runtime.POCL
+    light = [
+        s for n, s in sources.items() if not is_pocl or _id_calls(programs[n]) <= _MOST_ID_CALLS
+    ]
+    results |= check(context.builder, light)
+    # Runtimes are little tested without optimisation, and their faults are not the kernels'.
+    settled = {
+        n
+        for n, kernels in results.items()
+        if programs[n].error or all(k.verdict.outcome not in _RUNTIME_FAULTS for k in kernels)
+    }
+    again = [replace(s, index=s.index + stride) for n, s in sources.items() if n not in settled]
+    results |= check(replace(context.builder, options=setup.settings.build_options), again)
+    return results
 
 
 def _id_calls(program: LoweredProgram) -> int:
     return max((sum(map(is_id, kernel.nodes)) for kernel in program.kernels), default=0)
 
 
-def _run_launches(
+def _build_again(
     context: _BatchContext,
     files: Sequence[CheckedFile],
-    launches_of: Callable[[CheckedKernel], Iterable[Launch]],
-    action: Callable[[Runner], Result],
-) -> list[Result | Failure]:
-    launches = [[each for kernel in kernels for each in launches_of(kernel)] for kernels in files]
+    launches_of: Callable[[CheckedKernel], Sequence[Launch]],
+) -> Iterator[tuple[int, Built | Failure]]:
+    """Build the files that have launches, and yield each with its index."""
     sources = [
         replace(source, index=index)
         for index, kernels in enumerate(files)
-        if launches[index] and (source := kernels[0].source)
+        if any(map(launches_of, kernels)) and (source := kernels[0].source)
     ]
-    results: dict[tuple[int, int], Result | Failure] = {}
     for source, built in context.builder.build(sources):
-        if isinstance(built, Failure):
-            built = context.explained(source, built)
-        for n, launch in enumerate(launches[source.index]):
-            key = (source.index, n)
-            results[key] = (
-                built if isinstance(built, Failure) else context.run(key, action, built, launch)
-            )
+        yield source.index, built if isinstance(built, Built) else context.explained(source, built)
+
+
+def _run_launches(
+    context: _BatchContext,
+    files: Sequence[CheckedFile],
+    launches_of: Callable[[CheckedKernel], Sequence[Launch]],
+    action: Callable[[Runner], Result],
+) -> list[Result | Failure]:
+    results: dict[int, list[Result | Failure]] = {}
+    for n, built in _build_again(context, files, launches_of):
+        launches = [each for kernel in files[n] for each in launches_of(kernel)]
+        results[n] = [
+            built if isinstance(built, Failure) else context.run((n, each), action, built, each)
+            for each in launches
+        ]
     context.finish()
-    return [results[key] for key in sorted(results)]
+    return [result for n in sorted(results) for result in results[n]]
+
+
+def _timed_launches(kernel: CheckedKernel) -> list[Launch]:
+    return list(kernel.launches)
 
 
 def _passed_launch(kernel: CheckedKernel) -> list[Launch]:
@@ -275,29 +350,46 @@ def _check_kernel(
         return verdict_under(plan, failure, find_races=settings.find_races)
 
     saved = next((launch for launch in job.launches if launch.kernel == kernel.name), None)
-    if refusal := _refusal(device, kernel, saved):
+    if refusal := _mismatch(device, kernel, saved):
         return CheckedKernel(Verdict(refusal.outcome, refusal.detail, kernel.name))
+    if saved and job.contract and job.contract.kernel == kernel.name:
+        return _check_contracted(context, next(keys), replace(job, launches=(saved,)), built)
     planner = Planner(kernel, context.limits(job.peers), context.setup.seed)
     if saved:
         verdict = judge(planner.adopted(saved))
         return CheckedKernel(verdict, {saved: ""} if verdict.passed and device.is_timed else {})
     verdict, plan = find_launch(planner, judge, settings.attempts)
     sizes = job.sizes if verdict.passed and device.is_timed else ()
-    return CheckedKernel(verdict, sized_launches(planner, plan, sizes))
+    return CheckedKernel(verdict, sized_launches(partial(planner.scaled, plan), sizes))
 
 
-def _refusal(device: Device, kernel: Kernel, saved: Launch | None) -> Failure | None:
-    arguments = kernel.arguments
+def _check_contracted(context: _BatchContext, key: Any, job: Job, built: Built) -> CheckedKernel:
+    (launch,) = job.launches
+    if failure := context.run(key, Runner.check, built, launch):
+        return CheckedKernel(Verdict(failure.outcome, failure.detail, launch.kernel, launch))
+    assert job.contract
+    scaled = partial(under_contract, job.contract, context.limits(job.peers), context.setup.seed)
+    launches = sized_launches(scaled, job.sizes if context.session.device.is_timed else ())
+    return CheckedKernel(Verdict(Outcome.PASS, "", launch.kernel, launch), launches)
+
+
+def _mismatch(device: Device, kernel: Kernel, saved: Launch | None) -> Failure | None:
     if kernel.unsupported:
         return Failure(Outcome.UNSUPPORTED_ARGUMENTS, kernel.unsupported)
+    if refusal := _refusal(device, kernel.arguments):
+        return refusal
+    if saved and [(a.kind, a.stride) for a in saved.arguments] != [
+        (a.kind, a.stride) for a in kernel.arguments
+    ]:
+        return Failure(Outcome.INVALID_DYNAMIC_PARAMS, "the launch is for other parameters")
+    return None
+
+
+def _refusal(device: Device, arguments: Sequence[Argument]) -> Failure | None:
     if not arguments:
         return Failure(Outcome.NO_ARGUMENTS)
     if not any(argument.writable for argument in arguments):
         return Failure(Outcome.NO_MUTABLE_ARGUMENTS)
     if any(argument.image for argument in arguments) and not device.has_images:
         return Failure(Outcome.UNSUPPORTED_BY_DEVICE, "the device lacks images")
-    if saved and [(a.kind, a.stride) for a in saved.arguments] != [
-        (a.kind, a.stride) for a in arguments
-    ]:
-        return Failure(Outcome.INVALID_DYNAMIC_PARAMS, "the launch is for other parameters")
     return None

@@ -44,6 +44,7 @@ class ManifestEntry(BaseModel):
     nearest: Nearest | None = None
     outcome: str | None = None
     launch: dict[str, Any] | None = None
+    contract: dict[str, Any] | None = None
     target: Any = None
     distance: float | None = None
     sample: int | None = None
@@ -74,11 +75,11 @@ def manifest_lines(folder: Path) -> LineIndex:
     return _indexed(folder / MANIFEST, file_stamp(folder / MANIFEST))
 
 
-def saved_launch(program: Path) -> dict[str, Any] | None:
-    """Return the launch, as JSON, that a manifest beside the program records for it."""
+def launch_entry(program: Path) -> ManifestEntry | None:
+    """Return the program's line in a manifest beside it, if that may have a launch or contract."""
     if not (manifest := program.with_name(MANIFEST)).is_file():
         return None
-    return _launches(manifest, file_stamp(manifest)).get(program.name)
+    return _launch_entries(manifest, file_stamp(manifest)).get(program.name)
 
 
 @lru_cache(maxsize=16)
@@ -87,11 +88,12 @@ def _indexed(manifest: Path, stamp: Hashable) -> LineIndex:
 
 
 @lru_cache(maxsize=4)
-def _launches(manifest: Path, stamp: Hashable) -> dict[str, dict[str, Any] | None]:
+def _launch_entries(manifest: Path, stamp: Hashable) -> dict[str, ManifestEntry]:
     lines = enumerate(decode_text(manifest.read_bytes()).split("\n"))
-    # The file may be another tool's, so lines without a launch are not judged.
-    entries = (parse_entry(line, manifest, number) for number, line in lines if '"launch"' in line)
-    return {entry.file: entry.launch for entry in entries}
+    # The file may be another tool's, so the other lines are not judged.
+    wanted = ((n, line) for n, line in lines if '"launch"' in line or '"contract"' in line)
+    entries = (parse_entry(line, manifest, number) for number, line in wanted)
+    return {entry.file: entry for entry in entries}
 
 
 class SampleWriter:
