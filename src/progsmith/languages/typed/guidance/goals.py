@@ -23,6 +23,7 @@ class Goals:
     max_tokens: int
     needs_store: bool
     prompt_tokens: int
+    must_link: bool
 
 
 @helper
@@ -30,6 +31,8 @@ def allow(goals: Goals, before: State, word: Word, after: State) -> bool:
     """Judge a token by the parser's state before and after it. If none passes, it is rewound."""
     if before.entry_points:
         return word.kind == w.END
+    if goals.must_link and before.has.prototypes and _only_declares(before, word, after):
+        return False
     # A program that outgrows the size that it announced has lost its way. Announced sizes are 1.4
     # apart, so past 1.5 times its own it must come to an end, and at twice that it is given up.
     planned = max(before.planned, goals.min_tokens, _LEAST_PLANNED)
@@ -54,6 +57,15 @@ def allow(goals: Goals, before: State, word: Word, after: State) -> bool:
         return True
     begins_store = _is_output(after, after.found) if after.found >= 0 else word.kind == w.BUILTIN
     return lacks_store and begins_store
+
+
+@helper
+def _only_declares(before: State, word: Word, after: State) -> bool:
+    """Say whether the token commits the program to a name that it would not define."""
+    if after.mode in (s.PARAMETER, s.AFTER_PARAMETERS):
+        return after.symbols[after.symbol_count - 1].serial < 0  # a parameter without a name
+    is_prototype = before.mode == s.AFTER_PARAMETERS and word.kind == w.SEMICOLON
+    return is_prototype or (word.kind == w.QUALIFIER and word.traits & w.EXTERN != 0)
 
 
 @helper

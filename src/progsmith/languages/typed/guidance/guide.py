@@ -19,9 +19,8 @@ class TypedGuide:
         self, codec: Codec, slots: int, settings: SamplingSettings, prompt_tokens: int = 0
     ) -> None:
         self._codec, self._states = codec, codec.new_states(slots)
-        goals = Goals(
-            settings.min_tokens, settings.max_tokens, settings.require_store, prompt_tokens
-        )
+        sizes = settings.min_tokens, settings.max_tokens
+        goals = Goals(*sizes, settings.require_store, prompt_tokens, settings.proves)
         self._goals = table(Goals, [goals] if settings.guidance == "full" else [])
 
     def push(self, slots: Slots, tokens: Tokens, with_scopes: bool = False) -> Inputs:
