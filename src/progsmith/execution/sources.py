@@ -11,7 +11,7 @@ from progsmith.arguments import checked
 from progsmith.config import CorpusSettings
 from progsmith.contracts.contract import Contract
 from progsmith.contracts.launch import Launch
-from progsmith.formats.samples import MANIFEST, launch_entry
+from progsmith.formats.samples import MANIFEST, saved_entry
 from progsmith.store import decode_text, is_archive
 from progsmith.toolchain.includes import IncludeResolver
 
@@ -84,7 +84,7 @@ def self_contained(
 
 
 def _with_saved(file: KernelFile, folder: Path | None) -> KernelFile:
-    if not folder or not (entry := launch_entry(folder / Path(file.name).name)):
+    if not folder or not (entry := saved_entry(folder / Path(file.name).name)):
         return file
     where = f"of {entry.file} in {folder / MANIFEST}"
     if entry.contract:

@@ -21,6 +21,7 @@ from progsmith.store.files import file_stamp
 from progsmith.store.locks import is_locked
 
 MANIFEST, VERSION = "manifest.jsonl", 1
+_HOW_TO_RUN = ('"launch"', '"contract"', '"inputs"')
 
 
 class Nearest(BaseModel):
@@ -45,6 +46,7 @@ class ManifestEntry(BaseModel):
     outcome: str | None = None
     launch: dict[str, Any] | None = None
     contract: dict[str, Any] | None = None
+    inputs: dict[str, Any] | None = None
     target: Any = None
     distance: float | None = None
     sample: int | None = None
@@ -75,11 +77,11 @@ def manifest_lines(folder: Path) -> LineIndex:
     return _indexed(folder / MANIFEST, file_stamp(folder / MANIFEST))
 
 
-def launch_entry(program: Path) -> ManifestEntry | None:
-    """Return the program's line in a manifest beside it, if that may have a launch or contract."""
+def saved_entry(program: Path) -> ManifestEntry | None:
+    """Return the program's line in a manifest beside it, if that may say how to run it."""
     if not (manifest := program.with_name(MANIFEST)).is_file():
         return None
-    return _launch_entries(manifest, file_stamp(manifest)).get(program.name)
+    return _described_entries(manifest, file_stamp(manifest)).get(program.name)
 
 
 @lru_cache(maxsize=16)
@@ -88,10 +90,10 @@ def _indexed(manifest: Path, stamp: Hashable) -> LineIndex:
 
 
 @lru_cache(maxsize=4)
-def _launch_entries(manifest: Path, stamp: Hashable) -> dict[str, ManifestEntry]:
+def _described_entries(manifest: Path, stamp: Hashable) -> dict[str, ManifestEntry]:
     lines = enumerate(decode_text(manifest.read_bytes()).split("\n"))
     # The file may be another tool's, so the other lines are not judged.
-    wanted = ((n, line) for n, line in lines if '"launch"' in line or '"contract"' in line)
+    wanted = ((n, line) for n, line in lines if any(key in line for key in _HOW_TO_RUN))
     entries = (parse_entry(line, manifest, number) for number, line in wanted)
     return {entry.file: entry for entry in entries}
 
