@@ -215,7 +215,7 @@ def test_the_library_is_modelled_as_its_headers_declare_it():
 
 @pytest.mark.parametrize("body", UNWISE)
 def test_full_guidance_forbids_what_the_masks_allow(body):
-    (*before, marked), _ = at_mark(function(body), "full", KIND)
+    (*before, marked), _ = at_mark(function(body), "full", KIND, sound=False)
     assert all(before)
     assert marked == 0
     assert all(at_mark(function(body), kind=KIND)[0])
@@ -224,7 +224,20 @@ def test_full_guidance_forbids_what_the_masks_allow(body):
 @pytest.mark.parametrize("body", WISE)
 def test_full_guidance_lets_sensible_code_through(body):
     vocabulary = vocabulary_for(function(body), kind=KIND)
-    assert all(factors(vocabulary, vocabulary.encode(function(body)), "full"))
+    assert all(factors(vocabulary, vocabulary.encode(function(body)), "full", sound=False))
+
+
+@pytest.mark.parametrize(
+    ("start", "label"),
+    [("int A(int a);", ";"), ("int A(int);", ")"), ("extern int A(int a) { return a; }", "extern")],
+)
+def test_a_sound_program_declares_nothing_that_it_does_not_define(start, label):
+    text = f"{start} int B(int a) {{ return A(a); }}"
+    vocabulary = vocabulary_for(text, kind=KIND)
+    ids = vocabulary.encode(text)
+    refused = ids[1 + factors(vocabulary, ids, "full").index(0)]
+    assert vocabulary.labels[refused] == label
+    assert all(factors(vocabulary, ids, "full", sound=False))
 
 
 @pytest.mark.parametrize(

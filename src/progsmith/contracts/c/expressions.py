@@ -96,8 +96,8 @@ class ExpressionCompiler(Visitor[Code], ABC):
             if may_store_twice and touched.get(values[0][0][:2]):
                 raise Fault("depends on the order of evaluation")
             state.log = outer
-            for cell, is_written in touched.items() if outer is not None else ():
-                outer[cell] = is_written or outer.get(cell, False)  # type: ignore[index,union-attr]
+            if outer is not None:
+                outer |= {cell: wrote or outer.get(cell, False) for cell, wrote in touched.items()}
             return values
 
         return evaluate
@@ -224,9 +224,11 @@ class ExpressionCompiler(Visitor[Code], ABC):
         name = node.name
         match node.arguments:
             case (Expression() as argument,) if name in library.PREDICATES:
-                if self._effects(argument):
+                if self._effects(argument := written(argument)):
                     raise NotModelled(f"a side effect within '{name}'")
-                return self._library_call(node, name, [written(argument)])
+                if name in library.CLASSES:
+                    argument = nodes.Cast(argument, type=types.INT)
+                return self._library_call(node, name, [argument])
         is_portable = name in _PORTABLE_MACROS or HEADER_OF.get(name) in _PORTABLE_HEADERS
         if not is_portable or "FAST" in name or name == "MB_LEN_MAX":
             raise NotModelled(f"'{name}'")

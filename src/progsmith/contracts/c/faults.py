@@ -18,6 +18,11 @@ class NotModelled(Fault):
         super().__init__(f"uses {what}, which is not modelled", offset)
 
 
+class TooDeep(Fault):
+    def __init__(self) -> None:
+        super().__init__("recurses too deeply, or needs too large a stack")
+
+
 class TooLong(Fault):
     def __init__(self) -> None:
         super().__init__("takes too many steps")

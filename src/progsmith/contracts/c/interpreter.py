@@ -7,7 +7,7 @@ from typing import Any
 
 from progsmith.contracts.c import memory, numbers
 from progsmith.contracts.c.expressions import Code, ExpressionCompiler, Frame, characters, failing
-from progsmith.contracts.c.faults import Fault, NotModelled, TooLong
+from progsmith.contracts.c.faults import Fault, NotModelled, TooDeep, TooLong
 from progsmith.contracts.c.layout import canonical, fields_of, is_aggregate
 from progsmith.contracts.c.memory import Address, Block, Storage
 from progsmith.contracts.c.program import Program
@@ -62,6 +62,8 @@ class Interpreter(ExpressionCompiler):
         parameters = [parameter.symbol for parameter in function.parameters]
         stack_bytes = _CALL_BYTES + sum(self.program.type_of(symbol).size for symbol in own)
         restricted = [at for at, p in enumerate(parameters) if _is_restricted(p)]
+        arrays = self.program.array_parameters
+        promised = [(at, p.type.size) for at, p in enumerate(parameters) if p in arrays]
         try:
             binders = [self._binder(symbol) for symbol in parameters]
             lengths = [self._length(n) for p in function.parameters for n in p.lengths]
@@ -73,7 +75,9 @@ class Interpreter(ExpressionCompiler):
         def call(*values: Any) -> Any:
             self._stack_bytes += stack_bytes
             if self._stack_bytes > _MAX_STACK_BYTES:
-                raise Fault("recurses too deeply, or needs too large a stack")
+                raise TooDeep
+            for at, size in promised:  # The tree does not tell `a[3]` from `a[static 3]`.
+                memory.reach(values[at], 0, size)
             for at in restricted:
                 self._check_unshared(values[at], [*values[:at], *values[at + 1 :]])
             frame: Frame = [None] * (len(own) + 1)
@@ -178,7 +182,7 @@ class Interpreter(ExpressionCompiler):
         def declare(frame: Frame) -> None:
             size = length(frame) * of.element.size if length and isinstance(of, Array) else of.size
             if length and size > _MAX_VARIABLE_ARRAY_BYTES:
-                raise Fault("recurses too deeply, or needs too large a stack")
+                raise TooDeep
             frame[slot] = memory.whole(block := Block(Storage.AUTOMATIC, of, size))
             if fill:
                 fill(frame, block)

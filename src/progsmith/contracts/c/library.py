@@ -118,7 +118,7 @@ def _recased(letters: str, step: int) -> Callable[[int], int]:
     return lambda code: code + step * (_character(code) in letters)
 
 
-_CLASSES = {
+CLASSES = {
     "isalpha": string.ascii_letters,
     "isalnum": string.ascii_letters + string.digits,
     "isdigit": string.digits,
@@ -129,7 +129,7 @@ _CLASSES = {
     "ispunct": string.punctuation,
 }
 PREDICATES: dict[str, Callable[..., bool]] = {
-    **{name: _is_among(members) for name, members in _CLASSES.items()},
+    **{name: _is_among(members) for name, members in CLASSES.items()},
     "isnan": lambda x: False,
     "isinf": lambda x: math.isinf(ends(x)[0]),
     "isfinite": lambda x: math.isfinite(ends(x)[0]),

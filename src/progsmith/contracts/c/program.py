@@ -73,8 +73,8 @@ class Program:
             at = node.span.start
             if getattr(node, "attributes", ()):
                 raise NotModelled("an attribute", at)
-            if isinstance(node, nodes.Directive) and "include" not in node.text:
-                raise NotModelled("a directive", at)
+            if isinstance(node, nodes.Directive) and not node.text.endswith(">"):
+                raise NotModelled(f"'{node.text}'", at)
             if isinstance(node, nodes.Unexposed):  # It may hide a name that is not defined.
                 raise NotModelled("a construct", at)
             if isinstance(node, FunctionDeclaration):

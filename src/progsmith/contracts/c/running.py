@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from progsmith.contracts.c import memory, numbers
-from progsmith.contracts.c.faults import Fault
+from progsmith.contracts.c.faults import Fault, TooDeep
 from progsmith.contracts.c.interpreter import Interpreter
 from progsmith.contracts.c.layout import canonical, designator
 from progsmith.contracts.c.memory import NULL, Address, Block, Storage
-from progsmith.syntax.nodes import Statement
+from progsmith.syntax.nodes import FunctionDeclaration, Statement
 from progsmith.syntax.types import VOID, Array, Floating, FunctionType, Pointer, Record, Type
 
 MAX_VALUES, MAX_BUFFERS, MAX_BUFFER_BYTES = 1024, 64, 1 << 20
@@ -46,10 +46,18 @@ class Outcome:
     executed: Counter[Statement] = field(default_factory=Counter)
 
 
-def call(interpreter: Interpreter, choices: Choices, steps: int) -> Outcome:
-    """Raises a Fault unless the call is defined, ends within the steps, and leaks nothing."""
+def call(
+    interpreter: Interpreter,
+    choices: Choices,
+    steps: int,
+    helper: FunctionDeclaration | None = None,
+) -> Outcome:
+    """Call the entry point, or else a helper.
+
+    It raises a Fault unless the call is defined, ends within the steps, and leaks nothing.
+    """
     interpreter.reset(steps)
-    entry, inputs = interpreter.program.entry, _Inputs(choices)
+    entry, inputs = helper or interpreter.program.entry, _Inputs(choices)
     outcome, values = inputs.outcome, []
     for parameter in entry.parameters:
         name, of = parameter.symbol.name, interpreter.program.type_of(parameter.symbol)
@@ -58,10 +66,11 @@ def call(interpreter: Interpreter, choices: Choices, steps: int) -> Outcome:
             values.append(interpreter.loader(of)(memory.whole(argument)))
         else:
             values.append(argument := inputs.value(name, of))
-        if parameter.symbol in interpreter.program.array_parameters:
-            memory.reach(values[-1], 0, parameter.symbol.type.size)
         outcome.arguments.append(argument)
-    result = interpreter.callable(entry)(*values)
+    try:
+        result = interpreter.callable(entry)(*values)
+    except RecursionError:
+        raise TooDeep from None
     signature = entry.symbol.type.plain
     assert isinstance(signature, FunctionType)
     if (of := canonical(signature.result)) != VOID:
@@ -86,7 +95,7 @@ class _Inputs:
             return self._pointer(name, of.element)
         chosen = self._choices.number(name, of)
         if isinstance(of, Floating):
-            chosen = numbers.rounding(of)(float(chosen))
+            chosen = numbers.rounding(of)(float(chosen)) or 0.0  # never -0.0
         else:
             chosen = numbers.wrapped(int(chosen), of)
         self.outcome.values[name] = chosen

@@ -46,21 +46,16 @@ def find_inputs(tree: TranslationUnit, seed: int) -> Inputs | Problem:
 class _Search:
     def __init__(self, program: Program, random: Random) -> None:
         self.program, self._random = program, random
-        self._interpreter = Interpreter(program)
-        self._loops = [node for node in program.guards if isinstance(node, _LOOPS)]
+        self._interpreter, self._guesser = Interpreter(program), Guesser(program, random)
+        self._loops = list(filter(_is_loop, program.guards))
         self._defined: dict[Feats, Outcome] = {}
         self._faults: list[tuple[Feats, Fault]] = []
         self.best: list[Outcome] = []
         self._achieved: Feats = frozenset()
 
     def run(self) -> None:
-        guesser, budget, steps, stale = (
-            Guesser(self.program, self._random),
-            _BUDGET,
-            _FIRST_STEPS,
-            0,
-        )
-        untried = [Guess(guesser, size) for size in reversed(_SIZES)]
+        budget, steps, stale = _BUDGET, _FIRST_STEPS, 0
+        untried = [Guess(self._guesser, size) for size in reversed(_SIZES)]
         promising: list[Guess] = []
         seen: set[Hashable] = set()
         while budget > 0 and not self._is_done(stale):
@@ -87,10 +82,10 @@ class _Search:
 
     def _feats(self, outcome: Outcome | None) -> Feats:
         executed, guards = self._interpreter.executed, self.program.guards
-        feats: set[Hashable] = executed.keys() & guards.keys()  # type: ignore[assignment]
-        for node in list(executed):
-            guard = guards.get(node)
-            if isinstance(guard, _LOOPS) and executed[node] > executed[guard]:
+        feats: set[Hashable] = set()
+        for node in executed.keys() & guards.keys():
+            feats.add(node)
+            if isinstance(guard := guards[node], _LOOPS) and executed[node] > executed[guard]:
                 feats |= {(guard, _REPEATS), _REPEATS}
         return frozenset(feats | ({_HAS_RESULT} if outcome and outcome.written else set()))
 
@@ -126,7 +121,7 @@ class _Search:
         if self._is_covered() and self._works():
             return None
         blocked = [pair for pair in self._faults if not pair[0] <= self._achieved]
-        if blocked or not self.best:
+        if blocked or (self._faults and not self.best):
             _, fault = max(blocked or self._faults, key=lambda pair: len(pair[0] - self._achieved))
             return Problem(self._place_of(fault), str(fault), compiles=True)
         if not self._is_covered():
@@ -146,13 +141,32 @@ class _Search:
         return missed
 
     def _place_of(self, fault: Fault) -> int:
-        """Blame the caller of a helper, unless no call of it has ever got past that statement."""
-        offsets = [offset for offset in fault.offsets if offset >= 0]
-        if not offsets:
-            return self._last_statement()
-        always = all(other.offsets[:1] == offsets[:1] for _, other in self._faults)
-        return offsets[0] if always and not self.best else offsets[-1]
+        """Blame a statement of a helper only if its caller is not at fault."""
+        *inner, outermost = [at for at in fault.offsets if at >= 0] or [self._last_statement()]
+        return next(filter(self._fails_alone, dict.fromkeys(inner)), outermost)
+
+    def _fails_alone(self, offset: int) -> bool:
+        """Say whether a statement fails on plain inputs of its own function, and never succeeds."""
+        helper = next(f for f in self.program.functions.values() if offset < f.span.end)
+        fails = False
+        for size in _SIZES:
+            try:
+                running.call(self._interpreter, Guess(self._guesser, size), _FIRST_STEPS, helper)
+            except Fault as fault:
+                if offset in fault.offsets:
+                    fails = True
+                    continue
+            if any(node.span.start == offset for node in self._interpreter.executed):
+                return False
+        return fails
 
     def _last_statement(self) -> int:
         entry = self.program.entry
         return [entry, *(entry.body.statements if entry.body else ())][-1].span.start
+
+
+def _is_loop(node: Statement) -> bool:
+    """The `do { } while (0)` of a macro is none."""
+    if isinstance(node, nodes.DoWhile) and isinstance(node.condition, nodes.Literal):
+        return bool(node.condition.value)
+    return isinstance(node, _LOOPS)
