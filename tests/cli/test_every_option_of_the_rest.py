@@ -47,7 +47,7 @@ def test_no_option_lacks_a_test():
 
 # What each command needs in order to start. With these it ends at once.
 LEAST = dict.fromkeys(["drive", "features", "sweep", "config convert"], "absent") | {
-    **dict.fromkeys(["train", "dataset", "corpus export"], "absent -o out"),
+    **dict.fromkeys(["train", "dataset", "export", "corpus export"], "absent -o out"),
     **dict.fromkeys(["run", "sample"], "absent -n 1 -o out"),
     **dict.fromkeys(["corpus build", "dashboard", "report", "list", "remove"], "absent"),
     "corpus preprocess": "absent -o out --preprocessors x",
@@ -126,6 +126,14 @@ def test_report(call, work_dir):
     assert Path(summary["path"]).samefile("mine.html")
     for way in ways_to_name(Path("empty").absolute()):
         assert "empty" in call.refusal(*way)
+
+
+@shows("export", "--out --as --json")
+def test_export_as_c(call):
+    Path("twice.c").write_text("int twice(int n) { return 2 * n; }")
+    assert call("twice.c", "--as", "c", "--out", "mine", "--json").json["exported"] == 1
+    assert {file.name for file in Path("mine").iterdir()} == {"Makefile", "twice.c"}
+    assert "only C functions" in call.refusal("twice.c", "--as", "cuda", "--out", "mine")
 
 
 @shows("dashboard", f"{SOURCES} --port --json")

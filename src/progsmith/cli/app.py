@@ -12,6 +12,7 @@ from progsmith.cli.dashboard import dashboard, report
 from progsmith.cli.dataset import dataset
 from progsmith.cli.doctor import doctor
 from progsmith.cli.drive import drive
+from progsmith.cli.export import export
 from progsmith.cli.features import features
 from progsmith.cli.history import history
 from progsmith.cli.inventory import list_entries, remove
@@ -36,7 +37,7 @@ app.add_typer(evaluate_app, name="evaluate")
 
 for function in (jobs.run, jobs.train, jobs.sample, drive, features, dataset, history, sweep):
     app.command(cls=Command)(function)
-for function in (dashboard, report, remove, doctor):
+for function in (export, dashboard, report, remove, doctor):
     app.command(cls=Command)(function)
 app.command("list", cls=Command)(list_entries)
 corpus_app.command("build", cls=Command)(jobs.build_corpus)

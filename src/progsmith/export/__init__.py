@@ -1,0 +1,1 @@
+"""Writes programs out in a form that runs without progsmith."""
