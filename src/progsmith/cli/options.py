@@ -101,6 +101,7 @@ SAMPLING = (
     Flag("--prompt", "sampling.prompt", str, "TEXT", "Start every program with this text."),
     Flag("--guidance", "sampling.guidance", str, "LEVEL", "Help the model: none, masks or full."),
     Flag("--guided/--unguided", "sampling.guided", bool, None, "Use masks and filters, or not."),
+    Flag("--sound/--no-sound", "sampling.sound", bool, None, "Keep only proved programs, or not."),
     Flag("--runnable", "sampling.runnable", bool, None, "Keep only kernels that run and do work."),
     Flag("--like", "sampling.like", Path, "DIR|CSV", "Steer towards these kernels' features."),
     Flag("--min-tokens", "sampling.min_tokens", int, "N", "Write no smaller programs."),

@@ -129,7 +129,7 @@ def warn_of_model(language: str, settings: "Settings") -> None:
     """Warn of options that do not apply, in a command that samples and mines nothing."""
     _warn_if(True, "no source is read", "corpus", but=_read_by_sampling(settings))
     _warn_if(not language.startswith("text"), f"the model is of {language}", "text.suffixes")
-    tidying = ("sampling.tidy", "sampling.require_flawless")
+    tidying = ("sampling.tidy", "sampling.require_flawless", "sampling.sound")
     _warn_if(language not in ("opencl", "c"), f"the model is of {language}", *tidying)
     _warn_if(not settings.text.check, "no --check is given", *_CHECKING)
     _warn_if(not settings.sampling.compiles, "no sample is checked", *_CHECKING)
@@ -139,7 +139,8 @@ def warn_of_model(language: str, settings: "Settings") -> None:
 def warn_of_sampling(settings: "Settings") -> None:
     sampling = settings.sampling
     filters = ("require_initialised", "require_store", "require_novel", "require_distinct")
-    guiding = (*filters, "require_flawless", "tidy", "min_tokens", "max_rewinds", "min_acceptance")
+    limits = ("min_tokens", "max_rewinds", "min_acceptance")
+    guiding = (*filters, *limits, "require_flawless", "tidy", "sound")
     _warn_if(not sampling.guided, "sampling is unguided", *(f"sampling.{name}" for name in guiding))
     _warn_if(sampling.verbatim, "samples are emitted verbatim", "sampling.tidy")
     is_cut = not sampling.guided and bool(sampling.stop_length)

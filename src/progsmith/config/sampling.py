@@ -48,8 +48,8 @@ class SamplingSettings(Section):
     sound: bool | None = None
     """Emit only OpenCL that has a proved contract, and C that has inputs for which it is defined.
 
-    Its default is that of `tidy`. If the model or the prompt allows no proof, sampling warns and
-    goes on without one.
+    Its default is that of `tidy`. If the model or the prompt allows hardly any proof, sampling
+    warns and goes on without, unless this is set to true.
     """
     runnable: bool = False
     """Emit only kernels that pass the driver's check, each with a launch that replays it."""

@@ -1,21 +1,53 @@
-"""Finds what makes a program sound: a contract for a kernel, or inputs for a C function."""
+"""Finds what makes a program sound: a contract for a kernel, or inputs for a C function.
 
-from progsmith.contracts.launch import Described
+The compiler may crash on any text, so call these in a worker.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from progsmith.contracts.c.search import find_inputs
+from progsmith.contracts.contract import Contract
 from progsmith.contracts.prover.search import find_contract
 from progsmith.contracts.prover.trace import Unproved
 from progsmith.languages.opencl.checking import parse_together
 from progsmith.languages.protocol import Problem
 from progsmith.syntax.nodes import TranslationUnit
 
+Facts = Mapping[str, Any]
+"""What a program's line in the manifest says of it."""
 
-def prove_kernel(tree: TranslationUnit, seed: int = 0) -> Described | Problem:
+
+def prove_kernel(tree: TranslationUnit) -> Contract | Problem:
     try:
         return find_contract(tree)
     except Unproved as unproved:
         return Problem(unproved.offset, unproved.fault.value, compiles=True)
 
 
-def prove_text(text: str) -> Described | Problem:
-    """The compiler may crash on any text, so call this in a worker."""
-    parsed = parse_together([text], [])[0]
+def prove_text(text: str) -> Contract | Problem:
+    [parsed] = parse_together([text], [])
     return prove_kernel(parsed.tree) if parsed else Problem(0, "it does not compile")
+
+
+def _kernel_facts(tree: TranslationUnit) -> Facts | Problem:
+    if isinstance(found := prove_kernel(tree), Problem):
+        return found
+    return {"launch": found.launch(found.least_n).to_json(), "contract": found.to_json()}
+
+
+def _function_facts(tree: TranslationUnit) -> Facts | Problem:
+    if isinstance(found := find_inputs(tree, seed=0), Problem):
+        return Problem(found.offset, f"the function {found.message}", compiles=True)
+    return {"inputs": found.to_json()}
+
+
+class Prover(NamedTuple):
+    prove: Callable[[TranslationUnit], Facts | Problem]
+    unproved: Facts
+
+
+PROVERS = {
+    "opencl": Prover(_kernel_facts, {"launch": None, "contract": None}),
+    "c": Prover(_function_facts, {"inputs": None}),
+}

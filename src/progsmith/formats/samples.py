@@ -105,6 +105,8 @@ class SampleWriter:
         self._folder, self._suffix, self._run, self._manifest = folder, suffix, run, manifest
         self.count = 0
         self.next_sample = 0
+        self.has_unproved = False
+        """Whether an earlier program is marked as having no proof."""
 
     def earlier_programs(self) -> Iterator[str]:
         """Read back what this run wrote before. Call it once, before `write`."""
@@ -143,6 +145,8 @@ class SampleWriter:
         if data is None or hashlib.sha256(data).hexdigest() != entry.sha256:
             raise FormatError(f"{path} was changed or removed, so this run cannot go on there")
         self.count, self.next_sample = self.count + 1, entry.sample + 1
+        marks = entry.model_fields_set & {"contract", "inputs"}
+        self.has_unproved |= any(getattr(entry, mark) is None for mark in marks)
         return data.decode()
 
 

@@ -1,7 +1,8 @@
 """Compiles, measures and fingerprints finished samples. This runs in a worker."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from progsmith.languages.protocol import Fingerprint, Language, Problem
 
@@ -17,6 +18,10 @@ class Review:
     """Its features, if a probe has counted them."""
     flaw: Problem | None = None
     """What a reader would object to, if that was looked for."""
+    proof: Mapping[str, Any] | None = None
+    """What the manifest is to say of the launches or inputs for which it is defined."""
+    doubt: Problem | None = None
+    """Why it has no proof, if one was looked for."""
 
     @property
     def compiles(self) -> bool:

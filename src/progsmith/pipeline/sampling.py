@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from progsmith.config import Settings
+from progsmith.contracts.contract import Contract
 from progsmith.errors import SettingsError
 from progsmith.formats.samples import new_output
 from progsmith.formats.samples_note import SamplesNote
 from progsmith.languages import Language
-from progsmith.languages.inspection import Probe
+from progsmith.languages.inspection import Probe, Review
 from progsmith.models.bundle import Model
 from progsmith.observers import Observer
 from progsmith.progress import Progress
@@ -36,8 +37,11 @@ class _DriverCheck:
 
         return (screened,)
 
-    def submit(self, texts: Sequence[str]) -> Callable[[], list[Run]]:
-        wait = self.driver.check(texts)
+    def submit(self, reviews: Sequence[Review]) -> Callable[[], list[Run]]:
+        contracts = [
+            Contract.from_json(each.proof["contract"]) if each.proof else None for each in reviews
+        ]
+        wait = self.driver.check([each.text for each in reviews], contracts=contracts)
 
         def runs() -> list[Run]:
             return [

@@ -18,7 +18,7 @@ from progsmith.models.bundle import Model
 from progsmith.models.gpus import device_type_on_cluster, why_unusable
 from progsmith.sampling.loop import LoopStats, Numbers, SamplingLoop
 from progsmith.sampling.loop_factory import LoopFactory
-from progsmith.sampling.outcomes import Candidate, RejectedSample
+from progsmith.sampling.outcomes import Outcome
 from progsmith.workers import (
     ClusterError,
     RayPool,
@@ -38,7 +38,8 @@ class _Block:
     """Stands in for the ledger in a worker: it gives out some numbers and keeps their outcomes."""
 
     numbers: list[int]
-    outcomes: dict[int, Candidate | RejectedSample] = field(default_factory=dict)
+    needs_proofs: bool = True
+    outcomes: dict[int, Outcome] = field(default_factory=dict)
     stats: LoopStats = field(default_factory=LoopStats)
 
     def wants_more(self) -> bool:
@@ -47,7 +48,7 @@ class _Block:
     def open(self) -> int:
         return self.numbers.pop(0)
 
-    def close(self, number: int, outcome: Candidate | RejectedSample) -> None:
+    def close(self, number: int, outcome: Outcome) -> None:
         self.outcomes[number] = outcome
 
 
@@ -76,7 +77,7 @@ class DistributedLoop:
         # A second block waits for each worker, which then stays busy while the ledger writes.
         while len(self._pending) < 2 * self._pool.workers and ledger.wants_more():
             numbers = [ledger.open() for _ in range(self._block_size) if ledger.wants_more()]
-            self._pending.add(self._pool.submit(_draw, _Block(numbers)))
+            self._pending.add(self._pool.submit(_draw, _Block(numbers, ledger.needs_proofs)))
         done, self._pending = wait(self._pending, return_when=FIRST_COMPLETED)
         for block in map(Future.result, done):
             self.stats.add(block.stats)

@@ -21,7 +21,7 @@ class Emitter:
         self._output, self._observers = output, observers
         self.wanted = count or math.inf
         self.count = self.first_sample = 0
-        self._stopped = False
+        self._stopped = self.has_unproved = False
         self._previous_at = time.time()
 
     @property
@@ -33,6 +33,7 @@ class Emitter:
         if self._output:
             yield from self._output.earlier_programs()
             self.count, self.first_sample = self._output.count, self._output.next_sample
+            self.has_unproved = self._output.has_unproved
         self._previous_at = time.time()
 
     def emit(self, candidate: Candidate, number: int, facts: Mapping[str, Any]) -> None:

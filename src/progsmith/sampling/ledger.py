@@ -1,18 +1,23 @@
 """Accepts samples in the order they were started, and keeps the accounts."""
 
+import logging
 import math
 from collections import Counter, deque
 
 from progsmith.config import SamplingSettings
+from progsmith.contracts.proving import Prover
 from progsmith.errors import SamplingError
 from progsmith.models.novelty import NoveltyIndex
 from progsmith.sampling.emitter import Emitter
 from progsmith.sampling.filters import Filters
-from progsmith.sampling.outcomes import Candidate, RejectedSample
+from progsmith.sampling.outcomes import Candidate, Outcome, RejectedSample
 from progsmith.sampling.rejections import commonest, kind_of
 from progsmith.sampling.report import STAGES
 
+logger = logging.getLogger(__name__)
+
 _WINDOW, _FIRST_LOOK = 1000, 300  # samples over which acceptance is judged
+_SAMPLES_PER_PROOF = 64  # With more than this for each program, proofs are given up.
 
 
 class Ledger:
@@ -24,11 +29,13 @@ class Ledger:
         filters: Filters,
         novelty: NoveltyIndex,
         settings: SamplingSettings,
+        prover: Prover | None = None,
     ) -> None:
         self._emitter, self._filters, self._novelty = emitter, filters, novelty
-        self._settings = settings
+        self._settings, self._unproved = settings, prover.unproved if prover else {}
+        self.needs_proofs = bool(prover and settings.proves and not emitter.has_unproved)
         self._first = self._next_to_settle = self._next_to_start = emitter.first_sample
-        self._waiting: dict[int, Candidate | None] = {}
+        self._waiting: dict[int, Outcome] = {}
         self._candidates = 0
         self._recent: deque[RejectedSample | None] = deque(maxlen=_WINDOW)
         self._lost: Counter[RejectedSample] = Counter()
@@ -53,17 +60,13 @@ class Ledger:
         self._next_to_start += 1
         return self._next_to_start - 1
 
-    def close(self, number: int, outcome: Candidate | RejectedSample) -> None:
-        if isinstance(outcome, RejectedSample):
-            self._waiting[number] = None
-            self._record(outcome)
-        else:
-            self._waiting[number] = outcome
-            self._candidates += 1
+    def close(self, number: int, outcome: Outcome) -> None:
+        self._waiting[number] = outcome
+        self._count(outcome.final, 1)
+        if isinstance(outcome.final, RejectedSample):
+            self._judge_acceptance(outcome.final)
         while self._next_to_settle in self._waiting and not self._emitter.is_done:
-            if candidate := self._waiting.pop(self._next_to_settle):
-                self._candidates -= 1
-                self._settle(self._next_to_settle, candidate)
+            self._settle(self._next_to_settle, *self._waiting.pop(self._next_to_settle))
             self._next_to_settle += 1
 
     def funnel(self) -> dict[str, int]:
@@ -72,7 +75,8 @@ class Ledger:
         for loss, times in self._lost.items():
             lost[loss.stage] += times
         left = self.started
-        stages = (stage for stage in STAGES if stage != "runs" or self._settings.runnable)
+        is_shown = {"runs": self._settings.runnable, "proved": self.needs_proofs or lost["proved"]}
+        stages = (stage for stage in STAGES if is_shown.get(stage, True))
         return {stage: (left := left - lost[stage]) for stage in stages}
 
     def losses(self) -> dict[str, int]:
@@ -84,16 +88,52 @@ class Ledger:
         reasons: Counter[str] = Counter()
         for loss, times in self._lost.items():
             reasons[loss.reason] += times
-        return reasons
+        return +reasons
 
     def _unfinished(self) -> int:
         return self.started - self.emitted - self._candidates - self._lost.total()
 
-    def _settle(self, number: int, candidate: Candidate) -> None:
-        loss = self._filters.admit(candidate.review)
-        if not loss:
-            self._emit(number, candidate)
-        self._record(loss)
+    def _count(self, outcome: Candidate | RejectedSample, change: int) -> None:
+        if isinstance(outcome, Candidate):
+            self._candidates += change
+        else:
+            self._lost[RejectedSample(outcome.stage, kind_of(outcome.reason))] += change
+
+    def _settle(
+        self,
+        number: int,
+        final: Candidate | RejectedSample,
+        unproved: Candidate | RejectedSample | None,
+    ) -> None:
+        # This depends on numbers alone, so that a run that is stopped and continued does the same.
+        if unproved and number >= _SAMPLES_PER_PROOF * (self._emitter.count + 1):
+            self._give_up_proofs()
+        if unproved and not self.needs_proofs:
+            self._count(final, -1)
+            self._count(final := unproved, 1)
+        if isinstance(final, Candidate):
+            self._count(final, -1)
+            if loss := self._filters.admit(final.review):
+                self._count(loss, 1)
+            else:
+                self._emit(number, final)
+            self._judge_acceptance(loss)
+
+    def _give_up_proofs(self) -> bool:
+        """Go on without them, unless the user has insisted. Tell whether that is a change."""
+        if not self.needs_proofs or self._settings.sound:
+            return False
+        doubts = {loss.reason: n for loss, n in self._lost.items() if loss.stage == "proved"}
+        logger.warning(
+            "Hardly any sample of this model and prompt can be proved sound (%s). Sampling goes "
+            "on without proofs, and the manifest has null for a program's %s. To insist on "
+            "proofs, give --sound.",
+            commonest(doubts) or "rewinds did not help",
+            " and ".join(self._unproved),
+        )
+        self.needs_proofs = False
+        self._recent.clear()
+        return True
 
     def _emit(self, number: int, candidate: Candidate) -> None:
         review, settings = candidate.review, self._settings
@@ -104,7 +144,9 @@ class Ledger:
             "ended_by": candidate.ended_by,
             "nearest": self._novelty.nearest(function.grams for function in review.entry_points),
         }
-        self._emitter.emit(candidate, number, {**facts, **candidate.facts})
+        self._emitter.emit(
+            candidate, number, {**facts, **(review.proof or self._unproved), **candidate.facts}
+        )
         self.emitted += 1
         self.tokens_emitted += candidate.tokens_drawn
         self.example = self.example or review.text
@@ -112,15 +154,16 @@ class Ledger:
             nearest = self.target_distances.get(target, math.inf)
             self.target_distances[target] = min(nearest, candidate.facts["distance"])
 
-    def _record(self, loss: RejectedSample | None) -> None:
+    def _judge_acceptance(self, loss: RejectedSample | None) -> None:
         self._recent.append(loss)
         if loss is None:
             return
-        self._lost[RejectedSample(loss.stage, kind_of(loss.reason))] += 1
         kept = self._recent.count(None) + self._candidates
         judged = len(self._recent) >= (_WINDOW if kept else _FIRST_LOOK)
         if judged and kept < self._settings.min_acceptance * len(self._recent):
-            raise SamplingError(self._explain_collapse(kept))
+            is_doubted = any(each and each.stage == "proved" for each in self._recent)
+            if not (is_doubted and self._give_up_proofs()):
+                raise SamplingError(self._explain_collapse(kept))
 
     def _explain_collapse(self, kept: int) -> str:
         listed = commonest(Counter(loss.reason for loss in self._recent if loss))

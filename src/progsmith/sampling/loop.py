@@ -14,7 +14,7 @@ from progsmith.languages.protocol import Problem
 from progsmith.languages.text.checked import Refusal
 from progsmith.sampling.batch import Batch
 from progsmith.sampling.filters import Filters
-from progsmith.sampling.outcomes import Candidate, RejectedSample
+from progsmith.sampling.outcomes import Candidate, Outcome, RejectedSample
 from progsmith.sampling.rejections import kind_of
 from progsmith.sampling.review import Reviewer
 from progsmith.sampling.running import Run, RunCheck
@@ -35,16 +35,19 @@ class _Sample:
     spelling: Sequence[str] = ()
     rewound_to: list[int] = field(default_factory=list)
     is_first_try: bool = True
+    unproved: Candidate | RejectedSample | None = None
 
 
 class Numbers(Protocol):
     """Gives out the numbers of samples, and takes their outcomes. See `Ledger`."""
 
+    needs_proofs: bool
+
     def wants_more(self) -> bool: ...
 
     def open(self) -> int: ...
 
-    def close(self, number: int, outcome: Candidate | RejectedSample) -> None: ...
+    def close(self, number: int, outcome: Outcome) -> None: ...
 
 
 @dataclass
@@ -80,7 +83,7 @@ class SamplingLoop:
         self._to_run: list[tuple[_Sample, Candidate]] = []
         self._running: list[tuple[_Sample, Candidate]] = []
         self._runs: Callable[[], list[Run]] = list
-        self._closed: list[tuple[int, Candidate | RejectedSample]] = []
+        self._closed: list[tuple[int, Outcome]] = []
 
     def run_round(self, ledger: Numbers) -> None:
         while self._free and ledger.wants_more():
@@ -93,7 +96,7 @@ class SamplingLoop:
         ended = [sample for sample in stopped if self._is_ready_for_review(sample)]
         reviews = self.reviewer.submit(["".join(sample.spelling) for sample in ended])
         for sample, review in zip(self._in_review, self._reviews(), strict=True):
-            self._judge(sample, review)
+            self._judge(sample, review, ledger.needs_proofs)
         self._in_review, self._reviews = ended, reviews
         if self.run_check:
             self._exchange_runs(self.run_check)
@@ -132,7 +135,7 @@ class SamplingLoop:
             limit = "stop_length" if self.settings.sampling.stop_length else "max_tokens"
             self._end_attempt(sample, RejectedSample("finished", f"cut off at {limit}"))
 
-    def _judge(self, sample: _Sample, review: Review) -> None:
+    def _judge(self, sample: _Sample, review: Review, needs_proof: bool) -> None:
         at_once = sample.is_first_try and self._has_ended(sample)
         self.stats.compiled_at_once += bool(review.compiles and at_once)
         fault, settings = self.filters.fault(review), self.settings.sampling
@@ -140,7 +143,7 @@ class SamplingLoop:
             self._judge_cut_off(sample, fault)
             return
         if fault:
-            self._rewind(sample, fault, is_flaw=fault is review.flaw)
+            self._rewind(sample, fault, "flawless" if fault is review.flaw else "")
             return
         if settings.guided and settings.prompt and not self._written(sample).strip():
             self._end_attempt(sample, RejectedSample("finished", "adds nothing to the prompt"))
@@ -156,17 +159,26 @@ class SamplingLoop:
             rewinds=len(sample.rewound_to),
             started_at=sample.started_at,
         )
-        self._end_attempt(sample, self.filters.screen(review) or candidate)
+        loss = self.filters.screen(review)
+        if loss or not (review.doubt and needs_proof):
+            self._end_attempt(sample, loss or candidate)
+            return
+        # One that is steered or run has more ahead of it, so it cannot be taken as it stands.
+        is_ready = not (self.search or self.run_check)
+        unproved = candidate if is_ready else RejectedSample("proved", review.doubt.message)
+        sample.unproved = sample.unproved or unproved
+        self._rewind(sample, review.doubt, "proved")
 
-    def _rewind(self, sample: _Sample, problem: Problem, *, is_flaw: bool = False) -> None:
+    def _rewind(self, sample: _Sample, problem: Problem, stage: str = "") -> None:
         """Go back to the faulty statement, and further each time that has been tried twice."""
         sample.is_first_try = False
         language, most = self.reviewer.language, self.settings.sampling.max_rewinds
         text, ends = "".join(sample.spelling), list(accumulate(map(len, sample.spelling)))
         is_in_prompt = 0 < problem.offset < len(text) - len(self._written(sample))
         reason = "in the prompt: " * is_in_prompt + problem.message
-        if len(sample.rewound_to) >= most or isinstance(problem, Refusal):
-            stage = "flawless" if is_flaw else "initialised" if problem.compiles else "compiled"
+        is_final = isinstance(problem, Refusal) or (is_in_prompt and stage == "proved")
+        if is_final or len(sample.rewound_to) >= most:
+            stage = stage or ("initialised" if problem.compiles else "compiled")
             self._end_attempt(sample, RejectedSample(stage, reason))
             return
         offset = language.statement_start(text, problem.offset)
@@ -187,7 +199,7 @@ class SamplingLoop:
 
     def _exchange_runs(self, run_check: RunCheck) -> None:
         """Start this round's runs before waiting for the last one's, so that none is idle."""
-        runs = run_check.submit([candidate.review.text for _, candidate in self._to_run])
+        runs = run_check.submit([candidate.review for _, candidate in self._to_run])
         for (sample, candidate), run in zip(self._running, self._runs(), strict=True):
             self.stats.run_outcomes[run.outcome] += 1
             if run.passed:
@@ -198,4 +210,4 @@ class SamplingLoop:
 
     def _close(self, sample: _Sample, outcome: Candidate | RejectedSample) -> None:
         self._free.append(sample.slot)
-        self._closed.append((sample.number, outcome))
+        self._closed.append((sample.number, Outcome(outcome, sample.unproved)))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 
 from progsmith.config import Settings
+from progsmith.contracts.proving import PROVERS
 from progsmith.languages import get_language
 from progsmith.languages.inspection import Probe, inspect
 from progsmith.languages.text.checked import with_check_command
@@ -43,9 +44,13 @@ class LoopFactory:
         with ExitStack() as stack:
             enter = stack.enter_context
             run_check = enter(self.open_run_check(settings)) if self.open_run_check else None
-            probes = _probes(targets, run_check)
+            prover = PROVERS.get(language.name) if sampling.proves else None
+            probes = _probes(targets, None if prover else run_check)
             checked = with_check_command(language, settings)
-            inspector = Tidier(sampling) if sampling.tidies or sampling.refuses_flaws else inspect
+            needs_tree = sampling.tidies or sampling.refuses_flaws or prover
+            inspector = (
+                Tidier(sampling, prover.prove if prover else None) if needs_tree else inspect
+            )
             reviewer = enter(
                 Reviewer(checked, settings.workers, probes, sampling.compiles, inspector)
             )

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from progsmith.languages.inspection import Review
 from progsmith.observers import Ending
@@ -29,3 +29,9 @@ class Candidate:
     started_at: float
     facts: Mapping[str, Any] = field(default_factory=dict)
     """More for its line in the manifest."""
+
+
+class Outcome(NamedTuple):
+    final: Candidate | RejectedSample
+    unproved: Candidate | RejectedSample | None = None
+    """What it would have come to if no proof were needed, where that is something else."""

@@ -13,6 +13,7 @@ STAGES = (
     "stores",
     "sized",
     "novel",
+    "proved",
     "runs",
     "emitted",
 )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from progsmith.config import Settings
-from progsmith.languages.inspection import Probe
+from progsmith.languages.inspection import Probe, Review
 
 
 @dataclass(frozen=True)
@@ -20,9 +20,9 @@ class Run:
 class RunCheck(Protocol):
     @property
     def probes(self) -> Sequence[Probe]:
-        """Static checks that find where a program goes wrong, so that it can be rewound."""
+        """Static checks that find the statement to which an unproved program should be rewound."""
 
-    def submit(self, texts: Sequence[str]) -> Callable[[], list[Run]]:
+    def submit(self, reviews: Sequence[Review]) -> Callable[[], list[Run]]:
         """Start running. The function that is returned waits for the results."""
 
 

@@ -11,6 +11,7 @@ import torch
 
 from progsmith.config import SamplingSettings, Settings
 from progsmith.config.identity import identity_of
+from progsmith.contracts.proving import PROVERS
 from progsmith.languages import get_language
 from progsmith.languages.inspection import describe
 from progsmith.models.bundle import Model
@@ -67,7 +68,7 @@ def sample_programs(
             filters.admit(describe(language, text, None))
         if emitter.count > emitter.wanted:
             logger.warning("%s already holds %d programs; all are kept", out, emitter.count)
-        ledger = Ledger(emitter, filters, model.novelty, sampling)
+        ledger = Ledger(emitter, filters, model.novelty, sampling, PROVERS.get(language.name))
         losses = RejectionLog(ledger, loop.stats)
         with losses.when_stopped():
             while not emitter.is_done:

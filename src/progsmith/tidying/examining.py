@@ -69,7 +69,8 @@ class _Program:
         statements = sum(count_statements(f.body) for f in self._bodies if f.body)
         lexemes = [lexeme for lexeme in source.kept if lexeme]
         origins = [at for at, lexeme in zip(source.offsets, source.kept, strict=True) if lexeme]
-        return Examined(FlawReport(flaws, statements), lexemes, origins, source.fixed_end)
+        tree = self._parsed.tree if lexemes == list(source.lexemes) else None
+        return Examined(FlawReport(flaws, statements), lexemes, origins, source.fixed_end, tree)
 
     def _may_lose_parameters(self, function: FunctionDeclaration) -> bool:
         """Each mention must be of this function and list one item for each parameter.

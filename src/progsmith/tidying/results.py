@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from progsmith.syntax.nodes import TranslationUnit
+
 
 @dataclass(frozen=True)
 class Flaw:
@@ -31,3 +33,5 @@ class Examined:
     """The offset of each of them in the text that was examined."""
     fixed_end: int
     """What begins before this offset had to stay."""
+    tree: TranslationUnit | None
+    """That of the text which was examined, if the clean-up has changed nothing."""

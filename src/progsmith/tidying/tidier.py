@@ -1,16 +1,20 @@
-"""Cleans drafts up before they are reviewed, and leads each problem back to its draft."""
+"""Cleans drafts up before they are reviewed and proved, and leads each problem to its draft."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
+from typing import Any
 
 from progsmith.config import SamplingSettings
 from progsmith.languages.inspection import Probe, Review, inspect, probed
 from progsmith.languages.protocol import Language, Problem
 from progsmith.languages.text.checked import Refusal
 from progsmith.syntax.lexer import lex
+from progsmith.syntax.nodes import TranslationUnit
 from progsmith.tidying import Examined, examine
+
+_NO_TREE = Problem(0, "it has no syntax tree", compiles=True)
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,7 @@ class Tidier:
     """Takes the place of `inspect` in the sampler's workers."""
 
     settings: SamplingSettings
+    prove: Callable[[TranslationUnit], Mapping[str, Any] | Problem] | None = None
 
     def __call__(
         self, language: Language, drafts: Sequence[str], probes: Sequence[Probe] = ()
@@ -34,6 +39,34 @@ class Tidier:
                 offset = _origin(found, review.problem.offset, len(drafts[number]))
                 review = replace(review, problem=replace(review.problem, offset=offset))
             reviews.append(review)
+        return self._proved(language, drafts, texts, examined, reviews) if self.prove else reviews
+
+    def _proved(
+        self,
+        language: Language,
+        drafts: Sequence[str],
+        texts: Sequence[str],
+        examined: Sequence[Examined | None],
+        reviews: list[Review],
+    ) -> list[Review]:
+        """A proof is of the text that is emitted, so one that was cleaned up is parsed again."""
+        from progsmith.tidying.dialects import DIALECTS
+
+        assert self.prove
+        faultless = [n for n, review in enumerate(reviews) if not (review.problem or review.flaw)]
+        trees = {n: found.tree for n in faultless if (found := examined[n]) and found.tree}
+        changed = [n for n in faultless if n not in trees]
+        parsed = DIALECTS[language.name].parse([texts[n] for n in changed], [])
+        trees |= {n: each.tree for n, each in zip(changed, parsed, strict=True) if each}
+        for n, review in enumerate(reviews):
+            proof = self.prove(trees[n]) if n in trees else review.problem or _NO_TREE
+            if not isinstance(proof, Problem):
+                reviews[n] = replace(review, proof=proof)
+            elif n in changed and self.settings.tidies and (found := examined[n]):
+                offset = _origin(found, proof.offset, len(drafts[n]))
+                reviews[n] = replace(review, doubt=replace(proof, offset=offset))
+            else:
+                reviews[n] = replace(review, doubt=proof)
         return reviews
 
     def _flaw(self, examined: Examined, size: int) -> Problem | None:
