@@ -33,13 +33,16 @@ class Polynomial:
 
     def __init__(self, terms: dict[Monomial, int]) -> None:
         """No coefficient may be zero."""
-        self.terms = terms
-        self.latest: Atom = max([monomial[-1] for monomial in terms if monomial], default=N)
+        self.terms, latest = terms, N
+        for monomial in terms:  # Most of the prover's time is spent in this class.
+            if monomial and monomial[-1] > latest:
+                latest = monomial[-1]
+        self.latest = latest
 
     @classmethod
     def of(cls, value: int) -> Self:
         """Make one of a number or an atom."""
-        return cls({(value,): 1} if isinstance(value, Atom) else {(): value} if value else {})
+        return cls(_terms(value))
 
     @classmethod
     def in_n(cls, coefficients: Iterable[int]) -> Self:
@@ -61,8 +64,11 @@ class Polynomial:
     @property
     def coefficients(self) -> tuple[int, ...]:
         """Those of a polynomial in `n` alone, from the constant up."""
-        degree = max(map(len, self.terms), default=0)
-        return tuple([self.terms.get((N,) * power, 0) for power in range(degree + 1)])
+        found = [0]
+        for monomial, factor in self.terms.items():
+            found += [0] * (len(monomial) + 1 - len(found))
+            found[len(monomial)] = factor
+        return tuple(found)
 
     def at(self, n: int) -> int:
         """Evaluate a polynomial in `n` alone."""
@@ -79,10 +85,10 @@ class Polynomial:
         return " + ".join(products) or "0"
 
     def __add__(self, other: "Polynomial | int") -> "Polynomial":
-        return self._plus(other, 1)
+        return self._plus(_terms(other), 1)
 
     def __sub__(self, other: "Polynomial | int") -> "Polynomial":
-        return self._plus(other, -1)
+        return self._plus(_terms(other), -1)
 
     def __neg__(self) -> "Polynomial":
         return Polynomial({monomial: -factor for monomial, factor in self.terms.items()})
@@ -96,9 +102,11 @@ class Polynomial:
                     terms[monomial] = total
         return Polynomial(terms)
 
-    def _plus(self, other: "Polynomial | int", sign: int) -> "Polynomial":
+    def _plus(self, other: dict[Monomial, int], sign: int) -> "Polynomial":
+        if not other:
+            return self
         terms = self.terms.copy()
-        for monomial, factor in _terms(other).items():
+        for monomial, factor in other.items():
             if total := terms.pop(monomial, 0) + sign * factor:
                 terms[monomial] = total
         return Polynomial(terms)
@@ -131,6 +139,8 @@ class Polynomial:
 
         The divisor is in `n` alone. `whole` takes the terms whose strides are multiples of it.
         """
+        if divisor == ONE:
+            return self, ZERO
         whole: dict[Monomial, int] = {}
         for monomial, stride in self.strides().items():
             if (quotient := stride.long_quotient(divisor)) * divisor == stride:
@@ -149,7 +159,9 @@ class Polynomial:
 
 
 def _terms(value: Polynomial | int) -> dict[Monomial, int]:
-    return (value if isinstance(value, Polynomial) else Polynomial.of(value)).terms
+    if isinstance(value, Polynomial):
+        return value.terms
+    return {(value,): 1} if isinstance(value, Atom) else {(): value} if value else {}
 
 
 ZERO, ONE = Polynomial.of(0), Polynomial.of(1)

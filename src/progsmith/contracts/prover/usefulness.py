@@ -15,7 +15,7 @@ from progsmith.contracts.prover.evaluation import FLOAT_RANGES, Array, Points, r
 from progsmith.contracts.prover.memory import scalars
 from progsmith.contracts.prover.polynomials import SEED, Atom, N, Polynomial
 from progsmith.contracts.prover.proof import Proof
-from progsmith.contracts.prover.trace import Fault, Space, Unproved
+from progsmith.contracts.prover.trace import Fault, Region, Space, Unproved
 from progsmith.syntax import nodes
 from progsmith.syntax.nodes import Statement
 from progsmith.syntax.types import Qualifier
@@ -114,30 +114,25 @@ def _check_reached(program: Program, proof: Proof, points: Points) -> None:
 
 def _check_stores(proof: Proof, points: Points) -> None:
     stores = [a for a in proof.trace.accesses if a.writes and a.region.space is Space.GLOBAL]
-    storing = np.zeros(np.broadcast_shapes(points[N].shape, points[SEED].shape), bool)
-    is_sensitive, unfinite = False, None
-    for store in stores:
-        value = next(scalars(store.stored))
-        assert isinstance(value, Polynomial | Atom)
-        offsets, values = points[store.offset], points[value]
-        before = random_data(store.region, isinstance(value, Atom), offsets, points[SEED])
-        changes = points.reach(store.path) & (
-            bool(store.atomic) | (values != before.astype(values.dtype))
-        )
-        storing |= changes
-        if (np.isfinite(values) & changes).sum() < _LEAST_FINITE * changes.sum():
-            unfinite = unfinite or store
+    nobody = np.zeros((2, len(points[N])), bool)
+    storing, is_sensitive, unfinite = nobody, False, None
+    overwritten: dict[tuple[Region, Polynomial], Array] = {}
+    for store in reversed(stores):
+        later = overwritten.get(key := (store.region, store.offset), nobody)
+        if not store.atomic:
+            overwritten[key] = later | points.reach(store.path)
+        offsets, lasts = points[store.offset], points.reach(store.path) & ~later
         for lane in scalars(store.stored):
             assert isinstance(lane, Polynomial | Atom)
-            seen = np.where(
-                points.reach(store.path), points[lane] + offsets * bool(store.atomic), -1
-            )
-            is_sensitive = is_sensitive or (seen.ndim > 1 and bool((seen[0] != seen[1]).any()))
-    last = max(
-        (store.place for store in stores),
-        default=proof.trace.visits[-1].statement.span.start if proof.trace.visits else 0,
-    )
-    if storing.mean() <= (0 if proof.trace.barriers else _LEAST_STORING - 1e-9):
+            before = random_data(store.region, isinstance(lane, Atom), offsets, points[SEED])
+            values = offsets + points[lane] if store.atomic else points[lane]
+            changes = lasts if store.atomic else lasts & (values != before.astype(values.dtype))
+            storing = storing | changes
+            if (np.isfinite(values) & changes).sum() < _LEAST_FINITE * changes.sum():
+                unfinite = store
+            is_sensitive = is_sensitive or not np.array_equal(*np.where(changes, values, -1))
+    last = max((each.place for each in stores or proof.trace.accesses), default=0)
+    if not storing.any() or (storing.mean() < _LEAST_STORING and not proof.trace.barriers):
         raise Unproved(Fault.IDLE, last)
     if unfinite:
         raise Unproved(Fault.NOT_FINITE, unfinite.place)
