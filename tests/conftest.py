@@ -87,7 +87,8 @@ def tiny_settings(private_work_dir):
             "metrics.previews": 0,
             "sampling.min_tokens": 40,
             "sampling.max_tokens": 300,
-            # Most of what so small a model writes is idle, so the clean-up would make it slow.
+            # Most of what so small a model writes is idle or racy, so these would make it slow.
+            "sampling.sound": False,
             "sampling.tidy": False,
             "sampling.require_flawless": False,
         }

@@ -113,7 +113,9 @@ def _check_reached(program: Program, proof: Proof, points: Points) -> None:
 
 
 def _check_stores(proof: Proof, points: Points) -> None:
-    stores = [a for a in proof.trace.accesses if a.writes and a.region.space is Space.GLOBAL]
+    # The likely values do not show what atomics leave in local memory, so they count as results.
+    writes = (each for each in proof.trace.accesses if each.writes)
+    stores = [each for each in writes if each.atomic or each.region.space is Space.GLOBAL]
     nobody = np.zeros((2, len(points[N])), bool)
     storing, is_sensitive, unfinite = nobody, False, None
     overwritten: dict[tuple[Region, Polynomial], Array] = {}

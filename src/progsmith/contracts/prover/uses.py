@@ -191,7 +191,7 @@ class Uses:
     def _index(self, offset: Polynomial, role: Role) -> None:
         for atom, factor, rest in self._parts(offset):
             if strides := [m for m in factor.terms if any(each in self.ranges for each in m)]:
-                least = min(strides, key=len)
+                least = min(strides, key=lambda m: (len(m), abs(factor.terms[m])))
                 others = tuple(each for each in least if each not in self.ranges)
                 if rest.terms:
                     stride = Polynomial({others: abs(factor.terms[least])})
