@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from progsmith.contracts.prover.inequalities import Solver
-from progsmith.contracts.prover.polynomials import ONE, ZERO, N, Path, Polynomial
+from progsmith.contracts.prover.polynomials import ONE, ZERO, Atom, N, Path, Polynomial
 from progsmith.contracts.prover.trace import (
     Division,
     Fault,
@@ -72,6 +72,18 @@ class Arithmetic:
     def extremes(self, value: Polynomial) -> tuple[int, int]:
         return self.solver.extremes(value, self.state.path)
 
+    def predates(self, value: Polynomial, newest: Atom, path: Path) -> bool:
+        """Tell whether it had a value at the point that had this newest atom and this path.
+
+        A division is used again wherever its facts hold, but its bounds are true only there.
+        """
+        atoms = value.atoms
+        return value.latest <= newest and all(
+            implies(path, each.path)
+            for each in self.trace.divisions
+            if each.quotient in atoms or each.remainder in atoms
+        )
+
     def between(
         self, low: int, high: int, compute: Callable[..., Any], *arguments: Scalar
     ) -> Polynomial:
@@ -111,6 +123,8 @@ class Arithmetic:
         return self.between(low, high, lambda x: x & mask, value)
 
     def _result(self, value: Polynomial, of: Type) -> Polynomial:
+        if not isinstance(of, Integer):  # The compiler chooses the range of an enumeration.
+            self.refuse()
         if len(value.terms) > _MOST_TERMS or max(map(len, value.terms), default=0) > _MOST_DEGREE:
             value = self.between(*self.solver.span(value), same, value)
         if of.is_unsigned:

@@ -13,7 +13,6 @@ from progsmith.syntax.types import Qualifier, Symbol, Type
 MEMORY = Symbol("memory", types.VOID)
 """Stands for all that is reached through an address."""
 _NOTHING: frozenset[Symbol] = frozenset()
-_SEQUENCED = (nodes.Logical, nodes.Comma, nodes.Conditional, nodes.Macro)
 _ADDITIVE = (Operator.ADD, Operator.SUBTRACT)
 
 
@@ -34,6 +33,12 @@ class Program:
         self.variables: list[Symbol] = []
         self.effects: dict[Node, Effect] = {}
         self._addressed: set[Symbol] = set()
+        self._parameters = {
+            parameter.symbol
+            for each in unit.declarations
+            if isinstance(each, nodes.FunctionDeclaration)
+            for parameter in each.parameters
+        }
         self._analyse(unit)
         if self._addressed:  # Now it is known that those lie in memory.
             self.calls, self.variables = [], []
@@ -50,15 +55,18 @@ class Program:
 
     def is_in_memory(self, variable: Symbol) -> bool:
         of = variable.type
+        if variable in self._parameters and isinstance(of.plain, types.Array | types.Pointer):
+            return False  # It is a pointer either way, and taking its address is refused.
         return variable in self._addressed or Qualifier.LOCAL in of.qualifiers or has_array(of)
 
     def _analyse(self, node: Node) -> Effect:
         if isinstance(node, nodes.Reference):
-            read = MEMORY if node.symbol in self._addressed else node.symbol
-            return Effect(frozenset([read]))
-        parts = [self._analyse(child) for child in children(node)]
+            is_array = isinstance(node.type.plain, types.Array)  # Its name reads nothing.
+            return Effect(frozenset([node.symbol if is_array else self._variable(node)]))
+        below = [node.expansion] if isinstance(node, nodes.Macro) else children(node)
+        parts = [self._analyse(child) for child in below]
         effect = self.effects[node] = _union(*parts, self._own(node))
-        if effect.writes and isinstance(node, Expression) and not isinstance(node, _SEQUENCED):
+        if effect.writes and isinstance(node, Expression) and not _is_sequenced(node):
             clashes = any(a.writes & (b.reads | b.writes) for a, b in permutations(parts, 2))
             is_store = isinstance(node, nodes.Assignment | nodes.Increment)
             if clashes or (is_store and self._own(node).writes & _union(*parts).writes):
@@ -107,6 +115,12 @@ def has_array(of: Type) -> bool:
 
 def _union(*parts: Effect) -> Effect:
     return Effect(*[_NOTHING.union(*sets) for sets in zip(*parts, strict=True)])
+
+
+def _is_sequenced(node: Expression) -> bool:
+    if isinstance(node, nodes.Conditional):  # With a vector to test, it evaluates all its parts.
+        return not isinstance(node.condition.type.plain, types.Vector)
+    return isinstance(node, nodes.Logical | nodes.Comma)
 
 
 def _is_indirect(node: Node) -> bool:

@@ -12,13 +12,14 @@ from progsmith.contracts.prover.inequalities import Solver
 from progsmith.contracts.prover.joining import RESULT, Joining
 from progsmith.contracts.prover.memory import scalars
 from progsmith.contracts.prover.polynomials import ONE, ZERO, Atom, Polynomial
-from progsmith.contracts.prover.trace import Address, Fault, Scalar, State, Value
+from progsmith.contracts.prover.trace import Address, Fault, Scalar, Space, State, Value
 from progsmith.syntax import nodes, types
 from progsmith.syntax.nodes import Expression, Node, Operator, UnaryOperator
 from progsmith.syntax.traversal import Visitor, visits
 from progsmith.syntax.types import INT, Symbol, Type
 
 _SHIFTS = (Operator.SHIFT_LEFT, Operator.SHIFT_RIGHT)
+_FARTHEST = 1 << 48
 _TRUE, _FALSE = nodes.Literal(1, type=INT), nodes.Literal(0, type=INT)
 
 
@@ -229,17 +230,20 @@ class Expressions(Joining, Visitor[Value]):
             self.refuse()
         before, after = source.element.plain, element.plain
         if _shape(before) != _shape(after):
-            # Only buffers are aligned for any vector, and one of three has a lane of padding.
-            has_padding = any(getattr(each, "length", 0) == 3 for each in (before, after))
+            # Only global buffers are aligned for any vector, and one of three has padding.
+            has_padding = _has_padding(before) or _has_padding(after)
             is_aligned = not address.offset.divided(Polynomial.of(after.size or 1))[1].terms
-            is_roomy = address.region.argument or after.size <= before.size
+            is_roomy = address.region.space is Space.GLOBAL or after.size <= before.size
             if before.scalar != after.scalar or has_padding or not (is_aligned and is_roomy):
                 self.refuse()
         return address
 
     @visits(nodes.Reinterpret)
     def _reinterpret(self, node: nodes.Reinterpret) -> Value:
-        return self.function_of(node.type, same, [self.visit(node.operand)])
+        value = self.visit(node.operand)
+        if _has_padding(node.operand.type) and not _has_padding(node.type):
+            self.refuse(Fault.UNINITIALISED)
+        return self.function_of(node.type, same, [value])
 
     def function_of(self, of: Type, compute: Callable[..., object], values: list[Value]) -> Value:
         """Give a result of which each lane may depend on every lane of the values."""
@@ -293,6 +297,9 @@ class Expressions(Joining, Visitor[Value]):
                 a = ONE if isinstance(a, Address) and a.offset == ZERO else a
         if isinstance(a, Address) and isinstance(b, Address) and a.region is b.region:
             a, b = a.offset, b.offset
+            for offset in (a, b):  # An array may lie at either end of the address space.
+                self.require(offset, Fault.OUT_OF_BOUNDS)
+                self.require(-offset + _FARTHEST, Fault.OUT_OF_BOUNDS)
         holds, fails = self.compare(op, self.scalar(a), self.scalar(b))
         if holds is None or fails is None:
             return (None, self.state) if holds is None else (self.state, None)
@@ -377,6 +384,10 @@ def _promoted(of: Type) -> Type:
 def _keeps_truth(source: Type, target: Type) -> bool:
     widens = isinstance(source, types.Integer | types.Bool) and source.size <= target.size
     return isinstance(target, types.Bool) or (widens and isinstance(target, types.Integer))
+
+
+def _has_padding(of: Type) -> bool:
+    return isinstance(plain := of.plain, types.Vector) and plain.length == 3
 
 
 def _shape(of: Type) -> object:

@@ -21,8 +21,8 @@ class Solver:
         self.needed_n, self.most_n = needed_n, most_n
         self.newest, self._effort = SEED, 0
 
-    def spend(self) -> None:
-        self._effort += 1
+    def spend(self, effort: int = 1) -> None:
+        self._effort += effort
         if self._effort > _MOST_EFFORT:
             raise TooComplex
 

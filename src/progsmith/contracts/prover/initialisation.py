@@ -15,6 +15,7 @@ from progsmith.contracts.prover.polynomials import Atom, Path, Polynomial
 from progsmith.contracts.prover.trace import Access, Fault, Space, Trace, Unproved, implies
 
 _MOST_POINTS, _MOST_BYTES, _LARGEST_VALUE = 1 << 16, 1 << 20, 1 << 40
+_POINTS_IN_A_STEP = 256
 
 
 @np.errstate(all="ignore")
@@ -76,6 +77,7 @@ class _Listing:
         """Give the allowed atoms from which the values follow exactly, if they do."""
         found: set[Atom] = set()
         for value in values:
+            self._solver.spend()
             if isinstance(value, Atom) or max(map(abs, self._solver.span(value))) > _LARGEST_VALUE:
                 return None
             for atom in value.atoms:
@@ -91,8 +93,9 @@ class _Listing:
         if (found := self._free([offset, *path], allowed)) is None:
             return None
         atoms = sorted(found)
-        if math.prod(atom.most + 1 for atom in atoms) > _MOST_POINTS:
+        if (count := math.prod(atom.most + 1 for atom in atoms)) > _MOST_POINTS:
             return None
+        self._solver.spend(count // _POINTS_IN_A_STEP)
         grid = np.ix_(*(np.arange(atom.most + 1) for atom in atoms))
         points = Points(dict(zip(atoms, grid, strict=True)))
         offsets, is_reached = np.broadcast_arrays(points[offset], points.reach(path))

@@ -39,17 +39,17 @@ class Joining(Memory):
         if not (alive := [state for state in states if state]):
             return False
         is_whole = self.fork().jumps == fork.jumps
-        self.state = reduce(partial(self._joined, fork.newest), alive)
+        self.state = reduce(partial(self._joined, fork), alive)
         if is_whole:  # Every work-item that came to the fork is here.
             self.state.path = fork.path
         return True
 
-    def _joined(self, newest: Atom, a: State, b: State) -> State:
+    def _joined(self, fork: Fork, a: State, b: State) -> State:
         pairs = enumerate(zip(a.path, b.path, strict=False))
         shared = next((n for n, (x, y) in pairs if x is not y), min(len(a.path), len(b.path)))
         is_a, is_b = (self.between(0, 1, _all_hold, *each.path[shared:]) for each in (a, b))
         is_a.latest.is_uniform &= is_b.is_uniform
-        choose = partial(self._chosen, is_a, newest, a.path, b.path)
+        choose = partial(self._chosen, is_a, fork, a.path, b.path)
         values = {key: choose(v, b.values[key]) for key, v in a.values.items() if key in b.values}
         contents = a.contents | b.contents
         contents |= {key: hull(each, contents[key]) for key, each in a.contents.items()}
@@ -58,9 +58,9 @@ class Joining(Memory):
         return State(values, contents, (*a.path[:shared], is_a + is_b - 1), a.phases)
 
     def _chosen(
-        self, is_a: Polynomial, newest: Atom, path_a: Path, path_b: Path, a: Value, b: Value
+        self, is_a: Polynomial, fork: Fork, path_a: Path, path_b: Path, a: Value, b: Value
     ) -> Value:
-        choose = partial(self._chosen, is_a, newest, path_a, path_b)
+        choose = partial(self._chosen, is_a, fork, path_a, path_b)
         match a, b:
             case _ if a is b or a == b:
                 return a
@@ -73,17 +73,18 @@ class Joining(Memory):
             case Atom(), Atom():
                 return self.solver.atom(np.where, (is_a, a, b))
             case Polynomial(), Polynomial():
-                lows = [-high for high in self._highs(newest, (-a, path_a), (-b, path_b))]
-                highs = self._highs(newest, (a, path_a), (b, path_b))
+                lows = [-high for high in self._highs(fork, (-a, path_a), (-b, path_b))]
+                highs = self._highs(fork, (a, path_a), (b, path_b))
                 return Polynomial.of(self.solver.atom(np.where, (is_a, a, b), lows, highs))
         return None
 
-    def _highs(self, newest: Atom, *ways: tuple[Polynomial, Path]) -> list[Polynomial]:
+    def _highs(self, fork: Fork, *ways: tuple[Polynomial, Path]) -> list[Polynomial]:
         """One way's value may bound the other's, if its atoms have a value on both."""
         solver = self.solver
         highs = [solver.highest([solver.upper(value, path) for value, path in ways])]
         for (own, _), (other, path) in (ways, ways[::-1]):
-            if N < own.latest <= newest and solver.holds(own - other, path):
+            is_common = own.latest != N and self.predates(own, fork.newest, fork.path)
+            if is_common and solver.holds(own - other, path):
                 highs.append(own)
         return highs
 

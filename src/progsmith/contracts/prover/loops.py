@@ -1,7 +1,8 @@
 """Executes loops: all trips at once if a counter bounds them, and else one trip after another.
 
 For all trips at once, it guesses how each variable changes from trip to trip, executes the trip
-with an unknown number, and checks that the guesses hold at its end. Only that check must be right.
+with an unknown number, and checks that the guesses hold at its end. Only that check must be right,
+and that the guesses hold before the first trip.
 """
 
 from dataclasses import dataclass, field
@@ -135,10 +136,11 @@ class Interpreter(Statements):
                 invariant.guesses[variable] = self._step(step, invariant)
 
     def _step(self, step: Polynomial, invariant: Invariant) -> Step:
-        return Step(step, step) if step.latest <= invariant.newest else Step(*self._bounds(step))
+        if self.predates(step, invariant.newest, invariant.entry.path):
+            return Step(step, step)
+        return Step(*self._bounds(step, self.state.path))
 
-    def _bounds(self, value: Polynomial) -> Within:
-        path = self.state.path
+    def _bounds(self, value: Polynomial, path: Path) -> Within:
         return Within(self.solver.lower(value, path), self.solver.upper(value, path))
 
     def _guess_trips(self, loop: Parts, invariant: Invariant) -> Polynomial | None:
@@ -162,17 +164,16 @@ class Interpreter(Statements):
     ) -> State | None:
         """Give the state after the loop if the invariant holds, and else weaken it."""
         entry, fork, barriers = invariant.entry, self.fork(), len(self.trace.barriers)
-        returns, counter = (
-            len(self.jumped.get(Return, ())),
-            self.solver.atom(None, (), [ZERO], [trips]),
-        )
+        returns, outer = len(self.jumped.get(Return, ())), self.times
+        counter = self.solver.atom(None, (), [ZERO], [trips])
+        self.times = outer * (trips + 1)  # The test may call a function.
         self.state = self._before_trip(invariant, Polynomial.of(counter), entry)
         head, inside = self.state.given(), self._test(loop)[0]
         most = inside and self._most_trips(counter, inside.path)
         if not (inside and most and self.solver.holds(trips - most)):
             self.refuse(Fault.ENDLESS)
         tested, entered = inside.path[len(entry.path) :], trips - counter - 1
-        self.state, outer, self.times = inside.given(entered), self.times, self.times * trips
+        self.state, self.times = inside.given(entered), outer * trips
         back = self.state if self._trip(loop) else None
         self.times, self.place = outer, loop.whole.span.start
         if back:
@@ -268,7 +269,12 @@ class Interpreter(Statements):
                 guess = Within(*map(Polynomial.of, limits(variable.type.plain)))
             elif self._is_replaced(variable, loop):
                 start = _number(invariant.entry.values[variable]) or ZERO
-                lows, highs = zip(self._bounds(start), self._bounds(new), strict=True)
+                # The start must lie within them even where no trip is made, or none to its end.
+                first, later = (
+                    self._bounds(start, invariant.entry.path),
+                    self._bounds(new, back.path),
+                )
+                lows, highs = zip(first, later, strict=True)
                 guess = Within(self.solver.lowest(lows), self.solver.highest(highs))
             else:
                 guess = self._step(seen, invariant)

@@ -11,6 +11,7 @@ from progsmith.syntax import types
 from progsmith.syntax.types import Type
 
 ANY_INTEGER = (-(2**63), 2**64)
+_MOST_ACCESSES = 1024  # They are compared in pairs.
 
 
 def scalars(value: Value) -> Iterator[Value]:
@@ -33,12 +34,17 @@ class Memory(Arithmetic):
             case types.Vector(element=lane, length=length):
                 return [(n * lane.size, lane) for n in range(length)]
             case types.Record(is_union=False, fields=fields) if fields:
+                self.solver.spend(len(fields))
                 if all(field.bits is None for field in fields):
                     return [(field.offset, field.type) for field in fields]
         return self.refuse() if isinstance(plain, types.Record | types.Array) else []
 
     def access(self, address: Address, size: int, stored: Value = None, atomic: str = "") -> None:
         (region, offset), state = address, self.state
+        if region.has_ended:
+            self.refuse(Fault.OUT_OF_BOUNDS)
+        if len(self.trace.accesses) >= _MOST_ACCESSES:
+            self.refuse(Fault.TOO_COMPLEX)
         self.require(offset, Fault.OUT_OF_BOUNDS if region.size else Fault.NEGATIVE_INDEX)
         if region.size is not None:
             self.require(-offset + (region.size - size), Fault.OUT_OF_BOUNDS)

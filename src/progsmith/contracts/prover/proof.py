@@ -20,6 +20,7 @@ from progsmith.contracts.prover.races import check_races
 from progsmith.contracts.prover.trace import Address, Fault, Region, Space, Trace, Unproved, Value
 from progsmith.contracts.signature import Unsupported, argument_for
 from progsmith.syntax import nodes, types
+from progsmith.syntax.traversal import TooDeep
 from progsmith.syntax.types import Symbol, Type
 
 GROWTH = 64
@@ -94,7 +95,7 @@ def prove(program: Program, kernel: nodes.FunctionDeclaration, family: Family) -
     except TooComplex:
         raise Unproved(Fault.TOO_COMPLEX, host.place) from None
     proof = Proof(kernel.symbol.name, family, solver, work_item, host.trace, arguments)
-    if len(steps := proof.steps.coefficients) > MAX_DEGREE or max(map(abs, steps)) >= 2**63:
+    if not _can_be_stated(proof.steps):
         host.refuse(Fault.TOO_SLOW)
     return proof
 
@@ -111,7 +112,7 @@ class _Host(Interpreter):
     def argument(self, parameter: Symbol, family: Family) -> Value:
         try:
             argument = argument_for(parameter, "float32")
-        except Unsupported:
+        except (Unsupported, TooDeep):
             self.refuse()
         if any(of in ("bool", "float16") for _, of, _ in argument.fields):
             self.refuse()
@@ -145,6 +146,8 @@ class _Host(Interpreter):
         if not isinstance(of.plain, types.Integer | types.Enumeration):
             offset = Polynomial.of(int(self.solver.newest))  # so that the lanes differ
             return self.unknown(of.plain, partial(random_data, region, True), offset, SEED)
+        if not _can_be_stated(value):
+            self.refuse(Fault.OVERFLOW)
         least, most = limits(of.plain)
         self.require(value - (least if isinstance(of.plain, types.Integer) else 0), Fault.OVERFLOW)
         self.require(-value + min(most, 2**63 - 1), Fault.OVERFLOW)
@@ -164,13 +167,15 @@ class _Host(Interpreter):
         for access in self.trace.accesses:
             if access.region is region:
                 end = solver.upper(access.offset, access.path) + access.size
-                if len(end.coefficients) > MAX_DEGREE or not solver.can_hold(
-                    -end + _MOST_BYTES, ()
-                ):
+                if not (_can_be_stated(end) and solver.can_hold(-end + _MOST_BYTES, ())):
                     raise Unproved(Fault.TOO_LARGE, access.place)
                 ends.append(end)
         stride = argument.stride
         return argument, (solver.floor(solver.highest(ends) + (stride - 1), ONE * stride),), None
+
+
+def _can_be_stated(value: Polynomial) -> bool:
+    return len(factors := value.coefficients) <= MAX_DEGREE and max(map(abs, factors)) < 2**63
 
 
 def _has(kinds: str, argument: Argument) -> bool:

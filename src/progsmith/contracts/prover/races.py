@@ -17,6 +17,7 @@ def check_races(solver: Solver, trace: Trace, ids: Sequence[Atom]) -> None:
     """`ids` tell the work-items apart, and the uniform ones among them the work-groups."""
     groups = [atom for atom in ids if atom.is_uniform]
     for a, b in sorted(_rivals(trace), key=lambda pair: max(pair[0].place, pair[1].place)):
+        solver.spend()
         is_local = a.region.space is Space.LOCAL
         is_fenced = b.phase not in _concurrent(trace, a.phase, is_local)
         if is_fenced and is_local:
@@ -101,6 +102,8 @@ class _Collision:
         return False
 
     def _is_agreed(self, atom: Atom) -> bool:
+        if atom.is_exact:  # A hash function has few atoms, but very many ways through them.
+            self._solver.spend()
         inputs = (a for each in atom.arguments if isinstance(each, Polynomial) for a in each.atoms)
         return atom in self._agreed or (atom.is_exact and all(map(self._is_agreed, inputs)))
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from progsmith.contracts.prover.effects import has_array
 from progsmith.contracts.prover.joining import RESULT
 from progsmith.contracts.prover.library import Library
+from progsmith.contracts.prover.memory import scalars
 from progsmith.contracts.prover.polynomials import ONE, ZERO
 from progsmith.contracts.prover.trace import Address, Fault, Region, Space, State, Value, Visit
 from progsmith.syntax import nodes, types
@@ -13,17 +14,28 @@ from progsmith.syntax.nodes import Break, Continue, Operator, Return, Statement
 from progsmith.syntax.traversal import children, visits
 from progsmith.syntax.types import Qualifier, Symbol
 
-_MOST_CALL_DEPTH = 16
-
 
 class Statements(Library, ABC):
     """A method that executes a statement tells whether any work-item comes out at its end."""
 
     times = ONE
     """How often one work-item may come to the present statement."""
-    _depth = 0
+    _callers: tuple[nodes.FunctionDeclaration, ...] = ()
+    _living: tuple[Region, ...] = ()
+    """The variables in memory whose blocks have not been left."""
 
     def execute(self, node: Statement) -> bool:
+        outer, goes_on = self._living, self._execute(node)
+        if not isinstance(node, nodes.Declaration):
+            self._leave_block(outer)
+        return goes_on
+
+    def _leave_block(self, outer: tuple[Region, ...]) -> None:
+        for region in self._living[len(outer) :]:
+            region.has_ended = True
+        self._living = outer
+
+    def _execute(self, node: Statement) -> bool:
         if not isinstance(node, nodes.Compound):
             self.place = node.span.start
             self.trace.visits.append(Visit(node, self.state.path, self.times))
@@ -104,7 +116,7 @@ class Statements(Library, ABC):
 
     def _declare(self, node: nodes.Declarator) -> None:
         variable, initialiser = node.symbol, node.initialiser
-        if node.specifiers or node.attributes or node.lengths:
+        if node.specifiers or node.attributes or node.lengths or _is_restricted(variable):
             self.refuse()
         if not self.program.is_in_memory(variable):
             self.state.values[variable] = None  # Its initialiser can name it.
@@ -117,13 +129,12 @@ class Statements(Library, ABC):
             address.region.is_initialised = True
         elif initialiser:
             self.store(address, variable.type, self.visit(initialiser))
-        address.region.is_read_only = bool(
-            variable.type.qualifiers & (Qualifier.CONST | Qualifier.CONSTANT)
-        )
+        address.region.is_read_only = _is_constant(variable)
 
     def _allocate(self, variable: Symbol) -> Address:
         space = Space.LOCAL if Qualifier.LOCAL in variable.type.qualifiers else Space.PRIVATE
         region = Region(space, variable.type.size, born=self.solver.atom(None))
+        self._living += (region,)
         self.addresses[variable] = Address(region, ZERO)
         return self.addresses[variable]
 
@@ -141,25 +152,44 @@ class Statements(Library, ABC):
             self.refuse()
         values = [self.visit(argument) for argument in node.arguments]
         if function := self.program.functions.get(node.callee.symbol):
-            return self.call(function, values)
+            if (result := self.call(function, values)) is None and node.type.plain != types.VOID:
+                self.refuse(Fault.UNINITIALISED)
+            return result
         return self.call_builtin(node.callee.symbol.name, node, values)
 
     def call(self, function: nodes.FunctionDeclaration, values: Sequence[Value]) -> Value:
         if not function.body or len(values) != len(function.parameters):
             self.refuse()
-        if self._depth > _MOST_CALL_DEPTH:
-            self.refuse(Fault.TOO_COMPLEX)
-        place, self._depth = self.place, self._depth + 1
+        if function in self._callers:  # OpenCL has no recursion.
+            self.refuse()
+        place, callers, living = self.place, self._callers, self._living
+        self._callers += (function,)
         for parameter, value in zip(function.parameters, values, strict=True):
-            variable = parameter.symbol
-            if self.program.is_in_memory(variable) and not isinstance(value, Address):
-                self.store(self._allocate(variable), variable.type, value)
-            else:
-                self.state.values[variable] = value
+            self._pass(parameter.symbol, value, values)
         self.state.values[RESULT] = None
         self.until(Return, lambda: [self.end_of(function.body)])
-        self.place, self._depth = place, self._depth - 1
+        self._leave_block(living)
+        self.place, self._callers = place, callers
         return self.state.values.pop(RESULT, None)
+
+    def _pass(self, parameter: Symbol, value: Value, arguments: Sequence[Value]) -> None:
+        if _is_restricted(parameter) and not (region := self.address(value).region).is_read_only:
+            pointers = [each for each in scalars([*arguments]) if isinstance(each, Address)]
+            if sum(each.region is region for each in pointers) > 1:
+                self.refuse()
+        if self.program.is_in_memory(parameter):
+            self.store(address := self._allocate(parameter), parameter.type, value)
+            address.region.is_read_only = _is_constant(parameter)
+        else:
+            self.state.values[parameter] = value
+
+
+def _is_constant(variable: Symbol) -> bool:
+    return bool(variable.type.qualifiers & (Qualifier.CONST | Qualifier.CONSTANT))
+
+
+def _is_restricted(variable: Symbol) -> bool:
+    return Qualifier.RESTRICT in variable.type.qualifiers
 
 
 def _labels(statement: Statement) -> list[nodes.Case]:

@@ -57,6 +57,8 @@ class Region:
     """The newest atom when it was declared."""
     is_initialised: bool = False
     is_read_only: bool = False
+    has_ended: bool = False
+    """Whether the interpreter has left its block."""
     argument: Argument | None = None
     sides: tuple[Polynomial, ...] = ()
     """Those of an image."""
