@@ -90,7 +90,7 @@ class Program:
         if symbol not in self.globals and _STORAGE.isdisjoint(declarator.specifiers):
             return
         if symbol.type.size > MAX_STATIC_BYTES:
-            raise Fault(f"'{symbol.name}' is too large", declarator.span.start)
+            raise Fault("has a variable that is too large", declarator.span.start)
         if declarator.initialiser:
             self.statics[symbol] = declarator
         elif Specifier.EXTERN not in declarator.specifiers:
@@ -107,11 +107,11 @@ class Program:
         for node in self.nodes:
             if isinstance(node, nodes.Reference) and (symbol := node.symbol) in external:
                 if symbol not in self.functions and symbol not in self.statics:
-                    raise Fault(f"'{symbol.name}' is declared but not defined", node.span.start)
+                    raise Fault(f"uses '{symbol.name}', which is not defined", node.span.start)
             elif isinstance(node, nodes.Reference) and isinstance(node.symbol, types.Function):
                 name = node.symbol.name
                 if name not in HEADER_OF and not name.startswith("__"):
-                    raise Fault(f"'{name}' is not in the standard library", node.span.start)
+                    raise Fault(f"uses '{name}', which is not standard", node.span.start)
 
     def _list_statements(self, node: Statement | None, guard: Statement) -> None:
         match node:
@@ -161,7 +161,7 @@ def _type_written_in(node: Node) -> Type:
 def _check_function(function: FunctionDeclaration) -> None:
     name, specifiers, at = function.symbol.name, function.specifiers, function.span.start
     if Specifier.INLINE in specifiers and _STORAGE.isdisjoint(specifiers):
-        raise Fault(f"'{name}' is inline, and has no external definition", at)
+        raise Fault(f"has no external definition of the inline '{name}'", at)
     if Specifier.NORETURN in specifiers:
         raise NotModelled("'_Noreturn'", at)
     if name == "main" or name in HEADER_OF:

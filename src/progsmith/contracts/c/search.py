@@ -126,9 +126,11 @@ class _Search:
             return Problem(self._place_of(fault), str(fault), compiles=True)
         if not self._is_covered():
             guard = Counter(map(self._gate, self._missed())).most_common(1)[0][0]
-            return Problem(guard.span.start, "no inputs reach enough of it", compiles=True)
+            return Problem(guard.span.start, "has too much that no input reaches", compiles=True)
         if _HAS_RESULT in self._achieved:
-            return Problem(self._loops[0].span.start, "no loop goes round twice", compiles=True)
+            return Problem(
+                self._loops[0].span.start, "has no loop that goes round twice", compiles=True
+            )
         return Problem(self._last_statement(), "has no result", compiles=True)
 
     def _gate(self, missed: Statement) -> Statement:
