@@ -83,8 +83,8 @@ def main() -> None:
     arguments = parser.parse_args()
     texts = {file.name: file.read_text() for file in sorted(arguments.folder.glob("*.c"))}
     with tempfile.TemporaryDirectory() as scratch:
-        export = [sys.executable, "-m", "progsmith", "export", arguments.folder, "--out", scratch]
-        subprocess.run(export, check=True, stdout=subprocess.DEVNULL)
+        export = [sys.executable, "-m", "progsmith", "export", arguments.folder, "--as", "c"]
+        subprocess.run([*export, "--out", scratch], check=True, stdout=subprocess.DEVNULL)
         runs = {name: sanitized(Path(scratch, name), text) for name, text in texts.items()}
         clean = {name: run.coverage for name, run in runs.items() if not run.complaint}
         complaints = [(name, run.complaint) for name, run in runs.items()]

@@ -47,12 +47,13 @@ def test_no_option_lacks_a_test():
 
 # What each command needs in order to start. With these it ends at once.
 LEAST = dict.fromkeys(["drive", "features", "sweep", "config convert"], "absent") | {
-    **dict.fromkeys(["train", "dataset", "export", "corpus export"], "absent -o out"),
+    **dict.fromkeys(["train", "dataset", "corpus export"], "absent -o out"),
     **dict.fromkeys(["run", "sample"], "absent -n 1 -o out"),
     **dict.fromkeys(["corpus build", "dashboard", "report", "list", "remove"], "absent"),
     "corpus preprocess": "absent -o out --preprocessors x",
     "evaluate mapping": "--benchmarks absent",
     "evaluate samples": "absent --against absent",
+    "export": "absent --as c -o out",
     "history": "absent out",
 }
 VALUES = {"--language": "c", "--cluster": "auto", "--device": "cpu", "--set": "seed=1"}

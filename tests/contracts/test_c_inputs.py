@@ -25,7 +25,7 @@ def test_inputs_depend_only_on_the_seed_and_survive_being_stored(text):
     assert stored == found
     executed = {node for outcome in replayed(tree, stored) for node in outcome.executed}
     statements = Program(tree).guards
-    assert len(executed & statements.keys()) >= 0.7 * len(statements)
+    assert len(executed & statements.keys()) >= 0.75 * len(statements)
 
 
 def test_each_branch_gets_a_call_and_buffers_have_their_exact_size():

@@ -47,8 +47,12 @@ def here(tmp_path, monkeypatch):
     Path("in/twice.c").write_text(TWICE)
 
 
-def exported(*arguments):
-    return summary_of(progsmith("export", *arguments, "--as", "c", "--out", "out", "--json"))
+def exported(path):
+    return summary_of(progsmith("export", path, "--as", "c", "--out", "out", "--json"))
+
+
+def refused(path, out="out"):
+    return refusal("export", path, "--as", "c", "--out", out)
 
 
 def test_a_users_files_are_built_and_run_by_make(here):
@@ -78,30 +82,33 @@ def test_a_users_files_are_built_and_run_by_make(here):
     assert subprocess.run(make, capture_output=True).returncode
 
 
-def test_the_manifests_inputs_are_used_unless_the_file_was_edited(here):
-    def export_with(n, **more):
+def test_the_manifests_inputs_are_checked_and_used_unless_the_file_was_edited(here):
+    entries = []
+    for name, n, more in [
+        ("twice", 12345, {}),
+        ("edited", 12345, {"sha256": "0"}),
+        ("wrong", 2**30, {}),
+    ]:
+        Path(f"in/{name}.c").write_text(TWICE)
         calls = [{"values": {"n": n}}]
         inputs = {"format": "progsmith-inputs", "version": 1, "function": "twice", "calls": calls}
-        entry = {"file": "twice.c", "inputs": inputs, **more}
-        Path("in/manifest.jsonl").write_text(json.dumps(entry))
-        exported("in")
-        return Path("out/twice.c").read_text()
-
-    assert "twice(12345)" in export_with(12345)
-    assert "twice(12345)" not in export_with(12345, sha256="another")
-    Path("in/manifest.jsonl").write_text(Path("in/manifest.jsonl").read_text().replace("sha", "x"))
-    Path("in/twice.c").write_text(TWICE.replace("2 *", "999999 *"))
-    assert "overflows a signed integer, with the inputs" in refusal("export", "in", "-o", "out")
+        entries.append(json.dumps({"file": f"{name}.c", "inputs": inputs, **more}))
+    Path("in/manifest.jsonl").write_text("\n".join(entries))
+    assert exported("in")["left_out"] == {
+        "in/wrong.c": "line 1: overflows a signed integer, with the inputs in its manifest"
+    }
+    assert "twice(12345)" in Path("out/twice.c").read_text()
+    assert "twice(12345)" not in Path("out/edited.c").read_text()
 
 
 def test_what_cannot_be_exported_is_refused(here):
     Path("kernels").mkdir()
     Path("kernels/k.cl").write_text("kernel void k(global int* a) { *a = 1; }")
     Path("kernels/$(x).c").write_text(TWICE)
-    assert "OpenCL cannot be exported" in refusal("export", "kernels/k.cl", "-o", "out")
-    assert "`make` cannot take" in refusal("export", "kernels", "-o", "out")
-    assert "does not exist" in refusal("export", "absent", "-o", "out")
-    assert "in the way" in refusal("export", "in", "-o", "in")
-    assert "cannot write" in refusal("export", "in", "-o", "in/twice.c/out")
+    assert "OpenCL cannot be exported" in refused("kernels/k.cl")
+    assert "`make` cannot take" in refused("kernels")
+    assert "does not exist" in refused("absent")
+    assert "in the way" in refused("in", out="in")
+    assert "cannot write" in refused("in", out="in/twice.c/out")
     assert Path("in/twice.c").read_text() == TWICE
     assert not Path("out").exists()

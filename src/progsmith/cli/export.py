@@ -22,7 +22,7 @@ def export(
     out: Out,
     language: Annotated[
         str, typer.Option("--as", metavar="LANGUAGE", help="Write this language, which must be c.")
-    ] = "c",
+    ],
     as_json: AsJson = False,
 ) -> None:
     """Give C functions a `main` that runs them on defined inputs, and a Makefile."""

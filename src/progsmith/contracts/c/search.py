@@ -19,7 +19,7 @@ from progsmith.syntax import nodes
 from progsmith.syntax.nodes import Statement, TranslationUnit
 from progsmith.syntax.traversal import deep_recursion
 
-LEAST_COVERAGE = 0.7
+LEAST_COVERAGE = 0.75  # Tools count statements differently, and each should find 70% or more.
 # The effort is counted, and not timed, so that a seed always gives the same inputs.
 _BUDGET, _STEPS_PER_TRIAL, _FIRST_STEPS = 16_000, 100, 1500
 _PATIENCE = 12  # trials that find nothing new, once the calls are good enough
