@@ -10,7 +10,9 @@ from progsmith.contracts.prover.geometry import Geometry
 from progsmith.contracts.prover.polynomials import Polynomial
 from progsmith.contracts.prover.proof import Family, prove
 from progsmith.contracts.prover.trace import Fault, Unproved
+from progsmith.contracts.proving import prove_text
 from progsmith.languages.opencl.checking import parse_together
+from progsmith.languages.protocol import Problem
 from progsmith.syntax.traversal import deep_recursion
 
 GEOMETRY = Geometry((Polynomial.in_n([0, 2]),), (8,))
@@ -233,6 +235,7 @@ UNINITIALISED = {
 
 UNSEQUENCED = {
     "index": Case("int j = i; out[j] = $++;", "j", "n"),
+    "load of what the index changes": Case(f"{TABLE} int x = t[$ % 4];", "t[0]++ + 3", "n++"),
     "arguments": Case("int j = 0; out[i] = min(j++, $);", "j", "n"),
     "local variable": Case("local int c; if (l == 0) { c = 1; int x = $ + c++; }", "c", "n"),
     "field beside an array": Case(
@@ -255,6 +258,19 @@ NOT_MODELLED = {
     "restrict variable": Case("global int* $ p = out + i; *p = 1; out[i]++;", "restrict", ""),
     "store to a constant parameter": Case(
         "int x = f(1);", "const", "", "int f($ int x) { *(int*)&x = 2; return x; }"
+    ),
+    "function that must not return": Case("f();", "_Noreturn", "", "$ void f() {}"),
+    "alignment of a typedef": Case(
+        "out[i] = *(global const wide*)(in + 1);",
+        "__attribute__((aligned(16)))",
+        "",
+        "typedef int wide $;",
+    ),
+    "function that must be pure": Case(
+        "f(out + i);",
+        "pure",
+        "noinline",
+        "__attribute__(($)) int f(global int* p) { return *p = 1; }",
     ),
     "alignment": Case("out[i] = ((global const int2*)(in + $))->x;", "1", "2"),
     "alignment in local memory": Case(
@@ -281,6 +297,11 @@ ENDLESS = {
     "missed end": Case("for (int j = 0; j != $; j += 2) out[i] = j;", "7", "8"),
 }
 
+ATOMIC_RESULTS = {
+    "kept": Case("$atomic_inc(out);", "int x = ", "(void)"),
+    "tested": Case("if (atomic_inc(out) > 9) return;"),
+}
+
 CASES = {
     f"{fault.name.lower()}: {name}": (fault, case)
     for fault, table in {
@@ -292,6 +313,7 @@ CASES = {
         Fault.OVERFLOW: OVERFLOWS,
         Fault.UNINITIALISED: UNINITIALISED,
         Fault.UNSEQUENCED: UNSEQUENCED,
+        Fault.ATOMIC_RESULT: ATOMIC_RESULTS,
         Fault.NOT_MODELLED: NOT_MODELLED,
         Fault.BAD_ARGUMENT: BAD_ARGUMENTS,
         Fault.ENDLESS: ENDLESS,
@@ -330,3 +352,19 @@ def test_the_steps_include_those_of_a_function_in_a_loops_test():
         [Case("for (int j = 0; j < bound(); j++) {}", before=before).text("")], []
     )
     assert proof_of(parsed.tree).steps.at(1) >= 51 * 5
+
+
+CALLS = "".join(f"int f{n + 1}(int x) {{ return f{n}(x) ^ f{n}(x + 1); }}" for n in range(30))
+EXPLOSIVE = {
+    "squares": Case(f"uint x = i, y = 3; {'x *= x; y *= y; n = mul24(n, n);' * 40}"),
+    "calls": Case("out[i] = f30(in[i]);", before=f"int f0(int x) {{ return x; }}{CALLS}"),
+    "hash": Case(f"local int s[64]; {'l = (l ^ l >> 3) & 63;' * 40} out[i] = s[l];"),
+    "infinite axis": Case("out[get_global_id(1e40f)] = 1;"),
+}
+
+
+@pytest.mark.parametrize("name", EXPLOSIVE)
+def test_the_search_neither_hangs_nor_crashes(name):
+    problem = prove_text(EXPLOSIVE[name].text(""))
+    assert isinstance(problem, Problem)
+    assert problem.compiles

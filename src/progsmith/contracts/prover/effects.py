@@ -1,6 +1,6 @@
 """Finds what each part of a program reads and writes, from its text alone."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import permutations
 from typing import NamedTuple
 
@@ -65,11 +65,11 @@ class Program:
             return Effect(frozenset([node.symbol if is_array else self._variable(node)]))
         below = [node.expansion] if isinstance(node, nodes.Macro) else children(node)
         parts = [self._analyse(child) for child in below]
-        effect = self.effects[node] = _union(*parts, self._own(node))
+        effect = self.effects[node] = _union(*parts, own := self._own(node))
         if effect.writes and isinstance(node, Expression) and not _is_sequenced(node):
             clashes = any(a.writes & (b.reads | b.writes) for a, b in permutations(parts, 2))
-            is_store = isinstance(node, nodes.Assignment | nodes.Increment)
-            if clashes or (is_store and self._own(node).writes & _union(*parts).writes):
+            is_late = isinstance(node, nodes.Call)  # Its arguments' effects are complete by then.
+            if clashes or (not is_late and own.reads & _union(*parts).writes):
                 raise Unproved(Fault.UNSEQUENCED, node.span.start)
         return effect
 
@@ -107,6 +107,7 @@ class Program:
         return Effect(memory if points else _NOTHING, memory if writes else _NOTHING)
 
 
+@lru_cache  # Structs that each hold the one before twice would take exponential time.
 def has_array(of: Type) -> bool:
     if isinstance(plain := of.plain, types.Record):
         return any(has_array(field.type) for field in plain.fields)

@@ -107,5 +107,5 @@ def _axes(program: Program, *functions: str) -> set[int]:
         match call:
             case nodes.Call(nodes.Reference(callee), (axis,)) if callee.name in functions:
                 if isinstance(axis := nodes.written(axis), nodes.Literal):
-                    found.add(int(axis.value) % 3)
+                    found.add(axis.value % 3 if isinstance(axis.value, int) else 0)
     return found

@@ -14,6 +14,9 @@ from progsmith.syntax.nodes import Break, Continue, Operator, Return, Statement
 from progsmith.syntax.traversal import children, visits
 from progsmith.syntax.types import Qualifier, Symbol
 
+_HARMLESS_ATTRIBUTES = """always_inline noinline overloadable reqd_work_group_size unused
+    vec_type_hint work_group_size_hint""".split()
+
 
 class Statements(Library, ABC):
     """A method that executes a statement tells whether any work-item comes out at its end."""
@@ -23,6 +26,8 @@ class Statements(Library, ABC):
     _callers: tuple[nodes.FunctionDeclaration, ...] = ()
     _living: tuple[Region, ...] = ()
     """The variables in memory whose blocks have not been left."""
+    _discarded: Statement | None = None
+    """The latest expression that stood as a statement."""
 
     def execute(self, node: Statement) -> bool:
         outer, goes_on = self._living, self._execute(node)
@@ -56,7 +61,10 @@ class Statements(Library, ABC):
                 for each in declarators:
                     if isinstance(each.symbol, types.Variable):
                         self._declare(each)
+                    elif each.attributes:  # A typedef can promise an alignment.
+                        self.refuse()
             case _:
+                self._discarded = node.operand if isinstance(node, nodes.Cast) else node
                 self.visit(node)
         return True
 
@@ -150,17 +158,20 @@ class Statements(Library, ABC):
     def _call(self, node: nodes.Call) -> Value:
         if not isinstance(node.callee, nodes.Reference):
             self.refuse()
+        is_used = node is not self._discarded and node.type.plain != types.VOID
         values = [self.visit(argument) for argument in node.arguments]
         if function := self.program.functions.get(node.callee.symbol):
-            if (result := self.call(function, values)) is None and node.type.plain != types.VOID:
-                self.refuse(Fault.UNINITIALISED)
-            return result
-        return self.call_builtin(node.callee.symbol.name, node, values)
+            result = self.call(function, values)
+        else:
+            result = self.call_builtin(node.callee.symbol.name, node, values)
+        if result is None and is_used:
+            self.refuse(Fault.UNINITIALISED if function else Fault.ATOMIC_RESULT)
+        return result
 
     def call(self, function: nodes.FunctionDeclaration, values: Sequence[Value]) -> Value:
         if not function.body or len(values) != len(function.parameters):
             self.refuse()
-        if function in self._callers:  # OpenCL has no recursion.
+        if function in self._callers or _makes_promises(function):  # OpenCL has no recursion.
             self.refuse()
         place, callers, living = self.place, self._callers, self._living
         self._callers += (function,)
@@ -182,6 +193,13 @@ class Statements(Library, ABC):
             address.region.is_read_only = _is_constant(parameter)
         else:
             self.state.values[parameter] = value
+
+
+def _makes_promises(function: nodes.FunctionDeclaration) -> bool:
+    """Tell whether the compiler may rely on something such as `noreturn` or `pure`."""
+    attributes = [*function.attributes, *(a for p in function.parameters for a in p.attributes)]
+    is_plain = all(attribute.name in _HARMLESS_ATTRIBUTES for attribute in attributes)
+    return nodes.Specifier.NORETURN in function.specifiers or not is_plain
 
 
 def _is_constant(variable: Symbol) -> bool:

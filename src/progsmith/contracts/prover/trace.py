@@ -22,6 +22,7 @@ class Fault(StrEnum):
     UNINITIALISED = "what is read may not have been written"
     ENDLESS = "the loop may not end soon"
     UNSEQUENCED = "the result depends on the order of evaluation"
+    ATOMIC_RESULT = "the result of an atomic operation depends on the schedule"
     NOT_MODELLED = "the prover does not model this code"
     NOT_ONE_KERNEL = "a contract is for a program of one kernel"
     TOO_COMPLEX = "it is too complex to prove"

@@ -155,7 +155,7 @@ class Uses:
         if op is Operator.BIT_AND:
             return self._varying(b + 1)
         result = a * b if op is Operator.MULTIPLY else a - b if op is Operator.SUBTRACT else a + b
-        return result if len(result.terms) <= _MOST_TERMS else a
+        return result if _is_small(result) else a
 
     def _divide(self, a: Polynomial, b: Polynomial, is_remainder: bool) -> Polynomial:
         for atom, _, _ in self._parts(b):
@@ -207,7 +207,7 @@ class Uses:
             case _, [axis] if name in self._queries:
                 return self._queries[name][(axis.constant or 0) % 3]
             case "mul24" | "mad24", [a, b, *more]:
-                return sum(more, a * b)
+                return result if _is_small(result := sum(more, a * b)) else a
             case ("min", [a, high]) | ("clamp", [a, _, high]):
                 a, high = (a, high) if self._varies(a) else (high, a)
                 self._guard(high - a)
@@ -286,6 +286,12 @@ def _first(value: Sketch) -> Polynomial:
     while isinstance(value, list):
         value = value[0] if value else ZERO
     return value
+
+
+def _is_small(value: Polynomial) -> bool:
+    """Repeated squaring would otherwise take exponential time."""
+    terms = value.terms.items()
+    return len(terms) <= _MOST_TERMS and all(len(m) < 16 and abs(c) < 2**64 for m, c in terms)
 
 
 def _is_whole(node: Expression) -> bool:
