@@ -1,4 +1,7 @@
-"""Finds, from a kernel's syntax tree, the launches under which it works.
+"""Finds, from a program's syntax tree, the launches or inputs under which it works.
+
+`proving` gives a kernel a `contract` by means of `prover`, and a C function its inputs by means of
+`c`. Those are never wrong, and refuse much. The other modules estimate a launch for any kernel.
 
 `lowering` rewrites the tree into the few forms of `forms`. A launch is made from a few choices
 (`templates`) and judged twice. `bounds` is an abstract interpretation on intervals, which bounds
