@@ -174,6 +174,12 @@ def test_shaping_samples(sampler, monkeypatch):
     assert slots == [3]
 
 
+@shows(SAMPLERS, "--sound")
+def test_proving_samples(sampler):
+    assert all(entry["contract"] for entry in sampler("--sound"))
+    assert not any(e["contract"] for e in sampler("--set", "sampling.sound=true", "--no-sound"))
+
+
 @shows(SAMPLERS, "--temperature --top-k --top-p --guidance")
 def test_drawing(sampler):
     def texts(*options):
