@@ -54,6 +54,9 @@ _RULES = {
         | while (<variable> <order> <bound>) { <change> <body> }""",
     "body": """<statement> | <statement> <statement> | <statement> if (<test>) <jump>
         | if (<test>) <jump> <statement> | if (<test>) { <statement> <jump> } <statement>""",
+    "trip": "<simple> | <simple> | <simple> | if (<test>) <jump> | if (a <order> <small>) <jump>",
+    "trips": "for (j = 0; j < 4; j++) { <trip> <trip> <trip> }",
+    "probes": "x = <buffer>[a + 300]; x = <buffer>[300 - a]; x = <buffer>[b + j + 300];",
     "statement": """<simple> | <simple> | <simple> | <simple> | <simple> | <loop> | <loop>
         | if (<test>) { <statement> } | if (<test>) { <statement> } else { <statement> }
         | if (<test>) { <simple> <statement> } | if (<test>) return;
@@ -64,6 +67,19 @@ _RULES = {
 }
 _THEMES = {
     "bounds": ("<change> | <change> | <probe> | t[<index>] = <value>;", "<probe> <probe>"),
+    "invariants": (
+        "a = <small>; | a = j; | a = <leaf>; | a += <leaf>; | b = a; | a--; | <change>",
+        """a = <datum>; <loop> <probes> | b = a; <loop> <probes> | a = <leaf>; <trips> <probes>
+        | a = <datum>; for (j = 0; j < 3 && a <order> <small>; j++) <simple> <probes>""",
+    ),
+    "tiles": (
+        "s[l] = j; | b = s[3 - l]; | b = s[l]; | <wait> | <wait>",
+        "s[l] = 0; <wait> <trips> | s[l] = 0; <trips> <simple> | s[l] = 0; <wait> <loop> <simple>",
+    ),
+    "filling": (
+        "w[j] = 1; | w[j] = 1; | y = j; | w[3 - j] = 1;",
+        "<trips> a = w[<small> % 4]; | <loop> a = w[<small> % 4]; | <trips> a = y;",
+    ),
     "barriers": ("<change> | <change> | <wait>", "if (<variable> <order> <small>) <wait> | <wait>"),
     "global races": (
         """out[<own>] = 1; | out[<own>] = 1; | x = out[<own>]; | <change> | <wait>
@@ -122,7 +138,7 @@ def random_kernel(seed):
     """Its launch has a second axis if it has `h`. `n` is the length of the first, and `m` small."""
     writer = _Writer(seed)
     count, last = (
-        writer.random.choice([0, 1, 1, 2, 2, 3]),
+        writer.random.choice([0, 0, 1, 1, 2, 3]),
         writer.random.choice(_choices(writer.last)),
     )
     start = writer.random.choice(["", "", "s[l] = l; s[l + 4] = 1; <wait>"]) * ("s[" in last)
