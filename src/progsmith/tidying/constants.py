@@ -7,18 +7,13 @@ from typing import Any
 
 from progsmith.syntax import nodes, types
 from progsmith.syntax.nodes import Expression, Operator, UnaryOperator
+from progsmith.syntax.operations import ARITHMETIC, Operations
 
-_BINARY: dict[Operator, Callable[[Any, Any], Any]] = {
-    Operator.ADD: operator.add,
-    Operator.SUBTRACT: operator.sub,
-    Operator.MULTIPLY: operator.mul,
+_BINARY: Operations = ARITHMETIC | {
     Operator.DIVIDE: operator.truediv,
     Operator.REMAINDER: math.fmod,
     Operator.SHIFT_LEFT: lambda a, b: a << b % 64,
     Operator.SHIFT_RIGHT: lambda a, b: a >> b % 64,
-    Operator.BIT_AND: operator.and_,
-    Operator.BIT_XOR: operator.xor,
-    Operator.BIT_OR: operator.or_,
 }
 _UNARY: dict[UnaryOperator, Callable[[Any], Any]] = {
     UnaryOperator.PLUS: operator.pos,

@@ -19,6 +19,7 @@ from progsmith.contracts.c.program import Program
 from progsmith.languages.c.words import HEADER_OF
 from progsmith.syntax import nodes, types
 from progsmith.syntax.nodes import Expression, Operator, UnaryOperator, written
+from progsmith.syntax.operations import COMPARISONS
 from progsmith.syntax.traversal import Visitor, children, visits
 from progsmith.syntax.types import Array, Floating, Pointer, Qualifier, Record, Symbol, Type
 
@@ -302,7 +303,7 @@ class ExpressionCompiler(Visitor[Code], ABC):
 
     @visits(nodes.Comparison)
     def _comparison(self, node: nodes.Comparison) -> Code:
-        left, right, compare = node.left, node.right, numbers.COMPARISONS[node.operator]
+        left, right, compare = node.left, node.right, COMPARISONS[node.operator]
         is_equality = node.operator in _EQUALITIES
         if not isinstance(decayed(left.type), Pointer):
             for one, other in ((left, right), (right, left)):

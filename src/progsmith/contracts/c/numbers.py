@@ -5,7 +5,6 @@ is `Rough`.
 """
 
 import math
-import operator
 import struct
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -13,6 +12,7 @@ from typing import Any
 
 from progsmith.contracts.c.faults import Fault, NotModelled
 from progsmith.syntax.nodes import Operator
+from progsmith.syntax.operations import ARITHMETIC
 from progsmith.syntax.types import INT, NUMBERS, Bool, Enumeration, Floating, Integer, Type
 
 FLOAT, DOUBLE = NUMBERS["float"], NUMBERS["double"]
@@ -165,29 +165,11 @@ def _ratio(a: float, b: float) -> float:
     return a / b
 
 
-_PLAIN: dict[Operator, Callable[[Any, Any], Any]] = {
-    Operator.ADD: operator.add,
-    Operator.SUBTRACT: operator.sub,
-    Operator.MULTIPLY: operator.mul,
-    Operator.BIT_AND: operator.and_,
-    Operator.BIT_OR: operator.or_,
-    Operator.BIT_XOR: operator.xor,
-}
-COMPARISONS: dict[Operator, Callable[[Any, Any], bool]] = {
-    Operator.LESS: operator.lt,
-    Operator.LESS_EQUAL: operator.le,
-    Operator.GREATER: operator.gt,
-    Operator.GREATER_EQUAL: operator.ge,
-    Operator.EQUAL: operator.eq,
-    Operator.NOT_EQUAL: operator.ne,
-}
-
-
 @cache
 def operation(kind: Operator, of: Type) -> Callable[[Any, Any], Any]:
     """Give the function that computes an operator in a promoted type."""
     if isinstance(of, Floating):
-        return _real_operation(_PLAIN.get(kind, _ratio), rounding(of))
+        return _real_operation(ARITHMETIC.get(kind, _ratio), rounding(of))
     (low, high), is_unsigned = limits(of), of.is_unsigned
 
     def checked(operate: Callable[[int, int], int]) -> Callable[[int, int], int]:
@@ -212,7 +194,7 @@ def operation(kind: Operator, of: Type) -> Callable[[Any, Any], Any]:
     divide = checked(_quotient)
     if kind == Operator.REMAINDER:
         return lambda a, b: a - b * divide(a, b)
-    return divide if kind == Operator.DIVIDE else checked(_PLAIN.get(kind, shift))
+    return divide if kind == Operator.DIVIDE else checked(ARITHMETIC.get(kind, shift))
 
 
 def _real_operation(

@@ -18,24 +18,11 @@ from progsmith.contracts.prover.trace import (
     implies,
 )
 from progsmith.syntax.nodes import Operator
+from progsmith.syntax.operations import ARITHMETIC, COMPARISONS
 from progsmith.syntax.types import Bool, Floating, Integer, Type
 
 _MOST_TERMS, _MOST_DEGREE = 24, 6
-OPERATIONS: dict[Operator, Callable[[Any, Any], Any]] = {
-    Operator.ADD: operator.add,
-    Operator.SUBTRACT: operator.sub,
-    Operator.MULTIPLY: operator.mul,
-    Operator.DIVIDE: operator.truediv,
-    Operator.BIT_AND: operator.and_,
-    Operator.BIT_OR: operator.or_,
-    Operator.BIT_XOR: operator.xor,
-    Operator.LESS: operator.lt,
-    Operator.LESS_EQUAL: operator.le,
-    Operator.GREATER: operator.gt,
-    Operator.GREATER_EQUAL: operator.ge,
-    Operator.EQUAL: operator.eq,
-    Operator.NOT_EQUAL: operator.ne,
-}
+OPERATIONS = ARITHMETIC | COMPARISONS | {Operator.DIVIDE: operator.truediv}
 
 Outcome = Path | None
 """The facts under which a test comes out one way, or None if it never does."""
