@@ -14,6 +14,7 @@ from progsmith.corpus.cuda import to_opencl
 from progsmith.corpus.cuda.definitions import declared_name, definitions
 from progsmith.corpus.cuda.spelling import BUILT_INS, TYPE, respelled
 from progsmith.languages.clike.brackets import closing, opening, split_at
+from progsmith.languages.clike.outline import statement_end
 from progsmith.languages.protocol import Unit
 from progsmith.syntax.lexer import is_name, lex
 
@@ -53,7 +54,7 @@ def as_kernels(text: str, *, unit: Unit) -> str:
 
     def plain(lexemes: Sequence[str]) -> Lexemes:
         words = [w for word in lexemes for w in aliases.get(word, [word])]
-        return list(map(_single, respelled(words, ())))
+        return list(map(single, respelled(words, ())))
 
     members = _declared(plain(lex(" ".join(_STRUCT.findall(with_headers)))))
     kernels: list[str] = []
@@ -72,7 +73,7 @@ def as_kernels(text: str, *, unit: Unit) -> str:
 as_kernels.marker = r"(?s)\A(?=.*# ?include).*?\bfor ?\("  # type: ignore[attr-defined]
 
 
-def _single(word: str) -> str:
+def single(word: str) -> str:
     is_double = re.fullmatch(r"(?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)?|\d+[eE][-+]?\d+", word)
     return f"{word}f" if is_double else _RESPELLED.get(word, word)
 
@@ -81,7 +82,7 @@ def _kernels(function: Lexemes, types: dict[str, Lexemes], name: str) -> Iterato
     """Yield a kernel for each outermost loop that can be one."""
     index = 0
     while index < len(function):
-        end = _statement_end(function, index) if function[index] == "for" else index
+        end = statement_end(function, index) if function[index] == "for" else index
         if kernel := _kernel(function[index:end], types):
             yield f"__global__ void {name}_{index}{kernel}"
         index = end if kernel else index + 1
@@ -129,7 +130,7 @@ def _guarded(loops: Sequence[_Loop], body: str) -> str:
 
 def _loop(statement: Lexemes) -> _Loop | None:
     """Read a statement that is one loop, counting up by one."""
-    if statement[:1] != ["for"] or _statement_end(statement, 0) != len(statement):
+    if statement[:1] != ["for"] or statement_end(statement, 0) != len(statement):
         return None
     start = closing(statement, 1) + 1
     header, body = _HEADER.fullmatch(" ".join(statement[:start])), statement[start:]
@@ -144,7 +145,7 @@ def _is_independent(loop: _Loop, types: dict[str, Lexemes]) -> bool:
     varying, places = {loop.counter}, list(_places(body))
     for name in sorted(assigned, key=body.index):
         first = body.index(name)
-        value = next(split_at(",", body[first + 2 : _statement_end(body, first) - 1]), [])
+        value = next(split_at(",", body[first + 2 : statement_end(body, first) - 1]), [])
         is_unset = body[first + 1] != "=" and name not in _declared(body)
         if is_unset or name in value:
             return False
@@ -218,19 +219,8 @@ def _with_declaration(body: Lexemes, name: str, kind: Lexemes) -> Lexemes:
     last = max(index for index, word in enumerate(body) if word == name)
     if body[first - 2 : first] == ["for", "("]:
         is_alone = "," not in body[first : body.index(";", first)]
-        fits = is_alone and last < _statement_end(body, first - 2)
+        fits = is_alone and last < statement_end(body, first - 2)
     else:
         block = closing(["{", *body[first:]], 0) + first
         fits = (not first or body[first - 1] in (";", "{", "}")) and last < block
     return [*body[:first], *kind, *body[first:]] if fits else [*kind, name, ";", *body]
-
-
-def _statement_end(lexemes: Lexemes, start: int) -> int:
-    """Return the index after the statement that starts at `start`."""
-    if lexemes[start : start + 1] == ["{"]:
-        return closing(lexemes, start) + 1
-    if lexemes[start : start + 1] in (["for"], ["while"], ["if"]):
-        end = _statement_end(lexemes, closing(lexemes, start + 1) + 1)
-        has_else = lexemes[start] == "if" and lexemes[end : end + 1] == ["else"]
-        return _statement_end(lexemes, end + 1) if has_else else end
-    return lexemes.index(";", start) + 1 if ";" in lexemes[start:] else len(lexemes)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from progsmith.languages.clike.brackets import closing
+from progsmith.languages.clike.outline import statement_end
 
 # Patterns over the lexemes, with a space on either side of each.
 _COMMON = {
@@ -59,15 +60,5 @@ def _loop_depths(lexemes: Sequence[str]) -> list[int]:
             if lexeme != "while" or ";" not in lexemes[body : body + 1]:  # which ends a `do`
                 ends = [end for end in ends if end > at]
                 depths.append(len(ends))
-                ends.append(_statement_end(lexemes, body))
+                ends.append(statement_end(lexemes, body))
     return depths
-
-
-def _statement_end(lexemes: Sequence[str], at: int) -> int:
-    while at < len(lexemes):
-        if lexemes[at] in ("(", "{"):
-            at = closing(lexemes, at)
-        if lexemes[at] in (";", "}") and "else" not in lexemes[at + 1 : at + 2]:
-            break
-        at += 1
-    return at

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from progsmith.languages.clike.brackets import closing
 from progsmith.syntax.graphs import reachable
 from progsmith.syntax.lexer import is_name, lex, lex_with_offsets
 
@@ -99,3 +100,16 @@ def statement_start(text: str, offset: int) -> int:
             enclosing.clear()
             start, assigned = index + 1, False
     return min(offsets[start] if start < len(offsets) else len(text), offset)
+
+
+def statement_end(lexemes: Sequence[str], start: int) -> int:
+    """Return the index after the statement that begins at `start`."""
+    at = start
+    while at < len(lexemes):
+        if lexemes[at] in ("(", "{"):
+            at = closing(lexemes, at)
+        takes_else = "else" in lexemes[at + 1 : at + 2] and "if" in lexemes[start:at]
+        if lexemes[at] in (";", "}") and not takes_else:
+            return at + 1
+        at += 1
+    return at
