@@ -159,10 +159,11 @@ def _from_corpus(
     assert isinstance(corpus, Corpus)
     corpora, trained = [corpus, *filter(None, [material.validation])], corpus.summary.programs
     language, indexed = get_language(corpus.language, settings), []
+    total = sum(each.summary.programs for each in corpora)
     for program in chain.from_iterable(each.programs() for each in corpora):
         origin = Origin(program.origin, program.name, program.sha256)
         indexed.append((origin, language.fingerprints(program.text)))
-        progress("Indexing programs", len(indexed), sum(each.summary.programs for each in corpora))
+        progress("Indexing programs", len(indexed), total)
     chosen, is_stream = settings.tokens, settings.tokens.layout == "stream"
     needs_groups = not is_stream or chosen.validation_share or chosen.max_per_group
     groups: Sequence[int] = range(len(indexed))
