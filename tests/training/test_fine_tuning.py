@@ -11,8 +11,10 @@ from corpus_sources import write_tree
 
 import progsmith
 from progsmith import Model, Settings
+from progsmith.config import SamplingSettings
 from progsmith.errors import FormatError, SettingsError
 from progsmith.languages import get_language
+from progsmith.languages.cues import TOKEN_BITS
 from progsmith.pipeline import locate
 from progsmith.pipeline.setup import set_up
 from progsmith.pipeline.training_data import gather, prepare
@@ -91,6 +93,23 @@ def test_a_vocabulary_of_c_is_carried_over_to_opencl():
     assert parents("<private float* 2>") == {"<float* 2>"}
     assert parents("lgamma") <= {"cbrt", "strlen", "malloc"}
     assert all(re.fullmatch(r"<.* 1>", label) for label in parents("<id 1>"))
+
+
+def test_an_exemplary_size_is_sampled_and_then_stands_for_the_plain_one():
+    plain = fit_vocabulary("typed", [KERNEL])
+    earlier = type(plain)([*plain.labels, "<exemplary size 140>"])
+    prompt = earlier.prompt(SamplingSettings(max_tokens=300))
+    assert [earlier.labels[ids[1]] for ids in prompt.openings] == [
+        "<exemplary size 140>",
+        "<size 200>",
+    ]
+    assert earlier.inputs(prompt.openings[0])[1] >> TOKEN_BITS == (
+        plain.inputs(plain.prompt(SamplingSettings()).openings[0])[1] >> TOKEN_BITS
+    )
+    vocabulary = inherit_vocabulary(earlier, "typed", [KERNEL])
+    rows = dict(zip(vocabulary.labels, ancestors(vocabulary, earlier), strict=True))
+    assert rows.keys() == {*plain.labels}
+    assert [rows["<size 140>"], rows["<size 200>"]] == [[len(plain)], [plain.ids["<size 200>"]]]
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from progsmith.languages import scopes
 from progsmith.languages.cues import MOST_CUES, TOKEN_MASK
 from progsmith.languages.guide import Guide, Inputs
 from progsmith.languages.typed import OPENCL, C, Codec, choose_labels
+from progsmith.languages.typed.codec import EXEMPLARY, marked
 from progsmith.languages.typed.dialects.dialect import TypedDialect
 from progsmith.languages.typed.guidance.guide import TypedGuide
 from progsmith.languages.typed.parser import words
@@ -19,7 +20,10 @@ from progsmith.tokens.vocabulary import END, START, Ids, Prompt, Vocabulary
 
 
 class TypedVocabulary(Vocabulary):
-    """After START, a program announces its size, so that a sampler can ask for one."""
+    """After START, a program announces its size, so that a sampler can ask for one.
+
+    A vocabulary may have further sizes, with a mark that says what kind of program follows.
+    """
 
     kind = "typed"
     dialect: ClassVar[TypedDialect] = OPENCL
@@ -62,7 +66,8 @@ class TypedVocabulary(Vocabulary):
                 f"the prompt can never compile: nothing valid begins `{reading.fault[-80:]}`"
             )
         sizes = _sizes(settings)
-        openings = [np.array([START, self.ids[size], *reading.tokens], np.int32) for size in sizes]
+        tokens = (self.ids.get(marked(size, EXEMPLARY), self.ids[size]) for size in sizes)
+        openings = [np.array([START, size, *reading.tokens], np.int32) for size in tokens]
         return Prompt(openings, list(sizes.values()), reading.names)
 
     def guide(self, slots: int, settings: SamplingSettings) -> Guide:
