@@ -14,7 +14,7 @@ from progsmith.errors import SamplingError
 
 RACY = {
     "prompt": "kernel void A(global float* a, global float* b, int c) { a[0] = get_global_id(0);",
-    "max_tokens": 80,
+    "max_tokens": 64,
 }
 
 

@@ -17,7 +17,8 @@ from progsmith.sampling.report import STAGES
 logger = logging.getLogger(__name__)
 
 _WINDOW, _FIRST_LOOK = 1000, 300  # samples over which acceptance is judged
-_SAMPLES_PER_PROOF = 64  # With more than this for each program, proofs are given up.
+# Proofs are given up when they take more samples each than this, beyond a few to allow for chance.
+_SAMPLES_PER_PROOF, _SPARE_SAMPLES = 64, 192
 
 
 class Ledger:
@@ -106,7 +107,7 @@ class Ledger:
         unproved: Candidate | RejectedSample | None,
     ) -> None:
         # This depends on numbers alone, so that a run that is stopped and continued does the same.
-        if unproved and number >= _SAMPLES_PER_PROOF * (self._emitter.count + 1):
+        if unproved and number >= _SAMPLES_PER_PROOF * self._emitter.count + _SPARE_SAMPLES:
             self._give_up_proofs()
         if unproved and not self.needs_proofs:
             self._count(final, -1)

@@ -176,12 +176,13 @@ class SamplingLoop:
         text, ends = "".join(sample.spelling), list(accumulate(map(len, sample.spelling)))
         is_in_prompt = 0 < problem.offset < len(text) - len(self._written(sample))
         reason = "in the prompt: " * is_in_prompt + problem.message
-        is_final = isinstance(problem, Refusal) or (is_in_prompt and stage == "proved")
-        if is_final or len(sample.rewound_to) >= most:
+        offset = language.statement_start(text, problem.offset)
+        # If redrawing a statement has not led to a proof, a new sample is the likelier way to one.
+        is_futile = stage == "proved" and (is_in_prompt or offset in sample.rewound_to)
+        if is_futile or isinstance(problem, Refusal) or len(sample.rewound_to) >= most:
             stage = stage or ("initialised" if problem.compiles else "compiled")
             self._end_attempt(sample, RejectedSample(stage, reason))
             return
-        offset = language.statement_start(text, problem.offset)
         while offset > 0 and sample.rewound_to.count(offset) >= 2:
             offset = language.statement_start(text, len(text[:offset].rstrip()) - 1)
         sample.rewound_to.append(offset)
