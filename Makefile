@@ -14,7 +14,7 @@ demo: $(INSTALLED)
 # The OpenCL model starts from the C model, so that one comes first.
 models: $(INSTALLED)
 	$(BIN)/progsmith train --config recipes/c.toml --out $(MODELS)/c
-	$(BIN)/progsmith train --config recipes/opencl.toml --out $(MODELS)/opencl
+	$(BIN)/python recipes/opencl_model.py $(MODELS)/opencl
 
 # The tests start hundreds of interpreters. Under PYTHONDONTWRITEBYTECODE each would compile anew.
 test: $(INSTALLED)

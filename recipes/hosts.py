@@ -6,7 +6,13 @@ from progsmith.languages.protocol import Unit
 
 # By a part of a file's path, the patterns to replace in it.
 _SUPPLIED = {
-    "clij-opencl-kernels/": {
+    "projection": {
+        r"\bIMAGE_src_TYPE\b": "read_only image3d_t",
+        r"\bGET_IMAGE_DEPTH\b": "get_image_depth",
+        r"\bPOS_src_TYPE\b": "int4",
+        r"\bPOS_src_INSTANCE\b": "(int4)",
+    },
+    "pyclesperanto_prototype/": {
         r"\bIMAGE_\w*PIXEL_TYPE\b": "float",
         r"\bIMAGE_\w*dst\w*_TYPE\b": "write_only image2d_t",
         r"\bIMAGE_\w+_TYPE\b": "read_only image2d_t",
@@ -24,6 +30,13 @@ _SUPPLIED = {
         r"\A": "#define T float\n#define Dtype float\n#define KERNEL_ARG_DTYPE float\n"
         "#define Dtype4 float4\n#define convert_T\n#define convert_Dtype\n",
     },
+    "imgproc/src/opencl/color_": {
+        r"\A": "#define SRC_DEPTH 5\n#define SCN 4\n#define DCN 4\n#define BIDX 2\n#define UIDX 0\n"
+        "#define PIX_PER_WI_Y 1\n#define HSCALE 0.0166667f\n#define HRANGE 360\n",
+        # So a work-item has one row, and no loop over them.
+        r" \* PIX_PER_WI_Y": "",
+        r"(?s)#pragma unroll\s+for \(int cy = 0; cy < PIX_PER_WI_Y; .*?\{(.*?)\n {8}\}": r"\1",
+    },
     # Each buffer comes with an offset, which is taken to be zero.
     "ggml-opencl/": {
         r"\b(\w+) *= *(?:\([^()]*\) *\( *\([^()]*\) *)?\1 *\+ *offset\w*\)?;": "",
@@ -31,6 +44,7 @@ _SUPPLIED = {
         r" \+ offset[\d_d]\w*": "",
     },
     "netcl/": {r"\bHOST_DTYPE_C(?=\d*\b)": "float", r"\bHOST_SLOPE\b": "0.01f"},
+    "yapocis/": {r"<%include .*": ""},
     "pynufft/": {
         r"\bKERNEL\b": "kernel",
         r"\bGLOBAL_MEM\b": "global",

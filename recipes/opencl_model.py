@@ -1,0 +1,80 @@
+"""Trains the ready-made model of OpenCL, starting from that of C.
+
+    python recipes/opencl_model.py OUT
+
+It first studies people's kernels and C functions, and then practises on its own drafts.
+"""
+
+import logging
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+
+import torch
+from functions import as_helpers
+from lessons import Kernel, index_of, kernels_of, readable, spellings, vocabulary_for
+from marking import OPENCL
+from practice import Practice, Round
+
+from progsmith import Corpus, Model, Settings, build_corpus
+from progsmith.pipeline.starting import find_start, inherited_spec, inherited_weights
+from progsmith.store import digest_of
+from progsmith.tokens.source_tokens import targets_per_source_token
+from progsmith.tokens.store import write_store
+from progsmith.training import train_network
+
+RECIPES = Path(__file__).parent
+PASSES_OVER_KERNELS, PASSES_OVER_C = 20, 3
+ROUNDS, LEARNING_RATE, HUMAN_WEIGHT, DIVERGENCE_WEIGHT = 76, 2.5e-4, 0.4, 0.025
+
+
+def main(out: str) -> None:
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    settings = Settings.load(RECIPES / "opencl.toml")
+    corpus, of_c = build_corpus((), settings), build_corpus((), Settings.load(RECIPES / "c.toml"))
+    kernels = kernels_of(corpus, Random(settings.seed))
+    practised(studied(corpus, kernels, of_c, settings), kernels, settings.seed).save(out)
+
+
+def studied(corpus: Corpus, kernels: Sequence[Kernel], of_c: Corpus, settings: Settings) -> Model:
+    """Train on all the passes as one epoch, because each has other spellings."""
+    random, start = Random(settings.seed), Model.load(find_start(settings, corpus.language))
+    helpers = [as_helpers(OPENCL.condense(program.text)) for program in of_c.programs()]
+    vocabulary = vocabulary_for([program.text for program in corpus.programs()], helpers)
+    programs = [*spellings(kernels, PASSES_OVER_KERNELS, vocabulary, random)]
+    programs += [*readable(helpers, vocabulary)] * PASSES_OVER_C
+    random.shuffle(programs)
+    (folder := settings.work_dir / "ready-made").mkdir(exist_ok=True)
+    store = write_store(folder / "tokens.h5", vocabulary, start.network.spec.context, programs, ())
+    spec = inherited_spec(start, store, settings.model)
+    run = folder / digest_of(store.digest, start.digest, settings.to_toml())[:16]
+    result = train_network(store, spec, settings, run, start=inherited_weights(start, store))
+    training = {
+        "validation_loss": result.validation_loss,
+        "loss_per_source_token": result.validation_loss * targets_per_source_token(store, "train"),
+        "held_out": False,
+        "best_epoch": result.best_epoch,
+        "epochs": result.epochs,
+        "steps": result.steps,
+        "stopped": result.stopped,
+        "recoveries": result.recoveries,
+        "corpus_tokens": store.train_tokens,
+        "corpus": corpus.digest,
+        "started_from": {"ready_made": True, "language": start.language, "digest": start.digest},
+    }
+    novelty = index_of(corpus, kernels, Random(settings.seed))
+    return Model(result.network, vocabulary, corpus.language, novelty, training)
+
+
+def practised(model: Model, kernels: Sequence[Kernel], seed: int) -> Model:
+    torch.manual_seed(seed)
+    shares = (min((done + 1) / 2, 2 * (1 - done / ROUNDS), 1) for done in range(ROUNDS))
+    rounds = (Round(LEARNING_RATE * share, HUMAN_WEIGHT, DIVERGENCE_WEIGHT) for share in shares)
+    Practice(model, kernels, Random(seed)).run(rounds)
+    return replace(model, training={**model.training, "practice_rounds": ROUNDS})
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
