@@ -1,7 +1,7 @@
 """Has programs scored by an outside script, so that progsmith does not mark its own work.
 
 The script is called as `SCRIPT SAMPLES --corpus PROGRAMS --json`, and prints an object that holds
-at least `samples` and `useful`.
+at least `samples` and `useful`. One that audits soundness gets no corpus, and gives `sound`.
 """
 
 import argparse
@@ -22,5 +22,9 @@ def judge(samples: Path, arguments: argparse.Namespace) -> dict[str, float]:
         return {}
     if not arguments.corpus:
         sys.exit("--judge needs --corpus")
-    command = [sys.executable, arguments.judge, samples, "--corpus", arguments.corpus, "--json"]
+    return figures_of(arguments.judge, samples, "--corpus", arguments.corpus)
+
+
+def figures_of(script: Path, *arguments: Path | str) -> dict[str, float]:
+    command = [sys.executable, script, *arguments, "--json"]
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)

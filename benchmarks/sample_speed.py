@@ -1,7 +1,7 @@
-"""Useful programs a second, beside CLgen's recipe and the limit that our own model sets.
+"""Sound, useful programs a second, beside CLgen's recipe and the limit that our own model sets.
 
     python benchmarks/sample_speed.py MODEL --clgen clgen-recipe.safetensors --judge judge.py \\
-        --corpus EXPORTED
+        --corpus EXPORTED --audit audit.py
 
 The limit is the model decoding and drawing at the sampler's batch size, with no parser, masks or
 checks, each row as long as a real program. `clgen_recipe.py` trains the other baseline.
@@ -15,7 +15,7 @@ from pathlib import Path
 
 import clgen_recipe
 import numpy as np
-from judging import add_judge_arguments, judge
+from judging import add_judge_arguments, figures_of, judge
 from measure import measure, print_table
 
 import progsmith
@@ -63,6 +63,7 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=2000)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--clgen-seconds", type=float, default=90)
+    parser.add_argument("--audit", type=Path, help="a script that counts the sound programs")
     add_judge_arguments(parser)
     arguments = parser.parse_args()
     settings = progsmith.Settings(device=arguments.device)
@@ -70,19 +71,23 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as out:
         ours = measure(progsmith.sample, arguments.model, arguments.count, out, settings=settings)
         verdicts = judge(Path(out), arguments)
+        audited = figures_of(arguments.audit, out) if arguments.audit else {}
         lines = Path(out, "manifest.jsonl").read_text().splitlines()
     report, lengths = ours.result, [json.loads(line)["tokens"] for line in lines]
     useful = verdicts["useful"] / verdicts["samples"] if verdicts else 1
+    useful *= audited["sound"] / audited["samples"] if audited else 1
+    counted = ", ".join(["sound"] * bool(audited) + ["useful"] * bool(verdicts)) or "emitted"
     programs, tokens = (
         useful * report.emitted / report.seconds,
         report.tokens_emitted / report.seconds,
     )
     limit = measure(decode_freely, arguments.model, settings, lengths, min(report.seconds, 20))
     rows = [
-        [f"progsmith, {'useful' if verdicts else 'emitted'}", programs, tokens, ours.peak_mib],
+        [f"progsmith, {counted}", programs, tokens, ours.peak_mib],
         ["the model alone", "", limit.result, limit.peak_mib],
     ]
     ratios = [f"Emitted tokens are {tokens / limit.result:.0%} of the limit."]
+    ratios += [json.dumps(each) for each in (verdicts, audited) if each]
     if arguments.clgen:
         peer = measure(clgen_recipe.generate, arguments.clgen, arguments.clgen_seconds)
         done = peer.result
