@@ -91,6 +91,7 @@ def test_floats_lie_where_the_results_are_finite():
     [
         ("b[i] = n + m;", Fault.INSENSITIVE, "b[i]"),
         ("b[i] = a[i]; b[i] = n + m;", Fault.INSENSITIVE, "b[i] = n"),
+        ("for (int k = 0; k < n; k++) if (a[k] < 9) return; b[i] = a[m];", Fault.IDLE, "b[i]"),
         ("if (i == 0) b[n + m] = a[i];", Fault.IDLE, "b[n"),
         ("b[i] = sqrt(-1 - a[i] * a[i]) * n * m;", Fault.NOT_FINITE, "b[i]"),
         ("b[i] = a[i]; if (i < 0) { b[i] += n; b[i] *= m; }", Fault.NOT_REACHED, "if"),
@@ -102,6 +103,10 @@ def test_a_kernel_that_is_defined_but_no_benchmark_is_refused(body, fault, blame
     text, _, problem = found(body)
     assert problem.message == fault
     assert text[problem.offset :].startswith(blamed)
+
+
+def test_a_constant_is_no_result_though_the_input_sometimes_equals_it():
+    assert found("b[i] = 0;", "global int* b").result.message == Fault.INSENSITIVE
 
 
 def test_the_oracle_sees_faults_and_counts_statements(simulate):

@@ -47,7 +47,7 @@ class Joining(Memory):
     def _joined(self, fork: Fork, a: State, b: State) -> State:
         pairs = enumerate(zip(a.path, b.path, strict=False))
         shared = next((n for n, (x, y) in pairs if x is not y), min(len(a.path), len(b.path)))
-        is_a, is_b = (self.between(0, 1, _all_hold, *each.path[shared:]) for each in (a, b))
+        is_a, is_b = (self.between(0, 1, all_hold, *each.path[shared:]) for each in (a, b))
         is_a.latest.is_uniform &= is_b.is_uniform
         choose = partial(self._chosen, is_a, fork, a.path, b.path)
         values = {key: choose(v, b.values[key]) for key, v in a.values.items() if key in b.values}
@@ -89,5 +89,5 @@ class Joining(Memory):
         return highs
 
 
-def _all_hold(*facts: Any) -> Any:
+def all_hold(*facts: Any) -> Any:
     return reduce(np.logical_and, [fact >= 0 for fact in facts], np.True_)

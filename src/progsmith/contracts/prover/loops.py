@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from progsmith.contracts.prover.arithmetic import limits, same
 from progsmith.contracts.prover.effects import MEMORY
+from progsmith.contracts.prover.joining import all_hold
 from progsmith.contracts.prover.memory import ANY_INTEGER, hull
 from progsmith.contracts.prover.polynomials import ONE, ZERO, Atom, N, Path, Polynomial
 from progsmith.contracts.prover.statements import Statements
@@ -186,8 +187,9 @@ class Interpreter(Statements):
         is_regular = self.fork().jumps == fork.jumps and self._only_fall(tested, counter)
         self.trace.loops.append(Loop(counter, trips, self.place, entered, is_regular))
         end = self._after(invariant, self.trace.loops[-1], tested, back)
-        if len(self.jumped.get(Return, ())) > returns:
-            end.path += (self._varying(ZERO, Within(-ONE, ZERO)),)  # It has not returned.
+        for left in self.jumped.get(Return, [])[returns:]:
+            likely = -self.between(0, 1, all_hold, *left.path)
+            end.path += (self._varying(likely, Within(-ONE, ZERO)),)  # It has not returned.
         return end
 
     def _only_fall(self, facts: Path, counter: Atom) -> bool:

@@ -132,7 +132,8 @@ def _check_stores(proof: Proof, points: Points) -> None:
             storing = storing | changes
             if (np.isfinite(values) & changes).sum() < _LEAST_FINITE * changes.sum():
                 unfinite = store
-            is_sensitive = is_sensitive or not np.array_equal(*np.where(changes, values, -1))
+            first, second = np.where(lasts, values, -1)
+            is_sensitive |= bool((changes.any(axis=0) & (first != second)).any())
     last = max((each.place for each in stores or proof.trace.accesses), default=0)
     if not storing.any() or (storing.mean() < _LEAST_STORING and not proof.trace.barriers):
         raise Unproved(Fault.IDLE, last)
