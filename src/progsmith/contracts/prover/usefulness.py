@@ -17,6 +17,7 @@ from progsmith.contracts.prover.polynomials import SEED, Atom, N, Polynomial
 from progsmith.contracts.prover.proof import Proof
 from progsmith.contracts.prover.trace import Fault, Region, Space, Unproved
 from progsmith.syntax import nodes
+from progsmith.syntax.graphs import reachable
 from progsmith.syntax.nodes import Statement
 from progsmith.syntax.types import Qualifier
 
@@ -112,6 +113,17 @@ def _check_reached(program: Program, proof: Proof, points: Points) -> None:
     raise Unproved(Fault.NOT_REACHED, max((at for at in tests if at < start), default=start))
 
 
+def _is_selected(proof: Proof, value: Polynomial | Atom) -> bool:
+    """Tell whether the input picks a loop's counter, as for a minimum. One trip cannot show it."""
+
+    def atoms(each: Polynomial | Atom) -> list[Atom]:
+        return each.atoms if isinstance(each, Polynomial) else [each]
+
+    sources = reachable(atoms(value), lambda atom: [a for x in atom.arguments for a in atoms(x)])
+    counts = any(loop.counter in sources for loop in proof.trace.loops)
+    return isinstance(value, Polynomial) and counts and SEED in sources
+
+
 def _check_stores(proof: Proof, points: Points) -> None:
     # The likely values do not show what atomics leave in local memory, so they count as results.
     writes = (each for each in proof.trace.accesses if each.writes)
@@ -134,6 +146,7 @@ def _check_stores(proof: Proof, points: Points) -> None:
                 unfinite = store
             first, second = np.where(lasts, values, -1)
             is_sensitive |= bool((changes.any(axis=0) & (first != second)).any())
+            is_sensitive = is_sensitive or (bool(changes.any()) and _is_selected(proof, lane))
     last = max((each.place for each in stores or proof.trace.accesses), default=0)
     if not storing.any() or (storing.mean() < _LEAST_STORING and not proof.trace.barriers):
         raise Unproved(Fault.IDLE, last)
