@@ -2,7 +2,7 @@
 
     python recipes/opencl_model.py OUT
 
-It first studies people's kernels and C functions, and then practises on its own drafts.
+It learns first from people's kernels and C functions, and then from the reviews of its own drafts.
 """
 
 import logging
@@ -13,10 +13,10 @@ from pathlib import Path
 from random import Random
 
 import torch
+from augmentation import Kernel, index_of, kernels_of, readable, spellings, vocabulary_for
 from functions import as_helpers
-from lessons import Kernel, index_of, kernels_of, readable, spellings, vocabulary_for
-from marking import OPENCL
-from practice import Practice, Round
+from reinforcement import Reinforcement, Round
+from reviews import OPENCL
 
 from progsmith import Corpus, Model, Settings, build_corpus
 from progsmith.pipeline.starting import find_start, inherited_spec, inherited_weights
@@ -35,10 +35,12 @@ def main(out: str) -> None:
     settings = Settings.load(RECIPES / "opencl.toml")
     corpus, of_c = build_corpus((), settings), build_corpus((), Settings.load(RECIPES / "c.toml"))
     kernels = kernels_of(corpus, Random(settings.seed))
-    practised(studied(corpus, kernels, of_c, settings), kernels, settings.seed).save(out)
+    reinforced(supervised(corpus, kernels, of_c, settings), kernels, settings.seed).save(out)
 
 
-def studied(corpus: Corpus, kernels: Sequence[Kernel], of_c: Corpus, settings: Settings) -> Model:
+def supervised(
+    corpus: Corpus, kernels: Sequence[Kernel], of_c: Corpus, settings: Settings
+) -> Model:
     """Train on all the passes as one epoch, because each has other spellings."""
     random, start = Random(settings.seed), Model.load(find_start(settings, corpus.language))
     helpers = [as_helpers(OPENCL.condense(program.text)) for program in of_c.programs()]
@@ -68,12 +70,12 @@ def studied(corpus: Corpus, kernels: Sequence[Kernel], of_c: Corpus, settings: S
     return Model(result.network, vocabulary, corpus.language, novelty, training)
 
 
-def practised(model: Model, kernels: Sequence[Kernel], seed: int) -> Model:
+def reinforced(model: Model, kernels: Sequence[Kernel], seed: int) -> Model:
     torch.manual_seed(seed)
     shares = (min((done + 1) / 2, 2 * (1 - done / ROUNDS), 1) for done in range(ROUNDS))
     rounds = (Round(LEARNING_RATE * share, HUMAN_WEIGHT, DIVERGENCE_WEIGHT) for share in shares)
-    Practice(model, kernels, Random(seed)).run(rounds)
-    return replace(model, training={**model.training, "practice_rounds": ROUNDS})
+    Reinforcement(model, kernels, Random(seed)).run(rounds)
+    return replace(model, training={**model.training, "reinforcement_rounds": ROUNDS})
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def test_an_exemplary_kernel_is_proved_and_its_indices_hang_together(recipe):
         ("0", "y * w + x"): "work-items may race",
     }
     texts = [GRID.format(store=store, load=load) for store, load in faults]
-    found = [verdict.fault or verdict.oddity for verdict in recipe("marking").verdicts(texts)]
+    found = [verdict.fault or verdict.oddity for verdict in recipe("reviews").verdicts(texts)]
     assert [fault and fault.message for fault in found] == [*faults.values()]
 
 
@@ -51,5 +51,5 @@ def test_the_variants_of_a_kernel_are_exemplary(recipe):
     made = sorted({each for _ in range(12) for each in recipe("variants").variants(flat, random)})
     for sign in ("float4 * a", "get_global_id ( 1 )", "read_imagef", "barrier", "atomic_"):
         assert any(sign in text for text in made)
-    for verdict in recipe("marking").verdicts(made):
+    for verdict in recipe("reviews").verdicts(made):
         assert verdict.is_exemplary, verdict

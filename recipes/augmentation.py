@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from random import Random
 
 import numpy as np
-from marking import OPENCL, verdicts
+from reviews import OPENCL, verdicts
 from rewrites import Rewriter
 from variants import variants
 

@@ -17,8 +17,8 @@ from random import Random
 
 import numpy as np
 import torch
-from lessons import Kernel, spelling
-from marking import INSPECTOR, OPENCL, Verdict
+from augmentation import Kernel, spelling
+from reviews import INSPECTOR, OPENCL, Verdict
 from torch import Tensor
 from torch.nn import functional
 
@@ -57,7 +57,7 @@ _FARTHEST_FALL = 1.5  # in nats
 _OPENING = 2  # tokens, which the sampler chooses
 
 _KERNELS_IN_A_STEP, _FOR_EXEMPLARY = 16, 3
-_FIRST_TEMPERATURE = 0.8  # at which the model that practice began with is the measure
+_FIRST_TEMPERATURE = 0.8  # at which divergence from the first model is measured
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Draft:
     reward: float
 
 
-class Practice:
+class Reinforcement:
     def __init__(self, model: Model, kernels: Sequence[Kernel], random: Random) -> None:
         self._model, self._kernels, self._random = model, kernels, random
         self._first, self._nats = deepcopy(model.network).eval(), 0.0
