@@ -65,7 +65,9 @@ def main() -> None:
     parser.add_argument("--mutants", type=int, default=2, help="how many of each proved kernel")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    random, paths = Random(arguments.seed), sorted(arguments.folder.rglob("*.cl"))
+    random = Random(arguments.seed)
+    if not (paths := sorted(p for p in arguments.folder.rglob("*") if p.suffix in (".cl", ".txt"))):
+        parser.error(f"{arguments.folder} holds no kernels")
     texts = [path.read_text() for path in random.sample(paths, min(arguments.count, len(paths)))]
     counts: Counter[str] = Counter()
     shares = []

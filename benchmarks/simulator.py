@@ -77,7 +77,10 @@ def _simulate(folder: Path, text: str, launch: Launch) -> Simulated:
             session.queue, kernel, launch.global_size, launch.local_size
         ).wait()
         log.seek(0)
-        complaint = log.read(1000).strip().partition("\n")[0]
+        heads = (line.strip() for line in log if not line[0].isspace())
+        # Oclgrind takes every image that the host has written for uninitialised.
+        has_image = any(argument.image for argument in launch.arguments)
+        complaint = next((h for h in heads if not (has_image and "ninitialized" in h)), "")
     data = np.empty(last.argument.bytes if last else 0, np.uint8)
     if last:
         last.read(data)
