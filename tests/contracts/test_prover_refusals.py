@@ -4,13 +4,13 @@ import re
 from typing import NamedTuple
 
 import pytest
+from contract_check import attempts
 
 from progsmith.contracts.prover.effects import Program
 from progsmith.contracts.prover.geometry import Geometry
 from progsmith.contracts.prover.polynomials import Polynomial
 from progsmith.contracts.prover.proof import Family, prove
 from progsmith.contracts.prover.trace import Fault, Unproved
-from progsmith.contracts.proving import prove_text
 from progsmith.languages.opencl.checking import parse_together
 from progsmith.languages.protocol import Problem
 from progsmith.syntax.traversal import deep_recursion
@@ -365,6 +365,6 @@ EXPLOSIVE = {
 
 @pytest.mark.parametrize("name", EXPLOSIVE)
 def test_the_search_neither_hangs_nor_crashes(name):
-    problem = prove_text(EXPLOSIVE[name].text(""))
+    [(_, _, problem)] = attempts([EXPLOSIVE[name].text("")])
     assert isinstance(problem, Problem)
     assert problem.compiles

@@ -1,7 +1,4 @@
-"""Finds what makes a program sound: a contract for a kernel, or inputs for a C function.
-
-The compiler may crash on any text, so call these in a worker.
-"""
+"""Finds what makes a program sound: a contract for a kernel, or inputs for a C function."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -10,7 +7,6 @@ from progsmith.contracts.c.search import find_inputs
 from progsmith.contracts.contract import Contract
 from progsmith.contracts.prover.search import find_contract
 from progsmith.contracts.prover.trace import Unproved
-from progsmith.languages.opencl.checking import parse_together
 from progsmith.languages.protocol import Problem
 from progsmith.syntax.nodes import TranslationUnit
 
@@ -23,11 +19,6 @@ def prove_kernel(tree: TranslationUnit) -> Contract | Problem:
         return find_contract(tree)
     except Unproved as unproved:
         return Problem(unproved.offset, unproved.fault.value, compiles=True)
-
-
-def prove_text(text: str) -> Contract | Problem:
-    [parsed] = parse_together([text], [])
-    return prove_kernel(parsed.tree) if parsed else Problem(0, "it does not compile")
 
 
 def _kernel_facts(tree: TranslationUnit) -> Facts | Problem:

@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from progsmith.contracts.builtins import Effect
 from progsmith.contracts.forms import BuiltinCall, Kernel, LoweredFunction, LoweredProgram
 from progsmith.contracts.lowering import Lowering
-from progsmith.contracts.signature import Unsupported, argument_for
+from progsmith.contracts.signature import PIXELS, Unsupported, argument_for
 from progsmith.syntax import nodes, types
 from progsmith.syntax.builder import DoesNotCompile, parse
 from progsmith.syntax.nodes import Declarator, FunctionDeclaration, Specifier, TranslationUnit
@@ -15,7 +15,6 @@ from progsmith.syntax.types import Symbol
 from progsmith.toolchain import opencl
 
 Functions = Mapping[Symbol, LoweredFunction]
-_PIXELS = {"imagei": "int32", "imageui": "uint32"}
 
 
 def read_program(text: str, options: Sequence[str] = ()) -> LoweredProgram:
@@ -134,5 +133,5 @@ def _pixel(parameter: Symbol, functions: Functions) -> str:
         for call in calls
         if isinstance(image := call.arguments[0], nodes.Reference) and image.symbol is parameter
     ]
-    suffixes = (call.builtin.name.partition("_")[2] for call in own or calls)
-    return _PIXELS.get(next(suffixes, ""), "float32")
+    suffixes = (call.builtin.name.partition("_image")[2] for call in own or calls)
+    return PIXELS.get(next(suffixes, ""), "float32")

@@ -10,6 +10,8 @@ from progsmith.syntax.traversal import MAX_DEPTH, TooDeep
 from progsmith.syntax.types import Qualifier, Symbol, Type
 
 MAX_FIELDS = 4096
+PIXELS = {"f": "float32", "i": "int32", "ui": "uint32"}
+"""The type of an image's channels, by the suffix of the built-ins that suit it."""
 _KINDS: dict[Qualifier, Kind] = {
     Qualifier.GLOBAL: "global",
     Qualifier.LOCAL: "local",

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, ClassVar, Generic, TypeVar
 
-from progsmith.syntax.nodes import Compound, Node
+from progsmith.syntax.nodes import Case, Compound, Node, Switch
 
 MAX_DEPTH = 2_000
 """The most levels that a tree may have."""
@@ -73,6 +73,12 @@ def postorder(root: Node) -> Iterator[Node]:
         elif node not in seen:
             seen.add(node)
             pending += [(node, True), *((child, False) for child in reversed(children(node)))]
+
+
+def holds_a_case(node: Node) -> bool:
+    """Tell whether it is or holds a label of the `switch` around it."""
+    inner = {part for each in walk(node) if isinstance(each, Switch) for part in walk(each)}
+    return any(isinstance(part, Case) and part not in inner for part in walk(node))
 
 
 def are_equal(one: Node, other: Node) -> bool:

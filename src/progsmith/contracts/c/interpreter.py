@@ -13,7 +13,7 @@ from progsmith.contracts.c.memory import Address, Block, Storage
 from progsmith.contracts.c.program import Program
 from progsmith.syntax import nodes, types
 from progsmith.syntax.nodes import Declarator, Expression, FunctionDeclaration, Statement
-from progsmith.syntax.traversal import visits, walk
+from progsmith.syntax.traversal import holds_a_case, visits, walk
 from progsmith.syntax.types import Array, Qualifier, Record, Symbol, Type
 
 # Each call counts as this many bytes, and its variables as their size.
@@ -293,7 +293,7 @@ class Interpreter(ExpressionCompiler):
                 if statement.label:
                     label = numbers.wrapped(self.visit(statement.label)([]), of)
                 entries[label], statement = len(codes), statement.body
-            if isinstance(statement, nodes.Declaration) or _hides_a_case(statement):
+            if isinstance(statement, nodes.Declaration) or holds_a_case(statement):
                 raise NotModelled("a jump past a declaration or into a block")
             codes.append(self.statement(statement))
         rests = {label: _in_turn(codes[at:]) for label, at in entries.items()}
@@ -346,12 +346,6 @@ def _in_turn(codes: Sequence[Code]) -> Code:
 def _declared_by(statements: Sequence[Statement]) -> list[Symbol]:
     declarations = [each for each in statements if isinstance(each, nodes.Declaration)]
     return [declarator.symbol for each in declarations for declarator in each.declarators]
-
-
-def _hides_a_case(node: Statement) -> bool:
-    inner = [part for part in walk(node) if isinstance(part, nodes.Switch)]
-    theirs = {part for switch in inner for part in walk(switch)}
-    return any(isinstance(part, nodes.Case) and part not in theirs for part in walk(node))
 
 
 def _is_constant(symbol: Symbol) -> bool:

@@ -15,12 +15,12 @@ from progsmith.contracts.prover.inequalities import Solver
 from progsmith.contracts.prover.memory import ANY_INTEGER, scalars
 from progsmith.contracts.prover.polynomials import ZERO, Polynomial
 from progsmith.contracts.prover.trace import Address, Fault, Phases, Region, Scalar, Value
+from progsmith.contracts.signature import PIXELS
 from progsmith.syntax import nodes, types
 from progsmith.syntax.nodes import Operator
 from progsmith.syntax.types import Type
 
 HOST_SAMPLER = 0x12  # CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST
-PIXELS = {"f": "float32", "i": "int32", "ui": "uint32"}
 _NORMALISED, _ADDRESSING, _NEAREST, _LINEAR = 1, 0xE, 0x10, 0x20
 _CLAMPING, _REPEATING = (2, 4), (6, 8)
 _LOCAL_FENCE, _GLOBAL_FENCE = 1, 2

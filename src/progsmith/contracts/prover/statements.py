@@ -11,7 +11,7 @@ from progsmith.contracts.prover.polynomials import ONE, ZERO
 from progsmith.contracts.prover.trace import Address, Fault, Region, Space, State, Value, Visit
 from progsmith.syntax import nodes, types
 from progsmith.syntax.nodes import Break, Continue, Operator, Return, Statement
-from progsmith.syntax.traversal import children, visits
+from progsmith.syntax.traversal import holds_a_case, visits
 from progsmith.syntax.types import Qualifier, Symbol
 
 _HARMLESS_ATTRIBUTES = """always_inline noinline overloadable reqd_work_group_size unused
@@ -115,7 +115,7 @@ class Statements(Library, ABC):
                 for case in _labels(statement):
                     entering.append(entries.get(case) if case.label else others)
                     others, statement = others if case.label else None, case.body
-                if isinstance(statement, nodes.Declaration) or _hides_label(statement):
+                if isinstance(statement, nodes.Declaration) or holds_a_case(statement):
                     self.refuse()
                 falling = self.end_of(statement) if self.join(fork, entering) else None
             return [falling, others]
@@ -212,8 +212,3 @@ def _is_restricted(variable: Symbol) -> bool:
 
 def _labels(statement: Statement) -> list[nodes.Case]:
     return [statement, *_labels(statement.body)] if isinstance(statement, nodes.Case) else []
-
-
-def _hides_label(node: nodes.Node) -> bool:
-    is_inside = not isinstance(node, nodes.Switch) and any(map(_hides_label, children(node)))
-    return is_inside or isinstance(node, nodes.Case)

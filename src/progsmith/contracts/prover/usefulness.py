@@ -119,9 +119,10 @@ def _is_selected(proof: Proof, value: Polynomial | Atom) -> bool:
     def atoms(each: Polynomial | Atom) -> list[Atom]:
         return each.atoms if isinstance(each, Polynomial) else [each]
 
+    if not (isinstance(value, Polynomial) and proof.trace.loops):
+        return False
     sources = reachable(atoms(value), lambda atom: [a for x in atom.arguments for a in atoms(x)])
-    counts = any(loop.counter in sources for loop in proof.trace.loops)
-    return isinstance(value, Polynomial) and counts and SEED in sources
+    return SEED in sources and any(loop.counter in sources for loop in proof.trace.loops)
 
 
 def _check_stores(proof: Proof, points: Points) -> None:
