@@ -20,6 +20,29 @@ _OPERATIONS = (
     ("- INFINITY", "{0} = fmax ( {0} , {1} ) ;"),
     ("INFINITY", "{0} = fmin ( {0} , {1} ) ;"),
 )
+# Each has the parameter that it needs.
+_ATOMIC_ENDINGS = (
+    (
+        "int bins",
+        "int bin = ( int ) ( result * bins ) ; "
+        "if ( bin >= 0 && bin < bins ) atomic_inc ( & {out} [ bin ] ) ;",
+    ),
+    (
+        "int bins",
+        "int bin = clamp ( ( int ) ( result * bins ) , 0 , bins - 1 ) ; "
+        "atomic_add ( & {out} [ bin ] , 1 ) ;",
+    ),
+    ("float least", "if ( result > least ) atomic_add ( {out} , 1 ) ;"),
+    ("float scale", "{combine} ( {out} , convert_{of}_sat ( result * scale ) ) ;"),
+    (
+        "global const int * labels",
+        "{combine} ( & {out} [ labels [ {at} ] ] , convert_{of}_sat ( result * 255.0f ) ) ;",
+    ),
+    (
+        "global const int * labels",
+        "if ( result > 0.5f ) atomic_inc ( & {out} [ labels [ {at} ] ] ) ;",
+    ),
+)
 
 
 def _parts(text: str) -> dict[str, str] | None:
@@ -70,19 +93,15 @@ def in_local_memory(text: str, random: Random) -> str | None:
 
 
 def with_atomics(text: str, random: Random) -> str | None:
-    """Count the results in a histogram, or count those above a threshold."""
+    """Count, sum or bound the results, over all work-items or in bins."""
     if not (parts := _parts(text)):
         return None
     at, out, counts = parts["id"], parts["out"], random.choice(["int", "uint"])
     head = re.sub(rf"float (\* (?:\w+ )?{out})\b(?!.*kernel)", rf"{counts} \1", parts["head"])
-    if random.random() < 0.6:
-        parameter = "int bins"
-        ending = (
-            "int bin = ( int ) ( result * bins ) ; "
-            f"if ( bin >= 0 && bin < bins ) atomic_inc ( & {out} [ bin ] ) ;"
-        )
-    else:
-        parameter, ending = "float least", f"if ( result > least ) atomic_add ( {out} , 1 ) ;"
+    parameter, ending = random.choice(_ATOMIC_ENDINGS)
+    ending = ending.format(
+        out=out, at=at, of=counts, combine=f"atomic_{random.choice(['add', 'add', 'max', 'min'])}"
+    )
     return (
         f"{head} , {parameter} ) {{ {parts['type']} {at} = get_global_id ( 0 ) ; "
         f"if ( {at} >= {parts['count']} ) return ; {parts['body']} "

@@ -26,7 +26,7 @@ from progsmith.tokens.store import write_store
 from progsmith.training import train_network
 
 RECIPES = Path(__file__).parent
-PASSES_OVER_KERNELS, PASSES_OVER_C = 20, 3
+PASSES_OVER_KERNELS, PASSES_OVER_C = 8, 2
 ROUNDS, LEARNING_RATE, HUMAN_WEIGHT, DIVERGENCE_WEIGHT = 76, 2.5e-4, 0.4, 0.025
 
 
@@ -44,7 +44,7 @@ def supervised(
     """Train on all the passes as one epoch, because each has other spellings."""
     random, start = Random(settings.seed), Model.load(find_start(settings, corpus.language))
     helpers = [as_helpers(OPENCL.condense(program.text)) for program in of_c.programs()]
-    vocabulary = vocabulary_for([program.text for program in corpus.programs()], helpers)
+    vocabulary = vocabulary_for([kernel.text for kernel in kernels], helpers)
     programs = [*spellings(kernels, PASSES_OVER_KERNELS, vocabulary, random)]
     programs += [*readable(helpers, vocabulary)] * PASSES_OVER_C
     random.shuffle(programs)

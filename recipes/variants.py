@@ -1,4 +1,4 @@
-"""Makes kernels on vectors, grids and images out of those on flat arrays of floats.
+"""Makes kernels on vectors, integers, grids and images out of those on flat arrays of floats.
 
 The corpus has few of these, and they differ from the others in little but their first lines.
 Each function takes lexemes with spaces between them. What it gives may not compile.
@@ -21,6 +21,8 @@ def variants(text: str, random: Random) -> Iterator[str]:
     pixels = on_a_grid(on_vectors(text, "4") or "")
     yield from filter(None, [vectors, grid, pixels and on_images(pixels, random)])
     yield from filter(None, [in_local_memory(text, random), with_atomics(text, random)])
+    yield from filter(None, [random.random() < 0.35 and on_integers(text)])
+    yield from filter(None, [coarser := coarsened(text), coarser and coarsened(coarser)])
 
 
 def on_vectors(text: str, lanes: str) -> str | None:
@@ -36,6 +38,40 @@ def on_vectors(text: str, lanes: str) -> str | None:
             text = text.replace(f"float{lanes} {name} =", f"float {name} =")
             scalars.add(name)
     return text
+
+
+def on_integers(text: str) -> str | None:
+    """Compute on unsigned integers, if the kernel needs nothing that only floats have."""
+    text = re.sub(r"\b(\d+)\.0?f\b", r"\1", re.sub(r"\bf(?=m(?:in|ax) )", "", text))
+    calls = set(re.findall(r"\b([a-z]\w\w+) \(", text)) - {"for", "while", "min", "max", "barrier"}
+    is_real = re.search(r"\d\.|\de|\b[A-Z]+_(?!LOCAL)|INFINITY|double| / ", text)
+    if is_real or "float *" not in text or any(not name.startswith("get_") for name in calls):
+        return None
+    return re.sub(r"\bfloat(?=\d*\b)", "uint", text)
+
+
+def coarsened(text: str) -> str | None:
+    """Let each work-item loop over what was the last dimension of the launch."""
+    axis = "2" if "_id ( 2 )" in text else "1"
+    last = re.search(rf"(?:const )?(\w+) (\w+) = get_global_id \( {axis} \) ; ", text)
+    if not last or text.count(f"_id ( {axis} )") > 1:
+        return None
+    of, place, text = last[1], last[2], text.replace(last[0], "")
+    test = rf"(?:\( {place} {{0}} (\w+) \)|{place} {{0}} (\w+))"
+    inside, outside = test.format("<"), test.format(">=")
+    if found := re.search(rf" && {inside}(?= &&| \) \{{)|(?<=if \() {inside} &&", text):
+        ending = r"\) \{(?=.*\} \}$)"
+    elif found := re.search(rf" \|\| {outside}(?= \|\|| \) )|(?<=if \() {outside} \|\|", text):
+        ending = r"\) (?:return ;|\{ return ; \})"
+    else:
+        return None
+    before, after = text[: found.start()], text[found.end() :]
+    guard = re.match(rf"[^;{{]*?{ending}", after)
+    if not guard or re.search(rf"\b{place}\b", before[before.rfind("kernel") :]):
+        return None
+    body, limit = after[guard.end() :], next(filter(None, found.groups()))
+    loop = f"for ( {of} {place} = 0 ; {place} < {limit} ; {place} ++ )"
+    return None if "return" in body else f"{before}{guard[0]} {loop} {{{body} }}"
 
 
 def on_a_grid(text: str) -> str | None:

@@ -182,12 +182,13 @@ class Batch:
         return self._decoder.step(slots, inputs, positions)
 
     def _warm_up(self) -> NDArray[np.float64]:
-        """Take one step, which loads the compiled code, and give the openings' cumulative odds."""
-        slot, start = np.zeros(1, np.int32), np.full(1, START, np.int32)
-        logits = self._feed(slot, start, slot).copy()
+        """Take a few steps, which load the compiled code, and give the openings' running odds."""
+        slot, at = np.zeros(1, np.int32), self._prompt.choice_at
+        for position, token in enumerate([START, *self.openings[0][1:at]]):
+            logits = self._feed(slot, np.int32([token]), np.int32([position])).copy()
         if not np.isfinite(logits).all():
             raise SamplingError("the model's output is not finite; its weights are unusable")
         draw(logits.copy(), slot, self._streams, self._masks, self._settings)
-        second = [opening[:2][-1] for opening in self.openings]
-        odds = to_weights(logits[:, second].copy(), 1.0)[0] * self._prompt.preferences
+        choices = [opening[at] for opening in self.openings]
+        odds = to_weights(logits[:, choices].copy(), 1.0)[0] * self._prompt.preferences
         return odds.cumsum(dtype=np.float64)

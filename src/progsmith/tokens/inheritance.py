@@ -26,24 +26,14 @@ def inherit_vocabulary(earlier: Vocabulary, kind: str, texts: Iterable[str]) -> 
 
 
 def ancestors(vocabulary: Vocabulary, earlier: Vocabulary) -> list[list[int]]:
-    """For each token, find the earlier one with its label, or else those most like it.
-
-    A size that loses its exemplary twin takes that one's place, as it is what was sampled.
-    """
+    """For each token, find the earlier one with its label, or else those most like it."""
     families: dict[Hashable, list[int]] = defaultdict(list)
     for token in range(len(SPECIAL_LABELS), len(earlier)):
         for family in _families(earlier, token):
             families[family].append(token)
-    ids = dict(earlier.ids)
-    if _is_typed(earlier):
-        from progsmith.languages.typed.codec import EXEMPLARY, marked
-
-        twins = {label: marked(label, EXEMPLARY) for label in ids}
-        lost = ids.keys() - vocabulary.ids.keys()
-        ids |= {label: ids[twin] for label, twin in twins.items() if twin in lost}
     return [
-        [ids[label]]
-        if label in ids
+        [earlier.ids[label]]
+        if label in earlier.ids
         else next(filter(None, map(families.get, _families(vocabulary, token))))
         for token, label in enumerate(vocabulary.labels)
     ]

@@ -11,18 +11,18 @@ from progsmith.languages import scopes
 from progsmith.languages.cues import MOST_CUES, TOKEN_MASK
 from progsmith.languages.guide import Guide, Inputs
 from progsmith.languages.typed import OPENCL, C, Codec, choose_labels
-from progsmith.languages.typed.codec import EXEMPLARY, marked
 from progsmith.languages.typed.dialects.dialect import TypedDialect
 from progsmith.languages.typed.guidance.guide import TypedGuide
 from progsmith.languages.typed.parser import words
 from progsmith.syntax.lexer import lex
+from progsmith.tokens.marks import EXEMPLARY, with_marks
 from progsmith.tokens.vocabulary import END, START, Ids, Prompt, Vocabulary
 
 
 class TypedVocabulary(Vocabulary):
     """After START, a program announces its size, so that a sampler can ask for one.
 
-    A vocabulary may have further sizes, with a mark that says what kind of program follows.
+    A vocabulary may also have `marks`, which come before the size.
     """
 
     kind = "typed"
@@ -66,9 +66,10 @@ class TypedVocabulary(Vocabulary):
                 f"the prompt can never compile: nothing valid begins `{reading.fault[-80:]}`"
             )
         sizes = _sizes(settings)
-        tokens = (self.ids.get(marked(size, EXEMPLARY), self.ids[size]) for size in sizes)
-        openings = [np.array([START, size, *reading.tokens], np.int32) for size in tokens]
-        return Prompt(openings, list(sizes.values()), reading.names)
+        plain = (np.array([START, self.ids[size], *reading.tokens], np.int32) for size in sizes)
+        openings = [with_marks(ids, [EXEMPLARY] * settings.guided, self) for ids in plain]
+        choice_at = len(openings[0]) - len(reading.tokens) - 1
+        return Prompt(openings, list(sizes.values()), reading.names, choice_at)
 
     def guide(self, slots: int, settings: SamplingSettings) -> Guide:
         return TypedGuide(self.codec, slots, settings, len(self.prompt(settings).openings[0]))

@@ -22,13 +22,15 @@ SPECIAL_LABELS = ("<pad>", "<start>", "<end>")
 
 @dataclass(frozen=True)
 class Prompt:
-    """How samples begin. Of several openings, the model chooses by their second tokens."""
+    """How samples begin. Of several openings, the model chooses by the token that differs."""
 
     openings: Sequence[Ids]
     preferences: Sequence[float] = (1,)
     """A factor on the model's odds for each opening."""
     names: Sequence[str] = ()
     """What the prompt's text calls the names that it declares."""
+    choice_at: int = 0
+    """The position at which the openings differ."""
 
 
 class Vocabulary(ABC):

@@ -1,6 +1,5 @@
 """Turns text into typed tokens and back."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -25,19 +24,13 @@ from progsmith.native import Table, dtype_of, table
 from progsmith.syntax.lexer import is_name, lex
 
 MAX_LITERALS = 400
-EXEMPLARY = "exemplary"
-"""This mark announces a program without flaws. Sampling asks for it if the model knows it."""
 _UNQUOTED = "".join(chr(code) for code in range(ord(" "), ord("~") + 1) if chr(code) != "%")
 _NO_ROWS = np.zeros((0, ROW_LENGTH), np.int64)
 
 
-def marked(size_label: str, mark: str) -> str:
-    """Give a label that announces a kind of program, and means to the parser only its size."""
-    return size_label.replace("<size ", f"<{mark} size ")
-
-
-def unmarked(label: str) -> str:
-    return re.sub(r"^<\w+ size ", "<size ", label)
+def is_mark(label: str) -> bool:
+    """Tell whether a label only announces a kind of program. See `tokens.marks`."""
+    return label.startswith("<mark ")
 
 
 def choose_labels(dialect: TypedDialect, texts: Iterable[str]) -> list[str]:
@@ -72,7 +65,9 @@ class Codec:
         self.ids = {label: token for token, label in enumerate(labels)}
         if self.labels[: len(dialect.fixed)] != list(dialect.fixed):
             raise FormatError("the typed vocabulary is damaged, or from another progsmith")
-        self.words, self.signatures = dialect.tables(list(map(unmarked, labels)))
+        meanings = ["<start>" if is_mark(label) else label for label in labels]
+        meanings = [label.replace("<exemplary size", "<size") for label in meanings]
+        self.words, self.signatures = dialect.tables(meanings)
         first_use = [self.ids.get(w.use_label(name, 0), -1) for name in dialect.group_names]
         ids = reading.TokenIds(self.ids[w.NEW_LABEL], self.ids[w.SPELL_WORD], first_use)
         self.token_ids = table(reading.TokenIds, [ids])

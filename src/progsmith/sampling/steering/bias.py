@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from progsmith.analysis.features.vectors import COST_OF_A_CALL, COSTLY_CALLS, GreweCounts
 from progsmith.languages.guide import Slots, Weights
 from progsmith.languages.typed import OPENCL
-from progsmith.languages.typed.codec import unmarked
 from progsmith.languages.typed.parser import words
 from progsmith.tokens.vocabulary import PAD, Ids
 
@@ -34,7 +33,7 @@ def planned_length(counts: Sequence[float]) -> float:
 
 def announced_size(label: str) -> int:
     """Give the size that an opening's second token announces; 0 if it is no such token."""
-    word = OPENCL.fixed.get(unmarked(label))
+    word = OPENCL.fixed.get(label.replace("<exemplary ", "<"))
     return max(word.number, 0) if word and word.kind == words.SIZE else 0
 
 
