@@ -2,14 +2,15 @@
 
 This is REINFORCE. Left to itself, it finds a few dull kernels that always pass. So a draft is
 compared only with drafts that have the same traits, near copies earn nothing, the model is held
-near to what it was, and each step also trains on people's kernels.
+near to what it was, and each step also trains on people's kernels. Most drafts are asked for some
+traits, and earn little without them.
 """
 
 import logging
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import accumulate, count
@@ -17,46 +18,48 @@ from random import Random
 
 import numpy as np
 import torch
+from asking import KINDS, Request, draw_request
 from augmentation import Kernel, spelling
-from reviews import INSPECTOR, OPENCL, Verdict
+from reviews import OPENCL, Verdict, inspect_with_traits
 from torch import Tensor
 from torch.nn import functional
 
 from progsmith import Model
 from progsmith.config import SamplingSettings
+from progsmith.config.traits import Trait
 from progsmith.languages.cues import TOKEN_MASK
 from progsmith.languages.guide import Weights
 from progsmith.languages.protocol import Problem
 from progsmith.sampling import Reviewer
 from progsmith.sampling.batch import Batch
 from progsmith.sampling.filters import Filters
-from progsmith.syntax.lexer import lex
 from progsmith.tokens.vocabulary import END, PAD, Ids
 from progsmith.training.optimizers import Optimizer, flatten
 from progsmith.training.plan import TrainingRecipe
 
 logger = logging.getLogger(__name__)
 
-TRAITS = {
-    "loop": (r"\b(for|while) \(", 0.6),
-    "2D": (r"_id \( 1 \)", 0.4),
-    "vectors": (r"\b(float|u?int|u?char)(4|8|16)\b|\bfloat2\b", 0.25),
-    "images": (r"read_image", 0.1),
-    "barrier": (r"\blocal\b.*\bbarrier\b", 0.12),
-    "atomics": (r"\batom(ic)?_", 0.025),
+SHARES = {
+    Trait.LOOP: 0.6,
+    Trait.NESTED_LOOP: 0.15,
+    Trait.SECOND_DIMENSION: 0.4,
+    Trait.VECTOR: 0.25,
+    Trait.IMAGE: 0.08,
+    Trait.BARRIER: 0.12,
+    Trait.ATOMIC: 0.03,
+    Trait.HELPER: 0.08,
 }
-"""Each has a pattern, and the share of the accepted drafts that should have it."""
+"""Those of the accepted drafts that should have each trait, when none is asked for."""
 _SLOTS, _DRAFTS_IN_A_ROUND, _STEPS_IN_A_ROUND, _PASSES_IN_A_STEP = 64, 256, 4, 4
 _MEMORY = 0.65  # the share of the running counts that outlasts a round
 
 # Factors on the reward of a draft that the sampler would accept.
-_IF_UNTIDY, _IF_ODD = 0.7, 0.3
+_IF_UNTIDY, _IF_ODD, _FOR_A_WRONG_TRAIT = 0.7, 0.3, 0.1
 _TRIVIAL, _MOST_TRIVIAL = re.compile(r"\b\w+ [-+*/]?= [\w.]+ [-+*/] [\w.]+ ;"), 4
 _BLAME = 1.5  # the weight of a faulty statement, where that of the earlier ones is 1
 _FARTHEST_FALL = 1.5  # in nats
-_OPENING = 2  # tokens, which the sampler chooses
 
-_KERNELS_IN_A_STEP, _FOR_EXEMPLARY = 16, 3
+_KERNELS_IN_A_STEP, _FOR_EXEMPLARY = 16, 2
 _FIRST_TEMPERATURE = 0.8  # at which divergence from the first model is measured
 
 
@@ -74,9 +77,15 @@ class Draft:
     ids: Ids
     shares: Weights
     """How much each token had to do with the reward. It ends where no more did."""
-    traits: frozenset[str]
+    request: Request
+    traits: frozenset[Trait]
     remark: str | None
     reward: float
+
+    @property
+    def kind(self) -> Hashable:
+        """Drafts are compared within a kind."""
+        return self.request.kind or self.traits.intersection(SHARES)
 
 
 class Reinforcement:
@@ -87,12 +96,12 @@ class Reinforcement:
         self._filters = Filters(OPENCL, model.novelty, self._sampling)
         recipe = TrainingRecipe("muon", 0, 0.0, 0.0, 1.0, 0, 0, "cpu")
         self._optimizer = Optimizer(model.network, recipe)
-        self._drafts, self._rewards = Counter[frozenset[str]](), Counter[frozenset[str]]()
+        self._drafts, self._rewards = Counter[Hashable](), Counter[Hashable]()
         self._accepted = Counter[str]()
 
     def run(self, rounds: Iterable[Round]) -> None:
         """The drafts of a round are reviewed while those of the round before are learned from."""
-        with Reviewer(OPENCL, 1, inspector=INSPECTOR) as reviewer:
+        with Reviewer(OPENCL, 1, inspector=inspect_with_traits) as reviewer:
             waiting = self._submitted(reviewer)
             for each in rounds:
                 drafts, waiting = waiting, self._submitted(reviewer)
@@ -100,25 +109,31 @@ class Reinforcement:
         self._model.network.eval()
 
     def _submitted(self, reviewer: Reviewer) -> Callable[[], list[Draft]]:
-        drawn = list(self._drawn())
+        requests, drawn = zip(*self._drawn(), strict=True)
         spellings = [self._model.vocabulary.spell(ids) for ids in drawn]
         texts = list(map("".join, spellings))
         wait = reviewer.submit(texts)
-        return lambda: list(map(self._judged, drawn, spellings, map(Verdict.of, texts, wait())))
+        return lambda: list(
+            map(self._judged, requests, drawn, spellings, map(Verdict.of, texts, wait()))
+        )
 
-    def _drawn(self) -> Iterator[Ids]:
+    def _drawn(self) -> Iterator[tuple[Request, Ids]]:
         network, vocabulary = self._model.network.eval(), self._model.vocabulary
         with Batch(network, vocabulary, self._sampling, _SLOTS, torch.device("cpu")) as batch:
-            free, waiting = list(range(_SLOTS)), _DRAFTS_IN_A_ROUND
+            free, waiting, requests = list(range(_SLOTS)), _DRAFTS_IN_A_ROUND, {}
             while waiting or len(free) < _SLOTS:
                 while waiting and free:
-                    batch.start(free.pop(), self._random.getrandbits(32), next(self._numbers))
-                    waiting -= 1
+                    slot, waiting = free.pop(), waiting - 1
+                    requests[slot] = request = draw_request(self._kernels, self._random)
+                    batch.start(slot, self._random.getrandbits(32), next(self._numbers))
+                    batch.open_with(slot, vocabulary.opening(request.size, request.traits))
                 stopped = batch.step()
-                yield from map(batch.ids, stopped)
+                yield from ((requests[slot], batch.ids(slot)) for slot in stopped)
                 free += stopped
 
-    def _judged(self, ids: Ids, spelled: Sequence[str], verdict: Verdict) -> Draft:
+    def _judged(
+        self, request: Request, ids: Ids, spelled: Sequence[str], verdict: Verdict
+    ) -> Draft:
         text, review, shares = "".join(spelled), verdict.review, np.ones(len(ids), np.float32)
         fault = verdict.fault if ids[-1] == END else Problem(len(text), "has no end")
         if fault := _padding(text) or fault:
@@ -126,12 +141,12 @@ class Reinforcement:
         elif refusal := self._filters.screen(review) or self._filters.admit(review):
             remark, reward = refusal.reason, 0.0
         else:
-            oddity, text = verdict.oddity or verdict.evasion, " ".join(lex(review.text))
+            oddity = verdict.oddity or verdict.evasion
             remark = oddity and oddity.message
             reward = (1 if verdict.is_tidy else _IF_UNTIDY) * (_IF_ODD if oddity else 1)
-        shares[:_OPENING] = 0
-        traits = frozenset(name for name, (sign, _) in TRAITS.items() if re.search(sign, text))
-        return Draft(ids, shares, traits, remark, reward)
+            reward *= _FOR_A_WRONG_TRAIT ** request.miss(verdict.traits)
+        shares[: next(at for at, piece in enumerate([*spelled, " "]) if piece)] = 0  # the opening
+        return Draft(ids, shares, request, verdict.traits, remark, reward)
 
     def _learn(self, drafts: list[Draft], given: Round) -> None:
         self._remember(drafts)
@@ -146,11 +161,12 @@ class Reinforcement:
             self._optimizer.step(gradient.sum(), gradient, torch.tensor(given.learning_rate))
         remarks = Counter(draft.remark for draft in drafts)
         logger.info(
-            "%.2f accepted, %.2f without remark, %.1f nats away; %s; %s",
+            "%.2f accepted, %.2f without remark, %.1f nats away; %s; rewards %s; %s",
             sum(draft.reward > 0 for draft in drafts) / len(drafts),
             remarks.pop(None, 0) / len(drafts),
             self._nats / len(drafts),
-            ", ".join(f"{name} {self._share(name):.2f}" for name in TRAITS),
+            ", ".join(f"{name} {self._share(name):.2f}" for name in SHARES),
+            ", ".join(f"{kind} {self._usual(kind):.2f}" for kind in KINDS),
             ", ".join(f"{number} {remark}" for remark, number in remarks.most_common(5)),
         )
         self._nats = 0.0
@@ -160,19 +176,24 @@ class Reinforcement:
             for key in counts:
                 counts[key] *= _MEMORY
         for draft in drafts:
-            self._drafts[draft.traits] += 1
-            self._rewards[draft.traits] += draft.reward
-            self._accepted.update(["all", *draft.traits] if draft.reward else [])
+            self._drafts[draft.kind] += 1
+            self._rewards[draft.kind] += draft.reward
+            if draft.reward and not draft.request.kind:
+                self._accepted.update(["all", *draft.traits])
+
+    def _usual(self, kind: Hashable) -> float:
+        return self._rewards[kind] / (self._drafts[kind] + 0.5)
 
     def _share(self, trait: str) -> float:
         return self._accepted[trait] / max(self._accepted["all"], 1)
 
     def _advantage(self, draft: Draft) -> float:
         """A draft counts for more if it has traits that are too rare, and else for less."""
-        wants = (1 - self._share(trait) / TRAITS[trait][1] for trait in draft.traits)
-        bonus = float(np.clip(sum(wants), -0.5, 1.5))
-        usual = self._rewards[draft.traits] / (self._drafts[draft.traits] + 0.5)
-        return draft.reward - usual + bonus * (draft.reward + 0.25) * 0.75
+        free = frozenset() if draft.request.kind else draft.traits.intersection(SHARES)
+        bonus = float(
+            np.clip(sum(1 - self._share(each) / SHARES[each] for each in free), -0.5, 1.5)
+        )
+        return draft.reward - self._usual(draft.kind) + bonus * (draft.reward + 0.25) * 0.75
 
     def _human_kernels(self) -> Iterator[Ids]:
         weights = [k.weight * (_FOR_EXEMPLARY if k.is_exemplary else 1) for k in self._kernels]

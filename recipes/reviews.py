@@ -1,20 +1,22 @@
 """Decides whether a kernel is exemplary: flawless, proved, coherent, and easy to call."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
-from indices import Indices
-
 from progsmith import Settings
+from progsmith.analysis.traits import traits_of
 from progsmith.config import SamplingSettings
+from progsmith.config.traits import Trait
 from progsmith.contracts.proving import Facts, prove_kernel
-from progsmith.languages import get_language
-from progsmith.languages.inspection import Review
+from progsmith.languages import Language, get_language
+from progsmith.languages.inspection import Probe, Review
+from progsmith.languages.opencl.checking import parse_together
 from progsmith.languages.protocol import Problem
+from progsmith.reviewing.indices import Indices
+from progsmith.reviewing.inspector import TreeInspector
 from progsmith.syntax import nodes
 from progsmith.syntax.lexer import lex
-from progsmith.tidying.tidier import Tidier
 
 OPENCL = get_language("opencl", Settings())
 MOST_PARAMETERS = 10
@@ -34,8 +36,20 @@ def _proof(tree: nodes.TranslationUnit) -> Facts | Problem:
     return {"oddity": oddity, "evasion": next(indices.evasions(), None)}
 
 
-INSPECTOR = Tidier(SamplingSettings(), _proof)
+INSPECTOR = TreeInspector(SamplingSettings(), _proof)
 """It reviews texts as the sampler does, and also looks at the style of those that it proves."""
+
+
+def inspect_with_traits(
+    language: Language, texts: Sequence[str], probes: Sequence[Probe]
+) -> list[Review]:
+    """Give each review its traits for a profile, whether or not the draft has a fault."""
+    reviews = INSPECTOR(language, texts, probes)
+    trees = parse_together([review.text for review in reviews], [])
+    return [
+        replace(review, profile=frozenset(traits_of(parsed.tree))) if parsed else review
+        for review, parsed in zip(reviews, trees, strict=True)
+    ]
 
 
 @dataclass(frozen=True)
@@ -54,6 +68,10 @@ class Verdict:
     def of(cls, text: str, review: Review) -> Self:
         fault = review.problem or review.flaw or review.doubt
         return cls(review, len(lex(review.text)) == len(lex(text)), fault, **review.proof or {})
+
+    @property
+    def traits(self) -> frozenset[Trait]:
+        return self.review.profile or frozenset()
 
     @property
     def is_exemplary(self) -> bool:

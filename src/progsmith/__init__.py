@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from progsmith.models.bundle import Model
     from progsmith.pipeline import run, sample, train
     from progsmith.pipeline.evaluation import evaluate_samples
+    from progsmith.pipeline.interactive import dataset, features, iter_samples, vary
     from progsmith.sampling import SampleReport
 
 __version__ = "0.1.0"
@@ -25,10 +26,14 @@ __all__ = [
     "Settings",
     "__version__",
     "build_corpus",
+    "dataset",
     "evaluate_samples",
+    "features",
+    "iter_samples",
     "run",
     "sample",
     "train",
+    "vary",
 ]
 
 _HOMES = {
@@ -42,6 +47,7 @@ _HOMES = {
     "run": "pipeline",
     "sample": "pipeline",
     "train": "pipeline",
+    **dict.fromkeys(("dataset", "features", "iter_samples", "vary"), "pipeline.interactive"),
 }
 
 

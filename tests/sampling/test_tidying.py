@@ -3,9 +3,9 @@
 from progsmith.config import SamplingSettings, Settings
 from progsmith.languages import get_language
 from progsmith.languages.text.checked import Refusal, with_check_command
+from progsmith.reviewing.inspector import TreeInspector
 from progsmith.syntax.lexer import lex
 from progsmith.tidying import find_flaws
-from progsmith.tidying.tidier import Tidier
 
 OPENCL = get_language("opencl")
 HEAD = "kernel void A(int a, global int* b) { int c = a * 2; int d = get_global_id(0); "
@@ -13,7 +13,7 @@ HEAD = "kernel void A(int a, global int* b) { int c = a * 2; int d = get_global_
 
 def review(body, language=OPENCL, probes=(), **settings):
     """Give the review, and a function that gives the draft from a problem on."""
-    tidier, draft = Tidier(SamplingSettings(**{"min_tokens": 0} | settings)), HEAD + body
+    tidier, draft = TreeInspector(SamplingSettings(**{"min_tokens": 0} | settings)), HEAD + body
     return tidier(language, [draft], probes)[0], lambda problem: draft[problem.offset :]
 
 

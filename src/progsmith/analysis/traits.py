@@ -82,7 +82,7 @@ def assignments(root: Node) -> Iterator[tuple[Symbol, Expression]]:
 
 def _signs(tree: nodes.TranslationUnit) -> Iterator[tuple[Trait, Node]]:
     functions = [each for each in tree.declarations if isinstance(each, nodes.FunctionDeclaration)]
-    own, loaded = {each.symbol.name for each in functions if each.body}, _loaded(tree)
+    own, loaded = {each.symbol.name for each in functions if each.body}, loaded_variables(tree)
     for loop, depth in loops_of(tree).items():
         yield BY_DEPTH[min(depth, len(BY_DEPTH)) - 1], loop
         yield from ((Trait.REDUCTION, each) for each in _reductions(loop))
@@ -90,7 +90,7 @@ def _signs(tree: nodes.TranslationUnit) -> Iterator[tuple[Trait, Node]]:
         match node:
             case nodes.If() | nodes.Switch() | nodes.Conditional():
                 yield Trait.BRANCH, node
-            case nodes.Subscript(_, index) if _depends_on_memory(index, loaded):
+            case nodes.Subscript(_, index) if depends_on_memory(index, loaded):
                 yield Trait.GATHER, node
             case nodes.Call() if name_of(node) in own:
                 yield Trait.HELPER, node
@@ -125,16 +125,16 @@ def _is_zero(test: Expression | None) -> bool:
     return bool(test and isinstance(test := written(test), nodes.Literal) and not test.value)
 
 
-def _loaded(tree: Node) -> set[Symbol]:
+def loaded_variables(tree: Node) -> set[Symbol]:
     """Give the numbers that are computed from what memory holds."""
     found: set[Symbol] = set()
     for symbol, value in assignments(tree):
-        if not isinstance(symbol.type.plain, types.Pointer) and _depends_on_memory(value, found):
+        if not isinstance(symbol.type.plain, types.Pointer) and depends_on_memory(value, found):
             found.add(symbol)
     return found
 
 
-def _depends_on_memory(value: Expression, loaded: set[Symbol]) -> bool:
+def depends_on_memory(value: Expression, loaded: set[Symbol]) -> bool:
     return any(map(is_access, walk(value))) or not loaded.isdisjoint(mentions(value))
 
 

@@ -35,9 +35,9 @@ app.add_typer(corpus_app, name="corpus")
 app.add_typer(config_app, name="config")
 app.add_typer(evaluate_app, name="evaluate")
 
-for function in (jobs.run, jobs.train, jobs.sample, drive, features, dataset, history, sweep):
+for function in (jobs.run, jobs.train, jobs.sample, jobs.vary, drive, features, dataset, history):
     app.command(cls=Command)(function)
-for function in (export, dashboard, report, remove, doctor):
+for function in (sweep, export, dashboard, report, remove, doctor):
     app.command(cls=Command)(function)
 app.command("list", cls=Command)(list_entries)
 corpus_app.command("build", cls=Command)(jobs.build_corpus)

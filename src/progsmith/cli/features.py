@@ -1,7 +1,6 @@
 """Defines `progsmith features`."""
 
 import sys
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +8,6 @@ import typer
 
 from progsmith.cli.options import KERNEL_PATHS, PREPROCESSOR, AsJson, with_settings
 from progsmith.cli.terminal import print_result
-from progsmith.errors import SourceError
 
 if TYPE_CHECKING:
     from progsmith import Settings
@@ -31,25 +29,18 @@ def features(
 ) -> None:
     """Print each kernel's Grewe features and LLVM instruction counts, as CSV."""
     from progsmith.analysis.features.instructions import LLVM_COLUMNS
-    from progsmith.analysis.features.table import measure_files
     from progsmith.analysis.features.vectors import GREWE_COLUMNS
-    from progsmith.analysis.inputs import ProgramFile
     from progsmith.config.unused import warn_unused
-    from progsmith.execution import read_kernel_files
+    from progsmith.pipeline.features import feature_rows
     from progsmith.store.tables import TableWriter
 
     if not llvm:
         warn_unused("no LLVM instructions are counted", "--optimise", "corpus.clang")
-    # Read as `drive` reads them, so that both find the same headers and give the same names.
-    files = (ProgramFile(f.name, f.text) for f in read_kernel_files(paths, settings.corpus))
-    functions = measure_files(files, settings, llvm_level=level if llvm else None)
-    rows = (function.row() for function in functions if function.is_kernel or helpers)
-    if (first := next(rows, None)) is None:
-        raise SourceError("no kernel could be measured")
+    rows = feature_rows(paths, settings, level if llvm else None, helpers)
     if as_json:
-        print_result((), {"kernels": [first, *rows]}, as_json)
+        print_result((), {"kernels": list(rows)}, as_json)
         return
     columns = ("file", "kernel", *GREWE_COLUMNS, *(LLVM_COLUMNS if llvm else ()))
     table = TableWriter(sys.stdout, columns)
-    for row in chain([first], rows):
+    for row in rows:
         table.write(row)

@@ -1,4 +1,4 @@
-"""Defines `run`, `corpus build`, `train` and `sample`. Each calls the Python API."""
+"""Defines `run`, `corpus build`, `train`, `sample` and `vary`. Each calls the Python API."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -9,7 +9,15 @@ import typer
 import progsmith
 from progsmith.cli import reports, unused_options
 from progsmith.cli.bars import showing_progress
-from progsmith.cli.options import CORPUS, NETWORK, SAMPLING, TRAINING, AsJson, with_settings
+from progsmith.cli.options import (
+    CORPUS,
+    NETWORK,
+    SAMPLING,
+    TRAINING,
+    VARYING,
+    AsJson,
+    with_settings,
+)
 from progsmith.cli.terminal import print_result
 from progsmith.errors import SettingsError
 
@@ -117,12 +125,46 @@ def sample(
             warn_unused("the command names its model", "pretrained_model")
         folder = folder or default_model(settings)
         model = progsmith.Model.load(folder)
-        if "language" in settings.model_fields_set and not settings.names_language(model.language):
-            raise SettingsError(f"{folder} is a model of {model.language}, not {settings.language}")
+        _check_language(folder, model.language, settings)
         unused_options.warn_of_model(model.language, settings)
         unused_options.warn_of_sampling(settings)
         report = progsmith.sample(model, count, out, settings=settings, progress=progress)
     _print_sampling_result(report, model.language, as_json)
+
+
+@with_settings(VARYING, NETWORK)
+def vary(
+    path: Annotated[
+        Path, typer.Argument(metavar="FILE", help="Vary the kernels or C functions in this file.")
+    ],
+    *,
+    count: Count,
+    out: Out = None,
+    folder: Annotated[
+        Path | None,
+        typer.Option("--model", metavar="MODEL", help="Use this model, and not a ready-made one."),
+    ] = None,
+    names: Annotated[
+        list[str] | None,
+        typer.Option("--name", metavar="NAME", help="Vary only this kernel or function."),
+    ] = None,
+    as_json: AsJson = False,
+    settings: "Settings",
+) -> None:
+    """Write variants of your own kernels or functions, which take turns."""
+    with showing_progress() as progress:
+        from progsmith.pipeline.variation import model_for, write_variants
+
+        model = model_for(path, folder, settings)
+        _check_language(folder or settings.pretrained_model, model.language, settings)
+        unused_options.warn_of_varying(settings)
+        report = write_variants(path, count, out, model, names or (), (), settings, progress)
+    _print_sampling_result(report, model.language, as_json)
+
+
+def _check_language(folder: Path | None, language: str, settings: "Settings") -> None:
+    if "language" in settings.model_fields_set and not settings.names_language(language):
+        raise SettingsError(f"{folder} is a model of {language}, not {settings.language}")
 
 
 def _print_sampling_result(report: "SampleReport", language: str, as_json: bool) -> None:

@@ -97,20 +97,34 @@ TRAINING = (
     Flag("--size", "model.size", str, "SIZE", "Use auto, tiny, small, medium or large."),
     Flag("--tokens", "tokens.kind", str, "KIND", "Use typed, subword or char tokens."),
 )
-SAMPLING = (
-    Flag("--prompt", "sampling.prompt", str, "TEXT", "Start every program with this text."),
-    Flag("--guidance", "sampling.guidance", str, "LEVEL", "Help the model: none, masks or full."),
-    Flag("--guided/--unguided", "sampling.guided", bool, None, "Use masks and filters, or not."),
-    Flag("--sound/--no-sound", "sampling.sound", bool, None, "Keep only proved programs, or not."),
-    Flag("--runnable", "sampling.runnable", bool, None, "Keep only kernels that run and do work."),
-    Flag("--like", "sampling.like", Path, "DIR|CSV", "Steer towards these kernels' features."),
-    Flag("--min-tokens", "sampling.min_tokens", int, "N", "Write no smaller programs."),
-    Flag("--max-tokens", "sampling.max_tokens", int, "N", "Write no larger programs."),
+_DRAWING = (
     Flag("--temperature", "sampling.temperature", float, "X", "Take more risks as X grows."),
     Flag("--top-k", "sampling.top_k", int, "N", "Draw from the N likeliest tokens."),
     Flag("--top-p", "sampling.top_p", float, "X", "Draw from the likeliest tokens that sum to X."),
     Flag("--batch-size", "sampling.batch_size", int, "N", "Work on N samples at once."),
+)
+_KEEPING = (
+    Flag("--sound/--no-sound", "sampling.sound", bool, None, "Keep only proved programs, or not."),
+    Flag("--runnable", "sampling.runnable", bool, None, "Keep only kernels that run and do work."),
+)
+SAMPLING = (
+    Flag("--prompt", "sampling.prompt", str, "TEXT", "Start with this text, and fill each <hole>."),
+    Flag("--with", "sampling.with_traits", list[str], "TRAIT", "Require loop, 2d, atomic, etc."),
+    Flag("--without", "sampling.without_traits", list[str], "TRAIT", "Forbid such a trait."),
+    Flag("--guidance", "sampling.guidance", str, "LEVEL", "Help the model: none, masks or full."),
+    Flag("--guided/--unguided", "sampling.guided", bool, None, "Use masks and filters, or not."),
+    *_KEEPING,
+    Flag("--like", "sampling.like", Path, "DIR|CSV", "Steer towards these kernels."),
+    Flag("--min-tokens", "sampling.min_tokens", int, "N", "Write no smaller programs."),
+    Flag("--max-tokens", "sampling.max_tokens", int, "N", "Write no larger programs."),
+    *_DRAWING,
     *_TEXT,
+)
+VARYING = (
+    Flag("--stray", "sampling.stray", float, "X", "Draw up to this share again, from 0 to 1."),
+    *_KEEPING,
+    _DRAWING[0],
+    *PREPROCESSOR,
 )
 
 

@@ -29,6 +29,7 @@ SETTINGS_READ: dict[str, tuple[str, ...]] = {
     "build_corpus": _MINING,
     "train": (*_MINING, *_LEARNING, *_PREVIEWS, "seed", "device"),
     "sample": (*_SAMPLING, *_CHECKING, "text.suffixes", *_MEASURING, "pretrained_model"),
+    "vary": (*_SAMPLING, *_CHECKING, *_MEASURING, "corpus.repair", "pretrained_model"),
     "samples": (*_MINING, "seed"),
     "sweep": _EVERYTHING,
     "drive": _DRIVING,
@@ -67,6 +68,7 @@ def warn_of_sources(
     compiling = (*_PREPROCESSOR, "corpus.repair", "corpus.clang")
     _warn_if(is_text or language == "java", f"{language} is not preprocessed", *compiling)
     _warn_if(corpus.whole_files, "whole files are not compiled", *compiling, "text.programs")
+    _warn_if(language not in ("opencl", "c"), "it is for OpenCL and C", "corpus.normalise")
     _warn_if(not settings.text.check, "no --check is given", *_CHECKING)
     return language
 
@@ -136,8 +138,16 @@ def warn_of_model(language: str, settings: "Settings") -> None:
     _warn_if(not (settings.sampling.compiles or settings.cluster), "no compiler is run", "workers")
 
 
-def warn_of_sampling(settings: "Settings") -> None:
+def warn_of_varying(settings: "Settings") -> None:
+    unread = ("prompt", "like", "min_tokens", "tidy")
+    _warn_if(True, "a variant follows its original", *(f"sampling.{name}" for name in unread))
+    warn_of_sampling(settings, varies=True)
+
+
+def warn_of_sampling(settings: "Settings", *, varies: bool = False) -> None:
     sampling = settings.sampling
+    _warn_if(not varies, "nothing is varied", "sampling.stray")
+    _warn_if(not (varies or sampling.has_holes), "the prompt has no holes", "sampling.fills")
     filters = ("require_initialised", "require_store", "require_novel", "require_distinct")
     limits = ("min_tokens", "max_rewinds", "min_acceptance")
     guiding = (*filters, *limits, "require_flawless", "tidy", "sound")

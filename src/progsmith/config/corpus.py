@@ -99,6 +99,8 @@ class CorpusSettings(Section):
     """Try to mend files that do not compile as they are."""
     whole_files: bool = False
     """Take each text file as one program, after the passes: no compiler, repair or renaming."""
+    normalise: bool = True
+    """Give programs of OpenCL and C uniform names and spelling. Off, they keep their own."""
     keep_duplicates: bool = False
     """Keep every copy of identical programs."""
     passes: tuple[Pass, ...] = ()

@@ -1,12 +1,15 @@
 """Settings of the sampler and its filters."""
 
+import re
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from progsmith.config.section import Section
+from progsmith.config.traits import Trait, implied, parse_traits
 
+HOLE = re.compile(r"<hole>", re.IGNORECASE)
 _LEAST_WHEN_STEERED = 50  # targets may be small
 
 
@@ -20,7 +23,15 @@ class SamplingSettings(Section):
     guided: bool = True
     """False is another way to say `guidance = "none"`."""
     prompt: str = Field(default="", max_length=100_000)
-    """Text that every program starts with."""
+    """Text that every program starts with. Each `<hole>` in it is filled."""
+    with_traits: tuple[Trait, ...] = ()
+    """Emit only programs that have all of these traits, such as `nested-loop` or `atomic`."""
+    without_traits: tuple[Trait, ...] = ()
+    """Emit only programs that have none of these traits."""
+    stray: float = Field(default=0.2, ge=0, le=1)
+    """The share of a kernel's or function's body that `vary` may draw again for one variant."""
+    fills: int = Field(default=4, ge=1, le=256)
+    """How many fills are drawn for a hole. One is chosen by how well the code after it fits."""
     temperature: float = Field(default=0.85, ge=0.01, le=100)
     """Below 1 the model keeps to what it knows best; above 1 it takes more risks."""
     top_k: int = Field(default=0, ge=0)
@@ -30,7 +41,7 @@ class SamplingSettings(Section):
     min_tokens: int = Field(default=128, ge=0)
     """The least size of a program, in lexical tokens of the kernel and the helpers it calls.
 
-    With subword tokens the default is 32.
+    With subword tokens the default is 32, and for a prompt with holes it is 0.
     """
     max_tokens: int = Field(default=2048, ge=16, le=8000)
     """The most lexical tokens in a program. With subword tokens the default is 200."""
@@ -54,7 +65,7 @@ class SamplingSettings(Section):
     runnable: bool = False
     """Emit only kernels that pass the driver's check, each with a launch that replays it."""
     like: Path | None = None
-    """Steer towards the features of these kernels, or of the rows of this CSV file."""
+    """Steer towards these kernels, or towards the features in the rows of this CSV file."""
     like_attempts: int = Field(default=6, ge=1, le=1000)
     """How often a steered sample, or its end, is drawn. More come nearer and take longer."""
     require_compile: bool = True
@@ -85,6 +96,15 @@ class SamplingSettings(Section):
         return self.guided or self.require_compile
 
     @property
+    def traits(self) -> dict[Trait, bool]:
+        """The traits that are asked about, and whether programs are to have each."""
+        return dict.fromkeys(self.with_traits, True) | dict.fromkeys(self.without_traits, False)
+
+    @property
+    def has_holes(self) -> bool:
+        return bool(HOLE.search(self.prompt))
+
+    @property
     def tidies(self) -> bool:
         return self._is_on(self.tidy) and not self.verbatim
 
@@ -101,12 +121,23 @@ class SamplingSettings(Section):
         by_default = self.guidance == "full" and wants_results and not self.verbatim
         return self.guided and (by_default if switch is None else switch)
 
+    def with_room_for(self, given: int) -> Self:
+        """Raise `max_tokens`, so that the guide does not hurry a long text to its end."""
+        return self.model_copy(update={"max_tokens": min(max(self.max_tokens, 2 * given), 8000)})
+
     def for_unmasked_tokens(self) -> Self:
         """Without masks, only small programs come out valid, and those after many rewinds."""
         given = self.model_dump(exclude_unset=True)
         least = given.get("min_tokens", min(32, self.max_tokens // 2))
         defaults = {"min_tokens": least, "max_tokens": min(max(200, 3 * least), 8000)}
         return self.model_validate(defaults | {"max_rewinds": 64} | given)
+
+    @field_validator("with_traits", "without_traits", mode="before")
+    @classmethod
+    def _traits_by_name(cls, value: Any) -> Any:
+        names = [value] if isinstance(value, str) else value
+        is_listed = isinstance(names, list | tuple | set) and all(isinstance(n, str) for n in names)
+        return parse_traits(names) if is_listed else value
 
     @model_validator(mode="after")
     def _guided_follows_guidance(self) -> Self:
@@ -123,7 +154,7 @@ class SamplingSettings(Section):
     @model_validator(mode="after")
     def _sizes_leave_room(self) -> Self:
         if "min_tokens" not in self.model_fields_set:
-            least = _LEAST_WHEN_STEERED if self.like else self.min_tokens
+            least = _LEAST_WHEN_STEERED if self.like else 0 if self.has_holes else self.min_tokens
             object.__setattr__(self, "min_tokens", min(least, self.max_tokens // 2))
         elif "max_tokens" not in self.model_fields_set:
             object.__setattr__(self, "max_tokens", min(max(2048, 2 * self.min_tokens), 8000))
@@ -135,8 +166,12 @@ class SamplingSettings(Section):
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
-        if not self.guided and (self.like or self.runnable):
-            raise ValueError(f"{'like' if self.like else 'runnable'} needs guided sampling")
+        for name in ("like", "runnable", "with_traits", "without_traits"):
+            if getattr(self, name) and not self.guided:
+                raise ValueError(f"{name} needs guided sampling")
+        for trait in self.with_traits:
+            for other in implied([trait]) & {*self.without_traits}:
+                raise ValueError(f"no program can be with {trait} and without {other}")
         if any(not all(pair) or pair[0] == pair[1] for pair in self.stop_pairs):
             raise ValueError("each of stop_pairs needs two different tokens")
         return self

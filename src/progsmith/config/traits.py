@@ -1,5 +1,6 @@
 """The traits that a program can be asked to have or to lack. `analysis.traits` finds them."""
 
+import re
 from collections.abc import Iterable
 from enum import StrEnum
 
@@ -39,3 +40,18 @@ _NEEDS = {
 def implied(traits: Iterable[Trait]) -> set[Trait]:
     """Give the traits, and those that every program with one of them has too."""
     return {each for trait in traits for each in (trait, *_NEEDS.get(trait, ()))}
+
+
+def parse_traits(texts: Iterable[str]) -> tuple[Trait, ...]:
+    """Read lists of names, whatever their letter case, hyphens and plural endings."""
+
+    def key(name: str) -> str:
+        return re.sub(r"[-_ ]|(?:(?<=ch)e)?s$", "", name.strip().lower())
+
+    known, found = {key(trait): trait for trait in Trait}, set()
+    for item in (item for text in texts for item in re.split("[,;+]", text)):
+        for name in [item] if key(item) in known else item.split():
+            if key(name) not in known:
+                raise ValueError(f"{name!r} is no trait; choose from {', '.join(Trait)}")
+            found.add(known[key(name)])
+    return tuple(trait for trait in Trait if trait in found)

@@ -42,9 +42,10 @@ def locate_all(
     if not distinct:
         raise SourceError("no source was given")
     kinds = [s.source if isinstance(s, lists.OptionalSource) else s for s in distinct.values()]
-    if not any(isinstance(source, git.GitSource) for source in kinds):
+    corpus = settings.corpus
+    if corpus.git_history and not any(isinstance(source, git.GitSource) for source in kinds):
         warn_unused("no source is a git repository", "corpus.git_history")
-    if not any(isinstance(source, datasets.Dataset) for source in kinds):
+    if corpus.text_column and not any(isinstance(source, datasets.Dataset) for source in kinds):
         warn_unused("no source is JSON Lines or Parquet", "corpus.text_column")
     return list(_joined(distinct.values()))
 

@@ -11,7 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from progsmith.errors import BusyError, FormatError, SettingsError
 from progsmith.formats.line_index import LineIndex
@@ -33,6 +33,21 @@ class Nearest(BaseModel):
     similarity: float = 0
 
 
+class VariedFunction(BaseModel):
+    """Names the kernel or function that a program is a variant of."""
+
+    file: str = ""
+    name: str = ""
+
+
+class Change(BaseModel):
+    """From this line of a variant on, the `new` lines stand in place of the `old` ones."""
+
+    line: int = Field(ge=1)
+    old: list[str]
+    new: list[str]
+
+
 class ManifestEntry(BaseModel):
     """One line of a manifest describes one program. A line written by hand needs only `file`."""
 
@@ -49,6 +64,9 @@ class ManifestEntry(BaseModel):
     inputs: dict[str, Any] | None = None
     target: Any = None
     distance: float | None = None
+    original: VariedFunction | None = None
+    changes: list[Change] = []
+    ir: str | None = None
     sample: int | None = None
     run: str | None = None
 
@@ -108,7 +126,7 @@ class SampleWriter:
         self.has_unproved = False
         """Whether an earlier program is marked as having no proof."""
 
-    def earlier_programs(self) -> Iterator[str]:
+    def earlier_programs(self) -> Iterator[tuple[str, ManifestEntry]]:
         """Read back what this run wrote before. Call it once, before `write`."""
         self._manifest.seek(0)
         whole = 0
@@ -131,7 +149,7 @@ class SampleWriter:
     def _next_path(self) -> Path:
         return self._folder / f"{self.count + 1:06}{self._suffix}"
 
-    def _read_back(self, line: bytes) -> str:
+    def _read_back(self, line: bytes) -> tuple[str, ManifestEntry]:
         manifest, path = self._folder / MANIFEST, self._next_path()
         entry = parse_entry(line, manifest, self.count)
         if entry.run is None or entry.sample is None:
@@ -147,7 +165,14 @@ class SampleWriter:
         self.count, self.next_sample = self.count + 1, entry.sample + 1
         marks = entry.model_fields_set & {"contract", "inputs"}
         self.has_unproved |= any(getattr(entry, mark) is None for mark in marks)
-        return data.decode()
+        return data.decode(), entry
+
+
+def read_folder(folder: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield each program of a folder that was just written, with its line of the manifest."""
+    for line in (folder / MANIFEST).read_bytes().splitlines():
+        entry = json.loads(line)
+        yield (folder / entry["file"]).read_bytes().decode(), entry
 
 
 def check_output(folder: Path) -> None:

@@ -14,10 +14,16 @@ class Review:
     """The program as it would be written to a file."""
     size: int
     entry_points: Sequence[Fingerprint]
-    counts: tuple[int, ...] | None = None
-    """Its features, if a probe has counted them."""
+    profile: Any = None
+    """Its `analysis.features.profiles.Profile`, if a probe has measured that."""
+    ir: str | None = None
+    """A digest of its optimised code, if a probe has taken that."""
+    is_mostly_given: bool = False
+    """Whether it is mostly the user's text, so that near copies of it are to be expected."""
     flaw: Problem | None = None
     """What a reader would object to, if that was looked for."""
+    mismatch: Problem | None = None
+    """Which trait it has or lacks against what was asked for."""
     proof: Mapping[str, Any] | None = None
     """What the manifest is to say of the launches or inputs for which it is defined."""
     doubt: Problem | None = None
@@ -40,10 +46,15 @@ def inspect(language: Language, texts: Sequence[str], probes: Sequence[Probe] = 
     return [probed(text, describe(language, text, problem), probes) for text, problem in checked]
 
 
+def if_undoubted(probe: Probe, text: str, review: Review) -> Review:
+    """Spare a probe the samples that will be refused for lack of a proof."""
+    return review if review.doubt else probe(text, review)
+
+
 def probed(text: str, review: Review, probes: Sequence[Probe]) -> Review:
     """Run the probes in turn, for as long as nothing is wrong."""
     for probe in probes:
-        review = review if review.problem or review.flaw else probe(text, review)
+        review = review if review.problem or review.flaw or review.mismatch else probe(text, review)
     return review
 
 

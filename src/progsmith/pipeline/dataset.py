@@ -33,7 +33,7 @@ class Remark:
 
 @dataclass(frozen=True)
 class DatasetReport:
-    out: Path
+    out: Path | None
     rows: int
     kernels: int
     devices: Sequence[str]
@@ -55,8 +55,19 @@ def build_dataset(
     progress: Progress = silent,
 ) -> DatasetReport:
     """The runs are kept in the work directory, so an interrupted call resumes."""
-    settings, out = settings or Settings(), Path(out)
-    check_destination(out)
+    return measure_dataset(paths, Path(out), cpu, gpu, settings or Settings(), progress)[1]
+
+
+def measure_dataset(
+    paths: Sequence[str | Path],
+    out: Path | None,
+    cpu: str | None,
+    gpu: str | None,
+    settings: Settings,
+    progress: Progress,
+) -> tuple[list[dict[str, object]], DatasetReport]:
+    if out:
+        check_destination(out)
     warn_unused("--cpu and --gpu name the devices", "execution.device")
     if "runs" not in settings.execution.model_fields_set:
         settings = settings.updated({"execution.runs": _RUNS})
@@ -66,7 +77,7 @@ def build_dataset(
         usual = "cpu:basic" if not gpu and other.device.kind == "CPU" else "cpu"
         with Driver(settings, cpu or usual) as one:
             names = _names(one, other)
-            runs = time_on_both((one, other), files, settings, str(out.resolve()), progress)
+            runs = time_on_both((one, other), files, settings, str(out and out.resolve()), progress)
     outcomes = [dict(count_outcomes(list(map(asdict, each)))) for each in runs]
     timed = list(map(_summarise, runs))
     passed = {file for file, _, _ in timed[0]}
@@ -80,14 +91,22 @@ def build_dataset(
         )
         first = "".join(f". First, {r.file} {r.kernel}: {r.reason}" for r in failures[:1])
         raise SourceError(f"no kernel passed on both devices: {counts}{first}")
-    write_dataset(rows, out)
+    if out:
+        write_dataset(rows, out)
     kernels = len({(row["file"], row["kernel"]) for row in rows})
     smaller = dict.fromkeys(
         Remark(run.file, run.kernel, run.detail)
         for run in runs[0]
         if run.outcome is Outcome.PASS and run.detail
     )
-    return DatasetReport(out, len(rows), kernels, names, outcomes, failures, list(smaller))
+    return rows, DatasetReport(out, len(rows), kernels, names, outcomes, failures, list(smaller))
+
+
+def warn_of_failures(report: DatasetReport) -> None:
+    for failure in report.failures:
+        logger.warning(
+            "left out: %s %s: %s", Path(failure.file).name, failure.kernel, failure.reason
+        )
 
 
 def _usual_gpu(settings: Settings) -> str:

@@ -95,7 +95,7 @@ def sample(
     program also goes to the observers, and without a `count`, sampling goes on until one of them
     returns False. With neither observers nor `out`, a new folder is made in the current one.
     """
-    settings, folder = settings or Settings(), _check_request(count, out, observers)
+    settings, folder = settings or Settings(), check_request(count, out, observers)
     model = model if isinstance(model, Model) else Model.load(model or default_model(settings))
     language = get_language(model.language, settings)
     warn_about_prompt(language, model.vocabulary, settings.sampling)
@@ -122,7 +122,7 @@ def run(
     progress: Progress = silent,
 ) -> SampleReport:
     """Do the whole job: build the corpus, train, and sample."""
-    settings, folder = settings or Settings(), _check_request(count, out, observers)
+    settings, folder = settings or Settings(), check_request(count, out, observers)
     if pretrained := settings.pretrained_model:
         if sources:
             raise SettingsError("pretrained_model is sampled as it is, so it takes no source")
@@ -147,10 +147,11 @@ def _check_prompt(data: TrainingData, settings: Settings) -> None:
     store, language = data.store, with_check_command(data.language, settings)
     sampling = with_expanded_prompt(language, store.vocabulary, settings)
     with Reviewer(language, 1, compiles=sampling.compiles) as reviewer:
-        check_prompt(store.vocabulary, sampling, reviewer, delimited=not store.is_stream)
+        as_typed = settings.sampling.prompt
+        check_prompt(store.vocabulary, sampling, reviewer, as_typed, not store.is_stream)
 
 
-def _check_request(
+def check_request(
     count: int | None, out: str | Path | None, observers: Sequence[Observer]
 ) -> Path | None:
     if not observers and count is None:

@@ -1,7 +1,7 @@
 """Gives the sampler what other stages have: targets to steer towards, and the driver."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,8 +16,9 @@ from progsmith.languages import Language
 from progsmith.languages.inspection import Probe, Review
 from progsmith.models.bundle import Model
 from progsmith.observers import Observer
+from progsmith.pipeline.targets import read_targets
 from progsmith.progress import Progress
-from progsmith.sampling import Run, SampleReport, Targets, read_targets, sample_programs
+from progsmith.sampling import Run, SampleReport, Targets, Variation, sample_in_rounds
 from progsmith.training import pick_device
 from progsmith.workers import join_cluster
 
@@ -64,6 +65,7 @@ class Sampler:
     settings: Settings
     targets: Targets | None
     open_run_check: Callable[[Settings], AbstractContextManager[_DriverCheck]] | None
+    variation: Variation | None = None
 
     def sample(
         self,
@@ -77,12 +79,29 @@ class Sampler:
             with new_output() as folder:
                 logger.info("Writing into the new folder %s", folder)
                 return self.sample(model, count, folder, observers, progress)
+        rounds = self.rounds(model, count, out, observers, progress)
+        try:
+            while True:
+                next(rounds)
+        except StopIteration as end:
+            report: SampleReport = end.value
+            return report
+
+    def rounds(
+        self,
+        model: Model,
+        count: int | None,
+        out: Path | None,
+        observers: Sequence[Observer],
+        progress: Progress,
+    ) -> Generator[None, None, SampleReport]:
         if out:
             self._leave_note(model, out)
-        return sample_programs(
+        return sample_in_rounds(
             *(model, count, out, self.settings, pick_device, progress),
             observers=observers,
             targets=self.targets,
+            variation=self.variation,
             open_run_check=self.open_run_check,
         )
 

@@ -1,8 +1,9 @@
 """A batch of unfinished samples, each in a slot of the decoder and of the guide."""
 
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 import torch
@@ -19,7 +20,7 @@ from progsmith.sampling.stop_pairs import StopPairs
 from progsmith.tokens.vocabulary import END, START, Ids, Vocabulary
 
 _LEAST_ROWS_PER_THREAD, _MOST_THREADS = 32, 8
-_NEVER = -1e30  # a logit
+NEVER = -1e30  # a logit
 
 
 class Bias(Protocol):
@@ -50,6 +51,7 @@ class Batch:
         slots: int,
         device: torch.device,
         bias: Bias | None = None,
+        given: int = 0,
     ) -> None:
         self._settings, self._vocabulary, self._bias = settings, vocabulary, bias
         self.slots, self._delimited = slots, network.spec.delimited
@@ -57,13 +59,14 @@ class Batch:
         if not self._delimited:  # It has seen neither START nor END, and programs after a newline.
             text = vocabulary.encode(settings.prompt or "\n")[1:-1]
             self._prompt = replace(self._prompt, openings=[text])
-        self.openings, self.opening_length = self._prompt.openings, len(self._prompt.openings[0])
+        self._openings, opening_length = self._prompt.openings, len(self._prompt.openings[0])
+        self.opening_lengths = np.full(slots, opening_length)
         self._limit = length_limit(network, vocabulary, settings)
         if settings.stop_length:  # At least one token is drawn.
-            self._limit = max(self._limit, self.opening_length + 1)
-        elif self.opening_length >= self._limit:
+            self._limit = max(self._limit, opening_length + 1)
+        elif opening_length >= self._limit:
             raise SamplingError(f"the prompt is longer than max_tokens ({settings.max_tokens})")
-        self._guide = vocabulary.guide(slots, settings)
+        self._guide = vocabulary.guide(slots, settings, given)
         self._masks = self._guide if settings.guided else None  # it gives the cues either way
         self._stop_pairs = StopPairs(vocabulary, settings, slots) if settings.stop_pairs else None
         self._decoder = make_decoder(network, slots, self._limit, device)
@@ -76,6 +79,8 @@ class Batch:
         self._threads = min(torch.get_num_threads(), _MOST_THREADS)
         self._helpers = ThreadPoolExecutor(self._threads, thread_name_prefix="drawing")
         self.tokens_generated = 0
+        self.latest = self._lengths[:0], self._lengths[:0]
+        """The slots that drew in the last step, and their tokens."""
         self._opening_odds = self._warm_up()
 
     def start(self, slot: int, seed: int, number: int) -> None:
@@ -84,15 +89,20 @@ class Batch:
         self._streams[slot] = random.integers(2**64, dtype=np.uint64)
         choice = self._opening_odds.searchsorted(random.random() * self._opening_odds[-1])
         self._lengths[slot] = 0
-        self.go_on_from(slot, self.openings[choice])
+        self.open_with(slot, self._openings[choice])
+
+    def open_with(self, slot: int, opening: Ids) -> None:
+        """Begin a slot's sample again, with these tokens for its prompt."""
+        self.opening_lengths[slot] = len(opening)
+        self.go_on_from(slot, opening)
 
     def rewind(self, slot: int, length: int) -> None:
         """Keep this many tokens of a slot's sample, and go on from there."""
         self._resume(slot, length, cached=length)
 
-    def go_on_from(self, slot: int, ids: Ids) -> None:
+    def go_on_from(self, slot: int, ids: Ids, most_cached: int = MAX_LENGTH) -> None:
         """Put other tokens in a slot. The network reads again only those that differ."""
-        shared = min(len(ids), self._lengths[slot])
+        shared = min(len(ids), self._lengths[slot], most_cached)
         differs = np.append(self._ids[slot, :shared] != ids[:shared], True)
         self._ids[slot, : len(ids)] = ids
         self._resume(slot, len(ids), cached=int(differs.argmax()))
@@ -101,14 +111,17 @@ class Batch:
         """Move every running slot on by one token, and list the slots that stopped."""
         slots = np.flatnonzero(self._running).astype(np.int32)
         if not len(slots):
+            self.latest = slots, slots
             return []
         positions = self._cursors[slots]
         logits = self._feed(slots, self._ids[slots, positions], positions)
         self._cursors[slots] += 1
         drawing = positions + 1 == self._lengths[slots]  # the others are replaying known tokens
         if not drawing.all():
+            self._replay(slots[~drawing], logits[~drawing])
             slots, logits = slots[drawing], logits[drawing]
         tokens = self._draw(logits, slots)
+        self.latest = slots, tokens
         moved = tokens != STUCK
         self._append(slots[moved], tokens[moved])
         ended = (tokens == END) | self._balanced[slots] | (self._lengths[slots] == self._limit)
@@ -131,6 +144,18 @@ class Batch:
         """Give the text of each of a slot's tokens."""
         return self._vocabulary.spell(self.ids(slot), self._prompt.names)
 
+    def failure(self, slot: int) -> str:
+        """Say why a slot that is stuck is not worth rewinding, if it is not."""
+        return ""
+
+    def draft(self, slot: int, spelling: Sequence[str]) -> str:
+        """Give the text that is to be reviewed."""
+        return "".join(spelling)
+
+    def facts(self, slot: int, text: str) -> Mapping[str, Any]:
+        """Give what the manifest is to say of how a slot's program was made."""
+        return {}
+
     def __enter__(self) -> Self:
         return self
 
@@ -152,10 +177,13 @@ class Batch:
         if self._bias:
             self._bias.reset(slot, kept)
 
+    def _replay(self, slots: Slots, logits: Weights) -> None:
+        """See the logits for tokens that are already known."""
+
     def _draw(self, logits: Weights, slots: Slots) -> Ids:
         """Draw a token for each slot. Rows are independent, so threads share them."""
         if not self._delimited:
-            logits[:, END] = _NEVER
+            logits[:, END] = NEVER
         if self._bias:
             self._bias.shift(slots, logits)
         step = max(-(-len(slots) // self._threads), _LEAST_ROWS_PER_THREAD)
@@ -184,11 +212,11 @@ class Batch:
     def _warm_up(self) -> NDArray[np.float64]:
         """Take a few steps, which load the compiled code, and give the openings' running odds."""
         slot, at = np.zeros(1, np.int32), self._prompt.choice_at
-        for position, token in enumerate([START, *self.openings[0][1:at]]):
-            logits = self._feed(slot, np.int32([token]), np.int32([position])).copy()
+        for position, token in enumerate([START, *self._openings[0][1:at]]):
+            logits = self._feed(slot, slot + token, slot + position).copy()
         if not np.isfinite(logits).all():
             raise SamplingError("the model's output is not finite; its weights are unusable")
         draw(logits.copy(), slot, self._streams, self._masks, self._settings)
-        choices = [opening[at] for opening in self.openings]
+        choices = [opening[at] for opening in self._openings]
         odds = to_weights(logits[:, choices].copy(), 1.0)[0] * self._prompt.preferences
         return odds.cumsum(dtype=np.float64)

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from progsmith.formats.samples import SampleWriter, open_output
+from progsmith.formats.samples import ManifestEntry, SampleWriter, open_output
 from progsmith.observers import Observer, Sample
 from progsmith.sampling.outcomes import Candidate
 
@@ -28,7 +28,7 @@ class Emitter:
     def is_done(self) -> bool:
         return self._stopped or self.count >= self.wanted
 
-    def earlier_programs(self) -> Iterator[str]:
+    def earlier_programs(self) -> Iterator[tuple[str, ManifestEntry]]:
         """Give what an interrupted run left in the folder. Call it once, before `emit`."""
         if self._output:
             yield from self._output.earlier_programs()

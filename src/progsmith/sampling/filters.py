@@ -1,6 +1,6 @@
 """Decides which finished samples are worth emitting."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from progsmith.analysis.index import NearCopyIndex
 from progsmith.config import SamplingSettings
@@ -8,6 +8,7 @@ from progsmith.languages.inspection import Review
 from progsmith.languages.protocol import Fingerprint, Language, Problem
 from progsmith.models.novelty import NoveltyIndex
 from progsmith.sampling.outcomes import RejectedSample
+from progsmith.store import digest_of
 
 
 class Filters:
@@ -17,7 +18,10 @@ class Filters:
         novelty: NoveltyIndex,
         settings: SamplingSettings,
         targets: Iterable[Fingerprint] = (),
+        originals: Container[str | None] = (),
     ) -> None:
+        """`originals` are the digests of the optimised code of what is varied."""
+        self._originals, self._seen = originals, set[str]()
         self._language, self._novelty, self._settings = language, novelty, settings
         self._emitted, self._targets = NearCopyIndex(), NearCopyIndex()
         for function in targets:
@@ -28,7 +32,11 @@ class Filters:
         settings = self._settings
         must_be_sound = settings.require_initialised or settings.runnable
         matters = must_be_sound if review.compiles else settings.require_compile
-        faults = [review.problem if settings.guided and matters else None, review.flaw]
+        faults = [
+            review.problem if settings.guided and matters else None,
+            review.flaw,
+            review.mismatch,
+        ]
         return min(filter(None, faults), key=lambda f: (f.compiles, f.offset), default=None)
 
     def screen(self, review: Review) -> RejectedSample | None:
@@ -42,6 +50,10 @@ class Filters:
             return RejectedSample("sized", "smaller than min_tokens")
         if review.size > settings.max_tokens:
             return RejectedSample("sized", "larger than max_tokens")
+        if review.ir and review.ir in self._originals:
+            return RejectedSample("novel", "compiles to the same code as the original")
+        if review.is_mostly_given:  # It is as new as the user made it.
+            return None
         grams = (function.grams for function in review.entry_points)
         if settings.require_novel and any(map(self._novelty.has_near_copy, grams)):
             return RejectedSample("novel", "near copy of a training program")
@@ -53,11 +65,21 @@ class Filters:
         """Compare a sample with those admitted before it, and remember it if it is distinct."""
         if not (self._settings.guided and self._settings.require_distinct):
             return None
-        if _has_near_copy(self._emitted, review):
+        if not review.is_mostly_given and _has_near_copy(self._emitted, review):
             return RejectedSample("emitted", "near copy of an earlier sample")
+        if _key(review) in self._seen:
+            return RejectedSample("emitted", "the same code as an earlier sample")
+        self.remember(review)
+        return None
+
+    def remember(self, review: Review) -> None:
+        self._seen.add(_key(review))
         for function in review.entry_points:
             self._emitted.add(function.grams)
-        return None
+
+
+def _key(review: Review) -> str:
+    return review.ir or digest_of(review.text)
 
 
 def _has_near_copy(index: NearCopyIndex, review: Review) -> bool:

@@ -34,7 +34,8 @@ class Ledger:
     ) -> None:
         self._emitter, self._filters, self._novelty = emitter, filters, novelty
         self._settings, self._unproved = settings, prover.unproved if prover else {}
-        self.needs_proofs = bool(prover and settings.proves and not emitter.has_unproved)
+        has_given_up = emitter.has_unproved and not settings.sound
+        self.needs_proofs = bool(prover and settings.proves and not has_given_up)
         self._first = self._next_to_settle = self._next_to_start = emitter.first_sample
         self._waiting: dict[int, Outcome] = {}
         self._candidates = 0
@@ -77,6 +78,7 @@ class Ledger:
             lost[loss.stage] += times
         left = self.started
         is_shown = {"runs": self._settings.runnable, "proved": self.needs_proofs or lost["proved"]}
+        is_shown["traits"] = bool(self._settings.traits)
         stages = (stage for stage in STAGES if is_shown.get(stage, True))
         return {stage: (left := left - lost[stage]) for stage in stages}
 
@@ -107,7 +109,8 @@ class Ledger:
         unproved: Candidate | RejectedSample | None,
     ) -> None:
         # This depends on numbers alone, so that a run that is stopped and continued does the same.
-        if unproved and number >= _SAMPLES_PER_PROOF * self._emitter.count + _SPARE_SAMPLES:
+        is_late = number >= _SAMPLES_PER_PROOF * self._emitter.count + _SPARE_SAMPLES
+        if unproved and is_late and not self._settings.traits:  # A rare trait takes as many.
             self._give_up_proofs()
         if unproved and not self.needs_proofs:
             self._count(final, -1)
@@ -144,7 +147,7 @@ class Ledger:
             "rewinds": candidate.rewinds,
             "ended_by": candidate.ended_by,
             "nearest": self._novelty.nearest(function.grams for function in review.entry_points),
-        }
+        } | ({"ir": review.ir} if review.ir else {})
         self._emitter.emit(
             candidate, number, {**facts, **(review.proof or self._unproved), **candidate.facts}
         )
@@ -169,6 +172,13 @@ class Ledger:
     def _explain_collapse(self, kept: int) -> str:
         listed = commonest(Counter(loss.reason for loss in self._recent if loss))
         wanted = f" of {self._emitter.wanted}" if self._emitter.wanted < math.inf else ""
+        stages = Counter(loss.stage for loss in self._recent if loss)
+        if stages.most_common(1)[0][0] == "traits":
+            return (
+                f"this model and prompt hardly ever give the traits that were asked for: {kept} "
+                f"of the last {len(self._recent)} samples were kept ({listed}). "
+                f"{self._emitter.count}{wanted} programs are written"
+            )
         return (
             f"acceptance has collapsed: {kept} of the last {len(self._recent)} samples were kept. "
             f"The commonest reasons: {listed}. {self._emitter.count}{wanted} programs are "

@@ -94,7 +94,8 @@ class SamplingLoop:
         ]
         self.stats.tokens_generated += self.batch.tokens_generated - tokens_before
         ended = [sample for sample in stopped if self._is_ready_for_review(sample)]
-        reviews = self.reviewer.submit(["".join(sample.spelling) for sample in ended])
+        drafts = [self.batch.draft(sample.slot, sample.spelling) for sample in ended]
+        reviews = self.reviewer.submit(drafts, probes_doubtful=not ledger.needs_proofs)
         for sample, review in zip(self._in_review, self._reviews(), strict=True):
             self._judge(sample, review, ledger.needs_proofs)
         self._in_review, self._reviews = ended, reviews
@@ -115,11 +116,14 @@ class SamplingLoop:
 
     def _written(self, sample: _Sample) -> str:
         """Give the sample's text after the prompt."""
-        return "".join(sample.spelling[self.batch.opening_length :])
+        return "".join(sample.spelling[self.batch.opening_lengths[sample.slot] :])
 
     def _is_ready_for_review(self, sample: _Sample) -> bool:
         """Say whether the compiler should see a sample that stopped. If it is stuck, rewind it."""
         settings = self.settings.sampling
+        if failure := self.batch.failure(sample.slot):
+            self._end_attempt(sample, RejectedSample("finished", failure))
+            return False
         sample.spelling = self.batch.spelling(sample.slot)
         if self._has_ended(sample) or not (settings.guided and settings.require_compile):
             return True
@@ -143,7 +147,8 @@ class SamplingLoop:
             self._judge_cut_off(sample, fault)
             return
         if fault:
-            self._rewind(sample, fault, "flawless" if fault is review.flaw else "")
+            stage = "flawless" if fault is review.flaw else "traits" * (fault is review.mismatch)
+            self._rewind(sample, fault, stage)
             return
         if settings.guided and settings.prompt and not self._written(sample).strip():
             self._end_attempt(sample, RejectedSample("finished", "adds nothing to the prompt"))
@@ -154,10 +159,11 @@ class SamplingLoop:
         candidate = Candidate(
             review,
             length=int((ids > END).sum()),
-            tokens_drawn=len(ids) - self.batch.opening_length,
+            tokens_drawn=len(ids) - int(self.batch.opening_lengths[sample.slot]),
             ended_by=self.batch.ending(sample.slot),
             rewinds=len(sample.rewound_to),
             started_at=sample.started_at,
+            facts=self.batch.facts(sample.slot, review.text),
         )
         loss = self.filters.screen(review)
         if loss or not (review.doubt and needs_proof):
@@ -188,7 +194,7 @@ class SamplingLoop:
         sample.rewound_to.append(offset)
         self.stats.faults[kind_of(reason)] += 1
         length = min(bisect_right(ends, offset), len(ends) - self._has_ended(sample))
-        self.batch.rewind(sample.slot, max(length, self.batch.opening_length))
+        self.batch.rewind(sample.slot, max(length, int(self.batch.opening_lengths[sample.slot])))
 
     def _end_attempt(self, sample: _Sample, outcome: Candidate | RejectedSample) -> None:
         sample.is_first_try, sample.rewound_to = False, []

@@ -2,16 +2,24 @@
 
 import logging
 import re
+from collections.abc import Sequence
 
 from progsmith.config import SamplingSettings, Settings
+from progsmith.config.traits import OF_OPENCL
 from progsmith.errors import SamplingError
 from progsmith.languages import Language
 from progsmith.languages.inspection import Review
 from progsmith.languages.prompts import expand_prompt, lost_from_prompt
 from progsmith.languages.protocol import Problem
 from progsmith.languages.text.checked import Refusal
+from progsmith.reviewing.beginnings import traits_of_beginning
+from progsmith.sampling.infilling.prompts import UNKNOWN, PromptWithHoles, read_holes
 from progsmith.sampling.review import Reviewer
 from progsmith.sampling.stop_pairs import StopPairs
+from progsmith.syntax.lexer import lex
+from progsmith.syntax.lines import line_in
+from progsmith.tidying import LANGUAGES
+from progsmith.tokens.typed import TypedVocabulary
 from progsmith.tokens.vocabulary import Vocabulary
 
 logger = logging.getLogger(__name__)
@@ -45,15 +53,88 @@ def _is_emitted_as_typed(vocabulary: Vocabulary, settings: SamplingSettings) -> 
 
 
 def check_prompt(
-    vocabulary: Vocabulary, settings: SamplingSettings, reviewer: Reviewer, *, delimited: bool
-) -> None:
-    """Raise if the prompt or the stop tokens cannot work, or if the compiler does not.
+    vocabulary: Vocabulary,
+    settings: SamplingSettings,
+    reviewer: Reviewer,
+    as_typed: str,
+    delimited: bool,
+) -> PromptWithHoles | None:
+    """Raise if the prompt, the traits or the stop tokens cannot work, or if the compiler does not.
 
-    `delimited` is false for a model of a stream, which goes on after a whole program.
+    Give the prompt's holes, if it has any. `delimited` is false for a model of a stream, which goes
+    on after a whole program.
     """
+    StopPairs(vocabulary, settings, slots=0)
+    if holes := _holes(vocabulary, settings, as_typed):
+        lexemes = holes.template.filled(holes.stand_ins)[0]
+        _check_around_holes(holes, reviewer, as_typed)
+    else:
+        lexemes = lex(settings.prompt)
+        _check_beginning(vocabulary, settings, reviewer, delimited)
+    if settings.traits:
+        _check_traits(settings, lexemes, reviewer, as_typed)
+    return holes
+
+
+def _holes(
+    vocabulary: Vocabulary, settings: SamplingSettings, as_typed: str
+) -> PromptWithHoles | None:
+    if not settings.has_holes:
+        return None
+    if not isinstance(vocabulary, TypedVocabulary):
+        raise SamplingError(
+            f"holes need a model of OpenCL or C with typed tokens, and this has {vocabulary.kind}"
+        )
+    if not settings.guided or settings.like:
+        other = "steered" if settings.like else "unguided"
+        raise SamplingError(f"holes cannot be filled in {other} sampling")
+    return read_holes(vocabulary, settings.prompt, as_typed)
+
+
+def _check_around_holes(holes: PromptWithHoles, reviewer: Reviewer, as_typed: str) -> None:
+    """Refuse an error of the compiler's that no fill has a part in."""
+    template = holes.template
+    lexemes, places = template.filled(holes.stand_ins)
+    [review] = reviewer.submit([text := " ".join(lexemes)])()
+    problem = review.problem
+    if not problem or problem.compiles or isinstance(problem, Refusal):
+        return
+    at = len(lex(text[: problem.offset]))
+    needed = {UNKNOWN, *(name for hole in template.holes for name in hole.declares)}
+    if name := _UNDECLARED.search(problem.message):
+        stays = name[1] not in needed
+    else:
+        is_plain = len(needed) == 1 and all(list(each) == [";"] for each in holes.stand_ins)
+        first = len(" ".join(lexemes[: places[0].start]))
+        is_early = problem.offset < reviewer.language.statement_start(text, first)
+        stays = is_early or (is_plain and template.is_whole)
+    if stays and 0 < at < len(lexemes) and not problem.message.startswith("--check"):
+        line = line_in(as_typed, lexemes, at)
+        raise SamplingError(f"line {line} of the prompt can never compile: {problem.message}")
+
+
+def _check_traits(
+    settings: SamplingSettings, lexemes: Sequence[str], reviewer: Reviewer, as_typed: str
+) -> None:
+    language = reviewer.language.name
+    if language not in LANGUAGES:
+        raise SamplingError(f"traits are known of OpenCL and C, and the model is of {language}")
+    for trait in OF_OPENCL.intersection(settings.with_traits) if language != "opencl" else ():
+        raise SamplingError(f"no program of {language} has the trait {trait}")
+    if settings.without_traits and lexemes:
+        for trait, at in reviewer.call(traits_of_beginning, language, lexemes).items():
+            if trait in settings.without_traits:
+                line = line_in(as_typed, lexemes, at)
+                raise SamplingError(
+                    f"line {line} of the prompt has the trait {trait}, which programs are to lack"
+                )
+
+
+def _check_beginning(
+    vocabulary: Vocabulary, settings: SamplingSettings, reviewer: Reviewer, delimited: bool
+) -> None:
     prompt, language = settings.prompt, reviewer.language
     vocabulary.prompt(settings)
-    StopPairs(vocabulary, settings, slots=0)
     [review] = reviewer.submit([prompt])()
     if delimited and settings.compiles and (what := _whole_program(language, review)):
         message = f"the prompt is a whole {what}, which leaves nothing to write"

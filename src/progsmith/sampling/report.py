@@ -10,6 +10,7 @@ STAGES = (
     "compiled",
     "initialised",
     "flawless",
+    "traits",
     "stores",
     "sized",
     "novel",

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from functools import partial
 from itertools import chain, repeat
-from typing import Self
+from typing import Any, Self, TypeVar
 
-from progsmith.languages.inspection import Inspector, Probe, Review, describe, inspect
+from progsmith.languages.inspection import Inspector, Probe, Review, describe, if_undoubted, inspect
 from progsmith.languages.protocol import Language, Problem
 from progsmith.workers import Pool, WorkerLost, surviving_kills
 
 _SECONDS_PER_TASK, _SECONDS_PER_TEXT = 20, 1  # a check command takes the texts one by one
 _LEAST_PER_TASK, _MOST_PER_TASK = 16, 64  # a translation unit costs as much as ten programs
+
+Result = TypeVar("Result")
 
 
 class Reviewer:
@@ -31,23 +34,30 @@ class Reviewer:
         self.language, self._workers = language, workers
         self._pool = Pool(workers, timeout_seconds=_SECONDS_PER_TASK)
 
-    def submit(self, texts: Sequence[str]) -> Callable[[], list[Review]]:
+    def submit(
+        self, texts: Sequence[str], probes_doubtful: bool = True
+    ) -> Callable[[], list[Review]]:
         """Start checking. The function that is returned waits for the reviews."""
         if not self._compiles:
             return lambda: [describe(self.language, text, None) for text in texts]
         step = min(max(-(-len(texts) // self._workers), _LEAST_PER_TASK), _MOST_PER_TASK)
         parts = [texts[first : first + step] for first in range(0, len(texts), step)]
-        tasks = [(part, self._start(part)) for part in parts]
+        probes = [each if probes_doubtful else partial(if_undoubted, each) for each in self._probes]
+        tasks = [(part, self._start(part, probes)) for part in parts]
         return lambda: [review for task in tasks for review in self._collect(*task)]
 
-    def _start(self, texts: Sequence[str]) -> Future[list[Review]]:
+    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        """Have a worker do something else that needs the compiler."""
+        return surviving_kills(lambda: self._pool.submit(function, *arguments).result())
+
+    def _start(self, texts: Sequence[str], probes: Sequence[Probe]) -> Future[list[Review]]:
         seconds = _SECONDS_PER_TASK + _SECONDS_PER_TEXT * len(texts)
         return self._pool.submit(
-            self._inspector, self.language, texts, self._probes, timeout_seconds=seconds
+            self._inspector, self.language, texts, probes, timeout_seconds=seconds
         )
 
     def _collect(self, texts: Sequence[str], task: Future[list[Review]]) -> list[Review]:
-        tries = chain([task], map(self._start, repeat(texts)))
+        tries = chain([task], map(self._start, repeat(texts), repeat(self._probes)))
         try:
             return surviving_kills(lambda: next(tries).result())
         except WorkerLost as error:

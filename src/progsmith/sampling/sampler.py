@@ -3,8 +3,9 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import AbstractContextManager, closing
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -20,6 +21,7 @@ from progsmith.progress import Progress
 from progsmith.sampling.distributed import DistributedLoop
 from progsmith.sampling.emitter import open_emitter
 from progsmith.sampling.filters import Filters
+from progsmith.sampling.infilling.variants import Variation
 from progsmith.sampling.ledger import Ledger
 from progsmith.sampling.loop import SamplingLoop
 from progsmith.sampling.loop_factory import LoopFactory
@@ -36,7 +38,7 @@ logger = logging.getLogger(__name__)
 _PREPARING = "Loading the sampler (compiled on first use)"
 
 
-def sample_programs(
+def sample_in_rounds(
     model: Model,
     count: int | None,
     out: Path | None,
@@ -46,14 +48,18 @@ def sample_programs(
     *,
     observers: Sequence[Observer] = (),
     targets: Targets | None = None,
+    variation: Variation | None = None,
     open_run_check: OpenRunCheck | None = None,
-) -> SampleReport:
-    """Emit programs until `out` holds `count`, or an observer has had enough."""
+) -> Generator[None, None, SampleReport]:
+    """Emit programs until `out` holds `count`, or an observer has had enough.
+
+    It yields after each round, so that a caller can take what the observers have got so far.
+    """
     language, prompt = get_language(model.language, settings), settings.sampling.prompt
     sampling = _with_defaults(with_expanded_prompt(language, model.vocabulary, settings), model)
     settings = settings.model_copy(update={"sampling": sampling})
-    run = _identity(model, settings, prompt, targets)
-    factory = LoopFactory(settings, count, targets, open_run_check)
+    run = _identity(model, settings, prompt, targets, variation)
+    factory = LoopFactory(settings, count, targets, open_run_check, prompt, variation)
     progress(_PREPARING, 0, 1)
     opening: AbstractContextManager[SamplingLoop | DistributedLoop] = (
         closing(DistributedLoop(factory, model))
@@ -64,8 +70,8 @@ def sample_programs(
         progress(_PREPARING, 1, 1)
         started = time.perf_counter()
         filters = Filters(language, model.novelty, sampling)
-        for text in emitter.earlier_programs():
-            filters.admit(describe(language, text, None))
+        for text, entry in emitter.earlier_programs():
+            filters.remember(replace(describe(language, text, None), ir=entry.ir))
         if emitter.count > emitter.wanted:
             logger.warning("%s already holds %d programs; all are kept", out, emitter.count)
         ledger = Ledger(emitter, filters, model.novelty, sampling, PROVERS.get(language.name))
@@ -76,6 +82,7 @@ def sample_programs(
                 if count:
                     progress("Sampling", emitter.count, count)
                 losses.log_if_due()
+                yield
         seconds = time.perf_counter() - started
     compile_rate = loop.stats.compiled_at_once / max(ledger.started, 1)
     return SampleReport(
@@ -97,6 +104,8 @@ def sample_programs(
 
 def _with_defaults(sampling: SamplingSettings, model: Model) -> SamplingSettings:
     """Fill in what was left unset, where the defaults are meant for typed tokens."""
+    if sampling.has_holes and "max_tokens" not in sampling.model_fields_set:
+        sampling = sampling.with_room_for(len(lex(sampling.prompt)))
     if model.vocabulary.kind == "subword":
         sampling = sampling.for_unmasked_tokens()
     # A model of a stream has no end token, so unless told otherwise it ends with a block.
@@ -107,7 +116,13 @@ def _with_defaults(sampling: SamplingSettings, model: Model) -> SamplingSettings
     return sampling.model_copy(update={"stop_pairs": (("{", "}"),) * has_braces})
 
 
-def _identity(model: Model, settings: Settings, given_prompt: str, targets: Targets | None) -> str:
+def _identity(
+    model: Model,
+    settings: Settings,
+    given_prompt: str,
+    targets: Targets | None,
+    variation: Variation | None,
+) -> str:
     """Hash all that decides which programs a run emits."""
     sampling = settings.sampling
     parts = [identity_of(sampling, exclude={"batch_size", "min_acceptance", "like"})]
@@ -116,7 +131,9 @@ def _identity(model: Model, settings: Settings, given_prompt: str, targets: Targ
     if settings.text.check and not model.language.startswith("text"):
         parts.append({"check": settings.text.check})
     if targets:
-        parts.append({target.name: target.counts for target in targets.targets})
+        parts.append(dict(targets.identity))
+    if variation:
+        parts.append({"originals": [original.text for original in variation.originals]})
     if sampling.runnable:
         parts.append(identity_of(settings.execution))
     return digest_of(model.digest, settings.seed, *parts)[:16]

@@ -178,7 +178,8 @@ def _check_against_tokens(sweep: Sweep, data: TrainingData, device_type: str) ->
             for settings in {probe.sampling.prompt: probe for probe in probes}.values():
                 warn_about_prompt(data.language, store.vocabulary, settings.sampling)
                 sampling = with_expanded_prompt(data.language, store.vocabulary, settings)
-                check_prompt(store.vocabulary, sampling, reviewer, delimited=not store.is_stream)
+                as_typed = settings.sampling.prompt
+                check_prompt(store.vocabulary, sampling, reviewer, as_typed, not store.is_stream)
 
 
 def _identity(sweep: Sweep, data: TrainingData, device_type: str) -> str:

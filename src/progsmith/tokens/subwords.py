@@ -81,7 +81,7 @@ class SubwordVocabulary(Vocabulary):
         head = _without_last_word(settings.prompt) if settings.guided else settings.prompt
         return Prompt([self.encode(head)[:-1]])
 
-    def guide(self, slots: int, settings: SamplingSettings) -> "Guide":
+    def guide(self, slots: int, settings: SamplingSettings, given: int = 0) -> "Guide":
         from progsmith.tokens.subword_guide import SubwordGuide
 
         # Line breaks, imports and pieces of names take tokens that do not count towards size.

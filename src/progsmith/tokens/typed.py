@@ -1,11 +1,12 @@
 """Typed lexical tokens: a name is declared by one token, and used by its type and recency."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar, Self
 
 import numpy as np
 
 from progsmith.config import SamplingSettings
+from progsmith.config.traits import Trait
 from progsmith.errors import SamplingError
 from progsmith.languages import scopes
 from progsmith.languages.cues import MOST_CUES, TOKEN_MASK
@@ -14,8 +15,7 @@ from progsmith.languages.typed import OPENCL, C, Codec, choose_labels
 from progsmith.languages.typed.dialects.dialect import TypedDialect
 from progsmith.languages.typed.guidance.guide import TypedGuide
 from progsmith.languages.typed.parser import words
-from progsmith.syntax.lexer import lex
-from progsmith.tokens.marks import EXEMPLARY, with_marks
+from progsmith.tokens.marks import EXEMPLARY, marks_for, with_marks
 from progsmith.tokens.vocabulary import END, START, Ids, Prompt, Vocabulary
 
 
@@ -58,26 +58,27 @@ class TypedVocabulary(Vocabulary):
     def spell(self, ids: Ids, names: Sequence[str] = ()) -> list[str]:
         return [text and text + " " for text in self.codec.spell(ids, names)]
 
+    def opening(self, size: str, traits: Mapping[Trait, bool] | None) -> Ids:
+        """Give the tokens that ask for an exemplary program, or with no traits for any program."""
+        marks = [] if traits is None else [*marks_for(traits), EXEMPLARY]
+        token = self.ids.get(f"<exemplary {size[1:]}", self.ids[size])
+        return with_marks(np.array([START, token], np.int32), marks, self)
+
     def prompt(self, settings: SamplingSettings) -> Prompt:
-        text = " ".join(map(self._without_underscores, lex(settings.prompt)))
-        reading = self.codec.read(text, is_whole=False)
+        reading = self.codec.read(settings.prompt, is_whole=False)
         if reading.fault and settings.guided:
             raise SamplingError(
                 f"the prompt can never compile: nothing valid begins `{reading.fault[-80:]}`"
             )
-        sizes = _sizes(settings)
-        plain = (np.array([START, self.ids[size], *reading.tokens], np.int32) for size in sizes)
-        openings = [with_marks(ids, [EXEMPLARY] * settings.guided, self) for ids in plain]
-        choice_at = len(openings[0]) - len(reading.tokens) - 1
+        sizes, given = _sizes(settings), np.array(reading.tokens, np.int32)
+        traits = settings.traits if settings.guided else None
+        openings = [np.concatenate([self.opening(size, traits), given]) for size in sizes]
+        choice_at = len(openings[0]) - len(given) - 1
         return Prompt(openings, list(sizes.values()), reading.names, choice_at)
 
-    def guide(self, slots: int, settings: SamplingSettings) -> Guide:
-        return TypedGuide(self.codec, slots, settings, len(self.prompt(settings).openings[0]))
-
-    def _without_underscores(self, lexeme: str) -> str:
-        """Spell a qualifier as the corpus does, where `__global` is `global`."""
-        word = self.dialect.fixed.get(lexeme.strip("_")) if lexeme.startswith("__") else None
-        return lexeme.strip("_") if word and word.kind == words.QUALIFIER else lexeme
+    def guide(self, slots: int, settings: SamplingSettings, given: int = 0) -> Guide:
+        given = max(given, len(self.prompt(settings).openings[0]))
+        return TypedGuide(self.codec, slots, settings, given)
 
 
 class TypedCVocabulary(TypedVocabulary):

@@ -72,6 +72,9 @@ class Vocabulary(ABC):
     def prompt(self, settings: SamplingSettings) -> Prompt:
         return Prompt([self.encode(settings.prompt)[:-1]])
 
-    def guide(self, slots: int, settings: SamplingSettings) -> "Guide | None":
-        """Give what follows and judges these tokens, if there is anything."""
+    def guide(self, slots: int, settings: SamplingSettings, given: int = 0) -> "Guide | None":
+        """Give what follows and judges these tokens, if there is anything.
+
+        `given` counts the tokens that are the user's, if those are more than the prompt's.
+        """
         return None

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from progsmith.errors import ToolchainError
+from progsmith.store import digest_of
 from progsmith.syntax.graphs import reachable
 from progsmith.toolchain.probes import clang_command
 
@@ -18,10 +19,12 @@ _OPCODES = """
     call select va_arg extractelement insertelement shufflevector extractvalue insertvalue
     landingpad freeze""".split()
 LLVM_COLUMNS = tuple(f"llvm:{name}" for name in (*_TOTALS, *_OPCODES))
+OPCODE_COLUMNS = LLVM_COLUMNS[len(_TOTALS) :]
 
 _NAME = r'@("[^"]+"|[\w.$-]+)\('
 _DEFINITION = re.compile(rf"^define [^@]*{_NAME}[^\n]*\n(.*?)^}}", re.MULTILINE | re.DOTALL)
 _INSTRUCTION = re.compile(r"^  (?:%\S+ = )?(?:(?:must|no)?tail )?([a-z_]+)\b", re.MULTILINE)
+_CODE = re.compile(r"^(?:@|  |\d+:)[^\n;!#]*", re.MULTILINE)  # without comments or metadata
 _TERMINATORS = ("ret", "br", "switch", "unreachable")
 # Since version 21, clang puts a kernel's body in a function of this name, and the kernel calls it.
 _BODY_OF_KERNEL = "__clang_ocl_kern_imp_"
@@ -43,6 +46,11 @@ def emit_ir(text: str, arguments: Sequence[str], clang: str | None) -> str:
     if done.returncode:
         raise NotCompiled(done.stderr.partition("\n")[0])
     return done.stdout
+
+
+def digest_of_code(ir: str) -> str:
+    """Digest the instructions and constants of a module. Clang has numbered their values."""
+    return digest_of([line.rstrip(", ") for line in _CODE.findall(ir)])[:16]
 
 
 def count_instructions(ir: str) -> dict[str, dict[str, int]]:

@@ -8,7 +8,7 @@ from progsmith.analysis.features.instructions import NotCompiled, count_instruct
 from progsmith.analysis.features.vectors import FunctionFeatures, GreweCounts
 from progsmith.analysis.inputs import ProgramFile
 from progsmith.config import CorpusSettings
-from progsmith.languages.inspection import Review
+from progsmith.languages.c.compiler import STRICT_C
 from progsmith.toolchain import opencl
 from progsmith.toolchain.libclang import CompilerCrashed, ParsedText, header_folder
 
@@ -32,9 +32,13 @@ def measure_file(file: ProgramFile, settings: CorpusSettings, llvm_level: int | 
     return Measured(error=errors[0])
 
 
-def with_counts(text: str, review: Review) -> Review:
-    """Add the features of a sample's last kernel to its review."""
-    return replace(review, counts=kernel_counts(text))
+def optimised_ir(text: str, language: str, level: int, clang: str | None) -> str:
+    """Compile a program of OpenCL or C that includes no header of its own."""
+    if language == "opencl":
+        options = [*_arguments(opencl.BASELINE), "-isystem", str(header_folder())]
+    else:
+        options = [*STRICT_C.arguments, STRICT_C.version]
+    return emit_ir(text, [*options, f"-O{level}"], clang)
 
 
 def kernel_counts(text: str) -> GreweCounts | None:

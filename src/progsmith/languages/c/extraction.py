@@ -12,18 +12,18 @@ from progsmith.languages.c.words import HEADER_OF, KEYWORDS, NORMALISED_TYPE_WOR
 from progsmith.languages.clike.parentheses import without_redundant_parentheses
 from progsmith.languages.frontend.binding import Item, Token
 from progsmith.languages.frontend.rejecting import Rejected
-from progsmith.languages.frontend.renaming import renamed
+from progsmith.languages.frontend.renaming import own_names, renamed
 from progsmith.syntax.lexer import is_name
 from progsmith.toolchain.symbols import DeclaredName
 
 _TAG = re.compile(r"(?:struct|union) (\w+)")
 
 
-def normaliser(items: Sequence[Item]) -> Callable[[Item], str]:
-    return partial(_write, Declarations(items))
+def normaliser(items: Sequence[Item], normalises: bool = True) -> Callable[[Item], str]:
+    return partial(_write, Declarations(items), normalises)
 
 
-def _write(file: Declarations, item: Item) -> str:
+def _write(file: Declarations, normalises: bool, item: Item) -> str:
     assert item.function
     helpers = [
         helper
@@ -38,8 +38,9 @@ def _write(file: Declarations, item: Item) -> str:
         tokens = [
             t.name if isinstance(t, DeclaredName) and file.is_standard(t) else t for t in tokens
         ]
-        lexemes = renamed(tokens, MINED_C.reserved)
-        text = " ".join(without_redundant_parentheses(lexemes, NORMALISED_TYPE_WORDS))
+        lexemes = renamed(tokens, MINED_C.reserved) if normalises else own_names(tokens)
+        plain = without_redundant_parentheses(lexemes, NORMALISED_TYPE_WORDS)
+        text = " ".join(plain if normalises else lexemes)
         tags = {
             name: token
             for name, token, following in zip(lexemes, tokens, lexemes[1:], strict=False)

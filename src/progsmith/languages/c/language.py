@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 from progsmith.config import CorpusSettings
 from progsmith.languages.c import words
@@ -43,7 +44,8 @@ class C(ClangLanguage):
         from progsmith.languages.c.extraction import normaliser
         from progsmith.languages.frontend.extraction import extract
 
-        return extract(unit, settings, self, MINED_C, normaliser)
+        write = partial(normaliser, normalises=settings.normalise)
+        return extract(unit, settings, self, MINED_C, write)
 
     def check(self, texts: Sequence[str]) -> list[Problem | None]:
         from progsmith.languages.c.checking import check_together

@@ -32,3 +32,13 @@ def renamed(tokens: Sequence[Token], reserved: Container[str]) -> list[str]:
         for token in dict.fromkeys(tokens)
     }
     return [names[token] for token in tokens]
+
+
+def own_names(tokens: Sequence[Token]) -> list[str]:
+    """Keep the names. A tag that the source left without one gets a normal name."""
+    namer = Namer({token if isinstance(token, str) else token.name for token in tokens})
+    names = {
+        token: token if isinstance(token, str) else token.name or namer.fresh(Role.TYPE)
+        for token in dict.fromkeys(tokens)
+    }
+    return [names[token] for token in tokens]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from progsmith.languages.clike.parentheses import without_redundant_parentheses
 from progsmith.languages.frontend.binding import Item
 from progsmith.languages.frontend.rejecting import Rejected
-from progsmith.languages.frontend.renaming import renamed
+from progsmith.languages.frontend.renaming import own_names, renamed
 from progsmith.languages.opencl.compiler import OPENCL
 from progsmith.languages.opencl.respelling import respell
 from progsmith.languages.opencl.words import NORMALISED_TYPE_WORDS
@@ -13,12 +13,15 @@ from progsmith.syntax.graphs import reachable
 from progsmith.toolchain.symbols import DeclaredName, Kind
 
 
-def normaliser(items: Sequence[Item]) -> Callable[[Item], str]:
-    respell(items)
+def normaliser(items: Sequence[Item], normalises: bool = True) -> Callable[[Item], str]:
+    if normalises:
+        respell(items)
     needs = _Dependencies(items)
 
     def write(kernel: Item) -> str:
         tokens = [token for item in needs.of_kernel(kernel) for token in item.tokens]
+        if not normalises:
+            return " ".join(own_names(tokens))
         lexemes = renamed(tokens, OPENCL.reserved)
         return " ".join(without_redundant_parentheses(lexemes, NORMALISED_TYPE_WORDS))
 

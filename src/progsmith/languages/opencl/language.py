@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from progsmith.config import CorpusSettings
 from progsmith.languages.clike import outline
@@ -54,7 +55,8 @@ class OpenCL(ClangLanguage):
         from progsmith.languages.opencl.extraction import normaliser
 
         unit = replace(unit, text=_LIBCLC_PREFIX.sub("", unit.text))
-        return extract(unit, settings, self, OPENCL, normaliser)
+        write = partial(normaliser, normalises=settings.normalise)
+        return extract(unit, settings, self, OPENCL, write)
 
     def check(self, texts: Sequence[str]) -> list[Problem | None]:
         from progsmith.languages.opencl.checking import check_together

@@ -55,6 +55,10 @@ class Reading:
     size: int
     fault: str | None
     """The text up to the first lexeme that no valid program could have there."""
+    fault_at: int | None
+    """The number of that lexeme."""
+    starts: list[int]
+    """The number of tokens before each lexeme, and last that of all."""
 
 
 class Codec:
@@ -113,15 +117,21 @@ class Codec:
         return steps[len(opening) :], self.follow(steps)
 
     def _step_for(self, lexeme: str, number: int) -> tuple[int, int]:
+        word = self.dialect.fixed.get(lexeme.strip("_")) if lexeme.startswith("__") else None
+        if word and word.kind == w.QUALIFIER:  # A corpus spells `__global` as `global`.
+            lexeme = lexeme.strip("_")
         token = self.ids.get(lexeme) or self.ids[self.dialect.spelling_of(lexeme)]
         is_fixed = not is_name(lexeme) or self.dialect.is_keyword(lexeme)
         return token, reading.NAMELESS if is_fixed else number
 
     def read(self, text: str, is_whole: bool = True) -> Reading:
         """Tokenise a text. `is_whole` is false for one that is to be continued."""
-        lexemes = self.dialect.with_entry(lex(text), is_whole)
+        return self.read_lexemes(lex(text), is_whole)
+
+    def read_lexemes(self, given: Sequence[str], is_whole: bool) -> Reading:
+        lexemes = self.dialect.with_entry(given, is_whole)
         steps, state = self.parse(lexemes)
-        result, declared = list[int](), []
+        result, declared, starts = list[int](), [], [0]
         for lexeme, token, older in zip(
             lexemes, steps["token"].tolist(), steps["older"].tolist(), strict=True
         ):
@@ -132,11 +142,14 @@ class Codec:
             elif self._spells[token]:
                 result += (self.ids[w.piece_label(piece)] for piece in quote(lexeme, _UNQUOTED))
                 result.append(self.ids[w.END_SPELLING])
-        faults = np.flatnonzero(steps["verdict"] == s.INVALID)
-        fault = None
-        if len(faults):
-            fault = " ".join(x for x in lexemes[: faults[0] + 1] if x != w.ENTRY_LABEL)
-        return Reading(result, declared, bool(state["stores"]), int(state["size"]), fault)
+            if lexeme != w.ENTRY_LABEL:
+                starts.append(len(result))
+        fault = fault_at = None
+        for first in np.flatnonzero(steps["verdict"] == s.INVALID)[:1]:
+            fault_at = sum(lexeme != w.ENTRY_LABEL for lexeme in lexemes[:first])
+            fault = " ".join(given[: fault_at + 1])
+        stores, size = bool(state["stores"]), int(state["size"])
+        return Reading(result, declared, stores, size, fault, fault_at, starts)
 
     def spell(self, ids: Tokens, names: Sequence[str] = ()) -> list[str]:
         """Give the text of each token. The first declarations take the given names."""

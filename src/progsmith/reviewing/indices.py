@@ -10,8 +10,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from itertools import combinations
 
-from effects import mentions
-
+from progsmith.analysis.traits import mentions, name_of
 from progsmith.contracts.prover.polynomials import SEED, Atom, Monomial, Polynomial
 from progsmith.languages.protocol import Problem
 from progsmith.syntax import nodes, types
@@ -57,7 +56,7 @@ class Indices:
                     pass
                 case nodes.Arithmetic(Operator.ADD, _, index) if pointee(node.type):
                     pass
-                case nodes.Call(callee, (*_, index, _)) if _VECTOR_ACCESS.match(_name_of(callee)):
+                case nodes.Call(_, (*_, index, _)) if _VECTOR_ACCESS.match(name_of(node)):
                     pass
                 case _:
                     continue
@@ -122,8 +121,8 @@ class Indices:
                 return self._value(left) - self._value(right)
             case nodes.Arithmetic(Operator.MULTIPLY, left, right):
                 return self._value(left) * self._value(right)
-            case nodes.Call(callee, arguments):
-                name, values = _name_of(callee), tuple(map(self._value, arguments))
+            case nodes.Call(_, arguments):
+                name, values = name_of(node), tuple(map(self._value, arguments))
                 if name in ("mul24", "mad24"):
                     return sum(values[2:], values[0] * values[1])
                 result = self._opaque((name, values), values, name.endswith("_id"))
@@ -149,7 +148,3 @@ class Indices:
         if varies or any(self._coordinates.intersection(part.atoms) for part in parts):
             self._coordinates.add(atom)
         return Polynomial.of(atom)
-
-
-def _name_of(callee: Expression) -> str:
-    return next((n.symbol.name for n in walk(callee) if isinstance(n, nodes.Reference)), "")
