@@ -4,10 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from urllib.parse import quote
 
 from progsmith.dashboard.catalog import SampleFolder
 from progsmith.dashboard.corpora import Neighbour
+from progsmith.dashboard.differences import Difference, difference
 from progsmith.dashboard.feature_charts import feature_charts
 from progsmith.dashboard.features import MeasuredProgram
 from progsmith.dashboard.loader import Loader
@@ -30,6 +32,13 @@ class Card:
         """The outcome's detail is marked at its line, if it names one."""
         place = re.search(r"^line (\d{1,9}): |, line (\d{1,9})$", self.detail)
         return {int(place[1] or place[2]): self.detail[:600]} if place else {}
+
+    @cached_property
+    def difference(self) -> Difference | None:
+        """That of a variant from its original, unless it has been edited."""
+        entry = self.sample.entry
+        is_intact = not (self.sample.is_edited or self.sample.problem)
+        return difference(self.sample.text, entry.changes) if entry.original and is_intact else None
 
 
 def folder_view(loader: Loader, folder: SampleFolder) -> View:

@@ -18,6 +18,7 @@ from progsmith.languages.protocol import Fingerprint
 from progsmith.models import derive_context
 from progsmith.models.bundle import Model
 from progsmith.models.novelty import NoveltyIndex, Origin
+from progsmith.pipeline.marking import can_mark, marked
 from progsmith.pipeline.starting import check_start
 from progsmith.progress import Progress
 from progsmith.store import HashCache, digest_of
@@ -25,6 +26,7 @@ from progsmith.tokens.characters import GivenVocabulary
 from progsmith.tokens.foreign import import_tokens, is_token_file
 from progsmith.tokens.inheritance import inherit_vocabulary
 from progsmith.tokens.kinds import choose_kind, fit_vocabulary
+from progsmith.tokens.marks import EXEMPLARY
 from progsmith.tokens.selection import TrainingText, build_store
 from progsmith.tokens.store import TokenStore
 from progsmith.tokens.vocabulary import Vocabulary
@@ -180,8 +182,11 @@ def _from_corpus(
     progress(_LOADING, 0, 1)
     vocabulary.encode("")
     progress(_LOADING, 1, 1)
+    programs = texts(corpus, groups[:trained])
+    if EXEMPLARY in vocabulary.ids:
+        programs = marked(programs, language, settings)
     store = build_store(
-        *(path, texts(corpus, groups[:trained]), vocabulary, _context(settings, start)),
+        *(path, programs, vocabulary, _context(settings, start)),
         *(chosen, settings.seed, progress),
         validation=texts(material.validation, groups[trained:]) if material.validation else (),
         by_origin=material.version > 1,
@@ -200,7 +205,8 @@ def _vocabulary(
 
     kind = choose_kind(chosen, language)
     if start:
-        vocabulary = inherit_vocabulary(start.vocabulary, kind, texts(corpora[:1]))
+        keeps_marks = EXEMPLARY in start.vocabulary.ids and can_mark()
+        vocabulary = inherit_vocabulary(start.vocabulary, kind, texts(corpora[:1]), keeps_marks)
     else:
         vocabulary = fit_vocabulary(kind, texts(corpora[:1]), chosen)
     if corpora[1:] and isinstance(vocabulary, GivenVocabulary):

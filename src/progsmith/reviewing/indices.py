@@ -130,7 +130,7 @@ class Indices:
                 return result
         values = tuple(self._value(each) for each in children(node) if isinstance(each, Expression))
         detail = [getattr(node, name, None) for name in ("operator", "accessor", "field")]
-        return self._opaque((type(node), *detail, values), values)
+        return self._opaque((type(node).__name__, *detail, values), values)
 
     def _variable(self, symbol: Symbol) -> Polynomial:
         """One that is set once stands for its value, and one that is set again is a coordinate."""

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, TypeGuard
 
+from progsmith.tokens.marks import ALL_MARKS
 from progsmith.tokens.subwords import SubwordVocabulary
 from progsmith.tokens.vocabulary import SPECIAL_LABELS, Vocabulary
 
@@ -11,7 +12,9 @@ if TYPE_CHECKING:
     from progsmith.tokens.typed import TypedVocabulary
 
 
-def inherit_vocabulary(earlier: Vocabulary, kind: str, texts: Iterable[str]) -> Vocabulary:
+def inherit_vocabulary(
+    earlier: Vocabulary, kind: str, texts: Iterable[str], keeps_marks: bool = False
+) -> Vocabulary:
     """Give the earlier labels that mean something as tokens of `kind`, and what the texts add."""
     if isinstance(earlier, SubwordVocabulary):  # It can spell anything.
         return earlier
@@ -21,7 +24,8 @@ def inherit_vocabulary(earlier: Vocabulary, kind: str, texts: Iterable[str]) -> 
     from progsmith.tokens.typed import TYPED_KINDS
 
     own = TYPED_KINDS[kind].fit(texts)
-    kept = filter(own.dialect.word_of, earlier.labels)
+    marks = ALL_MARKS if keeps_marks else ()
+    kept = (label for label in earlier.labels if label in marks or own.dialect.word_of(label))
     return type(own)(list(dict.fromkeys([*own.dialect.fixed, *kept, *own.labels])))
 
 

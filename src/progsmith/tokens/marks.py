@@ -46,4 +46,5 @@ def some_marks(traits: Collection[Trait], random: Random) -> list[str]:
 
 def with_marks(ids: Ids, marks: Iterable[str], vocabulary: Vocabulary) -> Ids:
     """Put those marks that the vocabulary has after a program's START."""
-    return np.insert(ids, 1, [vocabulary.ids[mark] for mark in marks if mark in vocabulary.ids])
+    known = [vocabulary.ids[mark] for mark in marks if mark in vocabulary.ids]
+    return np.insert(ids, 1, known) if known else ids

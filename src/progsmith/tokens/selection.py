@@ -16,6 +16,7 @@ from progsmith.errors import SourceError
 from progsmith.formats.token_store import SPLITS, Segment
 from progsmith.progress import Progress, silent
 from progsmith.store.failures import naming
+from progsmith.tokens.marks import with_marks
 from progsmith.tokens.store import TokenStore, write_store
 from progsmith.tokens.vocabulary import Ids, Vocabulary
 
@@ -41,6 +42,7 @@ class TrainingText(NamedTuple):
     """Near copies have the same group."""
     source: str = ""
     """The package, repository or folder that holds the file."""
+    marks: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,7 +115,7 @@ def _encoded(
 ) -> Iterator[tuple[TrainingText, Ids]]:
     total = len(programs) if isinstance(programs, Sized) else None
     for done, program in enumerate(programs, 1):
-        ids = vocabulary.encode(program.text)
+        ids = with_marks(vocabulary.encode(program.text), program.marks, vocabulary)
         yield program, ids[1:-1] if is_stream else ids
         progress("Encoding programs", done, total)
 
