@@ -174,6 +174,13 @@ def test_shaping_samples(sampler, monkeypatch):
     assert slots == [3]
 
 
+@shows(SAMPLERS, "--with --without")
+def test_asking_for_traits(sampler):
+    for entry in sampler("--with", "Loops", "--with", "branch", "--without", "2d,vector"):
+        assert {"for", "while"} & {*lex(entry["text"])} and "_id(1)" not in entry["text"]
+    assert "without loop" in sampler("--with", "nested-loop", "--without", "loop", fails=True)
+
+
 @shows(SAMPLERS, "--sound")
 def test_proving_samples(sampler):
     assert all(entry["contract"] for entry in sampler("--sound"))

@@ -48,7 +48,7 @@ def test_no_option_lacks_a_test():
 # What each command needs in order to start. With these it ends at once.
 LEAST = dict.fromkeys(["drive", "features", "sweep", "config convert"], "absent") | {
     **dict.fromkeys(["train", "dataset", "corpus export"], "absent -o out"),
-    **dict.fromkeys(["run", "sample"], "absent -n 1 -o out"),
+    **dict.fromkeys(["run", "sample", "vary"], "absent -n 1 -o out"),
     **dict.fromkeys(["corpus build", "dashboard", "report", "list", "remove"], "absent"),
     "corpus preprocess": "absent -o out --preprocessors x",
     "evaluate mapping": "--benchmarks absent",
@@ -127,6 +127,40 @@ def test_report(call, work_dir):
     assert Path(summary["path"]).samefile("mine.html")
     for way in ways_to_name(Path("empty").absolute()):
         assert "empty" in call.refusal(*way)
+
+
+@shows(
+    "vary",
+    f"""{SOURCES} --count --out --model --name --stray --sound --runnable --temperature --seed
+    --include-dir --define --device --language --workers --cluster --json""",
+)
+def test_vary(call, tiny_model, closed_address, pool_sizes):
+    racy = "kernel void g(global int* a) { a[0] = get_global_id(0); }"
+    write_tree(Path(), {"k.cl": f"{SCALING}\n{racy}", "headers/gain.h": "#define GAIN 3"})
+    Path("c.toml").write_text("workers = 2\nsampling.fills = 1")
+    start = ("k.cl", *PREPROCESSOR, "--config", "c.toml", "--workers", 1, "--work-dir", "work")
+
+    def entry(*options):
+        out = f"out{len(list(Path().glob('out*')))}"
+        assert call(*start, "--count", 1, "--out", out, "--json", *options).json["emitted"] == 1
+        return json.loads(Path(out, "manifest.jsonl").read_text())
+
+    first = entry("--name", "f", "--runnable", "--stray", 0)
+    assert (first["outcome"], first["changes"][0]["old"]) == (
+        "PASS",
+        ["  a[get_global_id(0)] *= 3 + 1;"],
+    )
+    assert (max(pool_sizes), Path("work/samples").is_dir()) == (1, True)
+    other = entry("--name", "g", "--no-sound", "--seed", 1, "--temperature", 1)
+    assert (other["original"]["name"], other["contract"]) == ("g", None)
+    for options, said in [
+        (("--sound", "--name", "g"), "g has no proof"),
+        (("--model", tiny_model, "--language", "c"), "is a model of opencl, not c"),
+        (("--device", "cuda:99"), "cuda:99"),
+        (("--cluster", closed_address), closed_address),
+        (("--set", "sampling.stray=2"), "sampling.stray"),
+    ]:
+        assert said in call.refusal(*start, "--count", 1, *options)
 
 
 @shows("export", "--out --as --json")

@@ -3,6 +3,7 @@ import json
 import pytest
 
 import progsmith
+from progsmith.models.ready_made import ready_made_model
 
 
 @pytest.fixture(scope="session")
@@ -25,3 +26,19 @@ def sample(model, tiny_settings, tmp_path):
         return report, texts, [json.loads(line) for line in lines]
 
     return sample
+
+
+@pytest.fixture(scope="session")
+def ready_made():
+    return progsmith.Model.load(ready_made_model("opencl"))
+
+
+@pytest.fixture
+def ask(ready_made):
+    """Gives samples of the ready-made model, with the default checks."""
+
+    def ask(count, model=ready_made, **sampling):
+        settings = {"workers": 1, "device": "cpu", "sampling": sampling}
+        return list(progsmith.iter_samples(model, count, settings=settings))
+
+    return ask

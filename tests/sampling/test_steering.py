@@ -1,4 +1,5 @@
 import math
+import re
 from statistics import mean
 
 import pytest
@@ -10,7 +11,7 @@ from progsmith.analysis.inputs import ProgramFile
 from progsmith.errors import SourceError
 from progsmith.languages import get_language
 from progsmith.languages.inspection import describe
-from progsmith.sampling import read_targets
+from progsmith.pipeline.targets import read_targets
 from progsmith.sampling.filters import Filters
 
 OPENCL = get_language("opencl")
@@ -75,3 +76,26 @@ def test_a_near_copy_of_a_target_is_refused(model, tiny_settings, small_corpus):
     assert Filters(OPENCL, model.novelty, settings).screen(review) is None
     loss = Filters(OPENCL, model.novelty, settings, targets.functions).screen(review)
     assert loss.reason == "near copy of a target"
+
+
+NESTED = """kernel void nested(global const float* a, global float* b, int n) {
+  int i = get_global_id(0);
+  float unused = a[0] * a[1], s = 0;
+  for (int j = 0; j < n; j++)
+    for (int k = 0; k < WIDTH; k++)
+      s += a[(i * n + j) * WIDTH + k];
+  b[i] = s;
+}"""
+
+
+def test_a_target_is_repaired_and_cleaned_up_and_gives_its_depth(ask, tmp_path, caplog):
+    (tmp_path / "nested.cl").write_text(NESTED)
+    (tmp_path / "unsound.cl").write_text("kernel void odd(global int* a) { int x; a[0] = x; }")
+    (tmp_path / "broken.cl").write_text("kernel void broken(global int* a) { a[0] = ; }")
+    found = {each.name: each.profile for each in read_targets(tmp_path, OPENCL, Settings()).targets}
+    assert [message.split()[0] for message in caplog.messages] == [str(tmp_path / "broken.cl")]
+    assert found.keys() == {"nested.cl:nested", "unsound.cl:odd"}
+    assert found["nested.cl:nested"].counts.mem == 2
+    for sample in ask(3, like=tmp_path / "nested.cl", like_attempts=2):
+        assert sample.facts["loop_depth"] == sample.facts["target_loop_depth"] == 2
+        assert sample.facts["contract"] and len(re.findall(r"(for|while) \(", sample.text)) >= 2

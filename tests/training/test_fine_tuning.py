@@ -14,13 +14,13 @@ from progsmith import Model, Settings
 from progsmith.config import SamplingSettings
 from progsmith.errors import FormatError, SettingsError
 from progsmith.languages import get_language
-from progsmith.languages.cues import TOKEN_BITS
 from progsmith.pipeline import locate
 from progsmith.pipeline.setup import set_up
 from progsmith.pipeline.training_data import gather, prepare
 from progsmith.progress import silent
 from progsmith.tokens.inheritance import ancestors, inherit_vocabulary
 from progsmith.tokens.kinds import fit_vocabulary
+from progsmith.tokens.marks import ALL_MARKS, EXEMPLARY, with_marks
 from progsmith.tokens.source_tokens import targets_per_source_token
 from progsmith.tokens.store import write_store
 from progsmith.training import train_network
@@ -95,21 +95,28 @@ def test_a_vocabulary_of_c_is_carried_over_to_opencl():
     assert all(re.fullmatch(r"<.* 1>", label) for label in parents("<id 1>"))
 
 
-def test_an_exemplary_size_is_sampled_and_then_stands_for_the_plain_one():
+def test_marks_open_a_sample_and_mean_nothing_to_the_parser():
     plain = fit_vocabulary("typed", [KERNEL])
-    earlier = type(plain)([*plain.labels, "<exemplary size 140>"])
-    prompt = earlier.prompt(SamplingSettings(max_tokens=300))
-    assert [earlier.labels[ids[1]] for ids in prompt.openings] == [
-        "<exemplary size 140>",
-        "<size 200>",
-    ]
-    assert earlier.inputs(prompt.openings[0])[1] >> TOKEN_BITS == (
-        plain.inputs(plain.prompt(SamplingSettings()).openings[0])[1] >> TOKEN_BITS
-    )
-    vocabulary = inherit_vocabulary(earlier, "typed", [KERNEL])
-    rows = dict(zip(vocabulary.labels, ancestors(vocabulary, earlier), strict=True))
-    assert rows.keys() == {*plain.labels}
-    assert [rows["<size 140>"], rows["<size 200>"]] == [[len(plain)], [plain.ids["<size 200>"]]]
+    marked = type(plain)([*plain.labels, *ALL_MARKS])
+    asked = SamplingSettings(with_traits="atomic", without_traits="loop", max_tokens=250)
+    [opening] = marked.prompt(asked).openings
+    marks = ["<mark no loop>", "<mark atomic>", EXEMPLARY]
+    assert [marked.labels[token] for token in opening] == ["<start>", *marks, "<size 140>"]
+    ids = with_marks(plain.encode(KERNEL), marks, marked)
+    assert marked.decode(ids) == plain.decode(plain.encode(KERNEL))
+    assert list(marked.inputs(ids)[4:]) == list(plain.inputs(plain.encode(KERNEL))[1:])
+    assert inherit_vocabulary(marked, "typed", [KERNEL]).labels == plain.labels
+
+
+def test_a_model_with_marks_is_fine_tuned_on_cleaned_and_marked_programs(tmp_path):
+    head = "kernel void f(global float* a, int n) { int i = get_global_id(0);"
+    (tmp_path / "proved.cl").write_text(f"{head} float idle = 77; if (i < n) a[i] *= 2; }}")
+    (tmp_path / "racy.cl").write_text(f"{head} for (int k = 0; k < n; k++) a[0] += a[i + k]; }}")
+    store = set_up(tmp_path, progsmith.Settings(workers=1), silent).data.store
+    labels = [[store.vocabulary.labels[token] for token in ids] for ids in store.programs()]
+    assert {("for" in each, EXEMPLARY in each) for each in labels} == {(True, False), (False, True)}
+    assert not any("77" in store.vocabulary.decode(ids) for ids in store.programs())
+    assert not any({"for", "<mark no loop>"} <= {*each} for each in labels)
 
 
 @pytest.mark.parametrize(

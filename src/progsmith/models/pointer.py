@@ -42,6 +42,9 @@ class ScopeEmbedding(CuedEmbedding):
         super().__init__(spec, width)
         self.facts = nn.Parameter(0.2 * torch.randn(FACTS * FACT_VALUES, width))
         self.counts = nn.Parameter(0.1 * torch.randn(KINDS_OF_NAME, width))
+        if spec.marks:  # So small a network does not learn to look back at the marks' tokens.
+            self.marks = nn.Parameter(torch.zeros(scopes.MOST_MARKS, width))
+        self._has_marks = spec.marks
 
     def forward(self, input: Tensor) -> Tensor:
         tokens, own = input[..., scopes.TOKEN], input[..., scopes.OWN_ENTRY]
@@ -51,7 +54,11 @@ class ScopeEmbedding(CuedEmbedding):
         kinds = names >> FIRST_FACT_BIT & KINDS_OF_NAME - 1
         counts = words.new_zeros(*tokens.shape, KINDS_OF_NAME)
         counts.scatter_add_(-1, kinds, (names != 0).to(counts.dtype))
-        return self.with_cues(words, tokens) + counts.log1p() @ self.counts
+        x = self.with_cues(words, tokens) + counts.log1p() @ self.counts
+        if not self._has_marks:
+            return x
+        bits = input[..., scopes.MARKS, None] >> torch.arange(len(self.marks), device=x.device) & 1
+        return x + bits.to(x.dtype) @ self.marks
 
 
 class PointerHead(nn.Linear):

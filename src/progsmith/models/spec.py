@@ -20,7 +20,7 @@ from progsmith.languages.cues import MOST_CUES, TOKEN_BITS
 MAX_VOCABULARY_SIZE = 1 << TOKEN_BITS
 MAX_HIDDEN_AREA = 1 << 27  # layers x width x width: about 1.5 billion weights
 _USUAL_CONTEXT = 512
-_ADDED = {"embedding_width": None, "delimited": True, "pointer": False}
+_ADDED = {"embedding_width": None, "delimited": True, "pointer": False, "marks": False}
 
 
 class Preset(NamedTuple):
@@ -53,6 +53,8 @@ class ModelSpec(RecurrentOptions):
     """Whether training saw START and END around each program. A stream has neither."""
     pointer: bool = False
     """Whether a transformer is given scopes, and points at names (see `models.pointer`)."""
+    marks: bool = False
+    """Whether such a transformer is told, at each token, the marks that its program opened with."""
 
     @model_validator(mode="after")
     def _is_buildable(self) -> Self:

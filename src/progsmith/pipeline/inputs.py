@@ -74,5 +74,5 @@ def _text_and_facts(program: object) -> tuple[str, Mapping[str, Any]]:
             facts = rest.get("facts")
             return text, facts if isinstance(facts, Mapping) else rest  # type: ignore[return-value]
     raise SettingsError(
-        f"a program is a path, source text, a Sample or a row with a text, not {program!r:.80}"
+        f"programs must be paths, source texts, samples or rows with a text, not {program!r:.80}"
     )

@@ -7,11 +7,13 @@ import torch
 from progsmith.config import ModelSettings, Settings
 from progsmith.errors import SettingsError
 from progsmith.languages import Language
+from progsmith.languages.scopes import MOST_MARKS
 from progsmith.models.bundle import Model
 from progsmith.models.ready_made import ready_made_model, ready_made_models
 from progsmith.models.spec import PRESETS, ModelSpec
 from progsmith.tokens.inheritance import ancestors
 from progsmith.tokens.kinds import choose_kind
+from progsmith.tokens.marks import EXEMPLARY
 from progsmith.tokens.store import TokenStore
 from progsmith.training.start import A_ROW_FOR_EACH_TOKEN, Start
 
@@ -61,6 +63,7 @@ def inherited_spec(start: Model, store: TokenStore, settings: ModelSettings) -> 
         "vocabulary_size": len(store.vocabulary),
         "context": store.context,
         "delimited": not store.is_stream,
+        "marks": spec.marks or (spec.pointer and EXEMPLARY in store.vocabulary.ids),
         "dropout": _DROPOUT if settings.dropout is None else settings.dropout,
     }
     return spec.model_copy(update=changes)
@@ -72,6 +75,8 @@ def inherited_weights(start: Model, store: TokenStore) -> Start:
     sources = ancestors(store.vocabulary, start.vocabulary)
     for name in A_ROW_FOR_EACH_TOKEN:
         weights[name] = torch.stack([weights[name][rows].mean(dim=0) for rows in sources])
+    if (spec := inherited_spec(start, store, ModelSettings())).marks:
+        weights.setdefault("embedding.marks", torch.zeros(MOST_MARKS, spec.width))
     return Start(start.digest, weights, _tokens_to_train(start, store))
 
 

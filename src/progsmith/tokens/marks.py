@@ -1,6 +1,7 @@
 """Marks: tokens between START and the size, which announce what kind of program follows.
 
-A model that was trained with them can be asked for a kind. To the parser each is another START.
+A model that was trained with them can be asked for a kind. To the parser each is another START,
+but it remembers them, and the network is reminded of them at every token (see `languages.scopes`).
 """
 
 from collections.abc import Collection, Iterable, Mapping

@@ -11,7 +11,7 @@ import numpy as np
 from progsmith.errors import FormatError
 from progsmith.languages.clike.names import Namer, Role
 from progsmith.languages.guide import Inputs, Tokens
-from progsmith.languages.scopes import ROW_LENGTH
+from progsmith.languages.scopes import MOST_MARKS, ROW_LENGTH
 from progsmith.languages.typed.dialects import builtins
 from progsmith.languages.typed.dialects.dialect import TypedDialect
 from progsmith.languages.typed.dialects.opencl import OPENCL
@@ -72,6 +72,8 @@ class Codec:
         meanings = ["<start>" if is_mark(label) else label for label in labels]
         meanings = [label.replace("<exemplary size", "<size") for label in meanings]
         self.words, self.signatures = dialect.tables(meanings)
+        marks = [token for token, label in enumerate(labels) if is_mark(label)][:MOST_MARKS]
+        self.words["mark"][marks] = 1 << np.arange(len(marks))
         first_use = [self.ids.get(w.use_label(name, 0), -1) for name in dialect.group_names]
         ids = reading.TokenIds(self.ids[w.NEW_LABEL], self.ids[w.SPELL_WORD], first_use)
         self.token_ids = table(reading.TokenIds, [ids])

@@ -18,6 +18,7 @@ from progsmith.languages.scopes import (
     FIRST_NAME,
     LINK_BITS,
     LINKS,
+    MARKS,
     NAME_BITS,
     NAME_MASK,
     OWN_ENTRY,
@@ -40,8 +41,9 @@ class PackedWeights(NamedTuple):
 
     embedding: Floats
     cues: Floats
-    facts: Floats  # Without a pointer head, this and `counts` are empty.
+    facts: Floats  # Without a pointer head, this and the next two are empty.
     counts: Floats
+    marks: Floats
     query_key_value: Floats
     attention_out: Floats
     mlp_in: Floats
@@ -124,6 +126,9 @@ def _embed(weights: PackedWeights, row: Inputs, counts: Floats, out: Floats) -> 
     for number in range(len(weights.cues) // CUE_VALUES):
         value = (token >> (TOKEN_BITS + CUE_BITS * number)) % CUE_VALUES
         _add(weights.cues[value + CUE_VALUES * number], ONE, out)
+    for number in range(len(weights.marks)):
+        if row[MARKS] >> number & 1:
+            _add(weights.marks[number], ONE, out)
     for at in range(FIRST_NAME, len(row)):
         counts[row[at] >> FIRST_FACT_BIT & KINDS_OF_NAME - 1] += row[at] != 0
     for kind in range(len(weights.counts)):

@@ -95,6 +95,7 @@ def _pack_weights(network: Transformer, capacity: int) -> PackedWeights:
         cues=optional("embedding.cues"),
         facts=optional("embedding.facts"),
         counts=optional("embedding.counts"),
+        marks=optional("embedding.marks"),
         query_key_value=stacked("query_key_value"),
         attention_out=stacked("attention_out"),
         mlp_in=stacked("mlp_in"),

@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 
 from progsmith.languages.guide import Inputs, Slots, Tokens
-from progsmith.languages.scopes import TOKEN
+from progsmith.languages.scopes import MARKS, TOKEN
 from progsmith.languages.typed.parser import cues, grammar, groups, placement, scopes
 from progsmith.languages.typed.parser import state as s
 from progsmith.languages.typed.parser import values as v
@@ -67,7 +67,9 @@ def follow(
             _resolve(state, step, words[step.token], ids[0])
         word = words[step.token]
         if word.kind == w.START:
+            marks = state.marks | word.mark if word.mark else 0
             s.reset(state)
+            state.marks = marks
         state.older += step.older
         grammar.advance(state, word, signatures)
         if step.name != GIVEN:
@@ -78,7 +80,7 @@ def follow(
         step.input = step.token | cues.pack(state, signatures)
         step.serial = state.symbols[state.found].serial if state.found >= 0 else -1
         if len(rows):
-            rows[at][TOKEN] = step.input
+            rows[at][TOKEN], rows[at][MARKS] = step.input, state.marks
             scopes.describe(state, ids[0].first_use, rows[at])
 
 

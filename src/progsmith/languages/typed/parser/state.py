@@ -117,6 +117,7 @@ class State:
     depth: int  # how many frames are open
     symbol_count: int
     declared: int  # how many names, including those that have left scope
+    marks: int  # a bit for each that the program opened with
     planned: int  # the size that the program announced
     size: int  # the lexical tokens of the current item, and of the helpers that it calls
     began: int  # the position of the current statement or item

@@ -47,6 +47,7 @@ class Word:
     value: int = 0  # a type or qualifiers, packed as in `values`
     traits: int = 0
     is_spelling: bool = False  # its characters follow
+    mark: int = 0  # its bit, if it is a mark, which is otherwise another START
     operator: int = 0
     number: int = 0  # the integer that it stands for; -1 for another literal, and for `<idle>`
     keyword: int = 0  # of a tag
