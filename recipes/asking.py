@@ -10,6 +10,7 @@ from reviews import OPENCL
 
 from progsmith.config.traits import BY_DEPTH, Trait
 from progsmith.languages.typed.parser.words import size_label
+from progsmith.tokens.marks import telling
 
 _FREE, _LIKE_A_KERNEL, _WITH_ANOTHER = 0.4, 0.15, 0.3
 _SIZES = {140: 0.85, 200: 0.15}
@@ -48,7 +49,7 @@ def draw_request(kernels: Sequence[Kernel], random: Random) -> Request:
         kernel = random.choice(kernels)
         size = min(max(OPENCL.size(kernel.text), min(_SIZES)), max(_SIZES))
         kind = _DEPTHS[len(kernel.traits.intersection(BY_DEPTH))]
-        return Request(kind, {trait: trait in kernel.traits for trait in Trait}, size_label(size))
+        return Request(kind, telling(kernel.traits), size_label(size))
     [kind] = random.choices([*_SINGLES], [weight for _, weight in _SINGLES.values()])
     traits = _SINGLES[kind][0]
     if random.random() < _WITH_ANOTHER and all(traits.values()):

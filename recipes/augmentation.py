@@ -21,7 +21,7 @@ from progsmith.models.novelty import NoveltyIndex, Origin
 from progsmith.syntax.lexer import lex
 from progsmith.syntax.nodes import TranslationUnit
 from progsmith.tidying import find_flaws
-from progsmith.tokens.marks import ALL_MARKS, EXEMPLARY, some_marks, with_marks
+from progsmith.tokens.marks import ALL_MARKS, EXEMPLARY, marks_for, with_marks
 from progsmith.tokens.selection import PROGRAM_TOKENS
 from progsmith.tokens.typed import TypedVocabulary
 from progsmith.tokens.vocabulary import Ids
@@ -35,6 +35,8 @@ _INDEXED_SPELLINGS = 4
 
 # Shares of a kernel's showings: those in its author's own words, and those that have its mark.
 _AS_WRITTEN, _MARKED = 0.15, 0.8
+# Those that announce no trait, and all. The others announce each by chance.
+_SILENT, _COMPLETE, _IF_PRESENT, _IF_ABSENT = 0.3, 0.2, 0.5, 0.05
 # Factors on how often a kernel is shown.
 _FOR_VARIANTS, _FOR_EXEMPLARY = 0.2, 2.2
 _FOR_RARE_TRAITS = {
@@ -136,12 +138,26 @@ def spellings(
             yield spelling(kernel, vocabulary, random)
 
 
-def spelling(kernel: Kernel, vocabulary: TypedVocabulary, random: Random) -> Ids:
+def spelling(
+    kernel: Kernel, vocabulary: TypedVocabulary, random: Random, with_traits: bool = True
+) -> Ids:
     is_plain = random.random() < _AS_WRITTEN
     ids = vocabulary.encode(kernel.text if is_plain else kernel.rewriter.rewritten(random))
-    marks = some_marks(kernel.traits, random)
+    marks = _some_marks(kernel.traits, random) if with_traits else []
     marks += [EXEMPLARY] * (kernel.is_exemplary and random.random() < _MARKED)
     return with_marks(ids, marks, vocabulary)[:PROGRAM_TOKENS]
+
+
+def _some_marks(traits: frozenset[Trait], random: Random) -> list[str]:
+    if (chance := random.random()) < _SILENT:
+        return []
+    told = (
+        each
+        for each in Trait
+        if chance < _SILENT + _COMPLETE
+        or random.random() < (_IF_PRESENT if each in traits else _IF_ABSENT)
+    )
+    return marks_for({each: each in traits for each in told})
 
 
 def readable(helpers: Iterable[str], vocabulary: TypedVocabulary) -> Iterator[Ids]:

@@ -13,21 +13,24 @@ from pathlib import Path
 from random import Random
 
 import torch
-from augmentation import Kernel, index_of, kernels_of, readable, spellings, vocabulary_for
+from augmentation import FROM_C, Kernel, index_of, kernels_of, readable, spellings, vocabulary_for
 from functions import as_helpers
 from reinforcement import Reinforcement, Round
 from reviews import OPENCL
 
 from progsmith import Corpus, Model, Settings, build_corpus
+from progsmith.languages.typed.codec import is_mark
 from progsmith.pipeline.starting import find_start, inherited_spec, inherited_weights
 from progsmith.store import digest_of
+from progsmith.tokens.marks import EXEMPLARY
 from progsmith.tokens.source_tokens import targets_per_source_token
 from progsmith.tokens.store import write_store
 from progsmith.training import train_network
 
 RECIPES = Path(__file__).parent
 PASSES_OVER_KERNELS, PASSES_OVER_C = 8, 2
-ROUNDS, LEARNING_RATE, HUMAN_WEIGHT, DIVERGENCE_WEIGHT = 76, 2.5e-4, 0.4, 0.025
+ROUNDS, LEARNING_RATE, HUMAN_WEIGHT, DIVERGENCE_WEIGHT = 100, 2.5e-4, 0.4, 0.025
+EMPHASIS = 3.5
 
 
 def main(out: str) -> None:
@@ -72,10 +75,18 @@ def supervised(
 
 def reinforced(model: Model, kernels: Sequence[Kernel], seed: int) -> Model:
     torch.manual_seed(seed)
+    emphasise_traits(model)
     shares = (min((done + 1) / 2, 2 * (1 - done / ROUNDS), 1) for done in range(ROUNDS))
     rounds = (Round(LEARNING_RATE * share, HUMAN_WEIGHT, DIVERGENCE_WEIGHT) for share in shares)
     Reinforcement(model, kernels, Random(seed)).run(rounds)
     return replace(model, training={**model.training, "reinforcement_rounds": ROUNDS})
+
+
+def emphasise_traits(model: Model) -> None:
+    """As it was trained, a mark only makes its trait likelier. A longer vector makes it usual."""
+    for number, label in enumerate(filter(is_mark, model.vocabulary.labels)):
+        if label not in (EXEMPLARY, FROM_C):
+            model.network.embedding.marks.data[number] *= EMPHASIS
 
 
 if __name__ == "__main__":

@@ -198,7 +198,7 @@ class Reinforcement:
     def _human_kernels(self) -> Iterator[Ids]:
         weights = [k.weight * (_FOR_EXEMPLARY if k.is_exemplary else 1) for k in self._kernels]
         for kernel in self._random.choices(self._kernels, weights, k=_KERNELS_IN_A_STEP):
-            yield spelling(kernel, self._model.vocabulary, self._random)
+            yield spelling(kernel, self._model.vocabulary, self._random, with_traits=False)
 
     def _gradient(
         self, programs: Sequence[tuple[Ids, Weights]], divergence_weight: float | None = None

@@ -116,7 +116,6 @@ def test_a_model_with_marks_is_fine_tuned_on_cleaned_and_marked_programs(tmp_pat
     labels = [[store.vocabulary.labels[token] for token in ids] for ids in store.programs()]
     assert {("for" in each, EXEMPLARY in each) for each in labels} == {(True, False), (False, True)}
     assert not any("77" in store.vocabulary.decode(ids) for ids in store.programs())
-    assert not any({"for", "<mark no loop>"} <= {*each} for each in labels)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Cleans up and marks a corpus's programs, for fine-tuning a model that knows marks.
 
-Without them it would forget how to write what can be proved, and how to give a trait on request.
+Without them it would forget how to write what can be proved.
 """
 
 import logging
@@ -8,13 +8,12 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from itertools import islice
-from random import Random
 
 from progsmith.config import Settings
 from progsmith.errors import ToolchainError
 from progsmith.languages import Language
-from progsmith.reviewing.marking import Assessment, assess
-from progsmith.tokens.marks import EXEMPLARY, some_marks
+from progsmith.reviewing.marking import assess
+from progsmith.tokens.marks import EXEMPLARY
 from progsmith.tokens.selection import TrainingText
 from progsmith.toolchain import libclang_version
 from progsmith.workers import Pool, WorkerLost
@@ -25,7 +24,7 @@ MOST_CHARACTERS = 6000
 """Only the beginning of a longer program is trained on, so it is not worth the time."""
 _TEXTS_PER_TASK, _TASKS_PER_WORKER, _SECONDS_PER_TASK = 16, 4, 120
 
-_Task = tuple[list[TrainingText], Future[list[Assessment | None]]]
+_Task = tuple[list[TrainingText], Future[list[tuple[str, bool]]]]
 
 
 def can_mark() -> bool:
@@ -40,19 +39,19 @@ def can_mark() -> bool:
 def marked(
     programs: Iterable[TrainingText], language: Language, settings: Settings
 ) -> Iterator[TrainingText]:
-    random, waiting, programs = Random(settings.seed), deque[_Task](), iter(programs)
+    waiting, programs = deque[_Task](), iter(programs)
     with Pool(settings.workers, timeout_seconds=_SECONDS_PER_TASK) as pool:
         while some := list(islice(programs, _TEXTS_PER_TASK)):
             texts = [each.text for each in some if len(each.text) <= MOST_CHARACTERS]
             waiting.append((some, pool.submit(assess, language, texts)))
             if len(waiting) > _TASKS_PER_WORKER * pool.workers:
-                yield from _finished(*waiting.popleft(), random)
+                yield from _finished(*waiting.popleft())
         for task in waiting:
-            yield from _finished(*task, random)
+            yield from _finished(*task)
 
 
 def _finished(
-    programs: Sequence[TrainingText], task: Future[list[Assessment | None]], random: Random
+    programs: Sequence[TrainingText], task: Future[list[tuple[str, bool]]]
 ) -> Iterator[TrainingText]:
     try:
         results = iter(task.result())
@@ -60,7 +59,7 @@ def _finished(
         results = iter(())
     for program in programs:
         if len(program.text) <= MOST_CHARACTERS and (found := next(results, None)):
-            marks = some_marks(found.traits, random) + [EXEMPLARY] * found.is_exemplary
-            yield program._replace(text=found.text, marks=tuple(marks))
+            text, is_exemplary = found
+            yield program._replace(text=text, marks=(EXEMPLARY,) * is_exemplary)
         else:
             yield program

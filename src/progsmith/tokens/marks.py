@@ -5,19 +5,15 @@ but it remembers them, and the network is reminded of them at every token (see `
 """
 
 from collections.abc import Collection, Iterable, Mapping
-from random import Random
 
 import numpy as np
 
-from progsmith.config.traits import Trait
+from progsmith.config.traits import BY_DEPTH, Trait
 from progsmith.tokens.vocabulary import Ids, Vocabulary
 
 EXEMPLARY = "<mark exemplary>"
 """The program has no flaw, and is proved. Guided sampling always asks for that."""
-
-# Shares of the programs in training that announce no trait, and all. The others announce some.
-_SILENT, _COMPLETE = 0.3, 0.2
-_IF_PRESENT, _IF_ABSENT = 0.5, 0.05
+_USUAL = (Trait.BRANCH, Trait.FLOAT)
 
 
 def marks_for(traits: Mapping[Trait, bool]) -> list[str]:
@@ -32,17 +28,12 @@ ALL_MARKS = (
 )
 
 
-def some_marks(traits: Collection[Trait], random: Random) -> list[str]:
-    """Choose what a program with these traits announces in training."""
-    if (chance := random.random()) < _SILENT:
-        return []
-    told = (
-        each
-        for each in Trait
-        if chance < _SILENT + _COMPLETE
-        or random.random() < (_IF_PRESENT if each in traits else _IF_ABSENT)
-    )
-    return marks_for({each: each in traits for each in told})
+def telling(traits: Collection[Trait]) -> dict[Trait, bool]:
+    """Pick what to ask for, to get a program like one with these traits. Many marks would blur."""
+    lacking = [each for each in (*BY_DEPTH, *_USUAL) if each not in traits]
+    deeper = [each for each in BY_DEPTH if each in lacking][1:]
+    wanted = {each: True for each in traits if each not in _USUAL}
+    return wanted | {each: False for each in lacking if each not in deeper}
 
 
 def with_marks(ids: Ids, marks: Iterable[str], vocabulary: Vocabulary) -> Ids:

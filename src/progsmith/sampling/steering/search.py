@@ -9,12 +9,12 @@ import numpy as np
 
 from progsmith.analysis.features.profiles import Profile
 from progsmith.config import SamplingSettings
-from progsmith.config.traits import Trait
 from progsmith.languages.protocol import Language
 from progsmith.sampling.batch import Batch
 from progsmith.sampling.outcomes import Candidate, RejectedSample
 from progsmith.sampling.steering.bias import FeatureBias, announced_size, planned_length
 from progsmith.sampling.steering.targets import Target, Targets
+from progsmith.tokens.marks import telling
 from progsmith.tokens.vocabulary import Ids, Vocabulary
 
 _SPARE_ATTEMPTS = 8  # for a sample that has nothing to show yet, or nothing of the right depth
@@ -127,7 +127,7 @@ class TargetSearch:
         """Ask for the target's size and traits, unless the user has asked for other traits."""
         settings = self._settings
         if structure := target.profile.structure:
-            traits = {trait: trait in structure.traits for trait in Trait} | settings.traits
+            traits = telling(structure.traits) | settings.traits
             has, lacks = ([t for t in traits if traits[t] == wanted] for wanted in (True, False))
             settings = settings.model_copy(update={"with_traits": has, "without_traits": lacks})
         prompt = self._vocabulary.prompt(settings)
