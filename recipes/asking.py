@@ -12,7 +12,7 @@ from progsmith.config.traits import BY_DEPTH, Trait
 from progsmith.languages.typed.parser.words import size_label
 from progsmith.tokens.marks import telling
 
-_FREE, _LIKE_A_KERNEL, _WITH_ANOTHER = 0.4, 0.15, 0.3
+_FREE, _LIKE_A_KERNEL, _WITH_ANOTHER = 0.45, 0.12, 0.2
 _SIZES = {140: 0.85, 200: 0.15}
 # The rarer that a trait is among free drafts, the more it needs practice.
 _WANTED = {

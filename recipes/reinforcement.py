@@ -7,6 +7,7 @@ traits, and earn little without them.
 """
 
 import logging
+import math
 import re
 from bisect import bisect_right
 from collections import Counter
@@ -54,7 +55,7 @@ _SLOTS, _DRAFTS_IN_A_ROUND, _STEPS_IN_A_ROUND, _PASSES_IN_A_STEP = 64, 256, 4, 4
 _MEMORY = 0.65  # the share of the running counts that outlasts a round
 
 # Factors on the reward of a draft that the sampler would accept.
-_IF_UNTIDY, _IF_ODD, _FOR_A_WRONG_TRAIT = 0.7, 0.3, 0.1
+_IF_UNTIDY, _IF_ODD, _FOR_A_WRONG_TRAIT = 0.7, 0.3, 0.15
 _TRIVIAL, _MOST_TRIVIAL = re.compile(r"\b\w+ [-+*/]?= [\w.]+ [-+*/] [\w.]+ ;"), 4
 _BLAME = 1.5  # the weight of a faulty statement, where that of the earlier ones is 1
 _FARTHEST_FALL = 1.5  # in nats
@@ -161,8 +162,8 @@ class Reinforcement:
             self._optimizer.step(gradient.sum(), gradient, torch.tensor(given.learning_rate))
         remarks = Counter(draft.remark for draft in drafts)
         logger.info(
-            "%.2f accepted, %.2f without remark, %.1f nats away; %s; rewards %s; %s",
-            sum(draft.reward > 0 for draft in drafts) / len(drafts),
+            "%.2f of free drafts accepted, %.2f of all without remark, %.1f nats away; %s; rewards %s; %s",
+            np.mean([draft.reward > 0 for draft in drafts if not draft.request.kind]),
             remarks.pop(None, 0) / len(drafts),
             self._nats / len(drafts),
             ", ".join(f"{name} {self._share(name):.2f}" for name in SHARES),
@@ -193,7 +194,10 @@ class Reinforcement:
         bonus = float(
             np.clip(sum(1 - self._share(each) / SHARES[each] for each in free), -0.5, 1.5)
         )
-        return draft.reward - self._usual(draft.kind) + bonus * (draft.reward + 0.25) * 0.75
+        usual = self._usual(draft.kind)
+        # A success counts for more where there are few, or hard requests would teach nothing.
+        weight = 0.6 / (math.sqrt(usual * (1 - usual)) + 0.1) if draft.request.kind else 1
+        return weight * (draft.reward - usual) + bonus * (draft.reward + 0.25) * 0.75
 
     def _human_kernels(self) -> Iterator[Ids]:
         weights = [k.weight * (_FOR_EXEMPLARY if k.is_exemplary else 1) for k in self._kernels]
