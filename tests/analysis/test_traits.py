@@ -22,7 +22,7 @@ def tree_of(body, before=""):
         ("a[i] = b[i];", ""),
         ("do { a[i] = 1; } while (0);", ""),
         (f"{LOOP} a[i * n + k] += b[k];", "loop"),
-        ("for (int k = i; k < n; k += b[0]) a[k] = 1;", "loop"),
+        ("for (int k = i; k < n; k += n / 2) a[k] = 1;", "loop"),
         (f"int s = 0; {LOOP} s += n; a[i] = s;", "loop"),
         (f"{LOOP} {{ int t = 1; t += b[k]; a[k] = t; }}", "loop"),
         (f"{LOOP} a[i] += b[k];", "loop reduction"),

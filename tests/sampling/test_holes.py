@@ -14,12 +14,9 @@ ID = "int i = get_global_id(0);\n"
 
 
 def fills(prompt, text):
-    """What stands in each hole, and after the prompt. The rest must be the prompt's own."""
+    """What stands in each hole. The rest must be the prompt's own."""
     parts = (re.escape(" ".join(lex(part))) for part in prompt.split("<hole>"))
-    return [
-        each.strip()
-        for each in re.fullmatch("(.+?)".join(parts) + "(.*)", " ".join(lex(text))).groups()
-    ]
+    return re.fullmatch("(.+)".join(parts), " ".join(lex(text))).groups()
 
 
 @pytest.mark.parametrize(
@@ -37,39 +34,33 @@ def test_holes_are_filled_so_that_the_whole_is_proved_and_flawless(ask, prompt):
     assert len(set(texts)) == 3
     assert all(sample.facts["contract"] for sample in samples)
     for text, report in zip(texts, find_flaws(get_language("opencl"), texts), strict=True):
-        *filled, after = fills(prompt, text)
-        assert all(filled) and not after
+        assert all(fill.strip(" ;") for fill in fills(prompt, text))
         assert not [flaw for flaw in report.flaws if flaw.kind == "dead"]
 
 
 def test_the_model_goes_on_after_the_last_hole_whatever_the_batch(ask):
     prompt = f"{HEAD}{ID}float v = <hole>;\nif (i >= n) return;"
     texts = [sample.text for sample in ask(3, prompt=prompt)]
-    assert all("y [" in fills(prompt, text)[1] for text in texts)
+    assert all("y [" in fills(prompt + "<hole>", text)[1] for text in texts)
     assert [sample.text for sample in ask(2, prompt=prompt, batch_size=1)] == texts[:2]
 
 
 def test_the_code_after_a_hole_chooses_among_the_fills(ask):
-    """Nothing before the hole says what `v` should be, and only a vector can be stored well."""
-    head = "kernel void f(global const float4* x, global const float* w, global float4* y) {"
-    prompt = f"{head} {ID} <hole> y[i] = v * w[i]; }}"
+    """Only the later code says that the second dimension is wanted."""
+    prompt = "kernel void f(global const float* x, global float* y, int w, int h) { int u = <hole>;"
+    prompt += "int v = get_global_id(0); if (v < w && u < h) y[u * w + v] = x[u * w + v]; }"
+    unchecked = {"sound": False, "require_flawless": False, "require_distinct": False}
 
-    def vectors(count):
-        samples = ask(
-            12,
-            prompt=prompt,
-            fills=count,
-            sound=False,
-            require_flawless=False,
-            require_distinct=False,
-        )
-        return sum("float4 v" in sample.text for sample in samples)
+    def fitting(count):
+        samples = ask(16, prompt=prompt, fills=count, **unchecked)
+        return sum("u = get_global_id(1);" in sample.text for sample in samples)
 
-    assert vectors(1) < vectors(16)
+    assert fitting(16) > 2 * fitting(1)
 
 
 def test_a_hole_in_c(ask):
-    prompt = "double total(const double* v, int n) { double s = 0; for (int i = 0; i < n; i++) { <hole> } return s; }"
+    prompt = "double total(const double* v, int n) { double s = 0;"
+    prompt += "for (int i = 0; i < n; i++) { <hole> } return s; }"
     [sample] = ask(1, model=ready_made_model("c"), prompt=prompt)
     assert sample.facts["inputs"] and "v [" in fills(prompt, sample.text)[0]
 
@@ -87,8 +78,8 @@ def test_a_name_goes_to_the_last_hole_whose_scope_holds_its_uses(ready_made):
     ("prompt", "said"),
     [
         (f"// mine\n\n\n{HEAD}{ID}y[i] = <hole>;\ny[i] += z; }}", "line 7 .*nothing declares `z`"),
-        (f"{HEAD}<hole>\ny[0] = x[1.0f]; }}", "line 3 .*cannot compile, whatever fills the hole"),
-        (f"{HEAD}y[0] = = 1;\n<hole> }}", "line 2 .*cannot compile, as it stands"),
+        (f"{HEAD}<hole>\ny[0] = x[1.0f]; }}", "line 3 .*is invalid .*, whatever fills the hole"),
+        (f"{HEAD}y[0] = = 1;\n<hole> }}", "line 2 .*is invalid .*, as it stands"),
         (f"#define A 1\n{HEAD}<hole>\n\ny[0] = foo(A); }}", "line 5 .*undeclared identifier 'foo'"),
         (f"{HEAD}y[0] = 1; }}\n<hole>", "line 2 .*a hole cannot come after it"),
         (f"{HEAD}<hole>\n) }}", r"line 3 .*`\)` closes nothing"),

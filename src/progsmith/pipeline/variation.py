@@ -152,7 +152,7 @@ def _refusal(
         return head, "cannot be analysed"
     if not original.sites:
         return head, "has nothing that could change"
-    if (fault := vocabulary.codec.read_lexemes(lexemes, is_whole=True).fault_at) is not None:
+    if (fault := vocabulary.codec.read_lexemes(lexemes, is_whole=True).stop) is not None:
         return fault, f"has code that the model's parser cannot follow, at `{lexemes[fault]}`"
     return None
 

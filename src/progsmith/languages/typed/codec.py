@@ -10,6 +10,7 @@ import numpy as np
 
 from progsmith.errors import FormatError
 from progsmith.languages.clike.names import Namer, Role
+from progsmith.languages.cues import TOKEN_BITS
 from progsmith.languages.guide import Inputs, Tokens
 from progsmith.languages.scopes import MOST_MARKS, ROW_LENGTH
 from progsmith.languages.typed.dialects import builtins
@@ -55,8 +56,8 @@ class Reading:
     size: int
     fault: str | None
     """The text up to the first lexeme that no valid program could have there."""
-    fault_at: int | None
-    """The number of that lexeme."""
+    stop: int | None
+    """The number of that lexeme, or of the one at which the parser gave up."""
     starts: list[int]
     """The number of tokens before each lexeme, and last that of all."""
 
@@ -146,12 +147,15 @@ class Codec:
                 result.append(self.ids[w.END_SPELLING])
             if lexeme != w.ENTRY_LABEL:
                 starts.append(len(result))
-        fault = fault_at = None
-        for first in np.flatnonzero(steps["verdict"] == s.INVALID)[:1]:
-            fault_at = sum(lexeme != w.ENTRY_LABEL for lexeme in lexemes[:first])
-            fault = " ".join(given[: fault_at + 1])
+        fault = stop = None
+        is_invalid = steps["verdict"] == s.INVALID
+        is_lost = steps["input"] >> TOKEN_BITS == 0  # A parser that has given up has no cues.
+        for first in np.flatnonzero(is_invalid | is_lost)[:1]:
+            stop = sum(lexeme != w.ENTRY_LABEL for lexeme in lexemes[:first])
+        for first in np.flatnonzero(is_invalid)[:1]:
+            fault = " ".join(x for x in lexemes[: first + 1] if x != w.ENTRY_LABEL)
         stores, size = bool(state["stores"]), int(state["size"])
-        return Reading(result, declared, stores, size, fault, fault_at, starts)
+        return Reading(result, declared, stores, size, fault, stop, starts)
 
     def spell(self, ids: Tokens, names: Sequence[str] = ()) -> list[str]:
         """Give the text of each token. The first declarations take the given names."""

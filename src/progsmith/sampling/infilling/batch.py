@@ -24,9 +24,10 @@ from progsmith.syntax.nodes import Span
 from progsmith.tokens.typed import TypedVocabulary
 from progsmith.tokens.vocabulary import END, Ids
 
-_TOKENS_PER_FILL, _SPARE_TOKENS = 60, 300  # after which no more fills are begun for a hole
+_TOKENS_PER_FILL, _SPARE_TOKENS = 40, 500  # The spare ones go to a hole that has nothing yet.
 _TOKENS_SCORED = 48  # after a fill; later ones say little of it
 _USUAL_SIZE = 140
+_REDRAWS_OF_A_CHANGE = 2  # After that, a new sample with other sites is the better bet.
 _STRICT_REWINDS = 4
 """For so long a prompt's own flaws count too, since the right fill may be what mends them."""
 
@@ -106,7 +107,7 @@ class InfillingBatch(Batch):
     def rewind(self, slot: int, length: int) -> None:
         """Change the one fill that is likeliest to be at fault. The others stay."""
         draft = self._drafts[slot]
-        lexemes, places, reading = self._read(draft, draft.fills)
+        lexemes, places, reading = self._read(draft)
         draft.rewinds += 1
         if not draft.template.is_whole and length >= len(draft.opening) + len(reading.tokens):
             super().rewind(slot, length)
@@ -118,7 +119,8 @@ class InfillingBatch(Batch):
         within = [n for n in changed if places[n].start <= last and places[n].stop > first]
         number = int(draft.random.choice(within or changed))
         draft.fills[number] = holes[number].original
-        draft.waiting = [number] * (holes[number].original is None or len(changed) == 1)
+        is_last_chance = len(changed) == 1 and draft.rewinds <= _REDRAWS_OF_A_CHANGE
+        draft.waiting = [number] * (holes[number].original is None or is_last_chance)
         self._next_hole(slot)
 
     def ending(self, slot: int) -> Ending:
@@ -130,7 +132,7 @@ class InfillingBatch(Batch):
     def spelling(self, slot: int) -> list[str]:
         """The user's lexemes keep their own spelling."""
         draft = self._drafts[slot]
-        lexemes, _, reading = self._read(draft, draft.fills)
+        lexemes, _, reading = self._read(draft)
         given = [""] * len(reading.tokens)
         for lexeme, start in zip(lexemes, reading.starts, strict=False):
             given[start] = lexeme + " "
@@ -158,15 +160,13 @@ class InfillingBatch(Batch):
         facts = self._drafts[slot].template.facts
         return facts(text) if facts else {}
 
-    def _read(
-        self, draft: _Draft, fills: list[Lexemes | None]
-    ) -> tuple[list[str], list[range], Reading]:
-        lexemes, places = draft.template.filled(fills)
+    def _read(self, draft: _Draft) -> tuple[list[str], list[range], Reading]:
+        lexemes, places = draft.template.filled(draft.fills)
         return lexemes, places, self._typed.codec.read_lexemes(lexemes, draft.template.is_whole)
 
     def _next_hole(self, slot: int) -> None:
         draft = self._drafts[slot]
-        template, (_, places, reading) = draft.template, self._read(draft, draft.fills)
+        template, (_, places, reading) = draft.template, self._read(draft)
         ids = np.array([*draft.opening, *reading.tokens, END], np.int32)
         draft.search = None
         if len(ids) >= self._limit:
@@ -194,7 +194,8 @@ class InfillingBatch(Batch):
         draft = self._drafts[slot]
         template, wanted = draft.template, self._settings.fills
         hole = template.holes[search.number]
-        has_time = search.tokens_drawn < _SPARE_TOKENS + _TOKENS_PER_FILL * wanted
+        spare = _SPARE_TOKENS if hole.original is None and not search.found else 0
+        has_time = search.tokens_drawn < spare + _TOKENS_PER_FILL * wanted
         if len(search.found) < wanted and has_time:
             given = len(template.filled(draft.fills)[0])
             lacking = self._settings.min_tokens - given if template.is_whole else 0
@@ -227,11 +228,13 @@ class InfillingBatch(Batch):
         draft, number = self._drafts[slot], search.number
         hole, fills = draft.template.holes[number], list(draft.fills)
         fills[number] = fill = self._spelled(slot, search, length)
-        lexemes, places, reading = self._read(draft, fills)
+        lexemes, places = draft.template.filled(fills)
+        if not hole.accepts(fill, lexemes, places[number].stop):
+            return False
+        reading = self._typed.codec.read_lexemes(lexemes, draft.template.is_whole)
         unfilled = (place.start for place, each in zip(places, fills, strict=True) if each is None)
         end = next(unfilled, len(lexemes))
-        parses = reading.fault_at is None or reading.fault_at >= end
-        if not (parses and hole.accepts(fill, lexemes, places[number].stop)):
+        if reading.stop is not None and reading.stop < end:
             return False
         first = reading.starts[places[number].stop]
         last = min(reading.starts[end], first + _TOKENS_SCORED)

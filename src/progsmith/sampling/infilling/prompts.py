@@ -123,14 +123,14 @@ class _Reader:
             lexemes, places = self._template.filled([*earlier, stand_in, *later])
             fault = self._vocabulary.codec.read_lexemes(
                 self._neutral(lexemes), self._template.is_whole
-            ).fault_at
+            ).stop
             if fault is None or (later and fault >= places[number + 1].start):
                 return stand_in
             within = sum(min(len(each), max(fault - each.start, 0)) for each in places)
             farthest = max(farthest, fault - within)
         place = " ".join(self.lexemes[max(farthest - 4, 0) : farthest + 1])
         how = "whatever fills the hole before it" if farthest >= self.places[0] else "as it stands"
-        raise self._refusal(farthest, f"`{place}` cannot compile, {how}")
+        raise self._refusal(farthest, f"`{place}` is invalid or beyond the parser, {how}")
 
     def _neutral(self, lexemes: list[str]) -> list[str]:
         """Hide the names that nothing declares, lest the parser take one for a built-in."""
@@ -144,7 +144,7 @@ class _Reader:
         reading = codec.read_lexemes(lexemes, self._template.is_whole)
         labels = {name for before, name in pairwise(lexemes) if before == "goto"}
         in_attribute = 0  # the parentheses that are open
-        for at, lexeme in enumerate(lexemes[: (reading.fault_at or len(lexemes)) + 1]):
+        for at, lexeme in enumerate(lexemes[: (reading.stop or len(lexemes)) + 1]):
             if in_attribute or padded[at - 1].startswith("__attribute"):
                 in_attribute += (lexeme == "(") - (lexeme == ")")
                 continue
