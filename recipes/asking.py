@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
 
+import numpy as np
 from augmentation import Kernel
 from reviews import OPENCL
 
@@ -12,7 +13,7 @@ from progsmith.config.traits import BY_DEPTH, Trait
 from progsmith.languages.typed.parser.words import size_label
 from progsmith.tokens.marks import telling
 
-_FREE, _LIKE_A_KERNEL, _WITH_ANOTHER = 0.45, 0.12, 0.2
+_LIKE_A_KERNEL, _WITH_ANOTHER = 0.22, 0.2  # shares of the requests
 _SIZES = {140: 0.85, 200: 0.15}
 # The rarer that a trait is among free drafts, the more it needs practice.
 _WANTED = {
@@ -41,15 +42,19 @@ class Request:
         return wrong / math.sqrt(len(self.traits) or 1)
 
 
-def draw_request(kernels: Sequence[Kernel], random: Random) -> Request:
-    [size], chance = random.choices([*_SIZES], [*_SIZES.values()]), random.random()
-    if chance < _FREE:
+def draw_request(kernels: Sequence[Kernel], free_share: float, random: Random) -> Request:
+    [size] = random.choices([*_SIZES], [*_SIZES.values()])
+    if random.random() < free_share:
         return Request("", {}, size_label(size))
-    if chance < _FREE + _LIKE_A_KERNEL:  # as `--like` asks
+    if random.random() < _LIKE_A_KERNEL:  # as `--like` asks
         kernel = random.choice(kernels)
         size = min(max(OPENCL.size(kernel.text), min(_SIZES)), max(_SIZES))
         kind = _DEPTHS[len(kernel.traits.intersection(BY_DEPTH))]
-        return Request(kind, telling(kernel.traits), size_label(size))
+        return Request(
+            kind,
+            telling(kernel.traits, np.random.default_rng(random.getrandbits(32))),
+            size_label(size),
+        )
     [kind] = random.choices([*_SINGLES], [weight for _, weight in _SINGLES.values()])
     traits = _SINGLES[kind][0]
     if random.random() < _WITH_ANOTHER and all(traits.values()):

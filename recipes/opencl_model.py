@@ -29,7 +29,9 @@ from progsmith.training import train_network
 
 RECIPES = Path(__file__).parent
 PASSES_OVER_KERNELS, PASSES_OVER_C = 8, 2
-ROUNDS, LEARNING_RATE, HUMAN_WEIGHT, DIVERGENCE_WEIGHT = 110, 3e-4, 0.3, 0.02
+# The second stage first practises requests, and then mostly polishes what is sampled by default.
+PRACTICE, PRACTICE_ROUNDS = Round(3e-4, 0.3, 0.03, free_share=0.45), 80
+POLISH, POLISH_ROUNDS = Round(2e-4, 0.3, 0.025, free_share=0.7), 45
 EMPHASIS = 3.5
 
 
@@ -76,10 +78,11 @@ def supervised(
 def reinforced(model: Model, kernels: Sequence[Kernel], seed: int) -> Model:
     torch.manual_seed(seed)
     emphasise_traits(model)
-    shares = (min((done + 1) / 2, 2 * (1 - done / ROUNDS), 1) for done in range(ROUNDS))
-    rounds = (Round(LEARNING_RATE * share, HUMAN_WEIGHT, DIVERGENCE_WEIGHT) for share in shares)
+    fading = (min(2 * (1 - done / POLISH_ROUNDS), 1) for done in range(POLISH_ROUNDS))
+    rounds = [PRACTICE] * PRACTICE_ROUNDS
+    rounds += [replace(POLISH, learning_rate=POLISH.learning_rate * share) for share in fading]
     Reinforcement(model, kernels, Random(seed)).run(rounds)
-    return replace(model, training={**model.training, "reinforcement_rounds": ROUNDS})
+    return replace(model, training={**model.training, "reinforcement_rounds": len(rounds)})
 
 
 def emphasise_traits(model: Model) -> None:

@@ -71,6 +71,8 @@ class Round:
     """That of a person's kernel, where a draft's is its reward less the usual one."""
     divergence_weight: float
     """The price of a nat of divergence from the first model, in reward."""
+    free_share: float
+    """That of the drafts which are asked for no trait."""
 
 
 @dataclass(frozen=True)
@@ -103,14 +105,15 @@ class Reinforcement:
     def run(self, rounds: Iterable[Round]) -> None:
         """The drafts of a round are reviewed while those of the round before are learned from."""
         with Reviewer(OPENCL, 1, inspector=inspect_with_traits) as reviewer:
-            waiting = self._submitted(reviewer)
+            waiting = None
             for each in rounds:
-                drafts, waiting = waiting, self._submitted(reviewer)
+                drafts = waiting or self._submitted(reviewer, each)
+                waiting = self._submitted(reviewer, each)
                 self._learn(drafts(), each)
         self._model.network.eval()
 
-    def _submitted(self, reviewer: Reviewer) -> Callable[[], list[Draft]]:
-        requests, drawn = zip(*self._drawn(), strict=True)
+    def _submitted(self, reviewer: Reviewer, given: Round) -> Callable[[], list[Draft]]:
+        requests, drawn = zip(*self._drawn(given.free_share), strict=True)
         spellings = [self._model.vocabulary.spell(ids) for ids in drawn]
         texts = list(map("".join, spellings))
         wait = reviewer.submit(texts)
@@ -118,14 +121,14 @@ class Reinforcement:
             map(self._judged, requests, drawn, spellings, map(Verdict.of, texts, wait()))
         )
 
-    def _drawn(self) -> Iterator[tuple[Request, Ids]]:
+    def _drawn(self, free_share: float) -> Iterator[tuple[Request, Ids]]:
         network, vocabulary = self._model.network.eval(), self._model.vocabulary
         with Batch(network, vocabulary, self._sampling, _SLOTS, torch.device("cpu")) as batch:
             free, waiting, requests = list(range(_SLOTS)), _DRAFTS_IN_A_ROUND, {}
             while waiting or len(free) < _SLOTS:
                 while waiting and free:
                     slot, waiting = free.pop(), waiting - 1
-                    requests[slot] = request = draw_request(self._kernels, self._random)
+                    requests[slot] = request = draw_request(self._kernels, free_share, self._random)
                     batch.start(slot, self._random.getrandbits(32), next(self._numbers))
                     batch.open_with(slot, vocabulary.opening(request.size, request.traits))
                 stopped = batch.step()

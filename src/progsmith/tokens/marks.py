@@ -13,7 +13,7 @@ from progsmith.tokens.vocabulary import Ids, Vocabulary
 
 EXEMPLARY = "<mark exemplary>"
 """The program has no flaw, and is proved. Guided sampling always asks for that."""
-_USUAL = (Trait.BRANCH, Trait.FLOAT)
+_USUAL, _MOST_OTHERS = (Trait.BRANCH, Trait.FLOAT), 2
 
 
 def marks_for(traits: Mapping[Trait, bool]) -> list[str]:
@@ -28,12 +28,16 @@ ALL_MARKS = (
 )
 
 
-def telling(traits: Collection[Trait]) -> dict[Trait, bool]:
-    """Pick what to ask for, to get a program like one with these traits. Many marks would blur."""
-    lacking = [each for each in (*BY_DEPTH, *_USUAL) if each not in traits]
-    deeper = [each for each in BY_DEPTH if each in lacking][1:]
-    wanted = {each: True for each in traits if each not in _USUAL}
-    return wanted | {each: False for each in lacking if each not in deeper}
+def telling(traits: Collection[Trait], random: np.random.Generator) -> dict[Trait, bool]:
+    """Pick what to ask for, to get a program like one with these traits.
+
+    That is its depth of loops and a few of the others, for a model cannot heed many marks at once.
+    """
+    depth = [each for each in BY_DEPTH if each in traits][-1:]
+    others = [each for each in Trait if each in traits and each not in (*BY_DEPTH, *_USUAL)]
+    chosen = random.permutation(len(others))[: random.integers(_MOST_OTHERS + 1)]
+    wanted = dict.fromkeys([*depth, *(others[at] for at in chosen)], True)
+    return wanted if depth else wanted | {Trait.LOOP: False}
 
 
 def with_marks(ids: Ids, marks: Iterable[str], vocabulary: Vocabulary) -> Ids:

@@ -28,13 +28,13 @@ class _Best:
     rank: tuple[bool, float]
     """Whether its loops miss the target's depth, and its mismatch."""
     ids: Ids
+    opening_length: int
     spelling: list[str]
 
 
 @dataclass
 class _Attempts:
     target: Target
-    opening: Ids
     random: np.random.Generator
     count: int = 0
     best: _Best | None = None
@@ -60,8 +60,7 @@ class TargetSearch:
     def start(self, slot: int, seed: int, number: int) -> None:
         """Call it after the batch has started the sample."""
         random = np.random.default_rng([seed, number, 1])
-        target = self._targets.for_sample(number)
-        self._by_slot[slot] = _Attempts(target, self._opening(target), random)
+        self._by_slot[slot] = _Attempts(self._targets.for_sample(number), random)
         self._start_over(slot)
 
     def consider(
@@ -80,9 +79,8 @@ class TargetSearch:
         if misses_depth or (mismatch > _FAR_OFF and tried.random.random() < 0.5):
             self._start_over(slot)
         else:
-            self._batch.go_on_from(
-                slot, best.ids[: self._cut(best, len(tried.opening), tried.random)]
-            )
+            self._batch.opening_lengths[slot] = best.opening_length
+            self._batch.go_on_from(slot, best.ids[: self._cut(best, tried.random)])
         return None
 
     def try_again(self, slot: int) -> bool:
@@ -112,7 +110,9 @@ class TargetSearch:
         if wanted and own:
             facts |= {"loop_depth": own.depth, "target_loop_depth": wanted.depth}
         kept = replace(candidate, facts=facts)
-        tried.best = _Best(kept, rank, self._batch.ids(slot), self._batch.spelling(slot))
+        batch = self._batch
+        opening_length = int(batch.opening_lengths[slot])
+        tried.best = _Best(kept, rank, batch.ids(slot), opening_length, batch.spelling(slot))
         if self._bias:  # What the bias miscounted is likely to stay, so its target moves as much.
             missed = np.subtract(tried.target.counts, counts)
             self._bias.set_target(slot, missed + self._bias.counts[slot])
@@ -121,13 +121,13 @@ class TargetSearch:
         tried = self._by_slot[slot]
         if self._bias:
             self._bias.set_target(slot, tried.target.counts)
-        self._batch.open_with(slot, tried.opening)
+        self._batch.open_with(slot, self._opening(tried.target, tried.random))
 
-    def _opening(self, target: Target) -> Ids:
+    def _opening(self, target: Target, random: np.random.Generator) -> Ids:
         """Ask for the target's size and traits, unless the user has asked for other traits."""
         settings = self._settings
         if structure := target.profile.structure:
-            traits = telling(structure.traits) | settings.traits
+            traits = telling(structure.traits, random) | settings.traits
             has, lacks = ([t for t in traits if traits[t] == wanted] for wanted in (True, False))
             settings = settings.model_copy(update={"with_traits": has, "without_traits": lacks})
         prompt = self._vocabulary.prompt(settings)
@@ -136,9 +136,9 @@ class TargetSearch:
         size = min(size, _LARGEST_PROVED) if settings.proves else size
         return prompt.openings[max(bisect_right(list(map(announced_size, labels)), size) - 1, 0)]
 
-    def _cut(self, best: _Best, floor: int, random: np.random.Generator) -> int:
+    def _cut(self, best: _Best, random: np.random.Generator) -> int:
         """Count the tokens before a random statement, more often a late one."""
         ends = list(accumulate(map(len, best.spelling)))
         offset = int(ends[-1] * random.triangular(0.2, 0.9, 0.95))
         length = bisect_right(ends, self._language.statement_start("".join(best.spelling), offset))
-        return max(min(length, len(ends) - 1), floor)
+        return max(min(length, len(ends) - 1), best.opening_length)
