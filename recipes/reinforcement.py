@@ -165,7 +165,8 @@ class Reinforcement:
             self._optimizer.step(gradient.sum(), gradient, torch.tensor(given.learning_rate))
         remarks = Counter(draft.remark for draft in drafts)
         logger.info(
-            "%.2f of free drafts accepted, %.2f of all without remark, %.1f nats away; %s; rewards %s; %s",
+            "%.2f of free drafts accepted, %.2f of all without remark, %.1f nats away; "
+            "%s; rewards %s; %s",
             np.mean([draft.reward > 0 for draft in drafts if not draft.request.kind]),
             remarks.pop(None, 0) / len(drafts),
             self._nats / len(drafts),

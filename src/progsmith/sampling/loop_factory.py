@@ -49,7 +49,7 @@ class LoopFactory:
         copied = targets.functions if targets else ()
         filters = Filters(language, model.novelty, sampling, copied, originals)
         is_biased = targets and vocabulary.kind == "typed"
-        bias = FeatureBias(vocabulary.labels, slots) if is_biased else None
+        bias = FeatureBias(vocabulary.labels, slots, sampling.proves) if is_biased else None
         with ExitStack() as stack:
             enter = stack.enter_context
             run_check = enter(self.open_run_check(settings)) if self.open_run_check else None

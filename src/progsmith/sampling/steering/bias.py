@@ -25,6 +25,7 @@ _OVERHEAD, _TOKENS_EACH = 40, np.array([3.6, 7.0, 4.5, 0.0, 0.0, 4.0], np.float3
 # Shifts of a logit: for each count behind, and the most either way.
 _GAIN, _MOST_FOR, _MOST_AGAINST = 0.8, 2.5, 5.0
 _FOR_LOCAL_MEMORY, _FOR_CLOSING, _AGAINST_CLOSING = 3.0, 4.0, 8.0
+_WHEN_PROVED = 0.3  # a factor on all; what is pushed harder seldom has a proof
 
 
 def planned_length(counts: Sequence[float]) -> float:
@@ -65,7 +66,7 @@ class _TokenRoles:
 
 
 class FeatureBias:
-    def __init__(self, labels: Sequence[str], slots: int) -> None:
+    def __init__(self, labels: Sequence[str], slots: int, is_proved: bool = False) -> None:
         self._roles = roles = _TokenRoles(labels)
         self.counts = np.zeros((slots, len(GreweCounts._fields)), np.float32)
         self._wanted = np.zeros_like(self.counts)
@@ -75,7 +76,7 @@ class FeatureBias:
         self._added_to_totals = np.stack(
             [np.ones_like(roles.kernel), roles.nesting, roles.kernel, roles.local], 1
         )
-        self._shifted = np.stack(
+        self._shifted = (_WHEN_PROVED if is_proved else 1) * np.stack(
             [
                 *(roles.arithmetic, roles.comparison, roles.global_use, roles.local_use),
                 *(roles.close_index, roles.atomic, roles.costly, roles.local, roles.close_block),
