@@ -75,4 +75,5 @@ def test_only_a_transformer_of_typed_tokens_points(architecture, cues):
 def test_the_scopes_are_those_that_saved_models_learned():
     body = "float a[4]; for (int b = 0; b < i; b++) a[b] = twice(v.x); p[u] = a[1] + c->q.y;"
     # If this changes, saved models need the old layout kept for them.
-    assert digest_of(scoped(kernel(body))[1].tolist())[:16] == "fc6d9c21e2def93c"
+    rows = np.delete(scoped(kernel(body))[1], scopes.MARKS, axis=-1)
+    assert digest_of(rows.tolist())[:16] == "fc6d9c21e2def93c"

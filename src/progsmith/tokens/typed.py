@@ -61,8 +61,7 @@ class TypedVocabulary(Vocabulary):
     def opening(self, size: str, traits: Mapping[Trait, bool] | None) -> Ids:
         """Give the tokens that ask for an exemplary program, or with no traits for any program."""
         marks = [] if traits is None else [*marks_for(traits), EXEMPLARY]
-        token = self.ids.get(f"<exemplary {size[1:]}", self.ids[size])
-        return with_marks(np.array([START, token], np.int32), marks, self)
+        return with_marks(np.array([START, self.ids[size]], np.int32), marks, self)
 
     def prompt(self, settings: SamplingSettings) -> Prompt:
         reading = self.codec.read(settings.prompt, is_whole=False)

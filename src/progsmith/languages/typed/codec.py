@@ -71,7 +71,6 @@ class Codec:
         if self.labels[: len(dialect.fixed)] != list(dialect.fixed):
             raise FormatError("the typed vocabulary is damaged, or from another progsmith")
         meanings = ["<start>" if is_mark(label) else label for label in labels]
-        meanings = [label.replace("<exemplary size", "<size") for label in meanings]
         self.words, self.signatures = dialect.tables(meanings)
         marks = [token for token, label in enumerate(labels) if is_mark(label)][:MOST_MARKS]
         self.words["mark"][marks] = 1 << np.arange(len(marks))

@@ -34,7 +34,7 @@ def planned_length(counts: Sequence[float]) -> float:
 
 def announced_size(label: str) -> int:
     """Give the size that an opening's second token announces; 0 if it is no such token."""
-    word = OPENCL.fixed.get(label.replace("<exemplary ", "<"))
+    word = OPENCL.fixed.get(label)
     return max(word.number, 0) if word and word.kind == words.SIZE else 0
 
 
