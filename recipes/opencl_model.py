@@ -7,13 +7,13 @@ It learns first from people's kernels and C functions, and then from the reviews
 
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from random import Random
 
 import torch
-from augmentation import FROM_C, Kernel, index_of, kernels_of, readable, spellings, vocabulary_for
+from augmentation import Kernel, index_of, kernels_of, readable, spellings, vocabulary_for
 from functions import as_helpers
 from reinforcement import Reinforcement, Round
 from reviews import OPENCL
@@ -22,7 +22,7 @@ from progsmith import Corpus, Model, Settings, build_corpus
 from progsmith.languages.typed.codec import is_mark
 from progsmith.pipeline.starting import find_start, inherited_spec, inherited_weights
 from progsmith.store import digest_of
-from progsmith.tokens.marks import EXEMPLARY
+from progsmith.tokens.marks import ALL_MARKS, EXEMPLARY
 from progsmith.tokens.source_tokens import targets_per_source_token
 from progsmith.tokens.store import write_store
 from progsmith.training import train_network
@@ -32,7 +32,16 @@ PASSES_OVER_KERNELS, PASSES_OVER_C = 8, 2
 # The second stage first practises requests, and then mostly polishes what is sampled by default.
 PRACTICE, PRACTICE_ROUNDS = Round(3e-4, 0.3, 0.03, free_share=0.45), 80
 POLISH, POLISH_ROUNDS = Round(2e-4, 0.3, 0.025, free_share=0.7), 45
-EMPHASIS = 3.5
+# Factors on the vectors of marks. As trained, one only makes its trait likelier, and a longer one
+# makes it usual. Some then overshoot, above all beside another, and give loops that never run.
+EMPHASIS = dict.fromkeys(set(ALL_MARKS) - {EXEMPLARY}, 3.5)
+RESTRAINT = {
+    "<mark local-memory>": 0.55,
+    "<mark barrier>": 0.6,
+    "<mark reduction>": 0.3,
+    "<mark loop>": 0.4,
+    "<mark 2d>": 0.6,
+}
 
 
 def main(out: str) -> None:
@@ -77,19 +86,18 @@ def supervised(
 
 def reinforced(model: Model, kernels: Sequence[Kernel], seed: int) -> Model:
     torch.manual_seed(seed)
-    emphasise_traits(model)
+    scale_marks(model, EMPHASIS)
     fading = (min(2 * (1 - done / POLISH_ROUNDS), 1) for done in range(POLISH_ROUNDS))
     rounds = [PRACTICE] * PRACTICE_ROUNDS
     rounds += [replace(POLISH, learning_rate=POLISH.learning_rate * share) for share in fading]
     Reinforcement(model, kernels, Random(seed)).run(rounds)
+    scale_marks(model, RESTRAINT)
     return replace(model, training={**model.training, "reinforcement_rounds": len(rounds)})
 
 
-def emphasise_traits(model: Model) -> None:
-    """As it was trained, a mark only makes its trait likelier. A longer vector makes it usual."""
+def scale_marks(model: Model, factors: Mapping[str, float]) -> None:
     for number, label in enumerate(filter(is_mark, model.vocabulary.labels)):
-        if label not in (EXEMPLARY, FROM_C):
-            model.network.embedding.marks.data[number] *= EMPHASIS
+        model.network.embedding.marks.data[number] *= factors.get(label, 1)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 
-from progsmith.config.traits import BY_DEPTH, Trait
+from progsmith.config.traits import BY_DEPTH, Trait, implied
 from progsmith.tokens.vocabulary import Ids, Vocabulary
 
 EXEMPLARY = "<mark exemplary>"
@@ -26,6 +26,14 @@ ALL_MARKS = (
     *marks_for(dict.fromkeys(Trait, True)),
     *marks_for(dict.fromkeys(Trait, False)),
 )
+
+
+def marks_to_ask_for(traits: Mapping[Trait, bool]) -> list[str]:
+    """Leave out a mark that says what another does, for together they would overshoot."""
+    wanted = {each for each in traits if traits[each]}
+    repeated = {other for each in wanted for other in implied([each]) - {each}}
+    repeated |= wanted & {Trait.BARRIER} if Trait.LOCAL_MEMORY in wanted else set()
+    return [*marks_for({each: traits[each] for each in traits.keys() - repeated}), EXEMPLARY]
 
 
 def telling(traits: Collection[Trait], random: np.random.Generator) -> dict[Trait, bool]:

@@ -15,7 +15,7 @@ from progsmith.languages.typed import OPENCL, C, Codec, choose_labels
 from progsmith.languages.typed.dialects.dialect import TypedDialect
 from progsmith.languages.typed.guidance.guide import TypedGuide
 from progsmith.languages.typed.parser import words
-from progsmith.tokens.marks import EXEMPLARY, marks_for, with_marks
+from progsmith.tokens.marks import marks_to_ask_for, with_marks
 from progsmith.tokens.vocabulary import END, START, Ids, Prompt, Vocabulary
 
 
@@ -60,7 +60,7 @@ class TypedVocabulary(Vocabulary):
 
     def opening(self, size: str, traits: Mapping[Trait, bool] | None) -> Ids:
         """Give the tokens that ask for an exemplary program, or with no traits for any program."""
-        marks = [] if traits is None else [*marks_for(traits), EXEMPLARY]
+        marks = [] if traits is None else marks_to_ask_for(traits)
         return with_marks(np.array([START, self.ids[size]], np.int32), marks, self)
 
     def prompt(self, settings: SamplingSettings) -> Prompt:
