@@ -65,12 +65,11 @@ def test_c_has_no_images(ask):
         ask(1, model=ready_made_model("c"), with_traits="image")
 
 
+def test_a_signature_without_an_image_is_refused(ask):
+    with pytest.raises(SamplingError, match="line 2 of the prompt: the kernel takes no image"):
+        ask(1, prompt="\nkernel void f(global int* a) { int i =", with_traits="image")
+
+
 def test_a_request_that_the_model_never_meets_ends_in_an_error(sample):
-    with pytest.raises(SamplingError, match=r"hardly ever give the traits.*lacks the trait image"):
-        sample(
-            1,
-            prompt="kernel void f(global int* a) {",
-            with_traits="image",
-            min_tokens=0,
-            max_tokens=60,
-        )
+    with pytest.raises(SamplingError, match=r"hardly ever give the traits.*lacks the trait helper"):
+        sample(1, prompt="kernel void f(", with_traits="helper", min_tokens=0, max_tokens=60)

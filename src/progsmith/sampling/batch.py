@@ -85,8 +85,7 @@ class Batch:
 
     def start(self, slot: int, seed: int, number: int) -> None:
         """Begin a sample. Its random stream depends on the seed and its number alone."""
-        random = np.random.default_rng([seed, number])
-        self._streams[slot] = random.integers(2**64, dtype=np.uint64)
+        random = self._seed(slot, seed, number)
         choice = self._opening_odds.searchsorted(random.random() * self._opening_odds[-1])
         self._lengths[slot] = 0
         self.open_with(slot, self._openings[choice])
@@ -162,6 +161,11 @@ class Batch:
     def __exit__(self, *exception: object) -> None:
         self._helpers.shutdown()
         self._decoder.close()
+
+    def _seed(self, slot: int, seed: int, number: int) -> np.random.Generator:
+        random = np.random.default_rng([seed, number])
+        self._streams[slot] = random.integers(2**64, dtype=np.uint64)
+        return random
 
     def _resume(self, slot: int, length: int, cached: int) -> None:
         """Run a slot on from `length` tokens, of which the decoder already has `cached`."""

@@ -5,10 +5,12 @@ import re
 from collections.abc import Sequence
 
 from progsmith.config import SamplingSettings, Settings
-from progsmith.config.traits import OF_OPENCL
+from progsmith.config.traits import OF_OPENCL, Trait
 from progsmith.errors import SamplingError
 from progsmith.languages import Language
+from progsmith.languages.clike.outline import find_functions
 from progsmith.languages.inspection import Review
+from progsmith.languages.opencl.words import is_kernel
 from progsmith.languages.prompts import expand_prompt, lost_from_prompt
 from progsmith.languages.protocol import Problem
 from progsmith.languages.text.checked import Refusal
@@ -121,6 +123,15 @@ def _check_traits(
         raise SamplingError(f"traits are known of OpenCL and C, and the model is of {language}")
     for trait in OF_OPENCL.intersection(settings.with_traits) if language != "opencl" else ():
         raise SamplingError(f"no program of {language} has the trait {trait}")
+    if Trait.IMAGE in settings.with_traits and not settings.has_holes:
+        # Only a parameter can be an image.
+        for kernel in find_functions([*lexemes, *"}" * lexemes.count("{")]):
+            head = lexemes[kernel.start : kernel.body]
+            if is_kernel(head) and not any(
+                "image" in each or each == "typedef" for each in lexemes
+            ):
+                line = line_in(as_typed, lexemes, kernel.start)
+                raise SamplingError(f"line {line} of the prompt: the kernel takes no image")
     if settings.without_traits and lexemes:
         for trait, at in reviewer.call(traits_of_beginning, language, lexemes).items():
             if trait in settings.without_traits:

@@ -86,8 +86,8 @@ class InfillingBatch(Batch):
         self._empty = np.isin(kinds, (words.SEMICOLON, words.OPEN_BLOCK, words.CLOSE_BLOCK))
 
     def start(self, slot: int, seed: int, number: int) -> None:
-        super().start(slot, seed, number)
-        random = np.random.default_rng([seed, number, 2])
+        """What the slot's last sample had in common with this one is not read again."""
+        random = self._seed(slot, seed, number)
         template = self._templates.for_sample(number, random)
         size = max(template.size, self._settings.min_tokens, _USUAL_SIZE * (not template.is_whole))
         opening = self._typed.opening(words.size_label(size), self._settings.traits)
