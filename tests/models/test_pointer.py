@@ -7,9 +7,10 @@ from progsmith.config import ModelSettings
 from progsmith.errors import SettingsError
 from progsmith.languages import scopes
 from progsmith.languages.typed.parser import groups
-from progsmith.models import build_network, derive_spec
+from progsmith.models import build_network, derive_spec, make_decoder
 from progsmith.models.pointer import links_of
 from progsmith.store import digest_of
+from progsmith.tokens.marks import ALL_MARKS, EXEMPLARY, with_marks
 
 LOOP = "kernel void A(global int* a, int n) { int b = 1; for (int i = 0; i < n; i++) b += i; a[0] ="
 
@@ -31,6 +32,23 @@ def test_a_scope_lists_the_visible_names_with_their_links_and_facts():
     assert labels[named : written + 1] == ["<int 0>", "+=", "<counter 0>", ";"]
     group_and_unread = [entry >> scopes.FIRST_FACT_BIT & 63 for entry in names.values()]
     assert group_and_unread[:2] == [groups.INT + scopes.FACT_VALUES, groups.GIVEN_INT]
+
+
+def test_marks_reach_the_network_at_every_token_and_the_decoders_agree():
+    plain = vocabulary_for(LOOP)
+    vocabulary = type(plain)([*plain.labels, *ALL_MARKS])
+    ids = with_marks(vocabulary.encode(LOOP)[:-1], [ALL_MARKS[32], EXEMPLARY], vocabulary)
+    rows = vocabulary.with_scopes(vocabulary.inputs(np.concatenate([ids, vocabulary.encode("")])))
+    marks = [0, 1 << 32, *[1 << 32 | 1] * (len(ids) - 2), 0, 0, 0]
+    assert rows[:, scopes.MARKS].tolist() == marks
+    spec = derive_spec(ModelSettings(size="small"), len(vocabulary), 0, "cpu", vocabulary.cues)
+    network = build_network(spec.model_copy(update={"marks": True})).eval()
+    torch.nn.init.normal_(network.embedding.marks)
+    expected = network(torch.from_numpy(rows[None]))[0].detach().numpy()
+    with make_decoder(network, 1, len(rows), torch.device("cpu")) as decoder:
+        for at, row in enumerate(rows):
+            logits = decoder.step(np.int32([0]), row[None], np.int32([at]))
+            np.testing.assert_allclose(logits[0], expected[at], atol=2e-3)
 
 
 def test_every_name_of_a_program_is_in_the_scope_before_it():
