@@ -102,6 +102,7 @@ def test_marks_open_a_sample_and_mean_nothing_to_the_parser():
     [opening] = marked.prompt(asked).openings
     marks = ["<mark no loop>", "<mark atomic>", EXEMPLARY]
     assert [marked.labels[token] for token in opening] == ["<start>", *marks, "<size 140>"]
+    assert len(marked.prompt(SamplingSettings(sound=False)).openings[0]) == 2
     ids = with_marks(plain.encode(KERNEL), marks, marked)
     assert marked.decode(ids) == plain.decode(plain.encode(KERNEL))
     assert list(marked.inputs(ids)[4:]) == list(plain.inputs(plain.encode(KERNEL))[1:])

@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 _WINDOW, _FIRST_LOOK = 1000, 300  # samples over which acceptance is judged
 # Proofs are given up when they take more samples each than this, beyond a few to allow for chance.
 _SAMPLES_PER_PROOF, _SPARE_SAMPLES = 64, 192
-_SOONER_WITH_HOLES = 8  # Most of the text is then given, and each sample has tried several fills.
+_SPARE_WITH_HOLES = 24  # Most of the text is then given, and each sample has tried several fills.
 
 
 class Ledger:
@@ -110,8 +110,8 @@ class Ledger:
         unproved: Candidate | RejectedSample | None,
     ) -> None:
         # This depends on numbers alone, so that a run that is stopped and continued does the same.
-        tried = number * (_SOONER_WITH_HOLES if self._settings.has_holes else 1)
-        is_late = tried >= _SAMPLES_PER_PROOF * self._emitter.count + _SPARE_SAMPLES
+        spare = _SPARE_WITH_HOLES if self._settings.has_holes else _SPARE_SAMPLES
+        is_late = number >= _SAMPLES_PER_PROOF * self._emitter.count + spare
         if unproved and is_late and not self._settings.traits:  # A rare trait takes as many.
             self._give_up_proofs()
         if unproved and not self.needs_proofs:

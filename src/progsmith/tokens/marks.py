@@ -12,7 +12,7 @@ from progsmith.config.traits import BY_DEPTH, Trait, implied
 from progsmith.tokens.vocabulary import Ids, Vocabulary
 
 EXEMPLARY = "<mark exemplary>"
-"""The program has no flaw, and is proved. Guided sampling always asks for that."""
+"""The program has no flaw, and is proved. Sampling asks for that by default."""
 _USUAL, _MOST_OTHERS = (Trait.BRANCH, Trait.FLOAT), 2
 
 

@@ -70,7 +70,10 @@ class TypedVocabulary(Vocabulary):
                 f"the prompt can never compile: nothing valid begins `{reading.fault[-80:]}`"
             )
         sizes, given = _sizes(settings), np.array(reading.tokens, np.int32)
-        traits = settings.traits if settings.guided else None
+        # Exemplary programs are a narrow part of most corpora, so they are not forced on one who
+        # has declined proofs.
+        is_free = settings.sound is False and settings.guidance == "full" and not settings.traits
+        traits = settings.traits if settings.guided and not is_free else None
         openings = [np.concatenate([self.opening(size, traits), given]) for size in sizes]
         choice_at = len(openings[0]) - len(given) - 1
         return Prompt(openings, list(sizes.values()), reading.names, choice_at)
