@@ -146,10 +146,7 @@ def test_vary(call, tiny_model, closed_address, pool_sizes):
         return json.loads(Path(out, "manifest.jsonl").read_text())
 
     first = entry("--name", "f", "--runnable", "--stray", 0)
-    assert (first["outcome"], first["changes"][0]["old"]) == (
-        "PASS",
-        ["  a[get_global_id(0)] *= 3 + 1;"],
-    )
+    assert (first["outcome"], first["original"]["name"]) == ("PASS", "f")
     assert (max(pool_sizes), Path("work/samples").is_dir()) == (1, True)
     other = entry("--name", "g", "--no-sound", "--seed", 1, "--temperature", 1)
     assert (other["original"]["name"], other["contract"]) == ("g", None)

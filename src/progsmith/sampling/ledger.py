@@ -112,7 +112,7 @@ class Ledger:
         # This depends on numbers alone, so that a run that is stopped and continued does the same.
         spare = _SPARE_WITH_HOLES if self._settings.has_holes else _SPARE_SAMPLES
         is_late = number >= _SAMPLES_PER_PROOF * self._emitter.count + spare
-        if unproved and is_late and not self._settings.traits:  # A rare trait takes as many.
+        if unproved and is_late:
             self._give_up_proofs()
         if unproved and not self.needs_proofs:
             self._count(final, -1)
@@ -127,7 +127,8 @@ class Ledger:
 
     def _give_up_proofs(self) -> bool:
         """Go on without them, unless the user has insisted. Tell whether that is a change."""
-        if not self.needs_proofs or self._settings.sound:
+        # If traits are asked for, it is those that the model fails at.
+        if not self.needs_proofs or self._settings.sound or self._settings.traits:
             return False
         doubts = {loss.reason: n for loss, n in self._lost.items() if loss.stage == "proved"}
         logger.warning(
@@ -174,12 +175,13 @@ class Ledger:
     def _explain_collapse(self, kept: int) -> str:
         listed = commonest(Counter(loss.reason for loss in self._recent if loss))
         wanted = f" of {self._emitter.wanted}" if self._emitter.wanted < math.inf else ""
-        stages = Counter(loss.stage for loss in self._recent if loss)
-        if stages.most_common(1)[0][0] == "traits":
+        if self._settings.traits:
             return (
                 f"this model and prompt hardly ever give the traits that were asked for: {kept} "
                 f"of the last {len(self._recent)} samples were kept ({listed}). "
-                f"{self._emitter.count}{wanted} programs are written"
+                f"{self._emitter.count}{wanted} programs are written. Ask for fewer traits"
+                + ", or give --no-sound"
+                * self.needs_proofs
             )
         return (
             f"acceptance has collapsed: {kept} of the last {len(self._recent)} samples were kept. "

@@ -29,11 +29,12 @@ ALL_MARKS = (
 
 
 def marks_to_ask_for(traits: Mapping[Trait, bool]) -> list[str]:
-    """Leave out a mark that says what another does, for together they would overshoot."""
+    """Marks overshoot together, so leave out those that add little."""
     wanted = {each for each in traits if traits[each]}
-    repeated = {other for each in wanted for other in implied([each]) - {each}}
-    repeated |= wanted & {Trait.BARRIER} if Trait.LOCAL_MEMORY in wanted else set()
-    return [*marks_for({each: traits[each] for each in traits.keys() - repeated}), EXEMPLARY]
+    idle = {other for each in wanted for other in implied([each]) - {each}}
+    idle |= wanted & {Trait.BARRIER} if Trait.LOCAL_MEMORY in wanted else set()
+    idle |= traits.keys() - wanted - {Trait.LOOP, *_USUAL}
+    return [*marks_for({each: traits[each] for each in traits.keys() - idle}), EXEMPLARY]
 
 
 def telling(traits: Collection[Trait], random: np.random.Generator) -> dict[Trait, bool]:
