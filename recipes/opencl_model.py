@@ -41,6 +41,7 @@ RESTRAINT = {
     "<mark reduction>": 0.3,
     "<mark loop>": 0.4,
     "<mark 2d>": 0.6,
+    "<mark 3d>": 0.6,
 }
 
 

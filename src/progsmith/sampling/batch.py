@@ -188,6 +188,8 @@ class Batch:
         """Draw a token for each slot. Rows are independent, so threads share them."""
         if not self._delimited:
             logits[:, END] = NEVER
+        if self._prompt.banned:
+            logits[:, self._prompt.banned] = NEVER
         if self._bias:
             self._bias.shift(slots, logits)
         step = max(-(-len(slots) // self._threads), _LEAST_ROWS_PER_THREAD)

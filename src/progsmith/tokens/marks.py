@@ -4,6 +4,7 @@ A model that was trained with them can be asked for a kind. To the parser each i
 but it remembers them, and the network is reminded of them at every token (see `languages.scopes`).
 """
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
@@ -14,6 +15,25 @@ from progsmith.tokens.vocabulary import Ids, Vocabulary
 EXEMPLARY = "<mark exemplary>"
 """The program has no flaw, and is proved. Sampling asks for that by default."""
 _USUAL, _MOST_OTHERS = (Trait.BRANCH, Trait.FLOAT), 2
+
+_IMAGES = r"(read|write)_only|image\w+_t|sampler_t"
+_SIGNS = {
+    Trait.LOOP: r"for|while|do",
+    Trait.BRANCH: r"if|switch|\?",
+    Trait.FLOAT: rf"(half|float|double)\d*|\d*\.\d.*|\d+\..*|{_IMAGES}",
+    Trait.LOCAL_MEMORY: r"local",
+    Trait.BARRIER: r"barrier",
+    Trait.ATOMIC: r"atom(ic)?_\w+",
+    Trait.VECTOR: rf"(u?(char|short|int|long)|half|float|double|vload)\d+|{_IMAGES}",
+    Trait.IMAGE: _IMAGES,
+}
+
+
+def tokens_that_give(traits: Iterable[Trait], vocabulary: Vocabulary) -> list[int]:
+    """Give the tokens that lead to one of these traits, for a model that would not avoid them."""
+    signs = [re.compile(_SIGNS[each]) for each in traits if each in _SIGNS]
+    labels = enumerate(vocabulary.labels)
+    return [token for token, label in labels if any(sign.fullmatch(label) for sign in signs)]
 
 
 def marks_for(traits: Mapping[Trait, bool]) -> list[str]:

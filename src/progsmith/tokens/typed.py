@@ -15,7 +15,7 @@ from progsmith.languages.typed import OPENCL, C, Codec, choose_labels
 from progsmith.languages.typed.dialects.dialect import TypedDialect
 from progsmith.languages.typed.guidance.guide import TypedGuide
 from progsmith.languages.typed.parser import words
-from progsmith.tokens.marks import marks_to_ask_for, with_marks
+from progsmith.tokens.marks import marks_to_ask_for, tokens_that_give, with_marks
 from progsmith.tokens.vocabulary import END, START, Ids, Prompt, Vocabulary
 
 
@@ -76,7 +76,8 @@ class TypedVocabulary(Vocabulary):
         traits = settings.traits if settings.guided and not is_free else None
         openings = [np.concatenate([self.opening(size, traits), given]) for size in sizes]
         choice_at = len(openings[0]) - len(given) - 1
-        return Prompt(openings, list(sizes.values()), reading.names, choice_at)
+        banned = tokens_that_give(settings.without_traits, self)
+        return Prompt(openings, list(sizes.values()), reading.names, choice_at, banned)
 
     def guide(self, slots: int, settings: SamplingSettings, given: int = 0) -> Guide:
         given = max(given, len(self.prompt(settings).openings[0]))

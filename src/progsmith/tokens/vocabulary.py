@@ -31,6 +31,8 @@ class Prompt:
     """What the prompt's text calls the names that it declares."""
     choice_at: int = 0
     """The position at which the openings differ."""
+    banned: Sequence[int] = ()
+    """Tokens that are never to be drawn."""
 
 
 class Vocabulary(ABC):
