@@ -13,7 +13,8 @@ from progsmith.reviewing.inspector import TreeInspector
     ("has", "lacks", "sign", "forbidden"),
     [
         ("atomic", "loop", r"atomic_", r"for \(|while \("),
-        ("3d", "vector", r"_id\(2\)", r"(float|int)\d"),
+        ("3d", "atomic", r"_id\(2\)", r"atomic_"),
+        ("local-memory,reduction", "vector", r"local.*\[", r"(float|int)\d"),
         ("helper", "2d", r"^(?!kernel)\w+ A\(", r"_id\(1\)"),
     ],
 )

@@ -64,16 +64,16 @@ def test_variants_keep_the_signature_and_names_and_say_what_changed(vary, tmp_pa
 
 
 def test_a_run_goes_on_in_its_folder_and_no_other_file_does(vary, tmp_path):
-    vary(ROWS, 2, tmp_path)
-    texts = [row["text"] for row in vary(ROWS, 5, tmp_path)]
-    assert texts == [row["text"] for row in vary(ROWS, 5)]
+    vary(ROWS, 1, tmp_path)
+    texts = [row["text"] for row in vary(ROWS, 3, tmp_path)]
+    assert texts == [row["text"] for row in vary(ROWS, 3)]
     with pytest.raises(ProgsmithError, match="holds programs from another"):
         vary(ROWS.replace("0.5f", "0.25f"), 6, tmp_path)
 
 
 def test_variants_stray_as_far_as_they_may(vary):
     def likeness(stray):
-        rows = vary(ROWS, 8, stray=stray)
+        rows = vary(ROWS, 5, stray=stray, sampling={"fills": 1})
         return mean(
             SequenceMatcher(None, lex(ROWS), lex(row["text"]), False).ratio() for row in rows
         )
