@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 
-from progsmith.languages.c import checking as c_checking
 from progsmith.languages.c import words as c_words
 from progsmith.languages.frontend.trees import ParsedProgram
 from progsmith.languages.opencl import checking as opencl_checking
@@ -34,6 +33,12 @@ def _may_be_pure_in_c(name: str) -> bool:
     return name in _C_PURE or c_words.HEADER_OF.get(name) in _C_PURE_HEADERS
 
 
+def _parse_c(texts: Sequence[str], warnings: Sequence[str]) -> list[ParsedProgram | None]:
+    from progsmith.languages.c.checking import parse_together  # OpenCL works without C's headers.
+
+    return parse_together(texts, warnings)
+
+
 DIALECTS = {
     "opencl": Dialect(
         opencl_checking.parse_together,
@@ -42,7 +47,7 @@ DIALECTS = {
         may_be_pure=lambda name: not _OPENCL_ACTING.match(name),
     ),
     "c": Dialect(
-        c_checking.parse_together,
+        _parse_c,
         c_words.RESERVED,
         has_kernels=False,
         may_be_pure=_may_be_pure_in_c,

@@ -8,7 +8,6 @@ from progsmith.analysis.features.instructions import NotCompiled, count_instruct
 from progsmith.analysis.features.vectors import FunctionFeatures, GreweCounts
 from progsmith.analysis.inputs import ProgramFile
 from progsmith.config import CorpusSettings
-from progsmith.languages.c.compiler import STRICT_C
 from progsmith.toolchain import opencl
 from progsmith.toolchain.libclang import CompilerCrashed, ParsedText, header_folder
 
@@ -37,6 +36,8 @@ def optimised_ir(text: str, language: str, level: int, clang: str | None) -> str
     if language == "opencl":
         options = [*_arguments(opencl.BASELINE), "-isystem", str(header_folder())]
     else:
+        from progsmith.languages.c.compiler import STRICT_C  # It needs the headers of C.
+
         options = [*STRICT_C.arguments, STRICT_C.version]
     return emit_ir(text, [*options, f"-O{level}"], clang)
 
