@@ -121,9 +121,7 @@ def _values(statement: Statement) -> Iterator[Expression]:
         case nodes.For(start, condition):
             yield from _values(start) if start else ()
             yield from filter(None, [condition])
-        case nodes.If(value) if _is_of_data(value):  # A guard that is changed only stops guarding.
-            yield value
-        case nodes.While(value) | nodes.Return(Expression() as value):
+        case nodes.If(value) | nodes.While(value) | nodes.Return(Expression() as value):
             yield value
         case Expression():
             yield statement
