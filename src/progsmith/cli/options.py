@@ -97,11 +97,8 @@ TRAINING = (
     Flag("--size", "model.size", str, "SIZE", "Use auto, tiny, small, medium or large."),
     Flag("--tokens", "tokens.kind", str, "KIND", "Use typed, subword or char tokens."),
 )
-_DRAWING = (
-    Flag("--temperature", "sampling.temperature", float, "X", "Take more risks as X grows."),
-    Flag("--top-k", "sampling.top_k", int, "N", "Draw from the N likeliest tokens."),
-    Flag("--top-p", "sampling.top_p", float, "X", "Draw from the likeliest tokens that sum to X."),
-    Flag("--batch-size", "sampling.batch_size", int, "N", "Work on N samples at once."),
+_TEMPERATURE = Flag(
+    "--temperature", "sampling.temperature", float, "X", "Take more risks as X grows."
 )
 _KEEPING = (
     Flag("--sound/--no-sound", "sampling.sound", bool, None, "Keep only proved programs, or not."),
@@ -117,13 +114,16 @@ SAMPLING = (
     Flag("--like", "sampling.like", Path, "DIR|CSV", "Steer towards these kernels."),
     Flag("--min-tokens", "sampling.min_tokens", int, "N", "Write no smaller programs."),
     Flag("--max-tokens", "sampling.max_tokens", int, "N", "Write no larger programs."),
-    *_DRAWING,
+    _TEMPERATURE,
+    Flag("--top-k", "sampling.top_k", int, "N", "Draw from the N likeliest tokens."),
+    Flag("--top-p", "sampling.top_p", float, "X", "Draw from the likeliest tokens that sum to X."),
+    Flag("--batch-size", "sampling.batch_size", int, "N", "Work on N samples at once."),
     *_TEXT,
 )
 VARYING = (
     Flag("--stray", "sampling.stray", float, "X", "Draw up to this share again, from 0 to 1."),
     *_KEEPING,
-    _DRAWING[0],
+    _TEMPERATURE,
     *PREPROCESSOR,
 )
 

@@ -96,11 +96,15 @@ def sample(
     returns False. With neither observers nor `out`, a new folder is made in the current one.
     """
     settings, folder = settings or Settings(), check_request(count, out, observers)
-    model = model if isinstance(model, Model) else Model.load(model or default_model(settings))
+    model = load_model(model, settings)
     language = get_language(model.language, settings)
     warn_about_prompt(language, model.vocabulary, settings.sampling)
     with open_sampler(language, settings) as sampler:
         return sampler.sample(model, count, folder, observers, progress)
+
+
+def load_model(model: Model | str | Path | None, settings: Settings) -> Model:
+    return model if isinstance(model, Model) else Model.load(model or default_model(settings))
 
 
 def default_model(settings: Settings) -> Path:

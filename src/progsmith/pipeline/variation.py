@@ -13,7 +13,7 @@ from progsmith.languages import Language, get_language
 from progsmith.models.bundle import Model
 from progsmith.observers import Observer
 from progsmith.pipeline.inputs import mined
-from progsmith.pipeline.jobs import check_request, default_model
+from progsmith.pipeline.jobs import check_request, load_model
 from progsmith.pipeline.sampling import open_sampler
 from progsmith.progress import Progress
 from progsmith.reviewing.originals import Original, study
@@ -35,7 +35,7 @@ def model_for(path: Path, model: Model | str | Path | None, settings: Settings) 
     """Without a model or a language, a file's suffix chooses between the ready-made ones."""
     if "language" not in settings.model_fields_set and path.suffix.lower() in (".c", ".h"):
         settings = settings.updated({"language": "c"})
-    return model if isinstance(model, Model) else Model.load(model or default_model(settings))
+    return load_model(model, settings)
 
 
 def write_variants(
@@ -86,7 +86,7 @@ def _originals(
     originals, refusals, doubts = list[Original](), list[str](), list[str]()
     for program, original in zip(programs, _studied(programs, language, settings), strict=True):
         lexemes = lex(program.text)
-        refusal = _refusal(program, original, vocabulary)
+        refusal = _refusal(program.name, lexemes, original, vocabulary)
         doubt = None
         if original and original.doubt and sampling.proves and not refusal:
             at = len(lex(program.text[: original.doubt.offset]))
@@ -141,11 +141,10 @@ def _studied(
 
 
 def _refusal(
-    program: CorpusProgram, original: Original | None, vocabulary: TypedVocabulary
+    name: str, lexemes: list[str], original: Original | None, vocabulary: TypedVocabulary
 ) -> tuple[int, str] | None:
     """Give the number of a lexeme, and what is wrong there."""
-    lexemes = lex(program.text)
-    head = lexemes.index(program.name) if program.name in lexemes else 0
+    head = lexemes.index(name) if name in lexemes else 0
     if len(lexemes) > MAX_TOKENS:
         return head, f"has {len(lexemes):,} tokens, and the limit is {MAX_TOKENS:,}"
     if not original:
