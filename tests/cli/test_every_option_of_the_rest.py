@@ -31,7 +31,7 @@ from sweep_files import write_sweep
 import progsmith
 from progsmith.cli import dashboard
 from progsmith.cli.command import GENERAL_OPTIONS
-from progsmith.execution.tasks import Setup
+from progsmith.execution.batches import Setup
 
 # ruff: noqa: F811
 

@@ -9,7 +9,7 @@ from progsmith.contracts.templates import Limits
 from progsmith.errors import FormatError
 from progsmith.execution import Contract, Driver, KernelFile, read_kernel_files
 from progsmith.execution.building import declared_names
-from progsmith.execution.driver import keeps_meaning
+from progsmith.execution.jobs import keeps_meaning
 from progsmith.execution.sizing import under_contract
 from progsmith.syntax.lexer import lex
 

@@ -11,7 +11,7 @@ from c_runs import FUNCTIONS, SANITIZERS, mutant, sanitized_runs
 from c_tools import gnu
 from cli_process import progsmith, refusal, summary_of
 
-from progsmith.export.folder import standalone_programs
+from progsmith.export.functions import standalone_programs
 
 TWICE = "int twice(int n) { return 2 * n; }\n"
 

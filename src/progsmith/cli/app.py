@@ -12,7 +12,7 @@ from progsmith.cli.dashboard import dashboard, report
 from progsmith.cli.dataset import dataset
 from progsmith.cli.doctor import doctor
 from progsmith.cli.drive import drive
-from progsmith.cli.export import export
+from progsmith.cli.export import export_programs
 from progsmith.cli.features import features
 from progsmith.cli.history import history
 from progsmith.cli.inventory import list_entries, remove
@@ -37,8 +37,9 @@ app.add_typer(evaluate_app, name="evaluate")
 
 for function in (jobs.run, jobs.train, jobs.sample, jobs.vary, drive, features, dataset, history):
     app.command(cls=Command)(function)
-for function in (sweep, export, dashboard, report, remove, doctor):
+for function in (sweep, dashboard, report, remove, doctor):
     app.command(cls=Command)(function)
+app.command("export", cls=Command)(export_programs)
 app.command("list", cls=Command)(list_entries)
 corpus_app.command("build", cls=Command)(jobs.build_corpus)
 corpus_app.command(cls=Command)(migration.preprocess)
@@ -46,6 +47,7 @@ corpus_app.command(cls=Command)(migration.export)
 config_app.command(cls=Command)(migration.convert)
 evaluate_app.command(cls=Command)(evaluate.samples)
 evaluate_app.command(cls=Command)(evaluate.mapping)
+evaluate_app.command(cls=Command)(evaluate.augmentation)
 
 
 def _show_version(asked: bool) -> None:

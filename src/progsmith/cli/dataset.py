@@ -7,13 +7,21 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from progsmith.cli.bars import showing_progress
+from progsmith.cli.launch_options import (
+    BuildOptions,
+    Cpu,
+    Devices,
+    Gpu,
+    Launches,
+    Scalars,
+    WorkGroups,
+    parse_scalars,
+)
 from progsmith.cli.options import KERNEL_PATHS, PREPROCESSOR, TIMING, AsJson, with_settings
-from progsmith.cli.terminal import plain, print_result
+from progsmith.cli.terminal import first_few, plain, print_result
 
 if TYPE_CHECKING:
     from progsmith import Settings
-
-_MOST_SHOWN = 20
 
 
 @with_settings(TIMING, PREPROCESSOR)
@@ -21,30 +29,30 @@ def dataset(
     paths: Annotated[list[Path], KERNEL_PATHS],
     *,
     out: Annotated[Path, typer.Option("--out", "-o", metavar="CSV", help="Write the table here.")],
-    cpu: Annotated[
-        str | None, typer.Option(metavar="DEVICE", help="Use this in place of the first CPU.")
-    ] = None,
-    gpu: Annotated[
-        str | None, typer.Option(metavar="DEVICE", help="Use this in place of the first GPU.")
-    ] = None,
+    cpu: Cpu = None,
+    gpu: Gpu = None,
+    devices: Devices = None,
+    work_groups: WorkGroups = None,
+    build_options: BuildOptions = None,
+    scalars: Scalars = None,
+    launches: Launches = None,
     as_json: AsJson = False,
     settings: "Settings",
 ) -> None:
-    """Tabulate kernels' features and their run times on two devices, for `evaluate mapping`."""
-    from progsmith.pipeline.dataset import build_dataset
+    """Tabulate kernels' features and their run times, on several devices or in several ways."""
+    from progsmith.pipeline.dataset import DatasetRequest, describe_outcomes, measure_dataset
 
+    request = DatasetRequest(
+        *(cpu, gpu, devices or (), work_groups or (), build_options or ()),
+        *(parse_scalars(scalars), launches or ()),
+    )
     with showing_progress() as progress:
-        report = build_dataset(paths, out, cpu=cpu, gpu=gpu, settings=settings, progress=progress)
-    lines = [
-        plain(f"{device}: " + ", ".join(f"{n:,} {outcome}" for outcome, n in outcomes.items()))
-        for device, outcomes in zip(report.devices, report.outcomes, strict=True)
-    ]
+        _, report = measure_dataset(paths, out, request, settings, progress)
+    lines = list(map(plain, describe_outcomes(report)))
     for heading, remarks in (("Left out", report.failures), ("Smaller", report.smaller)):
-        lines += [
-            plain(f"{heading}: {' '.join(filter(None, [r.file, r.kernel]))}: {r.reason}")
-            for r in remarks[:_MOST_SHOWN]
-        ]
-        if len(remarks) > _MOST_SHOWN:
-            lines.append(plain(f"{heading}: {len(remarks) - _MOST_SHOWN:,} more; see --json"))
+        said = [f"{' '.join(filter(None, [r.file, r.kernel]))}: {r.reason}" for r in remarks]
+        lines += first_few(heading, said)
+    wins = (f"{name} in {n:,}" for name, n in zip(report.choices, report.wins, strict=True))
+    lines.append(plain(f"Fastest: {', '.join(wins)}; a tie in {report.ties:,}"))
     lines.append(plain(f"{report.rows:,} rows of {report.kernels:,} kernels are in {out}", "bold"))
     print_result(lines, asdict(report), as_json)

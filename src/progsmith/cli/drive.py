@@ -89,7 +89,8 @@ def _list_devices(settings: "Settings", as_json: bool) -> None:
 def _files(
     paths: list[Path] | None, launch_file: Path | None, settings: "Settings"
 ) -> list["KernelFile"]:
-    from progsmith.execution import Launch, read_kernel_files
+    from progsmith.execution import read_kernel_files
+    from progsmith.execution.jobs import read_launches
 
     if not paths:
         raise SettingsError("name the files, folders or archives to drive")
@@ -99,13 +100,9 @@ def _files(
         return [replace(f, launch=None) if sized and not f.contract else f for f in files]
     if sized:
         raise SettingsError("a launch description fixes the size: give --launch or --size")
-    try:
-        content = json.loads(launch_file.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise FormatError(f"{launch_file} is not one JSON value: {error}") from None
-    if isinstance(content, dict):
-        content = content.get("launch", content)
-    launch = Launch.from_json(content, str(launch_file))
+    (launch, _), *others = read_launches(launch_file)
+    if others:
+        raise FormatError(f"{launch_file} is not one JSON value, and `drive` replays one launch")
     return [replace(file, launch=launch, contract=None) for file in files]
 
 

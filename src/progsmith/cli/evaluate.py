@@ -1,26 +1,24 @@
-"""Defines `progsmith evaluate samples` and `progsmith evaluate mapping`."""
+"""Defines the subcommands of `progsmith evaluate`."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from rich.console import RenderableType
 
 import progsmith
 from progsmith.cli.bars import showing_progress
-from progsmith.cli.options import CORPUS, AsJson, Flag, with_settings
+from progsmith.cli.launch_options import BuildOptions, Cpu, Devices, Gpu, WorkGroups
+from progsmith.cli.options import CORPUS, PREPROCESSOR, TIMING, AsJson, Flag, Out, with_settings
+from progsmith.cli.predictions import describe_augmentation, describe_mapping
 from progsmith.cli.sample_evaluation import describe_evaluation
-from progsmith.cli.terminal import plain, print_result
+from progsmith.cli.terminal import print_result
 from progsmith.cli.unused_options import warn_of_human_sources
 
 if TYPE_CHECKING:
     from progsmith import Settings
-    from progsmith.evaluation.mapping import MappingReport, Score
 
-_FIGURES = {"accuracy": ".1%", "speedup": ".2f", "paper_ratio": ".2f"}
-_HEADINGS = ("Training data", "Accuracy", "Speed-up", "The paper's ratio")
+Seeds = Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="Try N seeds.")]
 _SEED = Flag("--seed", "seed", int, "N", "Fix every random choice.")
 
 
@@ -62,44 +60,79 @@ def mapping(
         typer.Option(metavar="PREFIX", help="Predict only these. The default is npb-, or all."),
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Start with this seed.")] = 204,
-    seeds: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="Try N seeds.")] = 5,
+    seeds: Seeds = 5,
+    hold_out: Annotated[
+        str, typer.Option(metavar="WHAT", help="Leave out each program, or each suite.")
+    ] = "program",
+    predictor: Annotated[
+        str, typer.Option(metavar="NAME", help="Use the paper's tree, or a forest.")
+    ] = "tree",
+    features: Annotated[
+        list[str] | None,
+        typer.Option("--feature", metavar="COLUMN", help="Learn from these, and not F1 to F4."),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", metavar="CSV", help="Write each row's prediction.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Predict the faster of two devices, with and without the synthetic rows."""
+    """Predict the fastest of a table's choices, with and without the synthetic rows."""
     from progsmith.evaluation import evaluate_mapping
 
+    words: dict[str, Any] = {"hold_out": hold_out.lower(), "predictor": predictor.lower()}
     with showing_progress() as progress:
         report = evaluate_mapping(
-            benchmarks, synthetic, seeds=range(seed, seed + seeds), suite=suite, progress=progress
+            benchmarks,
+            synthetic,
+            seeds=range(seed, seed + seeds),
+            suite=suite,
+            features=features or (),
+            out=out,
+            progress=progress,
+            **words,
         )
-    print_result(_describe(report), asdict(report), as_json)
+    print_result(describe_mapping(report, words["hold_out"]), asdict(report), as_json)
 
 
-def _describe(report: "MappingReport") -> Iterator[RenderableType]:
-    from rich.table import Table
+@with_settings((_SEED,), TIMING[:-1], PREPROCESSOR)
+def augmentation(
+    benchmarks: Annotated[
+        Path, typer.Argument(metavar="PATH", help="Read suites of kernels, in a folder or archive.")
+    ],
+    *,
+    mined: Annotated[
+        list[str],
+        typer.Option(metavar="SOURCE", help="Take mined kernels from here. It may be repeated."),
+    ],
+    out: Out,
+    model: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Sample this model, not the ready-made one.")
+    ] = None,
+    count: Annotated[
+        int, typer.Option("--count", "-n", metavar="N", min=1, help="Add N kernels of each kind.")
+    ] = 100,
+    seeds: Seeds = 5,
+    cpu: Cpu = None,
+    gpu: Gpu = None,
+    devices: Devices = None,
+    work_groups: WorkGroups = None,
+    build_options: BuildOptions = None,
+    as_json: AsJson = False,
+    settings: "Settings",
+) -> None:
+    """Find out whether samples help a predictor more than as many mined kernels do."""
+    from progsmith.pipeline.augmentation import evaluate_augmentation
+    from progsmith.pipeline.dataset import DatasetRequest
 
-    yield plain(
-        f"{report.rows:,} rows of {len(report.programs):,} programs, each left out in turn. "
-        f"The static choice is the {report.static_device}, right in {report.static_accuracy:.1%}; "
-        f"a perfect predictor's speed-up is {report.best_speedup:.2f}.\n"
-    )
-    table = Table(*_HEADINGS, box=None, pad_edge=False)
-    table.add_row("Benchmarks", *_cells(report.benchmarks_only))
-    if report.with_synthetic:
-        table.add_row("With synthetic", *_cells(report.with_synthetic))
-    yield table
-    seeds = [score.seed for score in report.benchmarks_only]
-    yield plain(
-        f"\nFigures are for seed {seeds[0]}"
-        + (f", with the range over {len(seeds)} seeds.\n" if len(seeds) > 1 else ".\n")
-        + "Speed-up: the geometric mean of static time / predicted time. Above 1 is faster.\n"
-        "The paper's ratio: the mean of predicted time / static time. The paper calls it a "
-        "speed-up, but above 1 is slower."
-    )
-
-
-def _cells(scores: Sequence["Score"]) -> Iterator[str]:
-    for name, style in _FIGURES.items():
-        values = [getattr(score, name) for score in scores]
-        spread = f" ({min(values):{style}} to {max(values):{style}})" if len(values) > 1 else ""
-        yield f"{values[0]:{style}}{spread}"
+    request = DatasetRequest(cpu, gpu, devices or (), work_groups or (), build_options or ())
+    with showing_progress() as progress:
+        report = evaluate_augmentation(
+            *(benchmarks, mined, out),
+            model=model,
+            count=count,
+            seeds=range(settings.seed, settings.seed + seeds),
+            request=request,
+            settings=settings,
+            progress=progress,
+        )
+    print_result(describe_augmentation(report), asdict(report), as_json)

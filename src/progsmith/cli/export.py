@@ -2,41 +2,59 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from progsmith.cli.bars import showing_progress
-from progsmith.cli.options import AsJson, Out
-from progsmith.cli.terminal import plain, print_result
+from progsmith.cli.launch_options import Launches, Scalars, parse_scalars
+from progsmith.cli.options import PREPROCESSOR, AsJson, Flag, Out, with_settings
+from progsmith.cli.terminal import first_few, plain, print_result
 from progsmith.errors import SettingsError, SourceError
 
-_MOST_SHOWN = 20
+if TYPE_CHECKING:
+    from progsmith import Settings
+
+_LANGUAGES = ("opencl", "cuda", "c")
+_RECORDING = (
+    Flag("--size", "execution.sizes", list[int], "N", "Keep a checksum for N work-items."),
+    Flag("--device", "execution.device", str, "DEVICE", "Take the checksums from this device."),
+    Flag("--seed", "seed", int, "N", "Fix the random input data."),
+)
 
 
-def export(
+@with_settings(_RECORDING, PREPROCESSOR)
+def export_programs(
     paths: Annotated[
-        list[Path], typer.Argument(metavar="PATH", help="Read C files, or folders of them.")
+        list[Path],
+        typer.Argument(metavar="PATH", help="Read OpenCL kernels or C functions, or folders."),
     ],
     *,
     out: Out,
-    language: Annotated[
-        str, typer.Option("--as", metavar="LANGUAGE", help="Write this language, which must be c.")
+    target: Annotated[
+        str, typer.Option("--as", metavar="LANGUAGE", help="Write opencl, cuda or c.")
     ],
+    scalars: Scalars = None,
+    launches: Launches = None,
     as_json: AsJson = False,
+    settings: "Settings",
 ) -> None:
-    """Give C functions a `main` that runs them on defined inputs, and a Makefile."""
-    if language != "c":
-        raise SettingsError(f"--as {language}: progsmith can so far export only C functions, as c")
-    from progsmith.export.folder import export_c
+    """Write each program with a host that checks and times it, and one Makefile for all."""
+    language: Any = target.lower()
+    if language not in _LANGUAGES:
+        raise SettingsError(f"--as {target}: the languages are {', '.join(_LANGUAGES)}")
+    from progsmith.pipeline import export
 
     with showing_progress() as progress:
-        report = export_c(paths, out, progress)
+        report = export.export_programs(
+            *(paths, language, out),
+            scalars=parse_scalars(scalars),
+            launches=launches or (),
+            settings=settings,
+            progress=progress,
+        )
     reasons = [f"{file}, {reason}" for file, reason in report.left_out.items()]
     if not report.exported:
         raise SourceError(f"nothing could be exported: {reasons[0]}")
-    lines = [plain(f"Left out: {reason}") for reason in reasons[:_MOST_SHOWN]]
-    if len(reasons) > _MOST_SHOWN:
-        lines.append(plain(f"Left out: {len(reasons) - _MOST_SHOWN:,} more; see --json"))
     summary = f"Exported {report.exported:,} to {out}; `make -C {out} check` builds and runs them"
-    print_result([*lines, plain(summary, "bold")], asdict(report), as_json)
+    print_result([*first_few("Left out", reasons), plain(summary, "bold")], asdict(report), as_json)

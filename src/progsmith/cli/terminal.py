@@ -3,7 +3,7 @@
 import json
 import logging
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 
 _LABEL_STYLES = {"error": "bold red"}
+_MOST_REMARKS = 20
 
 
 @cache
@@ -31,6 +32,13 @@ def printable(value: object) -> str:
 
 def plain(value: object, style: str = "") -> Text:
     return Text(printable(value), style)
+
+
+def first_few(heading: str, remarks: Sequence[str]) -> list[Text]:
+    """Give a line for each remark, up to a limit. `--json` has them all."""
+    more = len(remarks) - _MOST_REMARKS
+    shown = [*remarks[:_MOST_REMARKS], *([f"{more:,} more; see --json"] if more > 0 else [])]
+    return [plain(f"{heading}: {remark}") for remark in shown]
 
 
 def error_message(error: BaseException) -> str:

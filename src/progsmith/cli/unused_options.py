@@ -31,9 +31,11 @@ SETTINGS_READ: dict[str, tuple[str, ...]] = {
     "sample": (*_SAMPLING, *_CHECKING, "text.suffixes", *_MEASURING, "pretrained_model"),
     "vary": (*_SAMPLING, *_CHECKING, *_MEASURING, "corpus.repair", "pretrained_model"),
     "samples": (*_MINING, "seed"),
+    "augmentation": (*_WORKERS, "work_dir", "seed", "device", "corpus", "sampling", "execution"),
     "sweep": _EVERYTHING,
     "drive": _DRIVING,
     "dataset": (*_DRIVING, *_MEASURING),
+    "export_programs": ("work_dir", "workers", "seed", "execution", *_MEASURING),
     "features": (*_WORKERS, *_MEASURING),
     "doctor": ("work_dir", "cluster", "execution", "corpus.clang"),
     "preprocess": (

@@ -103,7 +103,7 @@ class Costs:
         )
         gains = ((term(best) - term(plan), earns) for term, earns in terms)
         gain = sum(gain if earns else min(gain, 0) for gain, earns in gains)
-        if change is Change.GROUP and plan.group_items > best.group_items:
+        if change is Change.GROUP and plan.launch.group_items > best.launch.group_items:
             gain += self._gaps(best, plan) - self._gaps(plan, best)
         return gain
 

@@ -1,9 +1,11 @@
 """Describes a launch, with all that is needed to run a kernel again in the same way."""
 
 import math
+from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from progsmith.config.section import Section
@@ -43,6 +45,26 @@ class Argument(Section):
     @property
     def bytes(self) -> int:
         return math.prod(self.shape) * self.stride
+
+    def numbers_in(self, data: NDArray[np.uint8]) -> Iterator[NDArray[Any]]:
+        """Yield a view of each field in the bytes of some elements, with a row for each."""
+        for offset, name, length in self.fields:
+            of = np.dtype(name)
+            shape = (len(data) // self.stride, length)
+            yield np.ndarray(shape, of, data.data, offset, (self.stride, of.itemsize))
+
+    def with_value(self, value: float) -> Self:
+        """Give each of its numbers this value. Raise ValueError if one cannot hold it."""
+        changes: dict[str, Any] = {}
+        for _, of, _ in self.fields:
+            if of.startswith("float"):
+                changes["floats"] = (float(value),) * 2
+                continue
+            low, high = (0, 1) if of == "bool" else (np.iinfo(of).min, np.iinfo(of).max)
+            if value % 1 or not low <= value <= min(high, 2**63 - 1):
+                raise ValueError(f"{self.name} is of the type {of}, and cannot be {value}")
+            changes["integers"] = (int(value),) * 2
+        return self.model_copy(update=changes)
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -91,8 +113,18 @@ class Launch(Described):
         return math.prod(self.global_size)
 
     @property
+    def group_items(self) -> int:
+        return math.prod(self.local_size)
+
+    @property
     def bytes(self) -> int:
         return sum(a.bytes + a.margin * a.stride for a in self.arguments if a.kind != "local")
+
+    @property
+    def transferred_bytes(self) -> int:
+        """Every buffer is copied to the device, and those that may be written are copied back."""
+        copied = (a for a in self.arguments if a.kind in ("global", "constant", "image"))
+        return sum(a.bytes * (1 + a.writable) for a in copied)
 
     @model_validator(mode="after")
     def _groups_fill_the_range(self) -> Self:

@@ -1,6 +1,6 @@
 """Searches for launches under which a kernel does its work soon, in bounds and without races."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -26,11 +26,21 @@ _LARGEST_GROUP = 4096
 
 
 class Planner:
-    """Its plans depend on nothing but its arguments. `effort` scales the search's budget."""
+    """Its plans depend on nothing but its arguments. `effort` scales the search's budget.
 
-    def __init__(self, kernel: Kernel, limits: Limits, seed: int, effort: float = 1) -> None:
-        self._kernel, self._limits, self._seed = kernel, limits, seed
-        self._summary = KernelSummary(kernel)
+    `scalars` fixes arguments by name. It raises ValueError if one cannot have its value.
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        limits: Limits,
+        seed: int,
+        effort: float = 1,
+        scalars: Mapping[str, float] | None = None,
+    ) -> None:
+        self._kernel, self._limits, self._seed, self._scalars = kernel, limits, seed, scalars
+        self._summary = KernelSummary(kernel, scalars)
         self._space, self._costs = SearchSpace(self._summary, limits), Costs(self._summary)
         self._make = partial(make_plan, self._summary, limits=limits, seed=seed)
         self._plans: dict[LaunchTemplate, Plan] = {}
@@ -64,6 +74,11 @@ class Planner:
         """Scale a plan to up to `items` work-items, and say why it has far fewer, if it has."""
         return Scaling(self._summary, self._make, checked, self._budget).to(items)
 
+    def steadied(self, checked: Plan) -> Plan:
+        """Give a plan of the same size whose buffers and loops grow no faster than they must."""
+        scaling = Scaling(self._summary, self._make, checked, self._budget)
+        return self._plan(scaling.steady_template())
+
     def with_larger_buffers(self, plan: Plan) -> Plan:
         return self._plan(replace(plan.template, slack=_SLACK))
 
@@ -76,7 +91,7 @@ class Planner:
         if self._limits.allow(sides[:1]) or not costs.misfits_group(plan):
             return ()
         limits = replace(self._limits, group_items=_LARGEST_GROUP, group_sides=sides)
-        free = next(Planner(self._kernel, limits, self._seed).plans())
+        free = next(Planner(self._kernel, limits, self._seed, scalars=self._scalars).plans())
         group = free.launch.local_size
         return () if costs.simulated(free) or self._limits.allow(group) else group
 

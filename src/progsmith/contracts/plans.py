@@ -1,6 +1,5 @@
 """A plan is a launch together with what the kernel is expected to do under it."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -40,10 +39,6 @@ class Plan:
         """The number of arrays and buffers that it may overrun."""
         early = sum(each.first_written < 0 for each in self.bounds.footprints)
         return len(self.bounds.overruns) + early
-
-    @property
-    def group_items(self) -> int:
-        return math.prod(self.launch.local_size)
 
     @property
     def steps(self) -> float:

@@ -9,6 +9,7 @@ from progsmith.contracts.search_space import with_scalars
 from progsmith.contracts.templates import OPEN, KernelSummary, LaunchTemplate
 
 _TIMED_STEPS = 1e9
+_PROBED_ITEMS, _HELD = 1 << 16, 16
 
 
 class Scaling:
@@ -35,6 +36,26 @@ class Scaling:
         if self._checked.template.widths != OPEN:
             return plan.launch, "its strides allow no wider range"
         return plan.launch, reason or "it cannot tell more work-items apart"
+
+    def steady_template(self) -> LaunchTemplate:
+        """Hold back each scalar that needlessly makes a work-item's share of the job grow.
+
+        A host that adds rows to a matrix leaves their length alone.
+        """
+        checked = self._checked
+        plan = self._plan(replace(checked.template, shrink=1), _PROBED_ITEMS)
+        for index in self._summary.scalars:
+            if not isinstance(plan.template.scalars[index], tuple):
+                continue
+            for value in sorted({_HELD, checked.launch.arguments[index].integers[0]}):
+                if self._budget < 0 or not _outgrows(plan, checked):
+                    break
+                held = self._plan(with_scalars({index: value}, plan.template), _PROBED_ITEMS)
+                is_sound = held.hazards <= checked.hazards and not self._idles(held)
+                if is_sound and _outgrows(plan, held) and not self._adds_race(held):
+                    plan = held
+                    break
+        return replace(plan.template, shrink=checked.template.shrink)
 
     def _plan(self, template: LaunchTemplate, items: int) -> Plan:
         plan = self._make(template, items)
@@ -113,3 +134,10 @@ class Scaling:
             return True
         known = {race.region for race in self._checked.simulation.races}
         return any(race.region not in known for race in plan.simulation.races)
+
+
+def _outgrows(plan: Plan, other: Plan) -> bool:
+    """Tell whether a work-item has over twice the bytes or the steps that it has in the other."""
+    mine, theirs = (p.launch.bytes / p.launch.work_items for p in (plan, other))
+    is_larger = plan.excess > other.excess if plan.excess or other.excess else mine > 2 * theirs
+    return is_larger or plan.bounds.steps > 2 * other.bounds.steps

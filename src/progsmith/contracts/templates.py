@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Literal
@@ -70,8 +71,14 @@ class LaunchTemplate:
 class KernelSummary:
     """What a kernel's text says of the choices that matter."""
 
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Kernel, fixed: Mapping[str, float] | None = None) -> None:
+        """`fixed` has the values that the user gives to scalars, by their names."""
         self.kernel = kernel
+        self._fixed = {
+            n: argument.with_value(fixed[argument.name])
+            for n, argument in enumerate(kernel.arguments)
+            if fixed and argument.kind == "value" and argument.name in fixed
+        }
         queries = {node.query for node in kernel.nodes if isinstance(node, RangeQuery)}
         variables = {node.symbol for node in kernel.nodes if isinstance(node, Reference)}
         self.ids = {(v.query, v.axis) for v in variables if isinstance(v, RangeVariable)}
@@ -88,7 +95,11 @@ class KernelSummary:
             or bool(self.tiles)
             or not queries.isdisjoint(SIZES[1:])
         )
-        self.scalars = [n for n, argument in enumerate(kernel.arguments) if _is_scalar(argument)]
+        self.scalars = [
+            n
+            for n, each in enumerate(kernel.arguments)
+            if _is_scalar(each) and n not in self._fixed
+        ]
         functions = (*kernel.functions.values(), kernel.globals)
         numbers = chain(*self.tiles, *(function.constants for function in functions))
         counts = Counter(number for number in numbers if 2 < number <= _LARGEST_CONSTANT)
@@ -111,8 +122,11 @@ class KernelSummary:
             local_size=local_size,
             seed=seed,
             arguments=tuple(
-                _valued(argument, scalar if _is_scalar(argument) else "data", template, measures)
-                for argument, scalar in zip(self.kernel.arguments, template.scalars, strict=True)
+                self._fixed.get(n)
+                or _valued(
+                    each, template.scalars[n] if _is_scalar(each) else "data", template, measures
+                )
+                for n, each in enumerate(self.kernel.arguments)
             ),
         )
 

@@ -1,18 +1,24 @@
-"""The device-mapping experiment of Cummins et al. (CGO 2017): CPU or GPU, by a decision tree."""
+"""The device-mapping experiment of Cummins et al. (CGO 2017), for any table of choices."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
 from statistics import fmean, geometric_mean
+from typing import Literal
 
 from progsmith.arguments import checked
 from progsmith.errors import SettingsError, SourceError
-from progsmith.evaluation.timings import DEVICES, TimingRow, read_timings
-from progsmith.extras import needing
+from progsmith.evaluation.estimates import Predictions, Quality, Scorer, check_destination
+from progsmith.evaluation.predictors import PREDICTORS, Forest, PredictorName, Tree
+from progsmith.evaluation.timings import TimingRow, Timings, label_of, read_timings
 from progsmith.progress import Progress, silent
 
+HeldOut = Literal["program", "suite"]
+
 PAPER_SEED, PAPER_SUITE = 204, "npb-"
+NAMING_OF_SUITES = "give each suite a folder, or name its files SUITE-VERSION-PROGRAM-KERNEL.cl"
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,11 @@ class MappingReport:
     """The speed-up of a predictor that is always right."""
     benchmarks_only: Sequence[Score]
     with_synthetic: Sequence[Score]
+    choices: Sequence[str] = ()
+    ties: int = 0
+    """The rows among them that count for no accuracy."""
+    estimates: dict[str, Quality] = field(default_factory=dict)
+    """With intervals: `benchmarks_only`, and perhaps `with_synthetic` and its `gain`."""
 
 
 @checked
@@ -48,48 +59,108 @@ def evaluate_mapping(
     *,
     seeds: Sequence[int] = range(PAPER_SEED, PAPER_SEED + 5),
     suite: str | None = None,
+    hold_out: HeldOut = "program",
+    predictor: PredictorName = "tree",
+    features: Sequence[str] = (),
+    out: str | Path | None = None,
     progress: Progress = silent,
 ) -> MappingReport:
-    """Leave out, in turn, each program whose name starts with `suite`, and predict its rows.
+    """Predict the rows of the programs whose names start with `suite`, and write them to `out`.
 
     By default those are the NPB programs if there are any, as in the paper, and otherwise all.
+    Each program, or each suite, is left out of the training in turn.
     """
-    if not seeds or not all(0 <= seed < 2**32 for seed in seeds):
-        raise SettingsError("at least one seed is needed, and each must be from 0 to 2^32 - 1")
-    real = read_timings(Path(benchmarks))
-    extra = read_timings(Path(synthetic)) if synthetic else ()
+    check_seeds(seeds)
+    if out:
+        check_destination(Path(out))
+    choices, real = read_timings(Path(benchmarks), features)
+    extra = read_timings(Path(synthetic), features, choices).rows if synthetic else ()
+    require_several(real, hold_out, Path(benchmarks))
     tested = _tested(real, suite, Path(benchmarks))
-    static = Counter(row.best for row in tested).most_common(1)[0][0]
+    scorer = Scorer(Timings(choices, tested))
+
+    def fit(rows: Sequence[TimingRow], held_out: str, seed: int) -> Tree | Forest:
+        return PREDICTORS[predictor](rows, seed)
+
     trainings = [real, [*real, *extra]] if extra else [real]
-    scores: list[Score] = []
+    found: list[list[list[int]]] = []
     for training in trainings:
+        found.append([])
         for seed in seeds:
-            progress("Evaluating", len(scores), len(trainings) * len(seeds))
-            scores.append(score(tested, _predict(training, tested, seed), static, seed))
-    progress("Evaluating", len(scores), len(scores))
+            progress("Evaluating", sum(map(len, found)), len(trainings) * len(seeds))
+            found[-1].append(cross_validated(training, tested, hold_out, fit, seed))
+    progress("Evaluating", len(found) * len(seeds), len(found) * len(seeds))
+    estimates = {"benchmarks_only": scorer.quality(found[0])}
+    if extra:
+        estimates |= {"with_synthetic": scorer.quality(found[1]), "gain": scorer.gain(*found[::-1])}
+    if out:
+        scorer.write(Path(out), dict(zip(["", "_with_synthetic"], found, strict=False)))
+
+    def scores(predictions: Predictions) -> list[Score]:
+        return [
+            score(tested, own, scorer.static, seed)
+            for seed, own in zip(seeds, predictions, strict=True)
+        ]
+
     return MappingReport(
         programs=sorted({row.program for row in tested}),
         rows=len(tested),
         synthetic_rows=len(extra),
-        static_device=DEVICES[static],
-        static_accuracy=fmean(row.best == static for row in tested),
-        best_speedup=geometric_mean(row.times[static] / min(row.times) for row in tested),
-        benchmarks_only=scores[: len(seeds)],
-        with_synthetic=scores[len(seeds) :],
+        static_device=label_of(choices[scorer.static]),
+        static_accuracy=scorer.static_accuracy,
+        best_speedup=scorer.best_speedup,
+        benchmarks_only=scores(found[0]),
+        with_synthetic=scores(found[1]) if extra else [],
+        choices=list(map(label_of, choices)),
+        ties=sum(row.is_tie for row in tested),
+        estimates=estimates,
     )
 
 
 def score(rows: Sequence[TimingRow], choices: Sequence[int], static: int, seed: int) -> Score:
     pairs = list(zip(rows, choices, strict=True))
+    clear = [(row, choice) for row, choice in pairs if not row.is_tie] or pairs
     slowdowns = defaultdict(list)
     for row, choice in pairs:
         slowdowns[row.program, row.dataset].append(row.times[choice] / row.times[static])
     return Score(
         seed,
-        accuracy=fmean(row.best == choice for row, choice in pairs),
+        accuracy=fmean(row.best == choice for row, choice in clear),
         speedup=geometric_mean(row.times[static] / row.times[choice] for row, choice in pairs),
         paper_ratio=fmean(map(fmean, slowdowns.values())),
     )
+
+
+def cross_validated(
+    training: Sequence[TimingRow],
+    tested: Sequence[TimingRow],
+    hold_out: HeldOut,
+    fit: Callable[[Sequence[TimingRow], str, int], Tree | Forest],
+    seed: int,
+) -> list[int]:
+    """Predict each row with a model that has seen no row of its program, or of its suite.
+
+    `fit` gets the rows that it may learn from, the name of what is held out, and the seed.
+    """
+    group_of, choices = attrgetter(hold_out), dict[TimingRow, int]()
+    for group in dict.fromkeys(map(group_of, tested)):
+        model = fit([row for row in training if group_of(row) != group], group, seed)
+        rows = [row for row in tested if group_of(row) == group]
+        choices |= dict(zip(rows, model.choices(rows).tolist(), strict=True))
+    return [choices[row] for row in tested]
+
+
+def check_seeds(seeds: Sequence[int]) -> None:
+    if not seeds or not all(0 <= seed < 2**32 for seed in seeds):
+        raise SettingsError("at least one seed is needed, and each must be from 0 to 2^32 - 1")
+
+
+def require_several(rows: Sequence[TimingRow], hold_out: HeldOut, path: Path) -> None:
+    if len(set(map(attrgetter(hold_out), rows))) < 2:
+        hint = f"; {NAMING_OF_SUITES}" if hold_out == "suite" else ""
+        raise SourceError(
+            f"{path} has one {hold_out}, so leaving it out leaves nothing to train on{hint}"
+        )
 
 
 def _tested(rows: Sequence[TimingRow], suite: str | None, path: Path) -> list[TimingRow]:
@@ -99,23 +170,4 @@ def _tested(rows: Sequence[TimingRow], suite: str | None, path: Path) -> list[Ti
     tested = (starting(PAPER_SUITE) or list(rows)) if suite is None else starting(suite)
     if not tested:
         raise SourceError(f"no benchmark in {path} starts with {suite!r}")
-    if len({row.program for row in rows}) < 2:
-        raise SourceError(f"{path} has one program, so leaving it out leaves nothing to train on")
     return tested
-
-
-def _predict(training: Sequence[TimingRow], tested: Sequence[TimingRow], seed: int) -> list[int]:
-    """Predict each row's device with a tree that has seen no row of its program."""
-    with needing("evaluate", "the evaluation"):
-        import numpy as np
-        from sklearn.tree import DecisionTreeClassifier
-
-    features = np.array([r.features for r in training])
-    labels = np.array([r.best for r in training])
-    trained_on, predicted = (np.array([r.program for r in rows]) for rows in (training, tested))
-    questions, choices = np.array([r.features for r in tested]), np.zeros(len(tested), int)
-    for program in np.unique(predicted):
-        tree = DecisionTreeClassifier(criterion="entropy", random_state=seed)
-        tree.fit(features[trained_on != program], labels[trained_on != program])
-        choices[predicted == program] = tree.predict(questions[predicted == program])
-    return choices.tolist()

@@ -1,40 +1,34 @@
 """Takes files of kernels to rows of times. A fault in a kernel is that kernel's outcome.
 
 Each file becomes a `Job`. A `Testbed` checks batches of jobs, which finds the launches of their
-kernels, and then times those launches. Its workers run the functions of `tasks`.
+kernels, and then times those launches. Its workers run `checking` and `tasks`.
 """
 
 import logging
-import math
-import re
-import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import chain, filterfalse, islice
-from typing import TYPE_CHECKING, Self, TypeVar
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Self
 
 from progsmith.arguments import checked
 from progsmith.config import Settings
 from progsmith.contracts.contract import Contract
 from progsmith.contracts.launch import Launch
+from progsmith.execution.batches import CheckedFile, Job
 from progsmith.execution.devices import Device
+from progsmith.execution.jobs import job_for, keeps_meaning
 from progsmith.execution.outcomes import Row, Verdict
 from progsmith.execution.remote import RayTestbed
 from progsmith.execution.rows import rows_of
 from progsmith.execution.selection import open_inventory
 from progsmith.execution.sources import KernelFile, self_contained
-from progsmith.execution.tasks import CheckedFile, Job
-from progsmith.execution.testbed import Testbed
+from progsmith.execution.testbed import MOST_BATCH, Testbed, batches_for
 from progsmith.progress import Progress, silent
 
 if TYPE_CHECKING:
     from progsmith.analysis.inputs import ProgramFile
 
 logger = logging.getLogger(__name__)
-
-Item = TypeVar("Item")
-_LEAST_BATCH, _MOST_BATCH = 8, 32  # files, which a worker builds as one program
-_HARMLESS_OPTION = re.compile(r"-(cl-|[gOwW])")
 
 
 class Driver:
@@ -69,7 +63,7 @@ class Driver:
     @property
     def files_at_once(self) -> int:
         """This many files give each worker a full batch."""
-        return _MOST_BATCH * self._testbed.workers
+        return MOST_BATCH * self._testbed.workers
 
     def installed_devices(self) -> list[str]:
         """Return the names of the installed devices, in the order of their indices."""
@@ -126,14 +120,7 @@ class Driver:
                 progress("Driving kernels", rows[0].instance + 1, total)
 
     def job_for(self, file: KernelFile, sizes: tuple[int, ...] = ()) -> Job:
-        launch, contract = file.launch, file.contract
-        if contract and launch and not _is_instance(launch, contract):
-            contract = None
-        if contract and not self._keeps_meaning:
-            launch = contract = None
-        if contract and not launch:
-            launch = contract.launch(contract.least_n, self._settings.seed)
-        return Job(file.text, (launch,) if launch else (), sizes, contract=contract)
+        return job_for(file, self._settings.seed, sizes, is_as_proved=self._keeps_meaning)
 
     @cached_property
     def _keeps_meaning(self) -> bool:
@@ -141,24 +128,20 @@ class Driver:
 
     def check_jobs(self, jobs: Sequence[Job]) -> Callable[[], list[CheckedFile]]:
         """Share the jobs among the workers, and give a function that waits for their results."""
-        futures = [self._testbed.check(batch) for batch in self._batches(jobs)]
+        futures = [self._testbed.check(batch) for batch in batches_for(self._testbed.workers, jobs)]
         return lambda: [kernels for future in futures for kernels in future.result()]
 
     def time_checked(
         self, files: Mapping[int, KernelFile], results: Sequence[CheckedFile]
     ) -> Iterator[list[Row]]:
         """Time the launches that the check found in these numbered files, and yield their rows."""
-        batches, numbered = self._batches(results), iter(files.items())
+        batches, numbered = batches_for(self._testbed.workers, results), iter(files.items())
         options = self._settings.execution.build_options
         for batch, (device, timings) in zip(batches, self._testbed.time(batches), strict=True):
             left = iter(timings)
             for kernels in batch:
                 instance, file = next(numbered)
                 yield list(rows_of(instance, file.name, device, options, kernels, left))
-
-    def _batches(self, items: Sequence[Item]) -> list[Sequence[Item]]:
-        size = min(max(math.ceil(len(items) / self._testbed.workers), _LEAST_BATCH), _MOST_BATCH)
-        return [items[start : start + size] for start in range(0, len(items), size)]
 
 
 def installed_devices(settings: Settings) -> list[str]:
@@ -168,14 +151,3 @@ def installed_devices(settings: Settings) -> list[str]:
             return driver.installed_devices()
     with open_inventory(settings) as inventory:
         return [device.name for device in inventory.devices]
-
-
-def keeps_meaning(build_options: str) -> bool:
-    """Tell whether the options leave a program as it was proved, and warn if they may not."""
-    if other := next(filterfalse(_HARMLESS_OPTION.match, shlex.split(build_options)), None):
-        logger.warning("contracts are not used, since %s may change what was proved", other)
-    return not other
-
-
-def _is_instance(launch: Launch, contract: Contract) -> bool:
-    return launch == contract.launch(contract.n_for(launch.work_items), launch.seed)

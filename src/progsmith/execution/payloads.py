@@ -1,7 +1,6 @@
 """Makes the data of arguments, and compares results. Data is a flat array of bytes."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,7 @@ def make_data(argument: Argument, *seed: int) -> Bytes:
     """Return random data for the argument's margin, followed by that for its elements."""
     data = np.zeros(argument.bytes + argument.margin * argument.stride, np.uint8)
     source = np.random.PCG64(seed)
-    for numbers in numbers_in(data, argument):
+    for numbers in argument.numbers_in(data):
         if numbers.dtype.kind == "f":
             low, high = argument.floats
             drawn = low + (high - low) * (source.random_raw(min(numbers.size, _PERIOD)) / 2.0**64)
@@ -52,14 +51,6 @@ def _integers(source: np.random.PCG64, count: int, low: int, high: int) -> NDArr
         return drawn.astype(np.int64) + low
     shuffles = math.ceil(min(count, _PERIOD) / width)
     return source.random_raw((shuffles, width)).argsort(kind="stable").ravel() + low
-
-
-def numbers_in(data: Bytes, argument: Argument) -> Iterator[NDArray[Any]]:
-    """Yield a view of each field, with a row for each element."""
-    for offset, name, length in argument.fields:
-        of = np.dtype(name)
-        shape = (len(data) // argument.stride, length)
-        yield np.ndarray(shape, of, data.data, offset, (argument.stride, of.itemsize))
 
 
 def changed(before: NDArray[Any], after: NDArray[Any]) -> NDArray[np.bool_]:

@@ -2,16 +2,19 @@
 
 import fcntl
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import cached_property, partial
 
 from progsmith.config import Settings
+from progsmith.execution.batches import CheckedFile, Job
+from progsmith.execution.choices import Choice
+from progsmith.execution.comparison import Comparison, MeasuredFile
 from progsmith.execution.devices import Device
+from progsmith.execution.rows import require_device
 from progsmith.execution.selection import names_a_cpu
-from progsmith.execution.tasks import CheckedFile, Job
-from progsmith.execution.testbed import Testbed, TimedBatch
+from progsmith.execution.testbed import LEAST_BATCH, Testbed, TimedBatch
 from progsmith.workers import RayPool, for_this_node, join_cluster, worker_state
 
 
@@ -40,6 +43,46 @@ class RayTestbed:
 
     def time(self, batches: Sequence[Sequence[CheckedFile]]) -> Iterator[TimedBatch]:
         return map(Future.result, [self._pool.submit(_time, files) for files in batches])
+
+
+class RayComparison:
+    """Stands in for a `Comparison`. Each wave of files stays on one node, for all the choices."""
+
+    def __init__(self, settings: Settings, choices: Sequence[Choice]) -> None:
+        cluster = join_cluster(settings)
+        on_cpus = all(names_a_cpu(choice.device) for choice in choices)
+        allocation = cluster.allocate(on_gpus=cluster.has_gpus and not on_cpus)
+        opening = partial(_open_comparison, settings, choices)
+        self._pool = RayPool(allocation, opening, retry_lost=True)
+        self.files_at_once = LEAST_BATCH
+
+    def close(self) -> None:
+        self._pool.close()
+
+    @cached_property
+    def devices(self) -> list[str]:
+        return self._pool.submit(_devices).result()
+
+    def measure(self, waves: Iterable[Sequence[Job]]) -> Iterator[list[MeasuredFile]]:
+        devices = self.devices
+        return map(Future.result, [self._pool.submit(_measure, jobs, devices) for jobs in waves])
+
+
+def _open_comparison(settings: Settings, choices: Sequence[Choice]) -> Comparison:
+    return Comparison(for_this_node(settings, 1), choices)
+
+
+def _devices() -> list[str]:
+    return worker_state().devices
+
+
+def _measure(jobs: Sequence[Job], devices: Sequence[str]) -> list[MeasuredFile]:
+    for theirs, ours in zip(devices, _devices(), strict=True):
+        require_device(ours, theirs)
+    with _node_lock(fcntl.LOCK_SH):
+        checked = worker_state().check(jobs)
+    with _node_lock(fcntl.LOCK_EX):
+        return worker_state().time(checked)
 
 
 def _open(settings: Settings, choice: str) -> Testbed:

@@ -50,7 +50,7 @@ def drive_to_file(
             return known
 
         for rows in driver.time_by_file(files, skip=is_done, progress=progress):
-            require_device(rows[0], device)
+            require_device(rows[0].device, device)
             table.append(list(map(asdict, rows)), sources[rows[0].instance], setup)
         return table.rows()
 

@@ -1,14 +1,13 @@
 """Turns the verdicts and timings of a file's kernels into rows."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 
 from progsmith.contracts.launch import Launch
 from progsmith.errors import SettingsError
+from progsmith.execution.batches import CheckedFile
 from progsmith.execution.outcomes import Failure, Row
 from progsmith.execution.running import Timing
-from progsmith.execution.tasks import CheckedFile
 
 
 def rows_of(
@@ -36,10 +35,10 @@ def rows_of(
             yield from _runs(_sized(replace(row, detail=note), launch), next(timings))
 
 
-def require_device(row: Row, device: str) -> None:
-    if row.device != device:
+def require_device(found: str, device: str) -> None:
+    if found != device:
         raise SettingsError(
-            f"the cluster's nodes differ: one has {device}, another {row.device}; "
+            f"the cluster's nodes differ: one has {device}, another {found}; "
             "times of several devices can only go to stdout"
         )
 
@@ -50,7 +49,7 @@ def _sized(row: Row, launch: Launch | None) -> Row:
     return replace(
         row,
         global_size=launch.work_items,
-        local_size=math.prod(launch.local_size),
+        local_size=launch.group_items,
         global_shape="x".join(map(str, launch.global_size)),
         local_shape="x".join(map(str, launch.local_size)),
     )

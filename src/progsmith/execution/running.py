@@ -1,21 +1,24 @@
-"""Runs one built kernel under one launch: for the four-run check, for timing, or for Oclgrind."""
+"""Runs one built kernel under one launch: to check, time or checksum it, or for Oclgrind."""
 
 import math
 import os
 import re
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
 
 from progsmith.config import ExecutionSettings
+from progsmith.contracts.checksums import Checksum, checksum_of, host_data
 from progsmith.contracts.launch import Launch
 from progsmith.execution.devices import Session
 from progsmith.execution.memory import GuardedBuffer, ImageObject, PlainBuffer
 from progsmith.execution.outcomes import Failure, Outcome
-from progsmith.execution.payloads import Bytes, changed, differ, make_data, numbers_in
+from progsmith.execution.payloads import Bytes, changed, differ, make_data
 from progsmith.execution.runtimes import opencl
 from progsmith.execution.steps import limit_time
 
@@ -25,6 +28,8 @@ Result = TypeVar("Result")
 
 # The time limit is multiplied by these for a timed launch, and on a simulator.
 _TIMED_FACTOR, _SIMULATED_FACTOR = 10, 20
+# A round makes the runs that were asked for, more if they are very short, and fewer if long.
+_SHORTEST_ROUND, _LONGEST_ROUND = 0.003, 0.03
 _OUTCOMES_OF_STATUSES = {
     Outcome.INVALID_DYNAMIC_PARAMS: """INVALID_WORK_DIMENSION INVALID_WORK_GROUP_SIZE
         INVALID_WORK_ITEM_SIZE INVALID_GLOBAL_WORK_SIZE INVALID_BUFFER_SIZE INVALID_IMAGE_SIZE""",
@@ -84,17 +89,28 @@ class Runner:
     def time(self) -> list[Timing]:
         self._bind(GuardedBuffer)
         payload = self._payload(0)
-        output = self._first_run(payload)
-        moved = sum(b.argument.bytes * (1 + b.argument.writable) for b in self._buffers.values())
-        memory = [self._info("LOCAL_MEM_SIZE"), self._info("PRIVATE_MEM_SIZE")]
-        timings = []
-        for _ in range(self._settings.runs):
-            copies = [buffer.write(payload[index]) for index, buffer in self._buffers.items()]
-            run = self._enqueue(self._settings.timeout_seconds * _TIMED_FACTOR)
-            copies += [self._buffers[index].read(data) for index, data in output.items()]
-            transfer, kernel = sum(map(_nanoseconds, copies)), _nanoseconds(run)
-            timings.append(Timing(memory[0], memory[1], moved, transfer, kernel))
-        return timings
+        return list(islice(self._timings(payload, self._first_run(payload)), self._settings.runs))
+
+    def time_round(self) -> list[Timing]:
+        """Time a few runs on new buffers. The first only warms up, unless it takes the round."""
+        self._bind(GuardedBuffer)
+        payload = self._payload(0)
+        self._send(payload, 0)  # No timed transfer is to meet a new page of memory.
+        output, timings, start = self._receive(), [], time.monotonic()
+        for timing in self._timings(payload, output):
+            timings.append(timing)
+            has_enough = len(timings) > self._settings.runs
+            if time.monotonic() - start > (_SHORTEST_ROUND if has_enough else _LONGEST_ROUND):
+                break
+        self._require_in_bounds()
+        return timings[1:] or timings
+
+    def checksum(self) -> Checksum:
+        """Run on the data that an exported host makes, and sum up the changes as it does."""
+        self._bind(GuardedBuffer)
+        launch = self._launch
+        payload = {index: host_data(launch, index) for index in self._payload_indices}
+        return checksum_of(launch, payload, self._first_run(payload))
 
     def inspect(self) -> None:
         """Run once on Oclgrind, which reports on stderr."""
@@ -153,11 +169,23 @@ class Runner:
         return int(self._kernel.get_work_group_info(wanted, self._session.handle))
 
     def _payload(self, which: int) -> Payload:
-        return {
-            index: make_data(argument, self._launch.seed, which, index)
-            for index, argument in enumerate(self._launch.arguments)
-            if argument.kind not in ("local", "sampler")
-        }
+        arguments, seed = self._launch.arguments, self._launch.seed
+        return {n: make_data(arguments[n], seed, which, n) for n in self._payload_indices}
+
+    @property
+    def _payload_indices(self) -> list[int]:
+        arguments = enumerate(self._launch.arguments)
+        return [n for n, argument in arguments if argument.kind not in ("local", "sampler")]
+
+    def _timings(self, payload: Payload, output: Payload) -> Iterator[Timing]:
+        """Time one run after another, each with its transfers."""
+        memory = self._info("LOCAL_MEM_SIZE"), self._info("PRIVATE_MEM_SIZE")
+        moved = self._launch.transferred_bytes
+        while True:
+            copies = [buffer.write(payload[index]) for index, buffer in self._buffers.items()]
+            run = self._enqueue(self._settings.timeout_seconds * _TIMED_FACTOR)
+            copies += [self._buffers[index].read(data) for index, data in output.items()]
+            yield Timing(*memory, moved, sum(map(_nanoseconds, copies)), _nanoseconds(run))
 
     def _first_run(self, payload: Payload) -> Payload:
         """The driver compiles for the size of the work-group in this run."""
@@ -168,21 +196,31 @@ class Runner:
         self, payload: Payload, *, pattern: int = 0, reverse: bool = False, seconds: float = 0
     ) -> Payload:
         """Run the kernel once, and return what the writable arguments hold afterwards."""
+        self._send(payload, pattern)
+        self._enqueue(seconds or self._settings.timeout_seconds, reverse=reverse)
+        self._require_in_bounds()
+        return self._receive()
+
+    def _send(self, payload: Payload, pattern: int) -> None:
         for index, data in payload.items():
             if buffer := self._buffers.get(index):
                 buffer.guard(data, pattern * len(payload) + index)
                 buffer.write(data)
             else:
                 self._kernel.set_arg(index, data.tobytes())
-        self._enqueue(seconds or self._settings.timeout_seconds, reverse=reverse)
-        output = {}
-        for index, buffer in self._buffers.items():
-            argument = buffer.argument
+
+    def _require_in_bounds(self) -> None:
+        for buffer in self._buffers.values():
             if (place := buffer.stray_write()) is not None:
+                argument = buffer.argument
                 detail = f"it writes {argument.name}[{place}], of {argument.shape[0]} elements"
                 raise Failed(Outcome.OUT_OF_BOUNDS, detail)
-            if argument.writable:
-                output[index] = np.empty(argument.bytes, np.uint8)
+
+    def _receive(self) -> Payload:
+        output = {}
+        for index, buffer in self._buffers.items():
+            if buffer.argument.writable:
+                output[index] = np.empty(buffer.argument.bytes, np.uint8)
                 buffer.read(output[index])
         return output
 
@@ -203,7 +241,7 @@ class Runner:
         """Yield each field of each writable argument, as it is in each of the payloads."""
         for index, buffer in self._buffers.items():
             if (argument := buffer.argument).writable:
-                views = (numbers_in(p[index][-argument.bytes :], argument) for p in payloads)
+                views = (argument.numbers_in(p[index][-argument.bytes :]) for p in payloads)
                 yield from ((argument.name, field) for field in zip(*views, strict=True))
 
     def _first_difference(self, one: Payload, other: Payload) -> str | None:

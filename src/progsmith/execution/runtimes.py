@@ -88,13 +88,21 @@ def empty_cache() -> None:
         shutil.rmtree(entry, ignore_errors=True)
 
 
+def _has_first_cores(threads: str) -> bool:
+    """PoCL pins thread N to core N, and aborts if the process may not use that one."""
+    cores = range(int(threads or os.cpu_count() or 1))
+    return sys.platform == "linux" and os.sched_getaffinity(0).issuperset(cores)
+
+
 def _settings(runtime: Runtime | None, threads: str) -> dict[str, str]:
     match runtime:
         case Runtime.POCL if threads == SERIAL:
             return {"POCL_DEVICES": "basic"}
         case Runtime.POCL:
             count = {"POCL_MAX_PTHREAD_COUNT": threads, "POCL_CPU_MAX_CU_COUNT": threads}
-            return {"POCL_DEVICES": "pthread"} | (count if threads else {})
+            # Left to the scheduler, threads that wake for a short kernel often share one core.
+            pinned = os.environ.get("POCL_AFFINITY", str(int(_has_first_cores(threads))))
+            return {"POCL_DEVICES": "pthread", "POCL_AFFINITY": pinned} | (count if threads else {})
         case Runtime.INTEL if threads:
             return {"CL_CONFIG_CPU_TBB_NUM_WORKERS": "1" if threads == SERIAL else threads}
         case Runtime.OCLGRIND:

@@ -9,6 +9,7 @@ from progsmith.contracts.launch import Launch
 from progsmith.contracts.templates import Limits
 
 _MOST_STEPS, _MOST_IMAGE_SIDE = 1e9, 2048  # as for a launch that is searched for
+_BYTES_PER_STEP, _FREE_BYTES = 64, 1 << 20  # A statement seldom touches more.
 
 
 def sized_launches(
@@ -26,10 +27,12 @@ def under_contract(contract: Contract, limits: Limits, seed: int, size: int) -> 
     """Return a launch of up to so many work-items, and why it has far fewer, if it has."""
 
     def obstacle(n: int) -> str:
-        if not fits(contract.launch(n), limits):
+        launch, steps = contract.launch(n), value_at(contract.steps, n) * contract.work_items(n)
+        if launch.bytes > _FREE_BYTES + _BYTES_PER_STEP * steps:
+            return "most of its buffers would go unused"
+        if not fits(launch, limits):
             return "its buffers would not fit"
-        is_long = value_at(contract.steps, n) * contract.work_items(n) > _MOST_STEPS
-        return "it would run for too long" if is_long else ""
+        return "it would run for too long" if steps > _MOST_STEPS else ""
 
     n = wanted = contract.n_for(size)
     if reason := obstacle(wanted):

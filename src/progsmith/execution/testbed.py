@@ -1,27 +1,42 @@
 """Runs batches of kernels on one device of this machine, in worker processes."""
 
+import math
+import os
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from progsmith.config import Settings
+from progsmith.contracts.checksums import Checksum
 from progsmith.execution import tasks
+from progsmith.execution.batches import CheckedFile, Job, Setup
+from progsmith.execution.checking import check_batch
 from progsmith.execution.devices import Address
 from progsmith.execution.health import require_room
 from progsmith.execution.outcomes import Failure
 from progsmith.execution.running import Timing
 from progsmith.execution.selection import open_inventory
 from progsmith.execution.steps import begin_attempt, blame
-from progsmith.execution.tasks import CheckedFile, Job, Setup
+from progsmith.execution.tasks import Place
 from progsmith.workers import MachineError, Pool, WorkerLost, surviving_kills
 
 TimedBatch = tuple[str, list[list[Timing] | Failure]]
 """The name of a device, and its result for each launch of a batch."""
+TimeRound = Callable[[Collection[Place]], dict[Place, list[Timing] | Failure]]
+"""Times these launches briefly."""
+Item = TypeVar("Item")
+
 _MOST_TIMERS = 8  # Each has a thread for every core.
+LEAST_BATCH, MOST_BATCH = 8, 32  # files, which a worker builds as one program
+
+
+def batches_for(workers: int, items: Sequence[Item]) -> list[Sequence[Item]]:
+    size = min(max(math.ceil(len(items) / workers), LEAST_BATCH), MOST_BATCH)
+    return [items[start : start + size] for start in range(0, len(items), size)]
 
 
 class Testbed:
@@ -57,20 +72,55 @@ class Testbed:
 
     def time(self, batches: Sequence[Sequence[CheckedFile]]) -> Iterator[TimedBatch]:
         for start in range(0, len(batches), len(self._timers)):
-            with ExitStack() as stack:
-                runs = []
-                for timer, files in zip(self._timers, batches[start:], strict=False):
-                    timed = [each for each in files if any(kernel.launches for kernel in each)]
-                    runs.append(stack.enter_context(self._runs(timer, self.device.address, timed)))
-                for future in [self._threads.submit(run, tasks.prepare_batch) for run in runs]:
-                    future.result()
+            some = batches[start : start + len(self._timers)]
+            timed = [[f for f in files if any(kernel.launches for kernel in f)] for files in some]
+            with self._prepared(timed) as runs:
                 for run in runs:
                     yield self.device.name, run(tasks.time_batch)
+
+    @contextmanager
+    def timing_in_rounds(self, files: Sequence[CheckedFile]) -> Iterator[TimeRound]:
+        """Build the files once, for rounds between which other testbeds may take their turns."""
+        count = min(len(self._timers), math.ceil(len(files) / LEAST_BATCH))
+        shares = [
+            [kernels if n % count == own else [] for n, kernels in enumerate(files)]
+            for own in range(count)
+        ]
+        with self._prepared(shares) as runs:
+
+            def time_round(wanted: Collection[Place]) -> dict[Place, Any]:
+                task = partial(tasks.time_round, wanted=wanted)
+                return {k: v for run in runs for k, v in run(task, is_repeatable=True).items()}
+
+            yield time_round
+            for run in runs:
+                run(tasks.finish_batch)
+
+    def checksums(self, files: Sequence[CheckedFile]) -> Future[list[Checksum | Failure]]:
+        def work() -> Any:
+            with self._runs(self._checkers, self.device.address.serial(), files) as run:
+                return run(tasks.checksum_batch)
+
+        return self._threads.submit(work)
+
+    @contextmanager
+    def _prepared(
+        self, batches: Sequence[Sequence[CheckedFile]]
+    ) -> Iterator[list[Callable[..., Any]]]:
+        """Compile each batch in a timer of its own, and yield what runs tasks there."""
+        with ExitStack() as stack:
+            runs = [
+                stack.enter_context(self._runs(timer, self.device.address, files))
+                for timer, files in zip(self._timers, batches, strict=False)
+            ]
+            for future in [self._threads.submit(run, tasks.prepare_batch) for run in runs]:
+                future.result()
+            yield runs
 
     def _check(self, jobs: Sequence[Job]) -> list[CheckedFile]:
         # On one thread no race is left to chance, so a verdict is the same each time.
         with self._runs(self._checkers, self.device.address.serial(), jobs) as run:
-            files: list[CheckedFile] = run(tasks.check_batch)
+            files: list[CheckedFile] = run(check_batch)
         if self._oclgrind and any(k.verdict.passed for kernels in files for k in kernels):
             with self._runs(self._inspectors, self._oclgrind.address, files) as run:
                 files = run(tasks.inspect_batch)
@@ -88,13 +138,26 @@ class Testbed:
 
 
 def _run(
-    pool: Pool, setup: Setup, batch: Sequence[Any], journal: Path, task: Callable[..., Any]
+    pool: Pool,
+    setup: Setup,
+    batch: Sequence[Any],
+    journal: Path,
+    task: Callable[..., Any],
+    *,
+    is_repeatable: bool = False,
 ) -> Any:
-    """Submit the task until it gets through, blaming each loss on the step that caused it."""
+    """Submit the task until it gets through, blaming each loss on the step that caused it.
+
+    The journal then forgets the steps of a repeatable task, so that it can take them again.
+    """
+    length = journal.stat().st_size
 
     def submit() -> Any:
         begin_attempt(journal)
-        return pool.submit(task, setup, batch, journal).result()
+        result = pool.submit(task, setup, batch, journal).result()
+        if is_repeatable:
+            os.truncate(journal, length)
+        return result
 
     while batch:
         try:

@@ -8,7 +8,6 @@ import math
 import re
 import struct
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, count
 from textwrap import TextWrapper
 from typing import Any
 
@@ -19,6 +18,7 @@ from progsmith.contracts.c.memory import NULL, Block, Storage
 from progsmith.contracts.c.numbers import Rough
 from progsmith.contracts.c.program import Program
 from progsmith.contracts.c.running import Outcome, extent
+from progsmith.export.names import unused_name
 from progsmith.languages.c.words import include_lines
 from progsmith.syntax.lexer import lex
 from progsmith.syntax.printer import type_name
@@ -126,9 +126,7 @@ class _CallPrinter:
             self._names[outcome.result] = self._fresh("result")
 
     def _fresh(self, wish: str) -> str:
-        stem = "_".join(re.findall(r"\w+", wish))
-        numbered = (f"{stem}_{number}" for number in count(2))
-        name = next(name for name in chain([stem], numbered) if name not in self._taken)
+        name = unused_name("_".join(re.findall(r"\w+", wish)), self._taken)
         self._taken.add(name)
         return name
 

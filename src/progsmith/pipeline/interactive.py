@@ -1,7 +1,7 @@
 """Jobs that need no folder, and give rows that `pandas.DataFrame` takes as they are."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -105,15 +105,21 @@ def dataset(
     *,
     cpu: str | None = None,
     gpu: str | None = None,
+    devices: Sequence[str] = (),
+    work_groups: Sequence[int] = (),
+    build_options: Sequence[str] = (),
+    scalars: Mapping[str, int | float] | None = None,
+    launches: Sequence[Path] = (),
     settings: Settings | None = None,
     progress: Progress = silent,
 ) -> list[Row]:
-    """Give the kernels' features and their run times on two devices, and write them to `out`."""
-    from progsmith.pipeline.dataset import measure_dataset, warn_of_failures
+    """Give the kernels' features and their run times under each choice, and write them to `out`."""
+    from progsmith.pipeline.dataset import DatasetRequest, measure_dataset, warn_of_failures
 
+    request = DatasetRequest(cpu, gpu, devices, work_groups, build_options, scalars or {}, launches)
     with as_paths(programs, ".cl") as (paths, written):
         table = Path(out) if out else None
-        rows, report = measure_dataset(paths, table, cpu, gpu, settings or Settings(), progress)
+        rows, report = measure_dataset(paths, table, request, settings or Settings(), progress)
     warn_of_failures(report)
     return _numbered(rows, written)
 

@@ -6,7 +6,6 @@ Without them it would forget how to write what can be proved.
 import logging
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future
 from itertools import islice
 
 from progsmith.config import Settings
@@ -16,7 +15,7 @@ from progsmith.reviewing.marking import assess
 from progsmith.tokens.marks import EXEMPLARY
 from progsmith.tokens.selection import TrainingText
 from progsmith.toolchain import libclang_version
-from progsmith.workers import Pool, WorkerLost
+from progsmith.workers import Pool, WorkerLost, results_of
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +23,7 @@ MOST_CHARACTERS = 6000
 """Only the beginning of a longer program is trained on, so it is not worth the time."""
 _TEXTS_PER_TASK, _TASKS_PER_WORKER, _SECONDS_PER_TASK = 16, 4, 120
 
-_Task = tuple[list[TrainingText], Future[list[tuple[str, bool]]]]
+_Task = tuple[list[TrainingText], Iterator[list[tuple[str, bool]] | WorkerLost]]
 
 
 def can_mark() -> bool:
@@ -43,7 +42,7 @@ def marked(
     with Pool(settings.workers, timeout_seconds=_SECONDS_PER_TASK) as pool:
         while some := list(islice(programs, _TEXTS_PER_TASK)):
             texts = [each.text for each in some if len(each.text) <= MOST_CHARACTERS]
-            waiting.append((some, pool.submit(assess, language, texts)))
+            waiting.append((some, results_of(pool, assess, [(language, texts)])))
             if len(waiting) > _TASKS_PER_WORKER * pool.workers:
                 yield from _finished(*waiting.popleft())
         for task in waiting:
@@ -51,12 +50,10 @@ def marked(
 
 
 def _finished(
-    programs: Sequence[TrainingText], task: Future[list[tuple[str, bool]]]
+    programs: Sequence[TrainingText], task: Iterator[list[tuple[str, bool]] | WorkerLost]
 ) -> Iterator[TrainingText]:
-    try:
-        results = iter(task.result())
-    except WorkerLost:  # These are then trained on as they are.
-        results = iter(())
+    # If they take the worker down, they are trained on as they are.
+    results = iter(() if isinstance(assessed := next(task), WorkerLost) else assessed)
     for program in programs:
         if len(program.text) <= MOST_CHARACTERS and (found := next(results, None)):
             text, is_exemplary = found

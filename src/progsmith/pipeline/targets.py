@@ -17,7 +17,7 @@ from progsmith.pipeline.inputs import mined
 from progsmith.reviewing.targets import cleaned_profile
 from progsmith.sampling.steering import Target, Targets, farthest_first
 from progsmith.store.tables import TableRow, not_a_kernel, read_table
-from progsmith.workers import Pool, WorkerLost
+from progsmith.workers import Pool, WorkerLost, results_of
 
 MAX_COUNT = 1_000_000
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".xlsx", ".ods")
@@ -60,11 +60,10 @@ def _profiled(
 ) -> Iterator[Target]:
     with Pool(settings.workers, timeout_seconds=settings.corpus.timeout_seconds) as pool:
         clang = settings.corpus.clang
-        tasks = [pool.submit(cleaned_profile, language, each.text, clang) for each in programs]
-        for program, task in zip(programs, tasks, strict=True):
-            with suppress(WorkerLost):
-                if measured := task.result():
-                    yield Target(f"{Path(program.file).name}:{program.name}", *measured)
+        found = results_of(pool, cleaned_profile, [(language, p.text, clang) for p in programs])
+        for program, measured in zip(programs, found, strict=True):
+            if measured and not isinstance(measured, WorkerLost):
+                yield Target(f"{Path(program.file).name}:{program.name}", *measured)
 
 
 def _as_they_are(

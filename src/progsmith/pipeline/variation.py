@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 from progsmith.config import Settings
@@ -22,7 +23,7 @@ from progsmith.sampling.infilling.template import MAX_TOKENS
 from progsmith.syntax.lexer import lex
 from progsmith.syntax.lines import line_in
 from progsmith.tokens.typed import TypedVocabulary
-from progsmith.workers import Pool, WorkerLost
+from progsmith.workers import Pool, WorkerLost, results_of
 
 logger = logging.getLogger(__name__)
 
@@ -127,17 +128,11 @@ def _studied(
 ) -> Iterator[Original | None]:
     clang = settings.corpus.clang
     with Pool(settings.workers, timeout_seconds=settings.corpus.timeout_seconds) as pool:
-        tasks = [
-            pool.submit(study, language, each.file, each.name, each.text, clang)
-            if len(lex(each.text)) <= MAX_TOKENS
-            else None
-            for each in programs
-        ]
-        for task in tasks:
-            try:
-                yield task.result() if task else None
-            except WorkerLost:
-                yield None
+        is_small = [len(lex(each.text)) <= MAX_TOKENS for each in programs]
+        calls = [(language, p.file, p.name, p.text, clang) for p in compress(programs, is_small)]
+        results = results_of(pool, study, calls)
+        for found in (next(results) if each else None for each in is_small):
+            yield None if isinstance(found, WorkerLost) else found
 
 
 def _refusal(

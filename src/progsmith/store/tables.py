@@ -12,7 +12,8 @@ from itertools import filterfalse, islice
 from pathlib import Path
 from typing import TextIO
 
-from progsmith.errors import SourceError
+from progsmith.errors import SettingsError, SourceError
+from progsmith.store.files import atomic_write
 from progsmith.store.text import decode_text
 
 MAX_TABLE_BYTES = 1 << 30
@@ -93,13 +94,33 @@ class TableRow:
         raise SourceError(f"{self.path}, line {self.line}: {column} is {text!r}, not a number")
 
 
-def read_table(path: Path, required: Sequence[str] = ()) -> Iterator[TableRow]:
-    """Yield the rows under the header, which is the line that names the required columns.
+def write_table(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
+    """The first row names the columns."""
+    with atomic_write(path) as temporary, temporary.open("w", encoding="utf-8") as file:
+        table = TableWriter(file, list(rows[0]))
+        for row in rows:
+            table.write(row)
+
+
+def require_replaceable(path: Path, header: str, command: str) -> None:
+    """Refuse to write over a file, unless its first line matches the pattern of our own."""
+    if path.is_dir():
+        raise SettingsError(f"{path} is a folder; name a CSV file")
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            if not re.match(header.encode(), file.readline(1 << 16)):
+                raise SettingsError(f"{path} was not written by `{command}`; name another")
+
+
+def read_table(
+    path: Path, required: Sequence[str] = (), likely: Sequence[str] = ()
+) -> Iterator[TableRow]:
+    """Yield the rows under the header, which is the line that names most of these columns.
 
     The table may be gzipped, and use semicolons, tabs or bars. A row of totals is refused.
     """
     lines = io.StringIO(decode_text(_read_bytes(path), newline=""), newline="")
-    above, delimiter = _find_header(lines, required)
+    above, delimiter = _find_header(lines, [*required, *likely])
     rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         header = list(map(_key, next(rows, [])))

@@ -35,6 +35,8 @@ class UnaryOperator(Enum):
 class Specifier(Enum):
     EXTERN, STATIC, REGISTER, THREAD_LOCAL = "extern", "static", "register", "_Thread_local"
     INLINE, NORETURN, KERNEL = "inline", "_Noreturn", "kernel"
+    CUDA_GLOBAL, CUDA_DEVICE = "__global__", "__device__"  # Only translations have these four.
+    CUDA_SHARED, CUDA_CONSTANT = "__shared__", "__constant__"
 
 
 class Attribute(NamedTuple):

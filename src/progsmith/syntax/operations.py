@@ -1,4 +1,4 @@
-"""The operators that mean in Python what they mean in C, as long as nothing overflows."""
+"""What operators mean: those that Python shares with C, if nothing overflows, and swizzles."""
 
 import operator
 from collections.abc import Callable
@@ -24,3 +24,15 @@ COMPARISONS: Operations = {
     Operator.EQUAL: operator.eq,
     Operator.NOT_EQUAL: operator.ne,
 }
+
+
+def lanes_of(accessor: str, length: int) -> list[int]:
+    """Give the lanes that a swizzle selects. Three lanes are halved as if they were four."""
+    every = list(range(length + (length == 3)))
+    half = len(every) // 2
+    named = {"lo": every[:half], "hi": every[half:], "even": every[::2], "odd": every[1::2]}
+    if accessor in named:
+        return named[accessor]
+    if accessor.startswith(("s", "S")):
+        return [int(digit, 16) for digit in accessor[1:]]
+    return ["xyzwrgba".index(letter) % 4 for letter in accessor]

@@ -2,11 +2,13 @@
 
 import pickle
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from itertools import chain, starmap
 from typing import Any, Self, TypeVar
 
-from progsmith.workers.losses import WorkerLost
+from progsmith.workers.losses import WorkerLost, surviving_kills
 from progsmith.workers.process import Worker
 
 DEFAULT_MEMORY_BYTES = 4 << 30
@@ -86,3 +88,19 @@ class Pool:
             worker = self._idle.pop() if self._idle else Worker(self._memory_bytes, self._fork)
             self._busy.add(worker)
             return worker
+
+
+def results_of(
+    pool: Pool, function: Callable[..., Result], calls: Iterable[Sequence[Any]]
+) -> Iterator[Result | WorkerLost]:
+    """Queue all the calls, and yield in order the result of each, or the loss that it caused."""
+
+    def result(start: Callable[[], Future[Result]], first: Future[Result]) -> Result | WorkerLost:
+        tries = chain([first], iter(start, None))
+        try:
+            return surviving_kills(lambda: next(tries).result())
+        except WorkerLost as lost:
+            return lost
+
+    starts = [partial(pool.submit, function, *arguments) for arguments in calls]
+    return starmap(result, [(start, start()) for start in starts])

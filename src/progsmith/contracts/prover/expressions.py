@@ -15,6 +15,7 @@ from progsmith.contracts.prover.polynomials import ONE, ZERO, Atom, Polynomial
 from progsmith.contracts.prover.trace import Address, Fault, Scalar, Space, State, Value
 from progsmith.syntax import nodes, types
 from progsmith.syntax.nodes import Expression, Node, Operator, UnaryOperator
+from progsmith.syntax.operations import lanes_of
 from progsmith.syntax.traversal import Visitor, visits
 from progsmith.syntax.types import INT, Symbol, Type
 
@@ -109,7 +110,7 @@ class Expressions(Joining, Visitor[Value]):
                     return Place(Address(whole.region, whole.offset + field.offset), node.type)
                 return place._replace(steps=(*steps, fields.index(field)))
             case nodes.Swizzle(accessor=accessor), types.Vector(length=length):
-                lanes = _lanes(accessor, length)
+                lanes = lanes_of(accessor, length)
                 if lanes and max(lanes) < length:
                     return place._replace(steps=(*steps, lanes if lanes[1:] else lanes[0]))
         return self.refuse()
@@ -343,17 +344,6 @@ class Expressions(Joining, Visitor[Value]):
                 ends.append(self.state)
         self.join(fork, ends)
         return self.state.values.pop(RESULT)
-
-
-def _lanes(accessor: str, length: int) -> list[int]:
-    every = list(range(length + (length == 3)))
-    half = len(every) // 2
-    named = {"lo": every[:half], "hi": every[half:], "even": every[::2], "odd": every[1::2]}
-    if accessor in named:
-        return named[accessor]
-    if accessor.startswith(("s", "S")):
-        return [int(digit, 16) for digit in accessor[1:]]
-    return ["xyzwrgba".index(letter) % 4 for letter in accessor]
 
 
 def _picked(value: Value, step: int | list[int]) -> Value:

@@ -1,0 +1,99 @@
+"""The input data of an exported benchmark, and the checksum of what its kernel does to them.
+
+`export/common/benchmark.c` does the same in C, so both keep to what a few lines of C can do.
+
+Devices round floats differently, so the checksum is a number that is compared within a tolerance.
+It adds up the change of each element on a logarithmic scale, each with a random sign. Errors of a
+relative size e in n elements then move it by about e times the root of n, wherever they are.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from progsmith.contracts.launch import Argument, Launch
+
+Bytes = NDArray[np.uint8]
+
+_MOST_DRAWN, _MOST_PERMUTED, _PRIME = 16, 1 << 31, 2_654_435_761
+_SCALE, _MOST, _NAN = 1024, 100, 101
+_ILL_CONDITIONED = 32
+
+
+class Checksum(NamedTuple):
+    value: float
+    changed: int
+    """The numbers that the kernel changed."""
+
+    def slack(self, tolerance: float) -> float:
+        """Allow for this error everywhere, and in a large run for a few ill-conditioned results."""
+        return tolerance * (math.sqrt(self.changed) + self.changed / _ILL_CONDITIONED)
+
+
+def host_data(launch: Launch, index: int) -> Bytes:
+    argument = launch.arguments[index]
+    data = np.zeros(argument.bytes, np.uint8)
+    for field, numbers in enumerate(argument.numbers_in(data)):
+        places = np.arange(numbers.size, dtype=np.uint64).reshape(numbers.shape)
+        with np.errstate(over="ignore"):
+            numbers[:] = _drawn(argument, numbers.dtype.kind, _key(launch, index, field), places)
+    return data
+
+
+def checksum_of(
+    launch: Launch, before: Mapping[int, Bytes], after: Mapping[int, Bytes]
+) -> Checksum:
+    """Both have data by the indices of arguments. `after` has those that may be written."""
+    total, changed = 0.0, 0
+    for index, data in after.items():
+        argument = launch.arguments[index]
+        fields = (argument.numbers_in(each) for each in (before[index], data))
+        for field, (old, new) in enumerate(zip(*fields, strict=True)):
+            places = np.flatnonzero(old != new)
+            weights = _fraction(_mixed(~_key(launch, index, field) + places.astype(np.uint64)))
+            weights = np.where(weights < 0.5, weights - 1.25, weights + 0.25)
+            change = _measure(new.ravel()[places]) - _measure(old.ravel()[places])
+            total, changed = total + float((weights * change).sum()), changed + len(places)
+    return Checksum(total, changed)
+
+
+def _drawn(argument: Argument, kind: str, key: NDArray[Any], places: NDArray[Any]) -> NDArray[Any]:
+    if kind == "f":
+        least, most = argument.floats
+        return least + (most - least) * _fraction(_mixed(key + places))
+    low, high = (0, 1) if kind == "b" else argument.integers
+    width = np.uint64(min(high - low + 1, 2**64 - 1))
+    if _MOST_DRAWN < width <= _MOST_PERMUTED:  # These may be indices, which should not collide.
+        drawn = places % width * np.uint64(_PRIME) + _mixed(key + places // width) % width
+    else:
+        drawn = _mixed(key + places)
+    return (drawn % width).astype(np.int64) + low
+
+
+def _measure(numbers: NDArray[Any]) -> NDArray[Any]:
+    """Integers must be exact, so they count by a hash."""
+    if numbers.dtype.kind != "f":
+        return _fraction(_mixed(numbers.view(f"u{numbers.itemsize}").astype(np.uint64)))
+    with np.errstate(all="ignore"):
+        scaled = np.arcsinh(numbers.astype(np.float64) * _SCALE)
+    return np.nan_to_num(scaled.clip(-_MOST, _MOST), nan=_NAN)
+
+
+def _key(launch: Launch, index: int, field: int) -> NDArray[Any]:
+    seed = _mixed(np.array([launch.seed % 2**64], np.uint64))
+    return _mixed(seed + np.uint64(index << 32 | field))
+
+
+def _mixed(numbers: NDArray[Any]) -> NDArray[Any]:
+    """The output function of SplitMix64 (Steele et al., 2014)."""
+    bits = (numbers + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        bits = (bits ^ bits >> np.uint64(shift)) * np.uint64(factor)
+    return bits
+
+
+def _fraction(bits: NDArray[Any]) -> NDArray[Any]:
+    return (bits >> np.uint64(11)) / 2.0**53
