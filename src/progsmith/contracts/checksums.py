@@ -20,17 +20,27 @@ Bytes = NDArray[np.uint8]
 
 _MOST_DRAWN, _MOST_PERMUTED, _PRIME = 16, 1 << 31, 2_654_435_761
 _SCALE, _MOST, _NAN = 1024, 100, 101
-_ILL_CONDITIONED = 32
+_ITEMS_PER_OUTLIER, _DEVIATIONS, _MOST_ERROR = 32, 4, 0.05
+
+Payload = Mapping[int, Bytes]
+"""The data of arguments, by their indices."""
 
 
 class Checksum(NamedTuple):
     value: float
     changed: int
     """The numbers that the kernel changed."""
+    sensitivity: float
+    """The standard deviation of the value, when the last bits of the input's floats change."""
 
     def slack(self, tolerance: float) -> float:
-        """Allow for this error everywhere, and in a large run for a few ill-conditioned results."""
-        return tolerance * (math.sqrt(self.changed) + self.changed / _ILL_CONDITIONED)
+        """Allow for this error everywhere, a few outliers, and what rounding was seen to do.
+
+        The last has a limit, beyond which the check could not fail.
+        """
+        root = math.sqrt(self.changed)
+        rounding = min(_DEVIATIONS * self.sensitivity, _MOST_ERROR * root)
+        return tolerance * (root + self.changed / _ITEMS_PER_OUTLIER) + rounding
 
 
 def host_data(launch: Launch, index: int) -> Bytes:
@@ -43,21 +53,31 @@ def host_data(launch: Launch, index: int) -> Bytes:
     return data
 
 
-def checksum_of(
-    launch: Launch, before: Mapping[int, Bytes], after: Mapping[int, Bytes]
-) -> Checksum:
-    """Both have data by the indices of arguments. `after` has those that may be written."""
-    total, changed = 0.0, 0
-    for index, data in after.items():
+def perturbed(launch: Launch, payload: Payload) -> dict[int, Bytes]:
+    """Change the last two bits of each float in the buffers, as a built-in's error might."""
+    copies = {index: data.copy() for index, data in payload.items()}
+    for index, data in copies.items():
         argument = launch.arguments[index]
-        fields = (argument.numbers_in(each) for each in (before[index], data))
-        for field, (old, new) in enumerate(zip(*fields, strict=True)):
-            places = np.flatnonzero(old != new)
+        for numbers in argument.numbers_in(data) if argument.kind != "value" else ():
+            if numbers.dtype.kind == "f":
+                bits = numbers.view(f"u{numbers.itemsize}")
+                bits ^= np.random.default_rng(index).integers(4, size=bits.shape, dtype=bits.dtype)
+    return copies
+
+
+def checksum_of(launch: Launch, before: Payload, after: Payload, again: Payload) -> Checksum:
+    """`after` has the arguments that may be written, and `again` has them for perturbed input."""
+    total, changed, squares = 0.0, 0, 0.0
+    for index in after:
+        fields = (launch.arguments[index].numbers_in(p[index]) for p in (before, after, again))
+        for field, views in enumerate(zip(*fields, strict=True)):
+            places = np.flatnonzero(views[0] != views[1])
+            old, new, other = (_measure(view.ravel()[places]) for view in views)
             weights = _fraction(_mixed(~_key(launch, index, field) + places.astype(np.uint64)))
             weights = np.where(weights < 0.5, weights - 1.25, weights + 0.25)
-            change = _measure(new.ravel()[places]) - _measure(old.ravel()[places])
-            total, changed = total + float((weights * change).sum()), changed + len(places)
-    return Checksum(total, changed)
+            total += float((weights * (new - old)).sum())
+            changed, squares = changed + len(places), squares + float(((new - other) ** 2).sum())
+    return Checksum(total, changed, math.sqrt(squares))
 
 
 def _drawn(argument: Argument, kind: str, key: NDArray[Any], places: NDArray[Any]) -> NDArray[Any]:

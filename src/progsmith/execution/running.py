@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from progsmith.config import ExecutionSettings
-from progsmith.contracts.checksums import Checksum, checksum_of, host_data
+from progsmith.contracts.checksums import Checksum, checksum_of, host_data, perturbed
 from progsmith.contracts.launch import Launch
 from progsmith.execution.devices import Session
 from progsmith.execution.memory import GuardedBuffer, ImageObject, PlainBuffer
@@ -110,7 +110,8 @@ class Runner:
         self._bind(GuardedBuffer)
         launch = self._launch
         payload = {index: host_data(launch, index) for index in self._payload_indices}
-        return checksum_of(launch, payload, self._first_run(payload))
+        outputs = map(self._first_run, (payload, perturbed(launch, payload)))
+        return checksum_of(launch, payload, *outputs)
 
     def inspect(self) -> None:
         """Run once on Oclgrind, which reports on stderr."""

@@ -200,8 +200,9 @@ int run_benchmark(const Benchmark* given, int argc, char** argv) {
   if (!(fabs(checked.checksum - expected->value) <= expected->slack))
     fail("with %ld work-items the checksum is %.4f, and not within %.2g of %.4f",
          checked.work_items, checked.checksum, expected->slack, expected->value);
-  printf("%s: work_items=%ld checksum=%.2f checked_at=%ld kernel_ms=%.6f transfer_ms=%.6f\n",
-         benchmark->name, timed.work_items, timed.checksum, checked.work_items, timed.times.kernel,
-         timed.times.transfer);
+  int decimals = (int)fmax(-log10(expected->slack), 0); /* Further ones differ between devices. */
+  printf("%s: work_items=%ld checksum=%.*f checked_at=%ld kernel_ms=%.6f transfer_ms=%.6f\n",
+         benchmark->name, timed.work_items, decimals, timed.checksum, checked.work_items,
+         timed.times.kernel, timed.times.transfer);
   return 0;
 }
