@@ -55,3 +55,10 @@ def meet(folder, count):
     while len(list(folder.iterdir())) < count:
         time.sleep(0.01)
     return os.getpid()
+
+
+def be_killed_once(mark):
+    if not mark.exists():
+        mark.touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+    return mark.name

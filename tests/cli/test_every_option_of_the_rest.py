@@ -38,6 +38,10 @@ from progsmith.execution.batches import Setup
 SOURCES = "--work-dir --config --set"
 SCALING = '#include "gain.h"\nkernel void f(global int* a) { a[get_global_id(0)] *= GAIN + BIAS; }'
 PREPROCESSOR = ("--include-dir", "headers", "--define", "BIAS=1")
+BUFFER = {"name": "a", "kind": "global", "writable": True, "stride": 4, "shape": [6]}
+LAUNCH = {"format": "progsmith-launch", "version": 1, "kernel": "f", "seed": 0}
+LAUNCH |= {"global_size": [6], "local_size": [3]}
+LAUNCH["arguments"] = [BUFFER | {"fields": [[0, "int32", 1]], "integers": [1, 9]}]
 
 
 def test_no_option_lacks_a_test():
@@ -51,6 +55,7 @@ LEAST = dict.fromkeys(["drive", "features", "sweep", "config convert"], "absent"
     **dict.fromkeys(["run", "sample", "vary"], "absent -n 1 -o out"),
     **dict.fromkeys(["corpus build", "dashboard", "report", "list", "remove"], "absent"),
     "corpus preprocess": "absent -o out --preprocessors x",
+    "evaluate augmentation": "absent --mined absent -o out",
     "evaluate mapping": "--benchmarks absent",
     "evaluate samples": "absent --against absent",
     "export": "absent --as c -o out",
@@ -160,14 +165,6 @@ def test_vary(call, tiny_model, closed_address, pool_sizes):
         assert said in call.refusal(*start, "--count", 1, *options)
 
 
-@shows("export", "--out --as --json")
-def test_export_as_c(call):
-    Path("twice.c").write_text("int twice(int n) { return 2 * n; }")
-    assert call("twice.c", "--as", "c", "--out", "mine", "--json").json["exported"] == 1
-    assert {file.name for file in Path("mine").iterdir()} == {"Makefile", "twice.c"}
-    assert "only C functions" in call.refusal("twice.c", "--as", "cuda", "--out", "mine")
-
-
 @shows("dashboard", f"{SOURCES} --port --json")
 def test_dashboard(call, work_dir, closed_address, monkeypatch):
     pages, print_result = [], dashboard.print_result
@@ -266,13 +263,9 @@ def test_drive(call, timing, setups):
 
 @shows("drive", "--describe --launch --list-devices --oclgrind")
 def test_the_other_ways_to_drive(call, scaling, monkeypatch):
-    buffer = {"name": "a", "kind": "global", "writable": True, "stride": 4, "shape": [6]}
-    launch = {"format": "progsmith-launch", "version": 1, "kernel": "f", "seed": 0}
-    launch |= {"global_size": [6], "local_size": [3]}
-    launch["arguments"] = [buffer | {"fields": [[0, "int32", 1]], "integers": [1, 9]}]
-    Path("launch.json").write_text(json.dumps(launch))
+    Path("launch.json").write_text(json.dumps(LAUNCH))
     described = call(*scaling, "--describe", "--launch", "launch.json", "--runs", 2)
-    assert (described.json["launch"], warned_of(described.stderr)) == (launch, {"--runs"})
+    assert (described.json["launch"], warned_of(described.stderr)) == (LAUNCH, {"--runs"})
     listed = call("k.cl", "--list-devices")
     assert (listed.stdout[:3], warned_of(listed.stderr)) == ("0  ", {"PATH"})
     monkeypatch.setenv("PATH", "")
@@ -287,10 +280,88 @@ def test_dataset(call, timing, setups):
     assert [setup.device.threads for setup in setups[-2:]] == ["2", "basic"]
 
 
-@shows("features, drive, dataset, sweep, corpus preprocess, evaluate samples", "--cluster")
+@shows("dataset", "--device --work-group --build-options --scalar --launch")
+def test_the_other_choices_of_a_dataset(call, scaling):
+    Path("n.cl").write_text("kernel void g(global int* a, int n) { a[get_global_id(0) * n] *= 2; }")
+    Path("launch.json").write_text(json.dumps(LAUNCH))
+    options = "--device cpu:basic --work-group 2 --work-group 6 --build-options= --size 256 -o out"
+    options += " --build-options=-cl-opt-disable --scalar n=3 --launch launch.json --workers 1"
+    assert "cannot be cut into groups of 6" in call(*scaling, "n.cl", *options.split()).stdout
+    [row] = table(Path("out").read_text())
+    assert (row["dataset"], row["options_cl_opt_disable_wg6"]) == ("6", "-cl-opt-disable")
+    assert "write NAME=NUMBER" in call.refusal("n.cl", "--scalar", "n", "-o", "out")
+    assert "not both" in call.refusal("n.cl", "--device", 0, "--gpu", 1, "-o", "out")
+
+
+@shows(
+    "export",
+    f"{SOURCES} --include-dir --define --size --device --seed --scalar --launch --workers "
+    "--out --as --json",
+)
+def test_export_of_programs(call, scaling, setups, pool_sizes):
+    Path("n.cl").write_text("kernel void g(global int* a, int n) { a[get_global_id(0) * n] *= 2; }")
+    Path("launch.json").write_text(json.dumps(LAUNCH))
+    Path("c.toml").write_text("execution.attempts = 5")
+    options = """--as OpenCL --out mine --size 512 --device cpu:basic --seed 9 --scalar n=3 --json
+        --launch launch.json --workers 1 --work-dir work --config c.toml
+        --set execution.tolerance=0"""
+    assert call(*scaling, "n.cl", *options.split()).json["exported"] == 2
+    given, derived = (Path("mine", name, "host.c").read_text() for name in "kn")
+    assert "range = {1, {6, 1, 1}, {3, 1, 1}}" in given
+    assert all(part in derived for part in ("{1534}", "{3, 3}", "{512, 1, 1}", "9u", "1e-06"))
+    assert (setups[0].device.threads, setups[0].settings.attempts) == ("basic", 5)
+    assert (set(pool_sizes), Path("work/cache").is_dir()) == ({1}, True)
+    Path("twice.c").write_text("int twice(int n) { return 2 * n; }")
+    assert warned_of(call("twice.c", "--as", "c", "-o", "c", "--size", 1).stderr) == {"--size"}
+    assert {file.name for file in Path("c").iterdir()} == {"Makefile", "twice.c"}
+    assert "are opencl, cuda, c" in call.refusal("n.cl", "--as", "hip", "--out", "mine")
+
+
+@shows(
+    "evaluate augmentation",
+    f"{TIMING} --mined --model --count --seeds --device --work-group --cpu --gpu --build-options",
+)
+def test_evaluate_augmentation(call, timing):
+    """The two benchmarks are too odd for the model to know, and the third is everywhere."""
+    odd = SCALING.replace("BIAS;", "BIAS ^ (a[get_global_id(0)] & 5) << 2 | ~a[get_global_id(0)];")
+    usual = """kernel void add(global const float* a, global const float* b, global float* c,
+        int n) { int i = get_global_id(0); if (i >= n) return; c[i] = a[i] + b[i]; }"""
+    write_tree(Path("suites"), {"a/1.cl": odd, "b/2.cl": odd.replace("^", "%"), "b/3.cl": usual})
+    mined = "kernel void m(global float* a) { a[get_global_id(0)] = sin(a[get_global_id(0)]); }"
+    write_tree(Path("mined"), {"own.cl": mined, "copy.cl": odd})
+    options = ["suites", *timing[1:], "--mined", "mined", "--count", 1, "--seeds", 2]
+    choices = [
+        "--device",
+        "cpu:basic",
+        "--work-group",
+        4,
+        "--work-group",
+        8,
+        "--build-options",
+        "-w",
+    ]
+    report = call(*options, *choices, "--set", "sampling.batch_size=16").json
+    assert (report["suites"], report["seen"], report["seeds"]) == (
+        ["a", "b"],
+        ["3.cl-add"],
+        [9, 10],
+    )
+    assert (report["choices"], report["candidates"]["mined"]) == (["wg4", "wg8"], 1)
+    assert len(report["trainings"]) == 4
+    assert {row["options_wg4"] for row in table(Path("out.csv/steered.csv").read_text())} == {"-w"}
+    assert "absent" in call.refusal(*options, "--model", "absent")
+    assert "not both" in call.refusal(*options, *choices, "--cpu", 0, "--gpu", 1)
+
+
+@shows(
+    "features, drive, dataset, sweep, corpus preprocess, evaluate samples, evaluate augmentation",
+    "--cluster",
+)
 def test_a_cluster_is_joined(call, command, scaling, closed_address):
+    write_tree(Path("suites"), {"a/k.cl": SCALING, "b/k.cl": SCALING})
     arguments = {
         "dataset": ["k.cl", "-o", "out"],
+        "evaluate augmentation": ["suites", "--mined", "k.cl", "-o", "out"],
         "sweep": [write_sweep(Path(), "k.cl", {"model.width": [16]})],
         "corpus preprocess": [".", "-o", "out", "--preprocessors", STRIP],
         "evaluate samples": [".", "--against", "k.cl"],
@@ -332,7 +403,10 @@ def test_convert(call, tmp_path):
     assert call(config, "--json").json["training"] == tomllib.loads(call(config).stdout)["training"]
 
 
-@shows("evaluate mapping", "--benchmarks --synthetic --suite --seed --seeds --json")
+@shows(
+    "evaluate mapping",
+    "--benchmarks --synthetic --suite --seed --seeds --json --hold-out --predictor --feature --out",
+)
 def test_evaluate(call):
     header = "benchmark,comp,rational,mem,localmem,coalesced,atomic,transfer,wgsize,"
     for name, programs in [("real.csv", ["a1", "a2", "b1"]), ("made.csv", ["c1"])]:
@@ -342,6 +416,13 @@ def test_evaluate(call):
     summary = call(*tables, "--suite", "a", "--seed", 7, "--seeds", 2, "--json").json
     assert (summary["programs"], summary["synthetic_rows"]) == (["a1", "a2"], 1)
     assert [score["seed"] for score in summary["with_synthetic"]] == [7, 8]
+    assert "Gain" in call(*tables, "--predictor", "forest", "--seeds", 1, "--out", "out").stdout
+    assert [row["prediction_with_synthetic"] for row in table(Path("out").read_text())] == [
+        "CPU"
+    ] * 3
+    assert "must be" in call.refusal(*tables, "--predictor", "oracle")
+    assert "no column named size" in call.refusal(*tables, "--feature", "size")
+    assert "has one suite" in call.refusal(*tables, "--hold-out", "suite")
 
 
 @shows("evaluate samples", f"{SOURCES} --against --auc-only --language --workers --seed --json")

@@ -199,6 +199,14 @@ def test_kernels_are_driven_without_the_work_directory(cluster, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_data_set_is_timed_on_the_nodes(cluster, tmp_path):
+    text = "kernel void k(global int* a) { a[get_global_id(0)] *= 2; }"
+    settings = {"work_dir": tmp_path, "execution.sizes": [256], "workers": 1, **ON_RAY}
+    [row] = progsmith.dataset(text, devices=["cpu:basic"], work_groups=[4, 64], settings=settings)
+    assert min(row["runtime_wg4"], row["runtime_wg64"]) > 0
+    assert not (tmp_path / "cache/opencl").exists()
+
+
 def test_trials_run_at_once(cluster, small_corpus, tmp_path):
     space = {"training.learning_rate": [0.01, 1e-6]}
     settings = ON_RAY | {"work_dir": str(tmp_path / "work")}

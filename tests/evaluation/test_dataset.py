@@ -60,6 +60,39 @@ def test_from_generated_kernels_through_a_dataset_to_the_evaluation(
     assert evaluation.with_synthetic[0].speedup <= evaluation.best_speedup
 
 
+def test_an_interrupted_run_goes_on_and_a_fault_costs_only_its_launch(tmp_path):
+    text = "kernel void k(global int* a) { long i = get_global_id(0); a[i] *= %d; %s }"
+    texts = [text % (n + 2, "") for n in range(8)]
+    texts.append(text % (2, "if (i > 600) a[(long)(a[i] | 1) << 44] = 1;"))
+    for n, each in enumerate(texts):
+        (tmp_path / f"{n}.cl").write_text(each)
+    buffer = {"name": "a", "kind": "global", "writable": True, "stride": 4, "integers": [1, 9]}
+    buffer |= {"fields": [[0, "int32", 1]], "shape": [1024]}
+    launches = [
+        Launch(kernel="k", global_size=[n], local_size=[64], seed=0, arguments=[buffer]).to_json()
+        for n in (256, 1024)
+    ]
+    (tmp_path / "launches.json").write_text(json.dumps(launches))
+    options = {"devices": ["cpu:basic"], "work_groups": [4, 64], "settings": {"workers": 1}}
+    options |= {"launches": [tmp_path / "launches.json"], "out": tmp_path / "out.csv"}
+    counts = []
+
+    def interrupt_once(task, done, total):
+        counts.append(done)
+        if counts == [0, 8]:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        progsmith.dataset(tmp_path, progress=interrupt_once, **options)
+    rows = progsmith.dataset(tmp_path, progress=interrupt_once, **options)
+    assert counts == [0, 8, 8, 9]
+    assert [row["dataset"] for row in rows] == [256, 1024] * 8 + [256]
+    for row in rows:
+        assert row["low_wg4"] <= row["runtime_wg4"] == row["kernel_time_wg4"] <= row["high_wg4"]
+        assert row["runtime"] == row[f"runtime_{row['oracle']}"]
+    assert evaluate_mapping(options["out"], seeds=[0]).choices == ["wg4", "wg64"]
+
+
 def test_a_file_of_the_users_is_not_overwritten(tmp_path):
     (tmp_path / "mine.csv").write_text("a,b\n")
     with pytest.raises(SettingsError, match="was not written by"):

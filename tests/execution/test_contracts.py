@@ -98,6 +98,14 @@ def test_a_size_is_held_back_no_further_than_it_must_be(limits, steps, work_item
     assert (launch.work_items, note) == (work_items, reason)
 
 
+def test_a_launch_stops_growing_where_its_buffers_would_go_unused():
+    first, *others = CONTRACT.requirements
+    sparse = (first.model_copy(update={"shape": ((0, 0, 4096),)}), *others)
+    contract = CONTRACT.model_copy(update={"requirements": sparse})
+    launch, note = under_contract(contract, Limits(), 0, 2048)
+    assert (launch.work_items, note) == (9 * 64, "most of its buffers would go unused")
+
+
 def test_only_the_text_that_was_proved_gets_its_contract(tmp_path):
     entry = {"sha256": hashlib.sha256(GOOD.encode()).hexdigest(), "launch": LEAST.to_json()}
 

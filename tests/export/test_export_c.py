@@ -103,9 +103,8 @@ def test_the_manifests_inputs_are_checked_and_used_unless_the_file_was_edited(he
 
 def test_what_cannot_be_exported_is_refused(here):
     Path("kernels").mkdir()
-    Path("kernels/k.cl").write_text("kernel void k(global int* a) { *a = 1; }")
     Path("kernels/$(x).c").write_text(TWICE)
-    assert "OpenCL cannot be exported" in refused("kernels/k.cl")
+    assert "only as c" in refusal("export", "in", "--as", "cuda", "--out", "out")
     assert "`make` cannot take" in refused("kernels")
     assert "does not exist" in refused("absent")
     assert "in the way" in refused("in", out="in")

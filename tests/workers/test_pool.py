@@ -1,3 +1,4 @@
+import operator
 import os
 import signal
 import subprocess
@@ -10,7 +11,7 @@ import worker_tasks
 from time_limits import scaled
 from waiting import has_ended, wait_for
 
-from progsmith.workers import Pool, WorkerLost
+from progsmith.workers import Pool, WorkerLost, results_of
 
 
 def loss(future):
@@ -71,6 +72,16 @@ def test_a_hang_ends_the_whole_process_group_and_its_temporary_files(pool, tmp_p
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
+def test_of_many_calls_only_a_crash_is_lost_and_a_kill_is_tried_again(pool, tmp_path):
+    calls = [
+        (abs, -1),
+        (worker_tasks.crash_noisily,),
+        (worker_tasks.be_killed_once, tmp_path / "x"),
+    ]
+    first, crashed, killed = results_of(pool, operator.call, calls)
+    assert (first, crashed.reason, killed) == (1, "crash", "x")
+
+
 def test_the_memory_limit(pool):
     assert loss(pool.submit(bytearray, 2 << 30)).reason == "memory"
     assert len(pool.submit(bytearray, 1 << 20).result()) == 1 << 20

@@ -51,6 +51,7 @@ MeasuredFile = list[MeasuredKernel]
 class Comparison:
     def __init__(self, settings: Settings, choices: Sequence[Choice]) -> None:
         self._choices, self._workers = choices, settings.workers
+        self._least_runs = settings.execution.runs
         self._testbeds: dict[Build, Testbed] = {}
         with ExitStack() as stack:
             for device, options in dict.fromkeys(map(_build, choices)):
@@ -119,14 +120,19 @@ class Comparison:
             }
             for rounds in count(1):
                 for index, choice in enumerate(self._choices):
-                    places = {(t.file, t.launch_for(choice)): t for t in trials if not t.has_failed}
-                    for place, result in timers[_build(choice)](set(places)).items():
-                        places[place].add(index, result)
+                    live = [(t, (t.file, t.launch_for(choice))) for t in trials if not t.has_failed]
+                    results = timers[_build(choice)]({place for _, place in live})
+                    for trial, place in live:
+                        trial.add(index, results[place])
                 if not (trials := [t for t in trials if not self._is_done(t, rounds)]):
                     return
 
     def _is_done(self, trial: "_Trial", rounds: int) -> bool:
-        if trial.has_failed or rounds == _MOST_ROUNDS:
+        if trial.has_failed:
+            return True
+        if any(sum(map(len, own)) < self._least_runs for own in trial.rounds.values()):
+            return False
+        if rounds >= _MOST_ROUNDS:
             return True
         if trial.seconds > _ENOUGH_SECONDS * len(self._choices):
             return rounds >= _LEAST_LONG_ROUNDS

@@ -46,7 +46,8 @@ def export_programs(
     if functions and len(functions) < len(paths):
         raise SourceError(f"{functions[0]} holds C functions; export them apart from kernels")
     if functions:
-        warn_unused("C functions have no launch", "execution", "--scalar", "--launch", "corpus")
+        unread = ("execution", "corpus", "seed", "workers", "work_dir", "--scalar", "--launch")
+        warn_unused("C functions are exported with their inputs, and run on no device", *unread)
         return export_c(paths, out, progress)
     if settings.execution.build_options:
         raise SettingsError("a benchmark has no execution.build_options; define macros with -D")
