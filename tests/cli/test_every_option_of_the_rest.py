@@ -284,11 +284,11 @@ def test_dataset(call, timing, setups):
 def test_the_other_choices_of_a_dataset(call, scaling):
     Path("n.cl").write_text("kernel void g(global int* a, int n) { a[get_global_id(0) * n] *= 2; }")
     Path("launch.json").write_text(json.dumps(LAUNCH))
-    options = "--device cpu:basic --work-group 2 --work-group 6 --build-options= --size 256 -o out"
-    options += " --build-options=-cl-opt-disable --scalar n=3 --launch launch.json --workers 1"
+    options = "--device cpu:basic --work-group 2 --work-group 6 --size 256 -o out"
+    options += " --build-options -w --build-options -cl-opt-disable --scalar n=3 --launch launch.json --workers 1"
     assert "cannot be cut into groups of 6" in call(*scaling, "n.cl", *options.split()).stdout
     [row] = table(Path("out").read_text())
-    assert (row["dataset"], row["options_cl_opt_disable_wg6"]) == ("6", "-cl-opt-disable")
+    assert (row["dataset"], row["options_cl_opt_disable_wg6"]) == ("6", "'-cl-opt-disable")
     assert "write NAME=NUMBER" in call.refusal("n.cl", "--scalar", "n", "-o", "out")
     assert "not both" in call.refusal("n.cl", "--device", 0, "--gpu", 1, "-o", "out")
 
@@ -326,7 +326,7 @@ def test_evaluate_augmentation(call, timing):
     odd = SCALING.replace("BIAS;", "BIAS ^ (a[get_global_id(0)] & 5) << 2 | ~a[get_global_id(0)];")
     usual = """kernel void add(global const float* a, global const float* b, global float* c,
         int n) { int i = get_global_id(0); if (i >= n) return; c[i] = a[i] + b[i]; }"""
-    write_tree(Path("suites"), {"a/1.cl": odd, "b/2.cl": odd.replace("^", "%"), "b/3.cl": usual})
+    write_tree(Path("suites"), {"a/1.cl": odd, "b/2.cl": odd.replace("^", "-"), "b/3.cl": usual})
     mined = "kernel void m(global float* a) { a[get_global_id(0)] = sin(a[get_global_id(0)]); }"
     write_tree(Path("mined"), {"own.cl": mined, "copy.cl": odd})
     options = ["suites", *timing[1:], "--mined", "mined", "--count", 1, "--seeds", 2]
@@ -348,7 +348,7 @@ def test_evaluate_augmentation(call, timing):
     )
     assert (report["choices"], report["candidates"]["mined"]) == (["wg4", "wg8"], 1)
     assert len(report["trainings"]) == 4
-    assert {row["options_wg4"] for row in table(Path("out.csv/steered.csv").read_text())} == {"-w"}
+    assert {row["options_wg4"] for row in table(Path("out.csv/steered.csv").read_text())} == {"'-w"}
     assert "absent" in call.refusal(*options, "--model", "absent")
     assert "not both" in call.refusal(*options, *choices, "--cpu", 0, "--gpu", 1)
 

@@ -38,6 +38,13 @@ def test_buffers_grow_with_the_work_items_and_no_faster():
         assert launch.arguments[2].integers == (size, size)
 
 
+def test_each_of_several_strides_is_held_back():
+    planner = planner_for("""kernel void k(global float* a, global float* b, int s, int t) {
+        a[get_global_id(0) * s] = b[get_global_id(0) * t]; }""")
+    launch, _ = planner.scaled(planner.steadied(next(planner.plans())), 1024)
+    assert [each.integers for each in launch.arguments[2:]] == [(16, 16)] * 2
+
+
 def test_a_stride_that_the_range_needs_is_not_held_back():
     planner = planner_for(PLANE)
     checked = next(planner.plans())

@@ -12,6 +12,7 @@ from emulated_cuda import build_emulated
 
 from progsmith.config import CorpusSettings
 from progsmith.export.kernels import NoCounterpart, translated
+from progsmith.toolchain.libclang import header_folder
 from progsmith.toolchain.probes import clang_command
 
 pytest.importorskip("pyopencl")
@@ -71,7 +72,8 @@ def test_as_c_under_the_sanitizers(tmp_path):
 
 def test_as_cuda_for_clang_and_the_emulator(tmp_path):
     assert export("cuda", tmp_path, KERNELS)["exported"] == len(TRANSLATED)
-    run("make", "-sC", tmp_path, "ptx", f"CLANG={' '.join(clang_command())}")
+    clang = " ".join([*clang_command(), "-ffreestanding", "-nostdinc", f"-I{header_folder()}"])
+    run("make", "-sC", tmp_path, "ptx", f"CLANG={clang}")
     assert "bar.sync" in (tmp_path / "build/kernels-groups.ptx").read_text()
     for name in TRANSLATED:
         assert checked(run(build_emulated(tmp_path, name), 512, 1)) == [(name, "512", "512")]
@@ -101,7 +103,7 @@ def test_as_opencl_on_another_runtime(tmp_path):
         ("a[0] = convert_float_rtz(7);", "the rounding of convert_float_rtz"),
         ("int i = 0; ((global float4*)a)[i++] += 1;", "whose place has effects"),
         ("if (wait()) a[0] = 1;", "a barrier within a condition"),
-        ("a[0] = a[1] ? wait() : 0;", "the barrier within `wait()`"),
+        ("a[0] = a[1] > 0 ? wait() : 0;", "the barrier within `wait()`"),
         ("float4 v = a[0]; a[1] = v[2];", "as C: subscripted value"),
         ("a[0] = b;", "cannot be read as OpenCL C 1.2: use of undeclared identifier 'b'"),
     ],

@@ -44,7 +44,7 @@ class Scaling:
         """
         checked = self._checked
         plan = self._plan(replace(checked.template, shrink=1), _PROBED_ITEMS)
-        for index in self._summary.scalars:
+        for index in self._summary.scalars * 2:  # One stride may hide what another adds.
             if not isinstance(plan.template.scalars[index], tuple):
                 continue
             for value in sorted({_HELD, checked.launch.arguments[index].integers[0]}):
@@ -137,7 +137,8 @@ class Scaling:
 
 
 def _outgrows(plan: Plan, other: Plan) -> bool:
-    """Tell whether a work-item has over twice the bytes or the steps that it has in the other."""
-    mine, theirs = (p.launch.bytes / p.launch.work_items for p in (plan, other))
-    is_larger = plan.excess > other.excess if plan.excess or other.excess else mine > 2 * theirs
+    """Tell whether a work-item has over twice the other's steps, or its share of a buffer."""
+    scale = 2 * plan.launch.work_items / other.launch.work_items
+    pairs = zip(plan.bounds.footprints, other.bounds.footprints, strict=True)
+    is_larger = any(mine.end > scale * max(theirs.end, 1) for mine, theirs in pairs)
     return is_larger or plan.bounds.steps > 2 * other.bounds.steps

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from pathlib import Path
 from statistics import fmean, geometric_mean
-from typing import Literal
+from typing import Literal, get_args
 
 from progsmith.arguments import checked
 from progsmith.errors import SettingsError, SourceError
@@ -71,11 +71,13 @@ def evaluate_mapping(
     Each program, or each suite, is left out of the training in turn.
     """
     check_seeds(seeds)
+    _require_among("hold_out", hold_out, get_args(HeldOut))
+    _require_among("predictor", predictor, list(PREDICTORS))
     if out:
         check_destination(Path(out))
     choices, real = read_timings(Path(benchmarks), features)
     extra = read_timings(Path(synthetic), features, choices).rows if synthetic else ()
-    require_several(real, hold_out, Path(benchmarks))
+    _require_several(real, hold_out, Path(benchmarks))
     tested = _tested(real, suite, Path(benchmarks))
     scorer = Scorer(Timings(choices, tested))
 
@@ -155,12 +157,17 @@ def check_seeds(seeds: Sequence[int]) -> None:
         raise SettingsError("at least one seed is needed, and each must be from 0 to 2^32 - 1")
 
 
-def require_several(rows: Sequence[TimingRow], hold_out: HeldOut, path: Path) -> None:
+def _require_several(rows: Sequence[TimingRow], hold_out: HeldOut, path: Path) -> None:
     if len(set(map(attrgetter(hold_out), rows))) < 2:
         hint = f"; {NAMING_OF_SUITES}" if hold_out == "suite" else ""
         raise SourceError(
             f"{path} has one {hold_out}, so leaving it out leaves nothing to train on{hint}"
         )
+
+
+def _require_among(name: str, value: object, allowed: Sequence[str]) -> None:
+    if value not in allowed:
+        raise SettingsError(f"{name} must be {' or '.join(allowed)}, not {value!r}")
 
 
 def _tested(rows: Sequence[TimingRow], suite: str | None, path: Path) -> list[TimingRow]:

@@ -17,7 +17,7 @@ from progsmith.corpus import build_corpus
 from progsmith.errors import SettingsError, SourceError
 from progsmith.evaluation import estimates
 from progsmith.evaluation.augmentation import AugmentationReport, Candidate, compare_trainings
-from progsmith.evaluation.mapping import NAMING_OF_SUITES, check_seeds, require_several
+from progsmith.evaluation.mapping import NAMING_OF_SUITES, check_seeds
 from progsmith.evaluation.timings import STATIC_COLUMNS, TimingRow, Timings, read_timings, suites_of
 from progsmith.extras import needing
 from progsmith.formats.corpus_records import CorpusProgram
@@ -73,7 +73,10 @@ def evaluate_augmentation(
     choices, rows = timed("benchmarks", benchmarks)
     seen = {f"{PurePath(p.file).name}-{p.name}" for p in humans if _has_learned(loaded, p)}
     unseen = [replace(row, suite=suites[row.file]) for row in rows if row.benchmark not in seen]
-    require_several(unseen, "suite", out / "benchmarks.csv")
+    if len({row.suite for row in unseen}) < 2:
+        raise SourceError(
+            f"fewer than two suites of {benchmarks} have kernels that run and are new"
+        )
     sample(
         loaded, count * _UNSTEERED_FOR_EACH, out / "unsteered", settings=settings, progress=progress
     )

@@ -37,9 +37,9 @@ _CONFUSING = {
     Operator(outer): set(map(Operator, inner.split()))
     for outers, inner in {
         "||": "&&",
-        "|": f"^ & {_COMPARISONS}",
-        "^": f"& {_COMPARISONS}",
-        "&": _COMPARISONS,
+        "|": f"^ & + - {_COMPARISONS}",
+        "^": f"& + - {_COMPARISONS}",
+        "&": f"+ - {_COMPARISONS}",
         _COMPARISONS: _COMPARISONS,
         "<< >>": "+ -",
     }.items()
