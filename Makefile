@@ -17,9 +17,10 @@ models: $(INSTALLED)
 	$(BIN)/python recipes/opencl_model.py $(MODELS)/opencl
 
 # The tests start hundreds of interpreters. Under PYTHONDONTWRITEBYTECODE each would compile anew.
+# Many tests wait for other processes, so three at a time keep two cores busy.
 test: $(INSTALLED)
 	$(BIN)/python -m compileall -q src
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/python -m pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -5,6 +5,7 @@
 The second run is killed after a minute and started again. Its time is that of both parts.
 """
 
+import argparse
 import subprocess
 import sys
 import tempfile
@@ -38,9 +39,13 @@ def timed_run(out: Path, arguments: list[str], *, is_killed: bool) -> pd.DataFra
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("source")
+    known, options = parser.parse_known_args()
+    arguments = [known.source, *options]
     with tempfile.TemporaryDirectory() as folder:
         one, other = (
-            timed_run(Path(folder, f"{n}.csv"), sys.argv[1:], is_killed=bool(n)) for n in (0, 1)
+            timed_run(Path(folder, f"{n}.csv"), arguments, is_killed=bool(n)) for n in (0, 1)
         )
     one, other = one.align(other, join="inner")
     same = one.oracle == other.oracle

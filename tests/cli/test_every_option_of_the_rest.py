@@ -284,8 +284,8 @@ def test_dataset(call, timing, setups):
 def test_the_other_choices_of_a_dataset(call, scaling):
     Path("n.cl").write_text("kernel void g(global int* a, int n) { a[get_global_id(0) * n] *= 2; }")
     Path("launch.json").write_text(json.dumps(LAUNCH))
-    options = "--device cpu:basic --work-group 2 --work-group 6 --size 256 -o out"
-    options += " --build-options -w --build-options -cl-opt-disable --scalar n=3 --launch launch.json --workers 1"
+    options = """--device cpu:basic --work-group 2 --work-group 6 --size 256 -o out --workers 1
+        --build-options -w --build-options -cl-opt-disable --scalar n=3 --launch launch.json"""
     assert "cannot be cut into groups of 6" in call(*scaling, "n.cl", *options.split()).stdout
     [row] = table(Path("out").read_text())
     assert (row["dataset"], row["options_cl_opt_disable_wg6"]) == ("6", "'-cl-opt-disable")

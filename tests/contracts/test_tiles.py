@@ -102,7 +102,7 @@ def test_the_work_group_is_the_kernels_tile(name):
     group, *parts = TILES[name]
     plan = plan_for(*parts)
     assert plan.launch.local_size == group
-    assert plan.launch.work_items > plan.group_items
+    assert plan.launch.work_items > plan.launch.group_items
     assert not plan.simulation.races
     assert not plan.simulation.unwritten
 
@@ -234,7 +234,7 @@ def test_an_axis_that_no_store_depends_on_is_dropped():
 def test_a_tile_beyond_the_device_is_the_devices_lack():
     plans = planner(kernel(product(32), N), group_items=256)
     verdict, plan = find_launch(plans, lambda plan: Verdict(Outcome.NONDETERMINISTIC), attempts=1)
-    assert plan.group_items <= 256
+    assert plan.launch.group_items <= 256
     assert verdict.outcome is Outcome.INVALID_DYNAMIC_PARAMS
     assert "work-groups of 32 x 32" in verdict.detail
 

@@ -62,7 +62,7 @@ def test_from_generated_kernels_through_a_dataset_to_the_evaluation(
 
 def test_an_interrupted_run_goes_on_and_a_fault_costs_only_its_launch(tmp_path):
     text = "kernel void k(global int* a) { long i = get_global_id(0); a[i] *= %d; %s }"
-    texts = [text % (n + 2, "") for n in range(8)]
+    texts = [text % (3, ""), *(f"int k{n};" for n in range(7))]  # These fill the first wave.
     texts.append(text % (2, "if (i > 600) a[(long)(a[i] | 1) << 44] = 1;"))
     for n, each in enumerate(texts):
         (tmp_path / f"{n}.cl").write_text(each)
@@ -86,7 +86,7 @@ def test_an_interrupted_run_goes_on_and_a_fault_costs_only_its_launch(tmp_path):
         progsmith.dataset(tmp_path, progress=interrupt_once, **options)
     rows = progsmith.dataset(tmp_path, progress=interrupt_once, **options)
     assert counts == [0, 8, 8, 9]
-    assert [row["dataset"] for row in rows] == [256, 1024] * 8 + [256]
+    assert [row["dataset"] for row in rows] == [256, 1024, 256]
     for row in rows:
         assert row["low_wg4"] <= row["runtime_wg4"] == row["kernel_time_wg4"] <= row["high_wg4"]
         assert row["runtime"] == row[f"runtime_{row['oracle']}"]

@@ -48,11 +48,11 @@ class Scaling:
             if not isinstance(plan.template.scalars[index], tuple):
                 continue
             for value in sorted({_HELD, checked.launch.arguments[index].integers[0]}):
-                if self._budget < 0 or not _outgrows(plan, checked):
+                if self._budget < 0 or not _outgrows(plan, checked, 2):
                     break
                 held = self._plan(with_scalars({index: value}, plan.template), _PROBED_ITEMS)
                 is_sound = held.hazards <= checked.hazards and not self._idles(held)
-                if is_sound and _outgrows(plan, held) and not self._adds_race(held):
+                if is_sound and _outgrows(plan, held, 1.1) and not self._adds_race(held):
                     plan = held
                     break
         return replace(plan.template, shrink=checked.template.shrink)
@@ -136,9 +136,9 @@ class Scaling:
         return any(race.region not in known for race in plan.simulation.races)
 
 
-def _outgrows(plan: Plan, other: Plan) -> bool:
-    """Tell whether a work-item has over twice the other's steps, or its share of a buffer."""
-    scale = 2 * plan.launch.work_items / other.launch.work_items
+def _outgrows(plan: Plan, other: Plan, factor: float) -> bool:
+    """Tell whether a work-item's steps, or its share of some buffer, are so many times greater."""
+    scale = factor * plan.launch.work_items / other.launch.work_items
     pairs = zip(plan.bounds.footprints, other.bounds.footprints, strict=True)
     is_larger = any(mine.end > scale * max(theirs.end, 1) for mine, theirs in pairs)
-    return is_larger or plan.bounds.steps > 2 * other.bounds.steps
+    return is_larger or plan.bounds.steps > factor * other.bounds.steps
