@@ -286,7 +286,9 @@ def test_the_other_choices_of_a_dataset(call, scaling):
     Path("launch.json").write_text(json.dumps(LAUNCH))
     options = """--device cpu:basic --work-group 2 --work-group 6 --size 256 -o out --workers 1
         --build-options -w --build-options -cl-opt-disable --scalar n=3 --launch launch.json"""
-    assert "cannot be cut into groups of 6" in call(*scaling, "n.cl", *options.split()).stdout
+    ended = call(*scaling, "n.cl", *options.split())
+    assert "cannot be cut into groups of 6" in ended.stdout
+    assert "no kernel that ran has a scalar parameter named n" in ended.stderr
     [row] = table(Path("out").read_text())
     assert (row["dataset"], row["options_cl_opt_disable_wg6"]) == ("6", "'-cl-opt-disable")
     assert "write NAME=NUMBER" in call.refusal("n.cl", "--scalar", "n", "-o", "out")

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from pathlib import Path
 from statistics import fmean, geometric_mean
@@ -77,6 +77,7 @@ def evaluate_mapping(
         check_destination(Path(out))
     choices, real = read_timings(Path(benchmarks), features)
     extra = read_timings(Path(synthetic), features, choices).rows if synthetic else ()
+    extra = [replace(row, suite=row.suite or "synthetic") for row in extra]
     _require_several(real, hold_out, Path(benchmarks))
     tested = _tested(real, suite, Path(benchmarks))
     scorer = Scorer(Timings(choices, tested))

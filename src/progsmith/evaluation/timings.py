@@ -17,7 +17,10 @@ _DEVICES = ("cpu", "gpu")
 _TIME = "runtime_"
 _NOT_KERNELS = ("", "sum", "average", "mean")  # A benchmark's name has its program's too.
 _MOST_FEATURE = 3e38  # scikit-learn's trees work in float32
-_TIES = {"0": False, "false": False, "no": False, "": False, "1": True, "true": True, "yes": True}
+_TIES = {
+    **dict.fromkeys(("", "0", "0.0", "false", "no"), False),
+    **dict.fromkeys(("1", "1.0", "true", "yes"), True),
+}
 # SUITE-VERSION-PROGRAM-KERNEL, as in npb-3.3-BT-add.
 _VERSIONED = re.compile(r"((\D+)-[\d.]+-[^-]+)-")
 

@@ -5,7 +5,7 @@ import logging
 import math
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import filterfalse
 from pathlib import Path, PurePath
@@ -71,6 +71,14 @@ def sized_jobs(
             place = f" in {each.file}" if each.file else ""
             raise SettingsError(f"a launch is for {each.launch.kernel}{place}, and there is none")
     return jobs
+
+
+def warn_of_unused_scalars(scalars: Iterable[str], launches: Iterable[Launch]) -> None:
+    """`sized_jobs` refuses a name only if no text has it, which may be that of something else."""
+    passed = {a.name for launch in launches for a in launch.arguments if a.kind == "value"}
+    for name in scalars:
+        if name not in passed:
+            logger.warning("no kernel that ran has a scalar parameter named %s", name)
 
 
 def read_launches(path: Path) -> list[GivenLaunch]:

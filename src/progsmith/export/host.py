@@ -1,7 +1,7 @@
 """Prints the host program of a kernel: its launches, as functions of `n`, and their checksums."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 
 from progsmith.contracts.checksums import Checksum
 from progsmith.contracts.contract import Contract
@@ -41,17 +41,20 @@ _PROVED = "The kernel is proved to be defined under these launches, for every n 
 _ESTIMATED = "The kernel passed a check on a device, but nothing is proved of these launches."
 
 
-def obstacle(launch: Launch, language: str) -> str:
-    """Say why no host can make this launch, if none can."""
-    for argument in launch.arguments:
+def obstacle(launches: Collection[Launch], language: str) -> str:
+    """Say why no host can make these launches, if none can."""
+    for argument in (argument for launch in launches for argument in launch.arguments):
         if argument.margin:
             return f"it may read before the start of {argument.name}"
         if argument.image and argument.image.endswith("array"):
             return f"{argument.name} is an array of images, which the host cannot make"
         if any(of == "float16" for _, of, _ in argument.fields):
             return f"{argument.name} holds the type half, which the host cannot make"
-    most = MOST_GROUP_ITEMS.get(language, launch.group_items)
-    return f"its work-groups have over {most:,} work-items" if launch.group_items > most else ""
+    if len(set(map(_without_sizes, launches))) > 1:
+        return "its launches differ in more than their sizes and integers"
+    largest = max(launch.group_items for launch in launches)
+    most = MOST_GROUP_ITEMS.get(language, largest)
+    return f"its work-groups have over {most:,} work-items" if largest > most else ""
 
 
 def host_program(
@@ -91,6 +94,11 @@ def host_program(
         least_n=contract.least_n if contract else 0,
         most_n=contract.most_n if contract else len(launches) - 1,
     )
+
+
+def _without_sizes(launch: Launch) -> Hashable:
+    arguments = tuple((a.fields, a.floats, a.writable, len(a.shape)) for a in launch.arguments)
+    return launch.seed, len(launch.global_size), arguments
 
 
 def _by_launch(vectors: Iterable[Sequence[int]]) -> list[str]:

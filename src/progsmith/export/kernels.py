@@ -51,6 +51,8 @@ def translated(
         return NoCounterpart(f"line {line}: it uses an extension that cannot be translated")
     except CompilerCrashed:
         return NoCounterpart("libclang crashed on its translation")
+    except (LookupError, ValueError, AssertionError) as fault:  # It must not stop the others.
+        return NoCounterpart(f"progsmith failed to translate it: {fault!r}")
     return NoCounterpart(f"as {_NAMES[target]}: {error.message}") if error else result
 
 
@@ -72,11 +74,6 @@ def _line(expanded: Expanded, offset: int) -> str:
 def _arguments(target: Target) -> list[str]:
     shared = [f"--target={headers.TARGET}", *headers.NO_SYSTEM, f"-I{COMMON}", "-w"]
     if target == "c":
-        return [
-            "-x",
-            "c",
-            "-std=c17",
-            *shared,
-            *(f"-isystem{f}" for f in headers.c_header_folders()),
-        ]
+        folders = (f"-isystem{folder}" for folder in headers.c_header_folders())
+        return ["-x", "c", "-std=c17", *shared, *folders]
     return ["-x", "cuda", "--cuda-device-only", "-nocudainc", "-nocudalib", *shared]

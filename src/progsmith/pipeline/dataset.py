@@ -21,7 +21,12 @@ from progsmith.execution.batches import Job
 from progsmith.execution.choices import Choice, every_choice
 from progsmith.execution.comparison import Comparison, MeasuredFile, MeasuredKernel
 from progsmith.execution.driver import installed_devices
-from progsmith.execution.jobs import keeps_meaning, read_launches, sized_jobs
+from progsmith.execution.jobs import (
+    keeps_meaning,
+    read_launches,
+    sized_jobs,
+    warn_of_unused_scalars,
+)
 from progsmith.execution.remote import RayComparison
 from progsmith.pipeline.dataset_table import Row, check_destination, row_of
 from progsmith.progress import Progress, silent
@@ -132,6 +137,7 @@ def measure_dataset(
     )
     devices, measured = _measure(jobs, choices, str(out and out.resolve()), settings, progress)
     kernels = [(f, kernel) for f, own in zip(files, measured, strict=True) for kernel in own]
+    warn_of_unused_scalars(request.scalars, (e.launch for _, k in kernels for e in k.launches))
     rows = list(_rows(kernels, choices, devices, settings))
     report = _report(out, rows, kernels, choices, devices)
     if not rows:

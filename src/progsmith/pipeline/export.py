@@ -5,15 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path, PurePath
+from typing import NamedTuple
 
 from progsmith.analysis.inputs import OPENCL_SUFFIXES
 from progsmith.config import Settings
 from progsmith.config.unused import warn_unused
 from progsmith.contracts.contract import Contract
 from progsmith.errors import SettingsError, SourceError
-from progsmith.execution import KernelFile, read_kernel_files
+from progsmith.execution import KernelFile, Launch, read_kernel_files
 from progsmith.execution.batches import Job
-from progsmith.execution.jobs import read_launches, sized_jobs
+from progsmith.execution.jobs import read_launches, sized_jobs, warn_of_unused_scalars
 from progsmith.execution.recording import RecordedKernel, record
 from progsmith.execution.testbed import MOST_BATCH, Testbed
 from progsmith.export.common_files import KERNEL_FILES, Language, common_files
@@ -27,6 +28,14 @@ from progsmith.store import walk
 from progsmith.workers import Pool, WorkerLost, results_of
 
 _MOST_NAME = 100
+
+
+class _Found(NamedTuple):
+    file: str
+    job: Job
+    kernel: RecordedKernel
+    is_alone: bool
+    """Whether its file has no other kernel."""
 
 
 def export_programs(
@@ -55,12 +64,13 @@ def export_programs(
     check_output(out, shared["Makefile"])
     given = [launch for path in launches for launch in read_launches(path)]
     files, report = list(read_kernel_files(paths, settings.corpus)), ExportReport(out)
-    taken = {"common", "build", "objects", "Makefile"}
+    taken, used = {"common", "build", "objects", "Makefile"}, list[Launch]()
     with Pool(settings.workers, timeout_seconds=settings.corpus.timeout_seconds) as pool:
         files = list(_with_contracts(files, pool, settings, progress))
         sizes = settings.execution.sizes
         jobs = sized_jobs(files, settings.seed, sizes, scalars=scalars, launches=given)
         for wave in _recorded(files, jobs, settings, progress):
+            used += (launch for each in wave for launch in each.kernel.checksums)
             texts = _kernel_texts(wave, language, pool, settings)
             for (file, job, kernel, is_alone), text in zip(wave, texts, strict=True):
                 if not isinstance(text, str):
@@ -76,11 +86,8 @@ def export_programs(
                 for path, content in (own if report.exported else shared | own).items():
                     write(out / path, content)
                 report.exported += 1
+    warn_of_unused_scalars(scalars, used)
     return report
-
-
-Found = tuple[str, Job, RecordedKernel, bool]
-"""A file's name, its job, one of its kernels, and whether that is the only one."""
 
 
 def _holds_only_c(path: Path) -> bool:
@@ -107,7 +114,7 @@ def _with_contracts(
 
 def _recorded(
     files: Sequence[KernelFile], jobs: Sequence[Job], settings: Settings, progress: Progress
-) -> Iterator[list[Found]]:
+) -> Iterator[list[_Found]]:
     size = MOST_BATCH * settings.workers
     with closing(Testbed(settings, settings.execution.device)) as testbed:
         if not testbed.device.is_timed:
@@ -116,7 +123,7 @@ def _recorded(
             progress("Exporting", start, len(files))
             wave = jobs[start : start + size]
             yield [
-                (file.name, job, kernel, len(kernels) == 1)
+                _Found(file.name, job, kernel, len(kernels) == 1)
                 for file, job, kernels in zip(
                     files[start:], wave, record(testbed, wave), strict=False
                 )
@@ -126,7 +133,7 @@ def _recorded(
 
 
 def _kernel_texts(
-    wave: Sequence[Found], language: Language, pool: Pool, settings: Settings
+    wave: Sequence[_Found], language: Language, pool: Pool, settings: Settings
 ) -> Iterator[str | NoCounterpart]:
     reasons = [_reason_against(kernel, language) for _, _, kernel, _ in wave]
     wanted = [each for each, reason in zip(wave, reasons, strict=True) if not reason]
@@ -142,7 +149,7 @@ def _kernel_texts(
 def _reason_against(kernel: RecordedKernel, language: Language) -> str:
     if kernel.failure:
         return ", ".join(filter(None, [kernel.failure.outcome, kernel.failure.detail]))
-    return next(filter(None, (obstacle(launch, language) for launch in kernel.checksums)), "")
+    return obstacle(kernel.checksums, language)
 
 
 def _fresh_name(wish: str, taken: set[str]) -> str:

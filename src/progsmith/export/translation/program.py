@@ -39,7 +39,9 @@ _SIZES = {"char": 1, "short": 2, "int": 4, "long": 8, "float": 4, "double": 8}
 @deep_recursion()
 def translate(unit: TranslationUnit, kernel: str, target: Target) -> str:
     """Raise Untranslatable or Unprintable. This renames symbols, so the tree serves only once."""
-    entry = next(f for f in _functions(unit) if f.symbol.name == kernel and f.body).symbol
+    entry = {f.symbol.name: f.symbol for f in _functions(unit) if f.body}.get(kernel)
+    if not entry:
+        raise Untranslatable("a kernel that only the device's own macros define", unit)
     macros: dict[str, str] = {}
     unit = rewrite(_used_by(entry, unit), partial(_without_macros, macros))
     symbols = {each for node in walk(unit) for each in _declared(node)}
