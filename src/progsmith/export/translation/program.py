@@ -8,7 +8,7 @@ from functools import cache, partial
 from progsmith.export.common_files import common_text
 from progsmith.export.translation.barriers import assignable, reaching_barriers, resumable
 from progsmith.export.translation.expressions import ExpressionRule
-from progsmith.export.translation.helpers import LANES, Helpers, Target, named
+from progsmith.export.translation.helpers import LANES, Helpers, Target, Untranslatable, named
 from progsmith.export.translation.library import IN_C
 from progsmith.languages.c.words import HEADER_OF
 from progsmith.languages.cpp.words import RESERVED
