@@ -81,6 +81,8 @@ def test_the_advice_is_never_to_install_what_is_there():
 def test_intels_runtime_takes_over_from_a_broken_pocl_and_agrees(settings, monkeypatch, caplog):
     with Driver(settings) as driver:  # PoCL, on every processor that it knows
         usual = outcomes_of_examples(driver, settings)
+    with Driver(settings, "intel") as driver:  # PoCL's device may have that in its name too.
+        assert "Intel(R)_OpenCL" in driver.device_name
     monkeypatch.setenv(*next(iter(NO_POCL.items())))
     with Driver(settings) as driver:
         assert "Intel(R)_OpenCL" in driver.device_name

@@ -148,6 +148,9 @@ class Inventory:
             yield from self.devices[int(part) : int(part) + 1]
         elif part == "oclgrind":
             yield self.oclgrind()
+        elif part == "intel":  # On Intel's processors, PoCL's device has that in its name too.
+            named = [device for device in self.devices if part in device.name.lower()]
+            yield from sorted(named, key=lambda device: device.address.runtime is Runtime.POCL)
         elif part in (AUTO, "cpu", "pocl"):
             yield from (d for d in self._each() if d.address.runtime is Runtime.POCL)
             kinds = {AUTO: ("CPU", "GPU", "ACCELERATOR"), "cpu": ("CPU",), "pocl": ()}[part]
