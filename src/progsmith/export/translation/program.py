@@ -44,9 +44,9 @@ def translate(unit: TranslationUnit, kernel: str, target: Target) -> str:
         raise Untranslatable("a kernel that only the device's own macros define", unit)
     macros: dict[str, str] = {}
     unit = rewrite(_used_by(entry, unit), partial(_without_macros, macros))
-    symbols = {each for node in walk(unit) for each in _declared(node)}
+    symbols = dict.fromkeys(each for node in walk(unit) for each in _declared(node))
     helpers = Helpers(target, {each.name for each in symbols} | _reserved())
-    for each in sorted(symbols, key=lambda each: each.name):
+    for each in symbols:
         if each.name in _reserved():
             each.name = helpers.fresh(each.name)
     unit = rewrite(unit, ExpressionRule(helpers, {f.symbol for f in _functions(unit)}))
@@ -116,9 +116,7 @@ def _reserved() -> frozenset[str]:
     text = "".join(map(common_text, ["range.h", "images.h", *HEADERS.values()]))
     defined = re.findall(r"(?m)^(?:#define|DEVICE \w+|static inline \w+) (\w+)", text)
     makers = (f"make_{name}" for name in VECTOR_TYPES)
-    return frozenset(
-        {*RESERVED, *defined, *makers, *(f"{n}f" for n in IN_C), *_OURS.split()} - {""}
-    )
+    return frozenset({*RESERVED, *defined, *makers, *(f"{n}f" for n in IN_C), *_OURS.split()})
 
 
 def _with_storage(target: Target, entry: Symbol, node: Node) -> Node:
