@@ -14,9 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from progsmith.contracts.launch import Argument, Launch
-
-Bytes = NDArray[np.uint8]
+from progsmith.contracts.launch import Argument, Bytes, Launch
 
 _MOST_DRAWN, _MOST_PERMUTED, _PRIME = 16, 1 << 31, 2_654_435_761
 _SCALE, _MOST, _NAN = 1024, 100, 101

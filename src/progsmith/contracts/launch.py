@@ -15,6 +15,7 @@ from progsmith.formats.versions import check_version
 
 GUARD_BYTES, MAX_GUARD_BYTES = 1 << 14, 1 << 24
 
+Bytes = NDArray[np.uint8]
 Kind = Literal["value", "global", "constant", "local", "image", "sampler"]
 Shape = Annotated[tuple[PositiveInt, ...], Field(min_length=1, max_length=3)]
 NumberType = Annotated[str, Field(pattern=r"^(bool|u?int(8|16|32|64)|float(16|32|64))$")]
@@ -46,7 +47,7 @@ class Argument(Section):
     def bytes(self) -> int:
         return math.prod(self.shape) * self.stride
 
-    def numbers_in(self, data: NDArray[np.uint8]) -> Iterator[NDArray[Any]]:
+    def numbers_in(self, data: Bytes) -> Iterator[NDArray[Any]]:
         """Yield a view of each field in the bytes of some elements, with a row for each."""
         for offset, name, length in self.fields:
             of = np.dtype(name)

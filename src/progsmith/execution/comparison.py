@@ -15,7 +15,7 @@ from progsmith.errors import SettingsError
 from progsmith.execution.batches import CheckedFile, CheckedKernel, Job
 from progsmith.execution.choices import Choice
 from progsmith.execution.measurements import Measurement
-from progsmith.execution.outcomes import Failure, Outcome, Verdict
+from progsmith.execution.outcomes import Failure, Outcome, Verdict, failure_of
 from progsmith.execution.running import Timing
 from progsmith.execution.testbed import LEAST_BATCH, Testbed, batches_for
 
@@ -98,7 +98,7 @@ class Comparison:
                 own.append([])
             for kernel in derived:
                 found = {build: _same(kernel, each[n]) for build, each in checked.items()}
-                failures = [_failure(found[_build(choice)].verdict) for choice in self._choices]
+                failures = [failure_of(found[_build(choice)].verdict) for choice in self._choices]
                 files[n].append(measured := MeasuredKernel(kernel.verdict.kernel, failures))
                 if not any(failures):
                     trials += [_Trial(n, kernel, each, measured) for each in kernel.launches]
@@ -192,7 +192,3 @@ def _same(kernel: CheckedKernel, others: CheckedFile) -> CheckedKernel:
     name = kernel.verdict.kernel
     absent = CheckedKernel(Verdict(Outcome.NO_KERNELS_IN_PROGRAM)) if name else kernel
     return next((other for other in others if other.verdict.kernel in (name, "")), absent)
-
-
-def _failure(verdict: Verdict) -> Failure | None:
-    return None if verdict.passed else Failure(verdict.outcome, verdict.detail)

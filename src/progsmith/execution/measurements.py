@@ -1,6 +1,6 @@
 """Sums up the runs of a launch, and says whether they have settled and which choice they favour.
 
-The runs of one round share their buffers and the machine's mood, so they count as one observation.
+The runs of one round share their buffers and the machine's load, so they count as one observation.
 """
 
 import math

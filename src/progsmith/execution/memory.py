@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from progsmith.contracts.launch import Argument
+from progsmith.contracts.launch import Argument, Bytes
 from progsmith.execution.devices import Session
-from progsmith.execution.payloads import Bytes, noise
+from progsmith.execution.payloads import noise
 from progsmith.execution.runtimes import opencl
 
 _PROTECTED_BYTES = 1 << 24

@@ -54,6 +54,10 @@ class Verdict:
         return self.outcome is Outcome.PASS
 
 
+def failure_of(verdict: Verdict) -> Failure | None:
+    return None if verdict.passed else Failure(verdict.outcome, verdict.detail)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Row:
     """One timed run, or one failure. The fields are the CSV's columns, cldrive's first."""

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from progsmith.contracts.launch import Argument
+from progsmith.contracts.launch import Argument, Bytes
 
-Bytes = NDArray[np.uint8]
 _PERIOD = 65_537
 _MOST_SHUFFLED = 1 << 24
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from progsmith.contracts.checksums import Checksum
 from progsmith.contracts.launch import Launch
 from progsmith.execution.batches import CheckedKernel, Job
-from progsmith.execution.outcomes import Failure, Outcome
+from progsmith.execution.outcomes import Failure, Outcome, failure_of
 from progsmith.execution.testbed import Testbed, batches_for
 from progsmith.toolchain.opencl import version_flag
 
@@ -39,8 +39,8 @@ def record(testbed: Testbed, jobs: Sequence[Job]) -> Iterator[list[RecordedKerne
 def _recorded(kernel: CheckedKernel, results: dict[Launch, Checksum | Failure]) -> RecordedKernel:
     """A launch that fails is dropped, if there are others."""
     verdict = kernel.verdict
-    if not verdict.passed:
-        return RecordedKernel(verdict.kernel, Failure(verdict.outcome, verdict.detail))
+    if failure := failure_of(verdict):
+        return RecordedKernel(verdict.kernel, failure)
     checksums = {k: v for k, v in results.items() if isinstance(v, Checksum) and v.changed}
     if not checksums:
         failures = (each for each in results.values() if isinstance(each, Failure))

@@ -14,11 +14,11 @@ import numpy as np
 
 from progsmith.config import ExecutionSettings
 from progsmith.contracts.checksums import Checksum, checksum_of, host_data, perturbed
-from progsmith.contracts.launch import Launch
+from progsmith.contracts.launch import Bytes, Launch
 from progsmith.execution.devices import Session
 from progsmith.execution.memory import GuardedBuffer, ImageObject, PlainBuffer
 from progsmith.execution.outcomes import Failure, Outcome
-from progsmith.execution.payloads import Bytes, changed, differ, make_data
+from progsmith.execution.payloads import changed, differ, make_data
 from progsmith.execution.runtimes import opencl
 from progsmith.execution.steps import limit_time
 
