@@ -14,6 +14,7 @@ from progsmith.cli.doctor import doctor
 from progsmith.cli.drive import drive
 from progsmith.cli.export import export_programs
 from progsmith.cli.features import features
+from progsmith.cli.fuzz import fuzz
 from progsmith.cli.history import history
 from progsmith.cli.inventory import list_entries, remove
 from progsmith.cli.sweep import sweep
@@ -37,7 +38,7 @@ app.add_typer(evaluate_app, name="evaluate")
 
 for function in (jobs.run, jobs.train, jobs.sample, jobs.vary, drive, features, dataset, history):
     app.command(cls=Command)(function)
-for function in (sweep, dashboard, report, remove, doctor):
+for function in (fuzz, sweep, dashboard, report, remove, doctor):
     app.command(cls=Command)(function)
 app.command("export", cls=Command)(export_programs)
 app.command("list", cls=Command)(list_entries)

@@ -31,7 +31,8 @@ def list_entries(
         list[str] | None,
         typer.Argument(
             metavar="[KIND]...",
-            help="List corpora, tokens, models (or runs), samples, sweeps, downloads or caches.",
+            help="List corpora, tokens, models (or runs), samples, sweeps, campaigns, downloads "
+            "or caches.",
         ),
     ] = None,
     *,

@@ -36,6 +36,7 @@ SETTINGS_READ: dict[str, tuple[str, ...]] = {
     "drive": _DRIVING,
     "dataset": (*_DRIVING, *_MEASURING),
     "export_programs": ("work_dir", "workers", "seed", "execution", *_MEASURING),
+    "fuzz": (*_SAMPLING, "pretrained_model"),
     "features": (*_WORKERS, *_MEASURING),
     "doctor": ("work_dir", "cluster", "execution", "corpus.clang"),
     "preprocess": (

@@ -1,6 +1,7 @@
 """Tells URLs from paths in the names of sources."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 GIT_URL = re.compile(r"(?:https?|ssh|git)://|\w+@[\w.-]+:")
@@ -15,3 +16,13 @@ def anchored(source: str, folder: Path) -> str:
         return source
     is_remote = GIT_URL.match(address) or (prefix == "git:" and re.match(r"[^/]*:", address))
     return source if is_remote else f"{prefix}{folder / address}"
+
+
+def anchored_command(command: Sequence[str], folder: Path) -> tuple[str, ...]:
+    """Return the command, with the files of `folder` that it names made absolute."""
+    return tuple(
+        str(folder.absolute() / word)
+        if (position or "/" in word) and len(word) < 256 and (folder / word).is_file()
+        else word
+        for position, word in enumerate(command)
+    )

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, field_validator
 
+from progsmith.config.addresses import anchored_command
 from progsmith.config.section import Section
 
 
@@ -70,12 +71,7 @@ class TextSettings(Section):
 
     def check_from(self, folder: Path) -> tuple[str, ...]:
         """Return the command, with the files of `folder` that it names made absolute."""
-        return tuple(
-            str(folder.absolute() / word)
-            if (position or "/" in word) and len(word) < 256 and (folder / word).is_file()
-            else word
-            for position, word in enumerate(self.check)
-        )
+        return anchored_command(self.check, folder)
 
     def language_name(self) -> str:
         """Return a name such as `text.py`. Corpora and models store it, to keep their suffix."""

@@ -10,7 +10,7 @@ from flask import Blueprint, Flask, abort, current_app, g, redirect, request
 from werkzeug import Response
 from werkzeug.exceptions import HTTPException
 
-from progsmith.dashboard import corpus_views, sample_views, views
+from progsmith.dashboard import campaign_views, corpus_views, sample_views, views
 from progsmith.dashboard.background import Deadline
 from progsmith.dashboard.catalog import Catalog, SampleFolder
 from progsmith.dashboard.loader import Loader
@@ -127,6 +127,12 @@ def model(name: str) -> Response:
 def sweep(name: str) -> Response:
     path = _found(g.loader.catalog.paths("sweeps"), name)
     return _page("sweep.html", views.sweep_view(g.loader, name, path, _at()), is_live=True)
+
+
+@pages.get("/campaigns/<name>")
+def campaign(name: str) -> Response:
+    view = campaign_views.campaign_view(_found(g.loader.catalog.paths("campaigns"), name), _at())
+    return _page("campaign.html", view, is_live=view["is_running"])
 
 
 @pages.get("/samples/<name>")

@@ -45,6 +45,7 @@ def overview(loader: Loader) -> View:
         "runs": catalog.runs(),
         "corpora": [(entry, describe(entry)) for entry in corpora],
         "sweeps": [(entry, describe(entry)) for entry in scan(catalog.work_dir, ["sweeps"])],
+        "campaigns": [(entry, describe(entry)) for entry in scan(catalog.work_dir, ["campaigns"])],
         "folders": [
             (folder, _count(loader, folder))
             for folder in catalog.folders().values()

@@ -79,7 +79,7 @@ def configure(library: Path | None, runtime: Runtime | None, threads: str, folde
         # PyOpenCL's loader looks here too, for the PoCL of the wheel. Older ones crash without it.
         os.environ["PYOPENCL_HOME"] = str(own)
         os.environ.pop("OCL_ICD_FILENAMES", None)
-    os.environ.update(_settings(runtime, threads))
+    os.environ.update(environment_for(runtime, threads))
 
 
 def empty_cache() -> None:
@@ -94,7 +94,7 @@ def _has_first_cores(threads: str) -> bool:
     return sys.platform == "linux" and os.sched_getaffinity(0).issuperset(cores)
 
 
-def _settings(runtime: Runtime | None, threads: str) -> dict[str, str]:
+def environment_for(runtime: Runtime | None, threads: str) -> dict[str, str]:
     match runtime:
         case Runtime.POCL if threads == SERIAL:
             return {"POCL_DEVICES": "basic"}

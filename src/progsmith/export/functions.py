@@ -64,7 +64,7 @@ def export_c(paths: Sequence[Path], out: Path, progress: Progress) -> ExportRepo
     with Pool(1, timeout_seconds=_SECONDS_PER_TASK) as pool:
         for first in range(0, len(files), _PER_TASK):
             part = files[first : first + _PER_TASK]
-            sources = [_read(file) for file in part]
+            sources = [read_source(file) for file in part]
             for file, (text, _), result in zip(part, sources, _in(pool, sources), strict=True):
                 if isinstance(result, Problem):
                     line = text.count("\n", 0, result.offset) + 1
@@ -80,11 +80,11 @@ def export_c(paths: Sequence[Path], out: Path, progress: Progress) -> ExportRepo
 
 def standalone_programs(sources: Sequence[Source]) -> list[str | Problem]:
     """Give each program with a `main`, or why it can have none. This uses libclang."""
-    parsed = parse_together([_without_comments(text) for text, _ in sources], _WARNINGS)
+    parsed = parse_together([without_comments(text) for text, _ in sources], _WARNINGS)
     return [_standalone(*source, tree) for source, tree in zip(sources, parsed, strict=True)]
 
 
-def _without_comments(text: str) -> str:
+def without_comments(text: str) -> str:
     """The compiler takes no `#include` after a comment. Offsets stay as they are."""
     return "".join(" " * len(t[0]) if t.lastgroup == "comment" else t[0] for t in scan(text))
 
@@ -92,7 +92,7 @@ def _without_comments(text: str) -> str:
 @deep_recursion()
 def _standalone(text: str, inputs: Inputs | None, parsed: ParsedProgram | None) -> str | Problem:
     if not parsed:
-        return check_alone(_without_comments(text)) or Problem(0, "is nested too deeply")
+        return check_alone(without_comments(text)) or Problem(0, "is nested too deeply")
     if parsed.warnings:
         return parsed.warnings[0]
     if isinstance(found := inputs or find_inputs(parsed.tree, seed=0), Problem):
@@ -133,7 +133,7 @@ def _files(paths: Sequence[Path]) -> list[Path]:
     return list(files.values())
 
 
-def _read(file: Path) -> Source:
+def read_source(file: Path) -> Source:
     try:
         text, entry = decode_text(file.read_bytes()), saved_entry(file)
     except OSError as error:

@@ -5,6 +5,7 @@ from typing import Any
 
 from progsmith.errors import FormatError
 from progsmith.formats import token_cache
+from progsmith.formats.campaign import Campaign, CampaignNote
 from progsmith.formats.corpus import read_corpus, source_names
 from progsmith.formats.run import read_run
 from progsmith.formats.samples import has_manifest, manifest_lines
@@ -86,6 +87,17 @@ def _sweep(entry: Entry) -> Description:
     }
 
 
+def _campaign(entry: Entry) -> Description:
+    folder = CampaignNote.read(entry.path).folder
+    campaign = Campaign.read(folder)
+    return {
+        "about": f"{len(campaign.findings):,} findings of {campaign.tests:,} tests in {folder}",
+        "folder": folder,
+        "findings": len(campaign.findings),
+        **campaign.model_dump(include={"language", "tests", "seconds"}),
+    }
+
+
 def _download(entry: Entry) -> Description:
     files = (file.name for part in entry.parts for file in sorted(part.glob("[!.]*")))
     return {"about": "a git mirror" if entry.path.suffix == ".git" else ", ".join(files)}
@@ -104,6 +116,7 @@ _DESCRIBERS: dict[str, Callable[[Entry], Description]] = {
     "models": _model,
     "samples": _samples,
     "sweeps": _sweep,
+    "campaigns": _campaign,
     "downloads": _download,
     "caches": _cache,
 }

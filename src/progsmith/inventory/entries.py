@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from progsmith.errors import SettingsError
-from progsmith.formats import corpus, run, sweep, token_cache
+from progsmith.formats import campaign, corpus, run, sweep, token_cache
 from progsmith.formats.samples_note import find_notes
 from progsmith.store import walk
 from progsmith.store.cache import is_cache
@@ -111,6 +111,10 @@ def _samples(root: Path) -> Iterator[Entry]:
     return (Entry("samples", path.stem, path, (path,)) for path in find_notes(root))
 
 
+def _campaigns(root: Path) -> Iterator[Entry]:
+    return (Entry("campaigns", path.stem, path, (path,)) for path in campaign.find_notes(root))
+
+
 def _sweeps(root: Path) -> Iterator[Entry]:
     parts = _any_of(LOCK_NAME, *sweep.CONTENTS)
     return _folders("sweeps", root / "sweeps", _ID, parts, _any_of(sweep.STUDY))
@@ -141,6 +145,7 @@ _FINDERS: dict[str, Callable[[Path], Iterator[Entry]]] = {
     "models": _models,
     "samples": _samples,
     "sweeps": _sweeps,
+    "campaigns": _campaigns,
     "downloads": _downloads,
     "caches": _caches,
 }

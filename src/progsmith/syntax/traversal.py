@@ -104,6 +104,11 @@ def rewrite(root: Root, rule: Callable[[Node], Node | tuple[Node, ...]]) -> Root
     returns a tuple to put several nodes in its place, or none; where only one statement fits, they
     become a block. Unchanged subtrees are shared with the old tree, which stays as it was.
     """
+    return rewrite_pairs(root, lambda _, node: rule(node))
+
+
+def rewrite_pairs(root: Root, rule: Callable[[Node, Node], Node | tuple[Node, ...]]) -> Root:
+    """Do the same with a rule that first gets the node as it is in the old tree."""
     results: dict[Node, Any] = {}
 
     def rewritten(value: Any) -> Any:
@@ -123,7 +128,7 @@ def rewrite(root: Root, rule: Callable[[Node], Node | tuple[Node, ...]]) -> Root
         return replace(node, **{name: rewritten(getattr(node, name)) for name in _fields(node)})
 
     for node in list(postorder(root))[:-1]:
-        results[node] = rule(rebuilt(node))
+        results[node] = rule(node, rebuilt(node))
     return rebuilt(root)
 
 

@@ -37,6 +37,9 @@ _CALLS, _ASSIGNS = 1, 2
 class ExpressionCompiler(Visitor[Code], ABC):
     """`visit` gives the code for an expression's value."""
 
+    conversion = staticmethod(numbers.conversion)
+    operation = staticmethod(numbers.operation)
+
     def __init__(self, program: Program) -> None:
         self.program, self.memory = program, Memory()
         self._slots: dict[Symbol, int] = {}
@@ -229,7 +232,7 @@ class ExpressionCompiler(Visitor[Code], ABC):
                     raise NotModelled(f"a side effect within '{name}'")
                 if name in library.CLASSES:
                     argument = nodes.Cast(argument, type=types.INT)
-                return self._library_call(node, name, [argument])
+                return self.library_call(node, name, [argument])
         is_portable = name in _PORTABLE_MACROS or HEADER_OF.get(name) in _PORTABLE_HEADERS
         if not is_portable or "FAST" in name or name == "MB_LEN_MAX":
             raise NotModelled(f"'{name}'")
@@ -253,7 +256,7 @@ class ExpressionCompiler(Visitor[Code], ABC):
             return _constant(NULL)
         if isinstance(source, Pointer) or isinstance(target, Pointer):
             raise NotModelled("an address as a number")
-        convert = numbers.conversion(source, target)
+        convert = self.conversion(source, target)
         return self._applied(convert, operand) if convert else self.visit(operand)
 
     @visits(nodes.Unary)
@@ -274,7 +277,7 @@ class ExpressionCompiler(Visitor[Code], ABC):
                 return self._applied(partial(operator.xor, ones), operand)
         if isinstance(of, Floating):
             return self._applied(operator.neg, operand)
-        return self._applied(partial(numbers.operation(Operator.SUBTRACT, of), 0), operand)
+        return self._applied(partial(self.operation(Operator.SUBTRACT, of), 0), operand)
 
     def _address(self, node: Expression) -> Code:
         match node:
@@ -299,7 +302,7 @@ class ExpressionCompiler(Visitor[Code], ABC):
                 return self._applied(_mover(node.operator, left.type), left, right)
             case _, Pointer():
                 return self._applied(_mover(node.operator, right.type), right, left)
-        return self._applied(numbers.operation(node.operator, canonical(node.type)), left, right)
+        return self._applied(self.operation(node.operator, canonical(node.type)), left, right)
 
     @visits(nodes.Comparison)
     def _comparison(self, node: nodes.Comparison) -> Code:
@@ -344,8 +347,8 @@ class ExpressionCompiler(Visitor[Code], ABC):
             return _mover(kind, of)
         is_shift = kind in (Operator.SHIFT_LEFT, Operator.SHIFT_RIGHT)
         shared = numbers.promoted(of) if is_shift else given
-        operate = numbers.operation(kind, shared)
-        widen, narrow = numbers.conversion(of, shared), numbers.conversion(shared, of)
+        operate = self.operation(kind, shared)
+        widen, narrow = self.conversion(of, shared), self.conversion(shared, of)
         if not (widen or narrow):
             return operate
         before, after = widen or _same, narrow or _same
@@ -407,13 +410,13 @@ class ExpressionCompiler(Visitor[Code], ABC):
         if not isinstance(node.callee, nodes.Reference):
             raise NotModelled("a pointer to a function")
         if not (function := self.program.functions.get(node.callee.symbol)):
-            return self._library_call(node, _name(node), node.arguments)
+            return self.library_call(node, _name(node), node.arguments)
         wanted = [decayed(parameter.symbol.type) for parameter in function.parameters]
         if [decayed(argument.type) for argument in node.arguments] != wanted:
             raise NotModelled("a call without a prototype, or with variable arguments")
         return self._applied(self.callable(function), *node.arguments)
 
-    def _library_call(self, node: Expression, name: str, arguments: Sequence[Expression]) -> Code:
+    def library_call(self, node: Expression, name: str, arguments: Sequence[Expression]) -> Code:
         if name == "__assert_fail":
             return failing(Fault("fails an assertion"))
         is_vague = name in library.PREDICATES or (

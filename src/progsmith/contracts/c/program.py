@@ -22,7 +22,7 @@ _STORAGE = {Specifier.STATIC, Specifier.EXTERN, Specifier.THREAD_LOCAL}
 class Program:
     """Raises a Fault if the program would not link. Its last function is the entry point."""
 
-    def __init__(self, tree: nodes.TranslationUnit) -> None:
+    def __init__(self, tree: nodes.TranslationUnit, *, has_main: bool = False) -> None:
         self.nodes = list(walk(tree))
         self.functions: dict[Symbol, FunctionDeclaration] = {
             item.symbol: item
@@ -32,6 +32,7 @@ class Program:
         if not self.functions:
             raise Fault("defines no function", 0)
         self.entry = list(self.functions.values())[-1]
+        self._main = self.entry if has_main else None
         outer = [item for item in tree.declarations if isinstance(item, nodes.Declaration)]
         outermost = [declarator for item in outer for declarator in item.declarators]
         self.globals = {declarator.symbol for declarator in outermost}
@@ -78,7 +79,7 @@ class Program:
             if isinstance(node, nodes.Unexposed):  # It may hide a name that is not defined.
                 raise NotModelled("a construct", at)
             if isinstance(node, FunctionDeclaration):
-                _check_function(node)
+                _check_function(node, may_be_main=node is self._main)
             for layer in types.layers(_type_written_in(node)):
                 if isinstance(layer, types.Typedef) and layer.name in _UNPORTABLE:
                     raise NotModelled(f"'{layer.name}'", at)
@@ -158,11 +159,11 @@ def _type_written_in(node: Node) -> Type:
     return types.VOID
 
 
-def _check_function(function: FunctionDeclaration) -> None:
+def _check_function(function: FunctionDeclaration, *, may_be_main: bool) -> None:
     name, specifiers, at = function.symbol.name, function.specifiers, function.span.start
     if Specifier.INLINE in specifiers and _STORAGE.isdisjoint(specifiers):
         raise Fault(f"has no external definition of the inline '{name}'", at)
     if Specifier.NORETURN in specifiers:
         raise NotModelled("'_Noreturn'", at)
-    if name == "main" or name in HEADER_OF:
+    if (name == "main" and not may_be_main) or name in HEADER_OF:
         raise Fault(f"declares '{name}', whose name is taken", at)

@@ -53,6 +53,12 @@ class Program:
         is_local = (Qualifier.LOCAL in layer.qualifiers for layer in layers)
         return bool(names & {"get_local_id", "get_group_id", "barrier"}) or any(is_local)
 
+    def only_kernel(self) -> nodes.FunctionDeclaration:
+        kernels = [f for f in self.functions.values() if nodes.Specifier.KERNEL in f.specifiers]
+        if len(kernels) != 1:
+            raise Unproved(Fault.NOT_ONE_KERNEL, kernels[-1].span.start if kernels else 0)
+        return kernels[0]
+
     def is_in_memory(self, variable: Symbol) -> bool:
         of = variable.type
         if variable in self._parameters and isinstance(of.plain, types.Array | types.Pointer):

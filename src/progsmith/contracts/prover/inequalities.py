@@ -6,7 +6,7 @@ from typing import Any
 
 from progsmith.contracts.prover.polynomials import ONE, SEED, Atom, N, Path, Polynomial
 
-_MOST_EFFORT = 40_000
+MOST_EFFORT = 40_000
 
 
 class TooComplex(Exception):
@@ -16,14 +16,14 @@ class TooComplex(Exception):
 class Solver:
     """Makes atoms, and reasons about them for every `n` from 1 to `most_n`."""
 
-    def __init__(self, needed_n: int, most_n: int) -> None:
+    def __init__(self, needed_n: int, most_n: int, effort: int = MOST_EFFORT) -> None:
         """`most_n` falls where that makes a claim true, but never below `needed_n`."""
         self.needed_n, self.most_n = needed_n, most_n
-        self.newest, self._effort = SEED, 0
+        self.newest, self._effort_left = SEED, effort
 
     def spend(self, effort: int = 1) -> None:
-        self._effort += effort
-        if self._effort > _MOST_EFFORT:
+        self._effort_left -= effort
+        if self._effort_left < 0:
             raise TooComplex
 
     def atom(

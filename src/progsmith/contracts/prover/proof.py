@@ -81,7 +81,14 @@ def prove(program: Program, kernel: nodes.FunctionDeclaration, family: Family) -
     geometry = family.geometry
     needed_n = geometry.n_for(GROWTH * geometry.work_items(1))
     solver = Solver(needed_n, max(geometry.n_for(_MOST_WORK_ITEMS), needed_n))
-    work_item = WorkItem(solver, geometry, program.knows_groups)
+    return prove_with(solver, program, kernel, family)
+
+
+def prove_with(
+    solver: Solver, program: Program, kernel: nodes.FunctionDeclaration, family: Family
+) -> Proof:
+    """Do the same for the values of `n` that the solver reasons about."""
+    work_item = WorkItem(solver, family.geometry, program.knows_groups)
     host = _Host(solver, program, work_item.queries)
     try:
         for declaration in program.declarations:

@@ -25,10 +25,7 @@ _USUAL_SIDES = {1: 64, 2: 8, 3: 4}  # of a work-group, by its axes
 def find_contract(unit: nodes.TranslationUnit) -> Contract:
     """Raise Unproved if there is none, with the fault of the attempt that got farthest."""
     program = Program(unit)
-    kernels = [f for f in program.functions.values() if nodes.Specifier.KERNEL in f.specifiers]
-    if len(kernels) != 1:
-        raise Unproved(Fault.NOT_ONE_KERNEL, kernels[-1].span.start if kernels else 0)
-    local_sizes = _local_sizes(program, kernel := kernels[0])
+    local_sizes = _local_sizes(program, kernel := program.only_kernel())
     uses = cache(partial(Uses, program, kernel))
     pending = deque([Choices(local_sizes[0])])
     faults: list[Unproved] = []

@@ -1,15 +1,10 @@
 """Runs the user's check command on a program, and finds the line that it complains of."""
 
-import contextlib
 import os
 import re
 import shlex
 import shutil
-import signal
-import subprocess
 import tempfile
-import threading
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -19,6 +14,7 @@ from progsmith.errors import ToolchainError
 from progsmith.languages.protocol import Problem
 from progsmith.languages.text.lines import offset_of_line
 from progsmith.languages.text.messages import STEM, first_error
+from progsmith.toolchain.commands import call
 from progsmith.toolchain.kills import raise_if_killed
 
 PLACEHOLDER = "{file}"
@@ -91,36 +87,11 @@ def run(settings: TextSettings, suffix: str, text: str) -> CommandResult:
 
 
 def _wait_for(command: list[str], cwd: str, stdin: int, output: int, seconds: float) -> int | None:
-    with _process_group(seconds) as (group, timed_out):
-        try:
-            status = subprocess.call(
-                command, cwd=cwd, stdin=stdin, stdout=output, stderr=output, process_group=group
-            )
-        except (OSError, ValueError) as error:
-            reason = "it is not installed" if isinstance(error, FileNotFoundError) else error
-            raise ToolchainError(f"cannot run the check command {command[0]}: {reason}") from None
-        if timed_out.is_set():
-            return None
+    try:
+        status = call(command, seconds, cwd=cwd, stdin=stdin, stdout=output, stderr=output)
+    except (OSError, ValueError) as error:
+        reason = "it is not installed" if isinstance(error, FileNotFoundError) else error
+        raise ToolchainError(f"cannot run the check command {command[0]}: {reason}") from None
+    if status is not None:
         raise_if_killed("the check command", status)
-        return status
-
-
-@contextlib.contextmanager
-def _process_group(seconds: float) -> Iterator[tuple[int, threading.Event]]:
-    """Yield a group that is killed when time is up, the block ends, or this process dies."""
-    with subprocess.Popen(
-        ["/bin/sh", "-c", "read _; kill -s KILL 0"], stdin=subprocess.PIPE, process_group=0
-    ) as leader:
-        timed_out = threading.Event()
-
-        def give_up() -> None:
-            timed_out.set()
-            os.killpg(leader.pid, signal.SIGKILL)
-
-        timer = threading.Timer(seconds, give_up)
-        timer.start()
-        try:
-            yield leader.pid, timed_out
-        finally:
-            timer.cancel()
-            timer.join()
+    return status

@@ -1,0 +1,3 @@
+kernel void test(global ulong* a) {
+  a[get_global_id(0)] = sizeof(size_t) - get_global_id(0);
+}

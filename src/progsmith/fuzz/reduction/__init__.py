@@ -1,0 +1,9 @@
+"""Makes a failing test small, without leaving defined behaviour.
+
+`passes` and `inlining` edit the tree, and `spelling` the text. No edit has to keep the meaning,
+since each candidate is checked afresh. `cvise` takes over if the result is still long.
+"""
+
+from progsmith.fuzz.reduction.reducer import Reducer
+
+__all__ = ["Reducer"]
