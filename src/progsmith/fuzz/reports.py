@@ -5,13 +5,14 @@ import platform
 import re
 import shlex
 import textwrap
+from collections import defaultdict
 from itertools import zip_longest
 
 from progsmith import __version__
 from progsmith.contracts.launch import Launch
 from progsmith.formats.campaign import REPORT, SCRIPT, Finding
 from progsmith.fuzz.plans import Plan
-from progsmith.fuzz.testbeds import RUN_SHARE, Result, Testbed, ending
+from progsmith.fuzz.testbeds import RUN_SHARE, Testbed, ending
 from progsmith.fuzz.triage import PATIENCE, Evidence
 
 EXPECTED = "expected.txt"
@@ -98,8 +99,7 @@ def _report(finding: Finding, evidence: Evidence, plan: Plan) -> str:
     parts += ["## Commands", _block("\n".join(map(" ".join, commands)), "sh")]
     parts.append(f"`{SCRIPT}` runs them, and exits 0 while the fault is there.")
     parts += ["## Expected and got", *_expected_and_got(evidence, plan)]
-    rows = [f"{t.name}: {_outcome(t, evidence)}\n  {t.version}".strip() for t in evidence.results]
-    parts += ["## Every testbed", _block("\n".join(rows)), "## Checks", _checks(evidence)]
+    parts += ["## Every testbed", _block(_outcomes(evidence)), "## Checks", _checks(evidence)]
     return "\n\n".join(parts) + "\n"
 
 
@@ -133,11 +133,18 @@ def _expected_and_got(evidence: Evidence, plan: Plan) -> list[str]:
     ]
 
 
-def _outcome(testbed: Testbed, evidence: Evidence) -> str:
-    result: Result = evidence.results[testbed]
-    if failure := evidence.verdict.failures.get(testbed):
-        return failure.symptom.upper() if failure.is_outvoted else "DIFFERS"
-    return "as expected" if result.kind == "ran" else "builds it"
+def _outcomes(evidence: Evidence) -> str:
+    """List each version, and under it the testbeds by what they did."""
+    names: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for testbed, result in evidence.results.items():
+        outcome = "right" if result.kind == "ran" else "builds it"
+        if failure := evidence.verdict.failures.get(testbed):
+            outcome = failure.symptom.upper() if failure.is_outvoted else "DIFFERS"
+        names[testbed.version or testbed.compiler][outcome].append(testbed.name)
+    lines = []
+    for version, outcomes in names.items():
+        lines += [version, *(f"  {what}: {', '.join(who)}" for what, who in outcomes.items())]
+    return "\n".join(lines)
 
 
 def _checks(evidence: Evidence) -> str:

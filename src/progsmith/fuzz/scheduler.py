@@ -57,7 +57,11 @@ class Scheduler:
                 if now < self._deadline:
                     progress("Fuzzing, in seconds", int(campaign.seconds), int(seconds))
                 elif campaign.suspects:
-                    progress(f"Reducing what is left: {len(campaign.suspects)}", 0, None)
+                    progress(
+                        "Finishing reductions, in seconds",
+                        int(now - max(self._deadline, started)),
+                        None,
+                    )
                 if now > saved + _SAVE_SECONDS:
                     campaign.write(self._out)
                     saved = now

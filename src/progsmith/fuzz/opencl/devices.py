@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 from progsmith.config import Settings
 from progsmith.errors import ToolchainError
@@ -20,57 +21,72 @@ HOST_COMMAND = (sys.executable, HOST)
 _UNOPTIMISED = "-cl-opt-disable"
 _POCL_METHODS = ("loops", "repl")  # of running a work-group, besides its default
 _STRICT_OCLGRIND = {"OCLGRIND_UNINITIALIZED": "1", "OCLGRIND_UNIFORM_WRITES": "1"}
-_NAMES = {Runtime.POCL: "PoCL", Runtime.INTEL: "Intel CPU", Runtime.OCLGRIND: "Oclgrind"}
+_VERSION = re.compile(r" OpenCL (?=\d)|$")  # how the version of every platform starts
+_NAMES: dict[Runtime | None, str] = {
+    Runtime.POCL: "PoCL",
+    Runtime.INTEL: "Intel CPU",
+    Runtime.OCLGRIND: "Oclgrind",
+}
 
 
 def find_devices(settings: Settings) -> Installed:
     opencl()
     found = Installed([], [])
     with open_inventory(settings) as inventory:
-        for device in inventory.devices:
-            if device.is_timed:
-                found.testbeds.extend(_variants(device, {t.name for t in found.testbeds}))
+        platforms = {device.address.platform for device in inventory.devices}
+        for device in (each for each in inventory.devices if each.is_timed):
+            plain = _testbed(device, platforms)
+            while any(each.name == plain.name for each in found.testbeds):
+                plain = replace(plain, name=f"{plain.name}+")
+            found.testbeds.extend(_variants(plain, device.address.runtime))
         with suppress(ToolchainError):
-            options = f"{_UNOPTIMISED} -fno-caret-diagnostics"  # or it counts warnings on stderr
-            oclgrind = _testbed(inventory.oclgrind(), "Oclgrind", options, _STRICT_OCLGRIND)
-            found.sanitizers.append(oclgrind)
+            oclgrind = _testbed(inventory.oclgrind(), platforms)
+            # Without the second option, it counts its warnings on stderr.
+            options = f"{_UNOPTIMISED} -fno-caret-diagnostics"
+            found.sanitizers.append(_variant(oclgrind, "", options, _STRICT_OCLGRIND))
     return found
 
 
-def _variants(device: Device, taken: set[str]) -> Iterator[Testbed]:
-    name = _compiler(device)
-    if version := re.search(r"PoCL ([\w.+-]+)", device.address.platform):
-        name += f" {version[1]}"
-    while name in taken:
-        name += "+"
-    yield _testbed(device, name, "", {})
-    yield _testbed(device, f"{name} {_UNOPTIMISED}", _UNOPTIMISED, {})
-    for method in _POCL_METHODS if device.address.runtime is Runtime.POCL else ():
-        yield _testbed(device, f"{name} {method}", "", {"POCL_WORK_GROUP_METHOD": method})
+def _variants(plain: Testbed, runtime: Runtime | None) -> Iterator[Testbed]:
+    yield plain
+    yield _variant(plain, _UNOPTIMISED, _UNOPTIMISED, {})
+    for method in _POCL_METHODS if runtime is Runtime.POCL else ():
+        yield _variant(plain, method, "", {"POCL_WORK_GROUP_METHOD": method})
 
 
-def _compiler(device: Device) -> str:
-    if runtime := device.address.runtime:
-        return _NAMES[runtime]
-    return re.sub(r"[\W_]+", " ", device.name.split("|")[1]).strip()
+def _variant(plain: Testbed, label: str, options: str, more: Mapping[str, str]) -> Testbed:
+    return replace(
+        plain,
+        name=f"{plain.name} {label}".strip(),
+        run=(*plain.run, *[f"--options={options}"] * bool(options)),
+        environment={**plain.environment, **more},
+    )
 
 
-def _testbed(device: Device, name: str, options: str, more: Mapping[str, str]) -> Testbed:
+def _testbed(device: Device, platforms: set[str]) -> Testbed:
     address = device.address
-    # Tests are tiny and many run at once, so a runtime's own threads would only be in the way.
-    environment = environment_for(address.runtime, SERIAL)
-    command = [*HOST_COMMAND, "--platform", address.platform, f"--options=-w {options}".strip()]
+    vendor, version = _VERSION.split(address.platform, maxsplit=1)
+    compiler = _NAMES.get(address.runtime) or " ".join(re.findall(r"\w+", vendor))
+    release = re.search(r"PoCL ([\w.+-]+)", version)
+    # The less it says of the version, the likelier a script is to work for somebody else.
+    parts = (vendor, release[0] if release else address.platform, address.platform)
+    others = [each.lower() for each in platforms - {address.platform}]
+    part = next((p for p in parts if not any(p.lower() in each for each in others)), parts[-1])
+    command = [*HOST_COMMAND, "--platform", part]
     if address.position and address.runtime is not Runtime.POCL:  # It then has only one device.
         command += ["--device", str(address.position)]
+    # Tests are tiny and many run at once, so a runtime's own threads would only be in the way.
+    environment = environment_for(address.runtime, SERIAL)
     if address.library:
         command += ["--library", str(address.library)]
     elif vendors := os.environ.get("OCL_ICD_VENDORS"):
         environment["OCL_ICD_VENDORS"] = vendors
+    _, _, processor, driver, _ = device.name.replace("_", " ").split("|", 4)
     return Testbed(
-        name,
-        _compiler(device),
+        f"{compiler} {release[1]}" if release else compiler,
+        compiler,
         run=tuple(command),
-        environment=environment | dict(more),
-        version=f"{' '.join(address.platform.split())}; {device.name}",
+        environment=environment,
+        version=" ".join(f"{address.platform}; driver {driver} for {processor}".split()),
         memory_mib=MEMORY_MIB if address.runtime else 0,
     )

@@ -86,6 +86,8 @@ def operands(tree: TranslationUnit) -> Edits:
     for statement in roots:
         for node in expressions_of(statement):
             kind = _kind(node)
+            if isinstance(node, nodes.Macro) and node.name.startswith("CLK_"):
+                continue  # A barrier with other flags would only raise questions.
             numbers = [nodes.Literal(value, type=types.INT) for value in (0, 1)]
             is_value = kind in ("number", "vector") and node not in places and node is not statement
             parts = [part for part in _parts(node) if _kind(part) == kind or node is statement]
