@@ -47,7 +47,9 @@ def start_progsmith(out: Path, minutes: float, core: int) -> subprocess.Popen[st
     command = ["taskset", "-c", str(core), sys.executable, "-m", "progsmith", "fuzz", "--json"]
     command += ["--language", "c", "--minutes", str(minutes), "--testbeds", str(testbeds)]
     print(shlex.join(command), file=sys.stderr)
-    return subprocess.Popen([*command, "--out", out / "findings"], stdout=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        [*command, "--out", out / "findings"], stdout=subprocess.PIPE, text=True
+    )
 
 
 def run_csmith(out: Path, rival: subprocess.Popen[str]) -> tuple[int, Counter[tuple[str, ...]]]:

@@ -14,6 +14,7 @@ import git_histories
 import pytest
 from clgen_configs import write_config
 from corpus_sources import kernel, write_tree
+from fuzz_tools import FUNCTIONS, write_programs, write_testbeds
 from option_effects import (  # noqa: F401 - fixtures
     COMMANDS,
     MAIN_JOB,
@@ -59,6 +60,7 @@ LEAST = dict.fromkeys(["drive", "features", "sweep", "config convert"], "absent"
     "evaluate mapping": "--benchmarks absent",
     "evaluate samples": "absent --against absent",
     "export": "absent --as c -o out",
+    "fuzz": "--minutes 0",
     "history": "absent out",
 }
 VALUES = {"--language": "c", "--cluster": "auto", "--device": "cpu", "--set": "seed=1"}
@@ -492,3 +494,37 @@ def test_sweep(call, pool_sizes):
     assert tomllib.loads(Path("best/settings.toml").read_text())["seed"] == 5
     assert (pool_sizes[0], Path("work/sweeps").is_dir()) == (2, True)
     assert "cuda:99" in call.refusal(file, "--language", "text", "--device", "cuda:99")
+
+
+FUZZING = "--language --minutes --out --testbeds --only --programs --seed --workers --json"
+
+
+@shows("fuzz", f"{FUZZING} {SOURCES}")
+def test_fuzz(call, pool_sizes):
+    kept = Path("kept").absolute()
+    testbeds = write_testbeds(Path.cwd(), "{source}", keeping=f'cp "$1" {kept}')
+    given = ["--language", "c", "--minutes", 1e-6, "--testbeds", testbeds, "--only", "keeping"]
+    given += ["--programs", write_programs(Path("programs"), FUNCTIONS[:1]), "--workers", 3]
+    tests = set()
+    for seed, way in enumerate(ways_to_name("work")):
+        summary = call(*given, *way, "--out", seed, "--seed", seed, "--json").json
+        assert (summary["tests"], summary["findings"], list(summary["testbeds"])) == (
+            1,
+            0,
+            ["keeping"],
+        )
+        assert summary["seconds"] > 0
+        tests.add(kept.read_text())
+    assert len(tests) == len(list(Path("work/campaigns").iterdir())) == 3
+    assert pool_sizes == [3] * 3
+
+
+@shows("fuzz", "--list-testbeds --model --timeout --device --cluster")
+def test_the_other_ways_to_fuzz(call, tiny_model, closed_address):
+    in_c = ("--language", "c", "--only", "gcc -O0")
+    listed = call(*in_c, "--list-testbeds", "--minutes", 1)
+    assert (listed.stdout.split("\n")[0], warned_of(listed.stderr)) == ("gcc -O0", {"--minutes"})
+    assert "the model writes opencl" in call.refusal(*in_c, "--model", tiny_model)
+    assert "timeout" in call.refusal(*in_c, "--timeout", 0)
+    assert "cuda:99" in call.refusal(*in_c, "--device", "cuda:99")
+    assert closed_address in call.refusal(*in_c, "--cluster", closed_address)

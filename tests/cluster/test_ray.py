@@ -13,6 +13,7 @@ import psutil
 import pytest
 import torch
 import worker_tasks
+from fuzz_tools import FUNCTIONS, campaign_in, failing_on, write_testbeds
 from sweep_files import write_sweep
 from waiting import has_ended, wait_for
 
@@ -104,6 +105,14 @@ def test_a_crash_or_a_hang_is_the_outcome_of_its_task(cluster, tmp_path):
         errors = [task.exception() for task in (crash, hang, hunger)]
     assert all(isinstance(error, WorkerLost) for error in errors)
     assert [error.reason for error in errors] == ["crash", "timeout", "memory"]
+
+
+def test_a_campaign_finds_and_reduces_a_crash(cluster, tmp_path):
+    crashing = failing_on(r"\] % ", f"echo $RAY_JOB_ID > {tmp_path}/job; kill -SEGV $$")
+    options = {"testbeds": write_testbeds(tmp_path, "{source}", mine=crashing), "only": ["mine"]}
+    [finding] = campaign_in(tmp_path, FUNCTIONS[:1], changes=ON_RAY, **options).findings
+    assert (finding.kind, finding.is_reduced) == ("crash", True)
+    assert (tmp_path / "job").read_text().strip()
 
 
 def test_a_node_with_other_tools_is_refused(cluster):

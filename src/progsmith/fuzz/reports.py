@@ -12,7 +12,7 @@ from progsmith import __version__
 from progsmith.contracts.launch import Launch
 from progsmith.formats.campaign import REPORT, SCRIPT, Finding
 from progsmith.fuzz.plans import Plan
-from progsmith.fuzz.testbeds import RUN_SHARE, Testbed, ending
+from progsmith.fuzz.testbeds import OMITTED, RUN_SHARE, Testbed, ending
 from progsmith.fuzz.triage import PATIENCE, Evidence
 
 EXPECTED = "expected.txt"
@@ -58,8 +58,7 @@ def _script(evidence: Evidence, files: list[str], seconds: float) -> str:
             "cat said.txt",
             f"[ $status -eq {status} ]",
         ]
-        # Temporary files have other names each time.
-        if quotation := re.split(r"/tmp/|0x[0-9a-f]{6}", result.quotation)[0].strip():
+        if quotation := max(result.message.split(OMITTED), key=len).strip():
             steps[-1] += f" && grep -qF -e {shlex.quote(quotation)} said.txt"
     elif testbed.build:
         run = f"timeout {math.ceil(seconds * RUN_SHARE)} {shlex.join(testbed.run)} > got.txt"

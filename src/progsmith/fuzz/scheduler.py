@@ -45,6 +45,7 @@ class Scheduler:
         self._deadline = started + seconds - earlier
         self._overtime = max(self._deadline, started) + max(seconds / 2, LEAST_OVERTIME_SECONDS)
         self._started, saved = started, 0.0
+        self._owes_a_test = earlier < seconds  # even if the start has taken all the time
         try:
             while True:
                 while len(self._running) < self._pool.workers and self._start_something():
@@ -74,7 +75,7 @@ class Scheduler:
         waiting = [each for each in self._campaign.suspects if not _is_among(each, self._busy)]
         urgent = list(filter(self._is_first_of_its_kind, waiting))
         has_share = 2 * self._reducing_seconds < (now - self._started) * self._pool.workers
-        if now > self._overtime:
+        if now > self._overtime and not self._owes_a_test:
             # These are reported as they stand, and a rerun goes on with them.
             for suspect in urgent[:1]:
                 self._examine(suspect, is_complete=False, stays=True)
@@ -85,8 +86,9 @@ class Scheduler:
             then = partial(self._reduced, suspect)
             self._submit(then, triage.reduce, self._plan, suspect, _SLICE_SECONDS)
             return True
-        if now > self._deadline or not (batch := next(self._supply, None)):
+        if now > self._deadline and not self._owes_a_test:
             return False
+        batch, self._owes_a_test = next(self._supply), False
         self._campaign.drawn += 1
         seed = f"{self._seed} {self._campaign.drawn}"
         known = {finding.message for finding in self._campaign.findings} - {""}

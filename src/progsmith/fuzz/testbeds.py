@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 from progsmith.toolchain.commands import call
 
 MEMORY_MIB, MOST_FILE_BYTES, MOST_OUTPUT_BYTES = 4096, 1 << 27, 1 << 20
-PROGRAM = "./test"
+PROGRAM, OMITTED = "./test", "..."
 RUN_SHARE = 0.25
 """A test runs in milliseconds, so it gets this share of a compiler's time."""
 
@@ -25,7 +25,11 @@ _CRASH = re.compile(
 )
 _VAGUE_CRASH = re.compile(r"PLEASE submit a bug report|Stack dump|Segmentation fault")
 _ERROR = re.compile(r"\berror\b:? *(.+)", re.IGNORECASE)
-_PARTICULARS = re.compile(r"""['"‘`][^'"’\n]*['"’]|/tmp/\S+|\b\d\w*""")  # noqa: RUF001
+_OF_A_RUN = r"(?<!\S)/\S+|0x[0-9a-f]{6,}"  # temporary files and addresses
+_PARTICULARS = {
+    "crash": re.compile(_OF_A_RUN),
+    "refusal": re.compile(rf"""{_OF_A_RUN}|['"`][^'"\n]*['"]|\b\d\w*"""),
+}
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,7 @@ class Result(NamedTuple):
     def message(self) -> str:
         """Give the quotation without what a test's names and numbers put into it."""
         quotation = self.quotation[:300]
-        return _PARTICULARS.sub("...", quotation) if self.kind == "refusal" else quotation
+        return quotation and _PARTICULARS[self.kind].sub(OMITTED, quotation)
 
 
 def ending(status: int | None) -> str:

@@ -65,9 +65,9 @@ def ends(number: Real) -> tuple[float, ...]:
 
 def spanning(values: Sequence[float]) -> Real:
     """Give the number that may be any of these, or lie between them."""
-    low, high = min(values), max(values)
-    is_one = low == high and len({math.copysign(1, value) for value in values}) == 1
-    return low if is_one else Rough(low, high)
+    signed = [(value, math.copysign(1, value)) for value in values]  # -0.0 lies below 0.0
+    low, high = min(signed), max(signed)
+    return low[0] if low == high else Rough(low[0], high[0])
 
 
 def _to_double(value: float) -> float:

@@ -8,13 +8,12 @@ import socket
 import subprocess
 import sys
 import tempfile
-import threading
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from progsmith.toolchain.commands import call
+from progsmith.toolchain.commands import process_group
 
-SECONDS = 120
 _FILE, _SOCKET, _POLL_SECONDS = "program.c", "judge", 0.2
 # The path of a socket must be short, so the test goes to its folder.
 _TEST = f"""\
@@ -29,8 +28,10 @@ sys.exit(judge.recv(1) != b"y")
 """
 
 
-def reduce(text: str, is_interesting: Callable[[str], bool], seconds: float = SECONDS) -> None:
-    """The function keeps the best that it is shown. Nothing happens if C-Vise is not installed."""
+def reduce(
+    text: str, is_interesting: Callable[[str], bool], has_enough: Callable[[], bool]
+) -> None:
+    """The first function keeps the best that it is shown. Without C-Vise, nothing happens."""
     if not (cvise := shutil.which("cvise")):
         return
     with (
@@ -47,14 +48,17 @@ def reduce(text: str, is_interesting: Callable[[str], bool], seconds: float = SE
         server.listen()
         server.settimeout(_POLL_SECONDS)
         quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-        options = {"cwd": folder, "env": os.environ | {"TMPDIR": folder}, **quiet}
+        options: dict[str, Any] = {"cwd": folder, "env": os.environ | {"TMPDIR": folder}, **quiet}
         command = [cvise, "--n", "1", "--tidy", "--skip-key-off", str(test), _FILE]
-        running = threading.Thread(target=call, args=(command, seconds), kwargs=options)
-        running.start()
-        while running.is_alive():
-            # C-Vise kills a test that it no longer needs.
-            with contextlib.suppress(TimeoutError, ConnectionError):
-                _answer(server.accept()[0], is_interesting)
+        with (
+            process_group() as group,
+            subprocess.Popen(command, process_group=group, **options) as process,
+        ):
+            while process.poll() is None and not has_enough():
+                # C-Vise kills a test that it no longer needs.
+                with contextlib.suppress(TimeoutError, ConnectionError):
+                    _answer(server.accept()[0], is_interesting)
+            process.kill()
 
 
 def _answer(client: socket.socket, is_interesting: Callable[[str], bool]) -> None:

@@ -29,9 +29,9 @@ def calls(tree: TranslationUnit) -> Edits:
 
 def variables(tree: TranslationUnit) -> Edits:
     """Replace the reads that follow an assignment or an initialiser by its value."""
-    places, every = places_in(tree), list(walk(tree))
+    places, every, whole = places_in(tree), list(walk(tree)), set(statements_in(tree))
     for at, definition in enumerate(every):
-        for target, value, without in _definitions(definition):
+        for target, value, without in _definitions(definition, definition in whole):
             inside, reads = set(walk(definition)), []
             for node in every[at:]:
                 if node not in inside and are_equal(node, target):
@@ -44,11 +44,11 @@ def variables(tree: TranslationUnit) -> Edits:
                 yield partial(substituted, tree, changes | {definition: without})
 
 
-def _definitions(node: Node) -> Iterator[tuple[Expression, Expression, Replacement]]:
+def _definitions(node: Node, is_statement: bool) -> Iterator[tuple[Expression, Expression, Replacement]]:
     """Yield what it sets, to what, and what is left of it once the value has moved."""
     match node:
         case nodes.Assignment(target, value, None):
-            yield from ((target, value, without) for without in ((), value))
+            yield target, value, () if is_statement else value
         case nodes.Declarator(symbol, Expression() as value):
             if not isinstance(value, nodes.InitialiserList):
                 reference = nodes.Reference(symbol, type=symbol.type)

@@ -16,7 +16,7 @@ from progsmith.syntax.nodes import TranslationUnit
 from progsmith.syntax.printer import Unprintable, to_source
 from progsmith.syntax.traversal import deep_recursion
 
-SMALL_LINES = 25
+_SMALL_LINES, _CVISE_SECONDS = 25, 120
 _CHEAPEST = {"int", "0", "1", "+", "!", "=", ";", "{", "}", "(", ")"}
 
 _COARSE = (passes.fewer_calls, passes.unused, passes.fewer_items, passes.inner_statements)
@@ -65,8 +65,10 @@ class Reducer:
                 self.position = ((number + 1) % len(self._passes), 0, in_vain + 1)
                 if number == 0 and in_vain < 0:
                     self._rename()
-        if self.best.case.text.count("\n") > SMALL_LINES:
-            cvise.reduce(self.best.case.text, self._holds_up)
+        if not self._is_small():
+            end = time.monotonic() + _CVISE_SECONDS
+            text = self.best.case.text
+            cvise.reduce(text, self._holds_up, lambda: self._is_small() or time.monotonic() > end)
         self._rename()
         return True
 
@@ -84,6 +86,9 @@ class Reducer:
             return False
         self.best = checked
         return True
+
+    def _is_small(self) -> bool:
+        return self.best.case.text.count("\n") <= _SMALL_LINES
 
     def _holds_up(self, text: str) -> bool:
         """C-Vise has its own measure of size, and starts by asking about the program as it is."""
