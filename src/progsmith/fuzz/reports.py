@@ -85,7 +85,11 @@ def _assignments(testbed: Testbed) -> list[str]:
 
 def _report(finding: Finding, evidence: Evidence, plan: Plan) -> str:
     testbed, case = evidence.testbed, evidence.case
-    commands = [[*_assignments(testbed), shlex.join(c)] for c in (testbed.build, testbed.run) if c]
+    # The reader's tools lie elsewhere.
+    commands = [
+        [*_assignments(testbed), shlex.join([re.sub(r"^/.*/", "", tool), *arguments])]
+        for tool, *arguments in filter(None, (testbed.build, testbed.run))
+    ]
     parts = [f"# {testbed.name} {_HEADLINES[finding.kind]}"]
     if finding.kind == "disagreement":
         parts.append("No result has a majority, so it is not known which side is at fault.")

@@ -19,7 +19,7 @@ from progsmith.contracts.c.running import Outcome, extent
 from progsmith.export.names import unused_name
 from progsmith.fuzz.mutation.known import Known, literal
 from progsmith.syntax.printer import to_source, type_name
-from progsmith.syntax.types import NUMBERS, Array, Builtin, Floating, Pointer, Symbol, Type
+from progsmith.syntax.types import NUMBERS, Array, Builtin, Floating, Pointer, Symbol, Type, layers
 
 FACTOR, MASK = 1_000_003, 2**64 - 1
 _MOST_BYTES, _MOST_VALUES, _MOST_SINGLE_CELLS = 1 << 16, 400, 24
@@ -131,6 +131,8 @@ class _Call:
         if (element := _number_in(block)) and _is_dense(block):
             offsets = range(block.start, max(block.initial) + 1, element.size)
             values = [self._value(block.initial.get(at, 0), element) for at in offsets]
+        if Pointer(CHAR) in layers(of):  # The interpreter takes `signed char*` for the same type.
+            raise NotModelled("a buffer of pointers to characters")
         declared = type_name(self._program.spelled(of), self._names[block])
         return f"{declared} = {{{', '.join(values)}}};"
 

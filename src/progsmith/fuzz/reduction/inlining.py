@@ -44,7 +44,9 @@ def variables(tree: TranslationUnit) -> Edits:
                 yield partial(substituted, tree, changes | {definition: without})
 
 
-def _definitions(node: Node, is_statement: bool) -> Iterator[tuple[Expression, Expression, Replacement]]:
+def _definitions(
+    node: Node, is_statement: bool
+) -> Iterator[tuple[Expression, Expression, Replacement]]:
     """Yield what it sets, to what, and what is left of it once the value has moved."""
     match node:
         case nodes.Assignment(target, value, None):

@@ -116,8 +116,9 @@ def _insides(node: Statement) -> Iterator[Replacement]:
     match node:
         case Compound(statements):
             yield statements[0] if len(statements) == 1 else statements
-        case nodes.For(Statement() as start, _, _, body):
-            yield from (Compound((start, body)), body)
+        case nodes.For(start, _, step, body):
+            for parts in ((body,), (start, body), (start, body, step)):
+                yield Compound(tuple(filter(None, parts)))
         case nodes.Switch(_, Compound(statements)):
             for statement in statements:
                 while isinstance(statement, nodes.Case):
