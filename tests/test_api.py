@@ -99,6 +99,8 @@ PUBLIC = {
     "execution:Driver.check": [None, []],
     "execution:read_kernel_files": [[], {}],
     "execution:screen": [""],
+    "fuzz:run_campaign": ["out", 1],
+    "fuzz:list_testbeds": [],
     "dashboard:serving": ["folder"],
     "dashboard:write_report": ["folder", "file"],
 }

@@ -90,6 +90,8 @@ def test_a_function_that_is_of_no_use_is_left_out_alone():
         ('printf("", 0 * cbrt(0) * 0);', "depends on the library"),
         ('int a = printf("", 1);', "printf"),
         ("unsigned a = 0; int* b = &a;", "different sign"),
+        ("int a = 0; if (a) a = isnan(a);", "no floating-point number"),
+        ("if (0) cabs(0);", "complex.h"),
         ("return 1;", "return 0"),
     ],
 )
@@ -153,9 +155,7 @@ def test_composed_kernels_run_clean_and_give_the_same_bits_on_a_device():
 
 @needs_oclgrind
 def test_oclgrind_has_the_last_word_and_a_tie_is_only_a_disagreement(tmp_path):
-    (tmp_path / "own.toml").write_text(
-        "[faulty]\nrun = '{host} --options=-Dreturn='"
-    )
+    (tmp_path / "own.toml").write_text("[faulty]\nrun = '{host} --options=-Dreturn='")
     plan = Plan("opencl", tuple(read_testbeds(tmp_path / "own.toml", OPENCL)), (), 120)
     plan = Plan("opencl", plan.testbeds, plan_for(OPENCL).sanitizers, 120)
 
@@ -163,7 +163,10 @@ def test_oclgrind_has_the_last_word_and_a_tie_is_only_a_disagreement(tmp_path):
         fields = {"testbed": "faulty", "compiler": "faulty", "symptom": "wrong result"}
         return Suspect(**fields, original=case, smallest=case)
 
-    case, campaign = checked_kernel("b[i] = 2; if (i < 3) { return; } b[i] = 3;"), Campaign(language="opencl")
+    case, campaign = (
+        checked_kernel("b[i] = 2; if (i < 3) { return; } b[i] = 3;"),
+        Campaign(language="opencl"),
+    )
     suspect = suspect_of(case)
     folder = Findings(tmp_path, campaign).add(
         suspect, triage.examine(plan, suspect), plan, is_reduced=True

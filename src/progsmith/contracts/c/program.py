@@ -16,6 +16,11 @@ _UNPORTABLE = {
     *(f"{sign}int_fast{bits}_t" for sign in ("", "u") for bits in (16, 32)),
     *"fenv_t fexcept_t fpos_t jmp_buf max_align_t mbstate_t va_list wctrans_t wctype_t".split(),
 }
+# Musl's macros take an integer too, where the standard and other libraries do not.
+_OF_REALS = {
+    *"fpclassify isfinite isinf isnan isnormal signbit isunordered islessgreater".split(),
+    *(f"is{order}{tie}" for order in ("less", "greater") for tie in ("", "equal")),
+}
 _STORAGE = {Specifier.STATIC, Specifier.EXTERN, Specifier.THREAD_LOCAL}
 
 
@@ -78,6 +83,8 @@ class Program:
                 raise NotModelled(f"'{node.text}'", at)
             if isinstance(node, nodes.Unexposed):  # It may hide a name that is not defined.
                 raise NotModelled("a construct", at)
+            if isinstance(node, nodes.Macro) and node.name in _OF_REALS:
+                _check_reals(node)
             if isinstance(node, FunctionDeclaration):
                 _check_function(node, may_be_main=node is self._main)
             for layer in types.layers(_type_written_in(node)):
@@ -157,6 +164,14 @@ def _type_written_in(node: Node) -> Type:
         case nodes.SizeOf(_, Type() as of) | nodes.Cast(type=of):
             return of
     return types.VOID
+
+
+def _check_reals(macro: nodes.Macro) -> None:
+    for argument in macro.arguments or ():
+        if isinstance(argument, str) or not isinstance(
+            nodes.written(argument).type.plain, types.Floating
+        ):
+            raise Fault(f"gives '{macro.name}' no floating-point number", macro.span.start)
 
 
 def _check_function(function: FunctionDeclaration, *, may_be_main: bool) -> None:

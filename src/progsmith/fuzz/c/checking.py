@@ -28,6 +28,7 @@ _DOUBTFUL = (
     "-Wincompatible-pointer-types-discards-qualifiers",
 )
 _DIRECTIVE = re.compile(r"^#(?:include <\w+\.h>|pragma STDC FP_CONTRACT OFF)$", re.MULTILINE)
+_OPTIONAL = re.compile(r"<(?:complex|fenv|stdatomic|tgmath|threads)\.h>")
 _MAIN = types.FunctionType(types.INT, ())
 _FORMATS = {"int": "%d", "long": "%ld", "long long": "%lld", "double": "%.17g"}
 _FORMATS |= {f"unsigned {name}": _FORMATS[name][:-1] + "u" for name in ("int", "long", "long long")}
@@ -51,7 +52,9 @@ def check(text: str, _: Case | None, steps: int) -> Checked:
         raise Undefined(str(error), error.node.span.start) from None
     except Fault as fault:
         raise Undefined(f"it {fault}", max(fault.offsets[:1], default=0)) from None
-    head = include_lines(lex(text)) + "#pragma STDC FP_CONTRACT OFF\n" * _could_be_fused(tree)
+    if optional := _OPTIONAL.search(head := include_lines(lex(text))):
+        raise Undefined(f"it needs {optional[0]}, which a compiler may lack")
+    head += "#pragma STDC FP_CONTRACT OFF\n" * _could_be_fused(tree)
     case = Case(text=f"{head}\n{text}".lstrip(), expected="".join(interpreter.printed))
     return Checked(case, tree, steps - interpreter.memory.steps_left)
 
