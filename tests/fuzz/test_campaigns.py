@@ -14,6 +14,7 @@ from fuzz_tools import (
     FUNCTIONS,
     KERNELS,
     MISCOMPILING,
+    ONE_TEST,
     campaign_in,
     failing_on,
     status_of_script,
@@ -23,11 +24,12 @@ from fuzz_tools import (
 )
 from waiting import wait_for
 
+from progsmith import Settings
 from progsmith.dashboard.app import create_app
 from progsmith.dashboard.catalog import Catalog
 from progsmith.errors import BusyError, FormatError, SettingsError, SourceError, ToolchainError
 from progsmith.formats.campaign import Campaign
-from progsmith.fuzz import scheduler
+from progsmith.fuzz import run_campaign, scheduler
 from progsmith.store import exclusive
 
 pytestmark = pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
@@ -113,13 +115,20 @@ def test_a_compiler_that_fails_a_good_program_is_reported_once(tmp_path, caplog)
     options = {"testbeds": write_testbeds(tmp_path, fast=fusing, honest=HONEST)}
     with caplog.at_level(logging.WARNING):
         first = campaign_in(tmp_path, FUNCTIONS[:1], only=["fast", "honest"], **options)
-        minutes = first.seconds / 60 + 1e-6
+        minutes = first.seconds / 60 + ONE_TEST
         last = campaign_in(tmp_path, FUNCTIONS[:1], minutes=minutes, only=["fa*", "h*"], **options)
     assert (last.tests, last.findings, list(last.testbeds)) == (2, [], ["honest"])
     [warning] = caplog.messages
     assert re.fullmatch(r"left out fast: .* it prints: .*(IEEE 754|-ffp-contract=off)", warning)
     with pytest.raises(ToolchainError, match=r"no testbed works\. fast"):
         campaign_in(tmp_path, FUNCTIONS[:1], minutes=1, only=["fast"], **options)
+
+
+def test_the_ready_made_model_supplies_functions_unless_told_otherwise(tmp_path):
+    settings = Settings(language="c", workers=1, sampling={"batch_size": 8, "max_tokens": 150})
+    campaign = run_campaign(tmp_path, ONE_TEST, only=["gcc -O0"], settings=settings)
+    assert (campaign.tests, campaign.discarded, campaign.findings) == (1, {}, [])
+    assert campaign.functions > 1
 
 
 def test_a_failure_that_does_not_come_again_is_no_finding(tmp_path):
@@ -155,7 +164,7 @@ def test_a_killed_campaign_goes_on_with_its_suspect(tmp_path):
     hold, record = tmp_path / "hold", tmp_path / "out/campaign.json"
     slow = f'test -e {hold} && ! grep -q same0 "$1" && ! grep -q IEEE "$1" && sleep 600; {CRASHING}'
     hold.touch()
-    arguments = ["fuzz", "--language", "c", "--minutes", 1e-6, "--out", record.parent]
+    arguments = ["fuzz", "--language", "c", "--minutes", ONE_TEST, "--out", record.parent]
     arguments += ["--programs", write_programs(tmp_path / "programs", FUNCTIONS[:1])]
     arguments += ["--testbeds", write_testbeds(tmp_path, "{source}", slow=slow), "--only", "slow"]
     with subprocess.Popen(command(*arguments), stderr=subprocess.DEVNULL) as process:

@@ -21,7 +21,7 @@ from progsmith.fuzz import supply
 from progsmith.fuzz.languages import fuzzed_language
 from progsmith.fuzz.own_testbeds import read_testbeds
 from progsmith.fuzz.plans import Plan
-from progsmith.fuzz.scheduler import Scheduler
+from progsmith.fuzz.scheduler import Clock, Scheduler
 from progsmith.fuzz.testbeds import Testbed
 from progsmith.fuzz.triage import PATIENCE
 from progsmith.progress import Progress, silent
@@ -72,8 +72,8 @@ def run_campaign(
             plan = _working(plan, pool, campaign)
             _leave_note(folder, settings)
             campaign.write(folder)
-            scheduler = Scheduler(campaign, folder, plan, pool, functions, settings.seed)
-            scheduler.run(started, 60 * minutes, progress)
+            clock = Clock(started, campaign.seconds, 60 * minutes)
+            Scheduler(campaign, folder, plan, pool, functions, clock).run(progress)
     return campaign
 
 
@@ -110,7 +110,7 @@ def _planned(
             names = ", ".join(each.name for each in every)
             raise SettingsError(f"no testbed matches {pattern!r}; there are {names}")
     chosen = [each for each in every if not only or any(_matches(each, p) for p in only)]
-    return Plan(language.name, tuple(chosen), tuple(sanitizers), seconds)
+    return Plan(language.name, tuple(chosen), tuple(sanitizers), seconds, settings.seed)
 
 
 def _matches(testbed: Testbed, pattern: str) -> bool:

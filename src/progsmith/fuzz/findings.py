@@ -40,32 +40,18 @@ class Findings:
 
     def add(self, suspect: Suspect, evidence: Evidence, plan: Plan, *, is_reduced: bool) -> str:
         """Give the folder of the finding that it is, or that it repeats."""
-        findings, testbed = self._campaign.findings, evidence.testbed
-        is_certain = evidence.verdict.failures[testbed].is_outvoted
-        new = Finding(
-            folder="new",
-            kind=evidence.symptom if is_certain else "disagreement",
-            compiler=testbed.compiler,
-            testbeds=[each.name for each in evidence.failing if each in plan.testbeds],
-            message=evidence.results[testbed].message,
-            constructs=evidence.constructs,
-            lines=evidence.case.text.count("\n"),
-            is_reduced=is_reduced and evidence.case == suspect.smallest,
-            seconds=round(self._campaign.seconds, 1),
-        )
+        findings, new = self._campaign.findings, _described(evidence, plan)
+        new.is_reduced = is_reduced and evidence.case == suspect.smallest
+        new.seconds = round(self._campaign.seconds, 1)
         interim = [old for old in findings if old.folder == suspect.folder and not old.is_reduced]
         others = [old for old in findings if old not in interim]
         if old := next((old for old in others if repeats(new, old)), None):
             old.count += 1
             self._absorb(old, interim)
             return old.folder
-        if interim:
-            new.folder, new.count, new.seconds = (
-                interim[0].folder,
-                interim[0].count,
-                interim[0].seconds,
-            )
-            findings[findings.index(interim[0])] = new
+        if earlier := next(iter(interim), None):
+            new.folder, new.count, new.seconds = earlier.folder, earlier.count, earlier.seconds
+            findings[findings.index(earlier)] = new
         elif len(findings) < MOST_FINDINGS:
             new.folder = self._unused_name(new)
             findings.append(new)
@@ -74,9 +60,8 @@ class Findings:
             return ""
         self._write(new.folder, files_of(new, evidence, plan))
         self._absorb(new, [old for old in others if repeats(old, new)])
-        logger.info(
-            "%s: %s, in %d lines: %s", testbed.name, new.kind, new.lines, self._out / new.folder
-        )
+        where = self._out / new.folder
+        logger.info("%s: %s, in %d lines: %s", evidence.testbed.name, new.kind, new.lines, where)
         return new.folder
 
     def _absorb(self, finding: Finding, others: list[Finding]) -> None:
@@ -97,15 +82,21 @@ class Findings:
                     temporary.chmod(0o755)
 
     def _unused_name(self, finding: Finding) -> str:
-        names = [
-            *(each.folder for each in self._campaign.findings),
-            *map(str, self._names_on_disk()),
-        ]
+        names = [path.name for found in ("*", f"*/{_SIMILAR}/*") for path in self._out.glob(found)]
+        names += [each.folder for each in self._campaign.findings]
         taken = {name.partition("-")[0] for name in names}
         number = next(f"{number:03}" for number in count(1) if f"{number:03}" not in taken)
         return re.sub(r"[^a-z0-9.+]+", "-", f"{number} {finding.compiler} {finding.kind}".lower())
 
-    def _names_on_disk(self) -> list[str]:
-        return [
-            path.name for pattern in ("*", f"*/{_SIMILAR}/*") for path in self._out.glob(pattern)
-        ]
+
+def _described(evidence: Evidence, plan: Plan) -> Finding:
+    testbed, verdict = evidence.testbed, evidence.verdict
+    return Finding(
+        folder="unnamed",
+        kind=evidence.symptom if verdict.failures[testbed].is_outvoted else "disagreement",
+        compiler=testbed.compiler,
+        testbeds=[each.name for each in verdict.failing(evidence.symptom) if each in plan.testbeds],
+        message=evidence.results[testbed].message,
+        constructs=evidence.constructs,
+        lines=evidence.case.text.count("\n"),
+    )

@@ -18,6 +18,7 @@ class Plan:
     sanitizers: tuple[Testbed, ...]
     seconds: float
     """What a compiler may take for one test."""
+    seed: int = 0
 
     @property
     def language(self) -> FuzzedLanguage:

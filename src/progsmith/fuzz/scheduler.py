@@ -1,10 +1,11 @@
 """Shares the workers between new tests and the reduction of failures, until time is up."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,28 +25,48 @@ logger = logging.getLogger(__name__)
 MOST_WAITING = 3
 """Of one compiler's failures with one symptom. A common fault would otherwise take all the time."""
 MOST_REDUCTION_SECONDS, LEAST_OVERTIME_SECONDS = 900, 180
-_SLICE_SECONDS, _SAVE_SECONDS = 20, 2
+_SLICE_SECONDS, _SAVE_SECONDS, _LABEL_SECONDS = 20, 2, 9
 _MOST_REASONS, _MOST_DISCARDED_IN_A_ROW = 20, 20
+
+
+@dataclass(frozen=True)
+class Clock:
+    """The times of one start of a campaign. `started` is by `time.monotonic`."""
+
+    started: float
+    earlier: float
+    """The seconds that the campaign had before."""
+    allowed: float
+    """The seconds for which it tests, in all."""
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self.started
+
+    @property
+    def overtime(self) -> float:
+        """Give the seconds since testing ended, which are negative until it has."""
+        return self.elapsed - max(self.allowed - self.earlier, 0)
+
+    @property
+    def is_over(self) -> bool:
+        return self.overtime > max(self.allowed / 2, LEAST_OVERTIME_SECONDS)
 
 
 class Scheduler:
     def __init__(
-        self, campaign: Campaign, out: Path, plan: Plan, pool: Pool, supply: Supply, seed: int
+        self, campaign: Campaign, out: Path, plan: Plan, pool: Pool, supply: Supply, clock: Clock
     ) -> None:
         self._campaign, self._out, self._plan = campaign, out, plan
-        self._pool, self._supply, self._seed = pool, supply, seed
+        self._pool, self._supply, self._clock = pool, supply, clock
         self._findings = Findings(out, campaign)
         self._running: dict[Future[Any], Callable[[Any], None]] = {}
         self._busy: list[Suspect] = []
         self._reducing_seconds, self._discarded_in_a_row = 0.0, 0
+        self._owes_a_test = clock.earlier < clock.allowed  # even if the start took all the time
 
-    def run(self, started: float, seconds: float, progress: Progress) -> None:
-        """Test until the campaign has had this many seconds, and then finish its reductions."""
-        campaign, earlier = self._campaign, self._campaign.seconds
-        self._deadline = started + seconds - earlier
-        self._overtime = max(self._deadline, started) + max(seconds / 2, LEAST_OVERTIME_SECONDS)
-        self._started, saved = started, 0.0
-        self._owes_a_test = earlier < seconds  # even if the start has taken all the time
+    def run(self, progress: Progress) -> None:
+        clock, label, saved, labelled = self._clock, "", -math.inf, -math.inf
         try:
             while True:
                 while len(self._running) < self._pool.workers and self._start_something():
@@ -54,43 +75,47 @@ class Scheduler:
                     return
                 for future in wait(self._running, 1, FIRST_COMPLETED).done:
                     self._finish(future)
-                campaign.seconds = earlier + (now := time.monotonic()) - started
-                if now < self._deadline:
-                    progress("Fuzzing, in seconds", int(campaign.seconds), int(seconds))
-                elif campaign.suspects:
-                    progress(
-                        "Finishing reductions, in seconds",
-                        int(now - max(self._deadline, started)),
-                        None,
-                    )
-                if now > saved + _SAVE_SECONDS:
-                    campaign.write(self._out)
-                    saved = now
+                if clock.elapsed > saved + _SAVE_SECONDS:
+                    saved = self._save()
+                if clock.elapsed > labelled + _LABEL_SECONDS:
+                    label, labelled = self._status(), clock.elapsed
+                progress(label, int(min(self._campaign.seconds, clock.allowed)), int(clock.allowed))
         finally:
-            campaign.seconds = earlier + time.monotonic() - started
-            campaign.write(self._out)
+            self._save()
+
+    def _save(self) -> float:
+        self._campaign.seconds = self._clock.earlier + (elapsed := self._clock.elapsed)
+        self._campaign.write(self._out)
+        return elapsed
+
+    def _status(self) -> str:
+        campaign = self._campaign
+        minutes = f"{campaign.seconds / 60:.1f} of {self._clock.allowed / 60:g} minutes"
+        counts = {"tests": campaign.tests, "findings": len(campaign.findings)}
+        counts |= {"to reduce": len(campaign.suspects)} if campaign.suspects else {}
+        return ", ".join([minutes, *(f"{name}: {count:,}" for name, count in counts.items())])
 
     def _start_something(self) -> bool:
-        now = time.monotonic()
+        clock, is_late = self._clock, self._clock.overtime > 0 and not self._owes_a_test
         waiting = [each for each in self._campaign.suspects if not _is_among(each, self._busy)]
         urgent = list(filter(self._is_first_of_its_kind, waiting))
-        has_share = 2 * self._reducing_seconds < (now - self._started) * self._pool.workers
-        if now > self._overtime and not self._owes_a_test:
+        has_share = 2 * self._reducing_seconds < clock.elapsed * self._pool.workers
+        if is_late and clock.is_over:
             # These are reported as they stand, and a rerun goes on with them.
             for suspect in urgent[:1]:
                 self._examine(suspect, is_complete=False, stays=True)
             return bool(urgent)
-        if urgent or (waiting and (has_share or now > self._deadline)):
+        if urgent or (waiting and (has_share or is_late)):
             suspect = (urgent or waiting)[0]
             self._busy.append(suspect)
             then = partial(self._reduced, suspect)
             self._submit(then, triage.reduce, self._plan, suspect, _SLICE_SECONDS)
             return True
-        if now > self._deadline and not self._owes_a_test:
+        if is_late:
             return False
         batch, self._owes_a_test = next(self._supply), False
         self._campaign.drawn += 1
-        seed = f"{self._seed} {self._campaign.drawn}"
+        seed = f"{self._plan.seed} {self._campaign.drawn}"
         known = {finding.message for finding in self._campaign.findings} - {""}
         task = (triage.run_test, self._plan, batch.sources, seed, known)
         self._submit(partial(self._tested, batch.fresh), *task)
@@ -141,11 +166,8 @@ class Scheduler:
             return
         later, is_complete = answer
         self._reducing_seconds += later.seconds - suspect.seconds
-        suspect.smallest, suspect.position, suspect.seconds = (
-            later.smallest,
-            later.position,
-            later.seconds,
-        )
+        suspect.smallest, suspect.position = later.smallest, later.position
+        suspect.seconds = later.seconds
         if is_complete or suspect.seconds > MOST_REDUCTION_SECONDS:
             self._examine(suspect, is_complete=is_complete)
 
@@ -165,7 +187,7 @@ class Scheduler:
                 self._campaign.flaky += 1
             self._release(suspect)
             self._campaign.suspects = [s for s in self._campaign.suspects if s is not suspect]
-            self._campaign.write(self._out)
+            self._save()
 
         self._busy.append(suspect)
         self._submit(then, triage.examine, self._plan, suspect)
@@ -190,10 +212,10 @@ class Scheduler:
     def _discard(self, error: Exception) -> str:
         """Whatever is wrong with one test, the campaign goes on."""
         logger.debug("a test is discarded: %r", error, exc_info=error)
-        reason = f"progsmith failed with {type(error).__name__}"
+        reason = f"progsmith failed with {error!r}"
         if isinstance(error, Undefined | WorkerLost):
-            reason = f"{'its worker ' * isinstance(error, WorkerLost)}{error}"[:200]
-        counts = self._campaign.discarded
+            reason = f"{'its worker ' * isinstance(error, WorkerLost)}{error}"
+        counts, reason = self._campaign.discarded, reason[:200]
         key = reason if reason in counts or len(counts) < _MOST_REASONS else "other reasons"
         counts[key] = counts.get(key, 0) + 1
         return reason

@@ -4,12 +4,12 @@ import logging
 import threading
 from collections import deque
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import count
 from pathlib import Path
 from queue import Queue
 from random import Random
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from progsmith.config import Settings
 from progsmith.contracts.c.inputs import Inputs
@@ -17,10 +17,15 @@ from progsmith.errors import SettingsError, SourceError
 from progsmith.export.functions import MAX_SOURCE_BYTES, Source, read_source
 from progsmith.formats.campaign import SOURCES, Campaign
 from progsmith.fuzz.languages import FuzzedLanguage
+from progsmith.languages import get_language
 from progsmith.observers import Sample
+from progsmith.progress import silent
 from progsmith.store.folders import children
 
-_LEAST_USES, _REMEMBERED = 4, 1000
+if TYPE_CHECKING:
+    from progsmith.models.bundle import Model
+
+_LEAST_USES, _REMEMBERED, _REST_SECONDS = 4, 1000, 0.1
 _BATCH_SIZE = 48  # The first test waits for the sampler's first batch.
 
 
@@ -53,7 +58,6 @@ def from_folder(folder: Path, language: FuzzedLanguage, campaign: Campaign) -> S
 def from_model(
     model: str | Path | None, language: FuzzedLanguage, campaign: Campaign, settings: Settings
 ) -> Supply:
-    from progsmith.pipeline.interactive import iter_samples
     from progsmith.pipeline.jobs import load_model
 
     random = Random(f"{settings.seed} {campaign.starts}")  # Each start gets new functions.
@@ -63,13 +67,13 @@ def from_model(
     settings = settings.updated(changes | {"seed": random.getrandbits(32)})
     if (loaded := load_model(model, settings)).language != language.name:
         raise SettingsError(f"the model writes {loaded.language}, and not {language.name}")
-    return _mixed(iter_samples(loaded, settings=settings), language.functions_per_test, random)
+    return _mixed(loaded, settings, language.functions_per_test, random)
 
 
-def _mixed(samples: Iterator[Sample], size: int, random: Random) -> Supply:
+def _mixed(model: "Model", settings: Settings, size: int, random: Random) -> Supply:
     """Fill each test up with earlier functions, since sampling is slower than testing."""
     earlier, most = deque[Source](maxlen=_REMEMBERED), size // _LEAST_USES
-    with _in_the_background(samples, 2 * most) as ready:
+    with _sampling(model, settings, 2 * most) as ready:
         while True:
             fresh: list[Source] = []
             while len(fresh) < most and (len(earlier) < size or not ready.empty()):
@@ -83,30 +87,32 @@ def _mixed(samples: Iterator[Sample], size: int, random: Random) -> Supply:
 
 
 @contextmanager
-def _in_the_background(samples: Iterator[Sample], most: int) -> Iterator[Queue[Sample | Exception]]:
-    ready, is_over = Queue[Sample | Exception](most), threading.Event()
+def _sampling(
+    model: "Model", settings: Settings, enough: int
+) -> Iterator[Queue[Sample | Exception]]:
+    """Sample in a thread, which rests while enough are ready."""
+    from progsmith.pipeline.sampling import open_sampler
+
+    ready, is_over = Queue[Sample | Exception](), threading.Event()
 
     def work() -> None:
         try:
-            for sample in samples:
-                ready.put(sample)
-                if is_over.is_set():
-                    break
+            with (
+                open_sampler(get_language(model.language, settings), settings) as sampler,
+                closing(sampler.rounds(model, None, None, [ready.put], silent)) as rounds,
+            ):
+                while not is_over.wait(_REST_SECONDS * (ready.qsize() >= enough)):
+                    if ready.qsize() < enough:
+                        next(rounds)
         except Exception as error:  # noqa: BLE001 - raised again where it is taken out
             ready.put(error)
-        finally:
-            assert isinstance(samples, Generator)
-            samples.close()
 
-    thread = threading.Thread(target=work, name="progsmith-sampler", daemon=True)
-    # The sampler would take the time between two tests for a struggle of its own, and say so.
+    # The sampler would take its rests for a struggle, and say so.
     (log := logging.getLogger("progsmith.sampling")).setLevel(logging.WARNING)
-    thread.start()
+    (thread := threading.Thread(target=work, name="progsmith-sampler")).start()
     try:
         yield ready
     finally:
         is_over.set()
-        while not ready.empty():
-            ready.get()
         thread.join()
         log.setLevel(logging.NOTSET)

@@ -42,10 +42,6 @@ class Evidence:
     def symptom(self) -> Symptom:
         return self.verdict.failures[self.testbed].symptom
 
-    @property
-    def failing(self) -> list[Testbed]:
-        return [t for t, each in self.verdict.failures.items() if each.symptom == self.symptom]
-
 
 class BrokenTestbed(Exception):
     """Its arguments are the name of a testbed that has stopped working, and the complaint."""
@@ -76,9 +72,8 @@ def run_test(plan: Plan, sources: Sequence[Source], seed: str, known: Collection
             original=case,
             smallest=case,
         )
-        if result.message in known or _shows(
-            suspect, _again(plan, testbed, case), verdict.expected
-        ):
+        is_known = result.message in known
+        if is_known or _shows(suspect, _again(plan, testbed, case), verdict.expected):
             tested.suspects.append(suspect)
         else:
             tested.flaky += 1
@@ -89,9 +84,13 @@ def reduce(plan: Plan, suspect: Suspect, seconds: float) -> tuple[Suspect, bool]
     """Go on with its reduction for about this long. Also tell whether that is complete."""
     start, testbed = time.monotonic(), plan.named(suspect.testbed)
     patience = _HASTE if suspect.symptom in ("hang", "wrong result") else 1
+    # On a busy machine a sound program may run out of time, and lead the reducer astray.
+    is_endless = suspect.symptom == "hang" or plan.run(testbed, suspect.smallest).status is None
 
     def is_interesting(case: Case) -> bool:
         result, expected = plan.run(testbed, case, patience), case.expected
+        if result.status is None and not is_endless:
+            return False
         if suspect.witness and suspect.symptom == "wrong result" and result.kind == "ran":
             witnessed = plan.run(plan.named(suspect.witness), case)
             expected = witnessed.output if witnessed.kind == "ran" else None
@@ -121,10 +120,7 @@ def _evidence(plan: Plan, suspect: Suspect, case: Case) -> Evidence | None:
     checks = _sanitized(plan, sanitizers or plan.sanitizers, case)
     results = {testbed: _again(plan, testbed, case) for testbed in plan.testbeds}
     verdict = vote(checks | results, case.expected)
-    failing = [
-        t for t in results if (f := verdict.failures.get(t)) and f.symptom == suspect.symptom
-    ]
-    if not failing:
+    if not (failing := [each for each in verdict.failing(suspect.symptom) if each in results]):
         return None
     # After a tie the sanitizer may side with the suspect, against its witness.
     testbed = next((each for each in failing if each.name == suspect.testbed), failing[0])

@@ -25,6 +25,9 @@ class Verdict(NamedTuple):
     """The interpreter's output, or else the one with the most votes."""
     failures: dict[Testbed, Failure]
 
+    def failing(self, symptom: Symptom) -> list[Testbed]:
+        return [testbed for testbed, failure in self.failures.items() if failure.symptom == symptom]
+
 
 def vote(results: Mapping[Testbed, Result], expected: str | None) -> Verdict:
     """Raise Undefined if several compilers are all against progsmith's reading."""

@@ -14,7 +14,7 @@ from progsmith.syntax.printer import Unprintable, to_source
 from progsmith.syntax.traversal import deep_recursion
 
 _MOST_BYTES = 1 << 22
-_DOUBTFUL = ("-Wincompatible-pointer-types", "-Wpointer-sign")
+_DOUBTFUL = ("-Wincompatible-pointer-types", "-Wpointer-sign", "-Wreturn-type")
 
 
 def launched(

@@ -68,7 +68,7 @@ def inner_statements(tree: TranslationUnit) -> Edits:
 
 
 def fewer_parameters(tree: TranslationUnit) -> Edits:
-    """Remove the parameters that a function does not use, or its result."""
+    """Remove the parameters that a function does not use."""
     for function in functions_in(tree):
         needed = mentioned(function.body) if function.body else set()
         idle = [at for at, each in enumerate(function.parameters) if each.symbol not in needed]
@@ -96,6 +96,18 @@ def operands(tree: TranslationUnit) -> Edits:
                 yield partial(substituted, tree, {node: other})
             if isinstance(node, nodes.Assignment) and node.operator:
                 yield partial(substituted, tree, {node: replace(node, operator=None)})
+
+
+def joined_members(tree: TranslationUnit) -> Edits:
+    """Declare a struct's members on one line. A fault may need its size, and so all of them."""
+    for node in walk(tree):
+        if isinstance(node, nodes.TagDeclaration) and node.members:
+            plain = [m for m in node.members if isinstance(m, nodes.Declaration) and not m.tag]
+            if len(plain) == len(node.members):
+                joined = nodes.Declaration(
+                    None, tuple(d for each in plain for d in each.declarators)
+                )
+                yield partial(substituted, tree, {node: replace(node, members=(joined,))})
 
 
 def _chunks(items: Sequence[Any]) -> Iterator[Sequence[Any]]:

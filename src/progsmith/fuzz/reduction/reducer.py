@@ -17,7 +17,7 @@ from progsmith.syntax.printer import Unprintable, to_source
 from progsmith.syntax.traversal import deep_recursion
 
 _SMALL_LINES, _CVISE_SECONDS = 25, 120
-_CHEAPEST = {"int", "0", "1", "+", "!", "=", ";", "{", "}", "(", ")"}
+_CHEAPEST = {"int", "0", "1", "+", "!", "=", ",", ";", "{", "}", "(", ")"}
 
 _COARSE = (passes.fewer_calls, passes.unused, passes.fewer_items, passes.inner_statements)
 _FINE = (passes.operands, passes.fewer_parameters, inlining.calls, inlining.variables)
@@ -43,7 +43,7 @@ class Reducer:
         self._language, self._is_interesting, self.position = language, is_interesting, position
         self.best = language.check(case.text, case, MOST_STEPS)
         self._tried: set[int] = set()
-        edits = [*_COARSE, *language.passes, *_FINE]
+        edits = [*_COARSE, *language.passes, *_FINE, passes.joined_members]
         self._passes: list[Callable[[], Candidates]] = [partial(self._edited, e) for e in edits]
         self._passes.append(lambda: spelling.plainer(self.best.case.text))
 
