@@ -92,12 +92,22 @@ def test_a_function_that_is_of_no_use_is_left_out_alone():
         ("unsigned a = 0; int* b = &a;", "different sign"),
         ("int a = 0; if (a) a = isnan(a);", "no floating-point number"),
         ("if (0) cabs(0);", "complex.h"),
+        ("static int a = 1 << -1;", "constant that shifts"),
+        ("static const int a = 1; static int b[] = {a};", "none by the standard"),
+        ("if (0) switch (0) case 1 << 31: ;", "constant that overflows"),
         ("return 1;", "return 0"),
     ],
 )
 def test_what_c_leaves_open_is_refused(statements, reason):
     with pytest.raises(Undefined, match=reason):
         check(printing(statements), None, 1000)
+
+
+def test_calls_that_print_need_a_fixed_order():
+    helper = 'static double d = -INFINITY; int f(int a) { printf("", a); return a; }'
+    assert check(helper + printing("f(1) && f(2);"), None, 100).case.expected == "1\n2\n"
+    with pytest.raises(Undefined, match="order of evaluation"):
+        check(helper + printing("f(1) + f(2);"), None, 100)
 
 
 def checked_kernel(body):
@@ -133,6 +143,7 @@ def test_floats_are_reconditioned_once(body, exact):
         ("b[i] = i * 2147483647;", "overflow"),
         ("b[i] += a[i].x;", "too large"),
         ("b[i] = as_int(a[i].x);", "bits of a float"),
+        ("a[i].x = ((global float*)b)[i];", "bits of a float"),
         ("a[i].x = length(a[i]);", "not exact"),
         ("a[i].x += 0.1;", "double"),
     ],

@@ -122,11 +122,12 @@ def _launch(launch: Launch) -> str:
 
 def _expected_and_got(evidence: Evidence, plan: Plan) -> list[str]:
     result = evidence.results[evidence.testbed]
+    wish = "It should compile." if evidence.testbed.build else "It should compile and run."
     if evidence.symptom == "hang":
-        return [f"It should compile. It has not ended after {plan.seconds * PATIENCE:g} seconds."]
+        return [f"{wish} It has not ended after {plan.seconds * PATIENCE:g} seconds."]
     if evidence.symptom != "wrong result":
         said = f"{result.messages}{result.output}\n[{ending(result.status)}]".strip()
-        return ["It should compile. Got:", _block(_head(said, 3 * _MOST_LINES))]
+        return [f"{wish} Got:", _block(_head(said, 3 * _MOST_LINES))]
     lines = ((evidence.verdict.expected or "").splitlines(), result.behaviour.splitlines())
     pairs = [pair for pair in zip_longest(*lines, fillvalue="") if pair[0] != pair[1]]
     expected, got = ("\n".join(pair[side] for pair in pairs).strip() for side in (0, 1))

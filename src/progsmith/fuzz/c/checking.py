@@ -2,11 +2,12 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from progsmith.contracts.c.expressions import Code, Frame
 from progsmith.contracts.c.faults import Fault, NotModelled
+from progsmith.contracts.c.memory import Block, Storage
 from progsmith.contracts.c.numbers import DOUBLE, Rough, promoted
 from progsmith.contracts.c.portable import PortableInterpreter
 from progsmith.contracts.c.program import Program
@@ -19,7 +20,7 @@ from progsmith.syntax import nodes, types
 from progsmith.syntax.lexer import lex
 from progsmith.syntax.nodes import Expression, Node, Operator, TranslationUnit
 from progsmith.syntax.printer import Unprintable, to_source
-from progsmith.syntax.traversal import deep_recursion, rewrite, walk
+from progsmith.syntax.traversal import children, deep_recursion, rewrite, walk
 from progsmith.syntax.types import Bool, Floating, Integer
 
 # Compilers commonly take these, but the standard lets them refuse.
@@ -47,6 +48,7 @@ def check(text: str, _: Case | None, steps: int) -> Checked:
         if (fitted := rewrite(tree, _with_fitting_format)) is not tree:
             tree = _parsed(text := to_source(fitted))
         interpreter = Printing(Program(tree, has_main=True))
+        interpreter.check_constants()
         interpreter.run(steps)
     except Unprintable as error:
         raise Undefined(str(error), error.node.span.start) from None
@@ -76,6 +78,7 @@ class Printing(PortableInterpreter):
 
     def __init__(self, program: Program) -> None:
         self.printed: list[str] = []
+        self._output = Block(Storage.STATIC, None, 0)
         super().__init__(program)
 
     def run(self, steps: int) -> None:
@@ -90,6 +93,20 @@ class Printing(PortableInterpreter):
         if status != 0:
             raise Fault("does not return 0")
 
+    def check_constants(self) -> None:
+        """Compilers work these out even if no run needs them, and clang is too lenient."""
+        constants = [each.initialiser for each in self.program.statics.values()]
+        for node in self.program.nodes:
+            match node:
+                case nodes.Case(label) | nodes.Declarator(types.Enumerator(), label):
+                    constants.append(label)
+        for constant in filter(None, constants):
+            try:
+                for part in _scalars_of(constant):
+                    self.visit(part)([])
+            except Fault as fault:
+                raise Fault(f"has a constant that {fault}", constant.span.start) from None
+
     def library_call(self, node: Expression, name: str, arguments: Sequence[Expression]) -> Code:
         if name != "printf":
             return super().library_call(node, name, arguments)
@@ -99,6 +116,8 @@ class Printing(PortableInterpreter):
         code = self.visit(value)
 
         def show(frame: Frame) -> None:
+            if self.memory.log is not None:  # Two calls that print must have a fixed order.
+                self.memory.log[self._output, 0] = True
             if isinstance(number := code(frame), Rough) or not math.isfinite(number):
                 raise Fault("prints a number that depends on the library")
             self.printed.append(
@@ -106,6 +125,28 @@ class Printing(PortableInterpreter):
             )
 
         return show
+
+
+def _scalars_of(constant: Expression) -> Iterator[Expression]:
+    """Raise a Fault unless the standard makes it a constant expression."""
+    if isinstance(constant, nodes.InitialiserList | nodes.Designated):
+        for part in children(constant):
+            yield from _scalars_of(part) if isinstance(part, Expression) else ()
+        return
+    for node in walk(constant):
+        is_object = isinstance(node, nodes.Reference) and isinstance(node.symbol, types.Variable)
+        if is_object or _is_computed(node):
+            raise Fault("is none by the standard")
+    yield constant
+
+
+def _is_computed(node: Node) -> bool:
+    match node:
+        case nodes.Call(nodes.Reference(symbol)):
+            return not symbol.name.startswith("__builtin_")  # as in INFINITY
+        case nodes.Unary(operator):
+            return operator is nodes.UnaryOperator.DEREFERENCE
+    return isinstance(node, nodes.Comma | nodes.Subscript)
 
 
 def _parsed(text: str) -> TranslationUnit:

@@ -53,6 +53,8 @@ def _exact(own: set[types.Function], node: Node) -> Node:
             return replace(node, operator=Operator.SUBTRACT) if _is_real(of) else node
         case nodes.Cast(operand) if _is_real(operand.type) and isinstance(of.scalar, Integer):
             return node if _is_bounded(operand) else replace(node, operand=_bounded(operand))
+        case nodes.Cast(operand) if _points_to_reals(operand.type) != _points_to_reals(of):
+            raise Undefined("it depends on the bits of a float", node.span.start)
         case nodes.Reinterpret(operand) if _is_real(of) or _is_real(operand.type):
             raise Undefined("it depends on the bits of a float", node.span.start)
         case nodes.Call(nodes.Reference(types.Function() as callee)) if callee not in own:
@@ -77,6 +79,11 @@ def _exact_call(name: str, call: nodes.Call) -> Expression:
 
 def _is_real(of: Type) -> bool:
     return isinstance(of.scalar, Floating)
+
+
+def _points_to_reals(of: Type) -> bool:
+    _, *inner = types.layers(of.plain)
+    return any(map(_is_real, inner))
 
 
 def _number(value: float) -> Expression:
