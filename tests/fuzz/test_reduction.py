@@ -45,6 +45,15 @@ def test_reduction_cannot_go_where_behaviour_is_undefined():
     assert best.case.expected == "0\n"
 
 
+def test_typedefs_are_written_out_and_members_share_a_line():
+    types = "typedef int A[2]; typedef struct s { A a; int b; } B;"
+    text = types + 'int main(void) { const B c[1] = {0}; printf("", sizeof(c)); return 0; }'
+    case = C.check(text, None, MOST_STEPS).case
+    best = reduced(C, case, lambda each: each.expected == "12\n" and "sizeof(" in each.text)
+    assert "typedef" not in best.case.text
+    assert "  int a[2], b;\n" in best.case.text
+
+
 def test_a_kernel_loses_its_stages_and_its_arguments_and_stays_exact():
     best = reduced(OPENCL, composed(OPENCL, KERNELS, 0).case, matching(r"\] = .*fma"))
     assert best.case.text.count("\n") == 3

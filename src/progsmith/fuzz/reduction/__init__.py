@@ -1,7 +1,7 @@
 """Makes a failing test small, without leaving defined behaviour.
 
-`passes` and `inlining` edit the tree, and `spelling` the text. No edit has to keep the meaning,
-since each candidate is checked afresh. `cvise` takes over if the result is still long.
+`passes`, `inlining` and `declarations` edit the tree, and `spelling` the text. No edit has to keep
+the meaning, since each candidate is checked afresh. `cvise` takes over if much is left.
 """
 
 from progsmith.fuzz.reduction.reducer import Reducer

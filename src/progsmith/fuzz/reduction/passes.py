@@ -17,7 +17,7 @@ from progsmith.fuzz.reduction.editing import (
 from progsmith.syntax import nodes, types
 from progsmith.syntax.effects import places_in
 from progsmith.syntax.nodes import Compound, Expression, Node, Operator, Statement, TranslationUnit
-from progsmith.syntax.traversal import children, rewrite_pairs, walk
+from progsmith.syntax.traversal import children, rewrite, walk
 from progsmith.tidying.statements import substatements
 
 Edits = Iterator[Callable[[], TranslationUnit]]
@@ -98,18 +98,6 @@ def operands(tree: TranslationUnit) -> Edits:
                 yield partial(substituted, tree, {node: replace(node, operator=None)})
 
 
-def joined_members(tree: TranslationUnit) -> Edits:
-    """Declare a struct's members on one line. A fault may need its size, and so all of them."""
-    for node in walk(tree):
-        if isinstance(node, nodes.TagDeclaration) and node.members:
-            plain = [m for m in node.members if isinstance(m, nodes.Declaration) and not m.tag]
-            if len(plain) == len(node.members):
-                joined = nodes.Declaration(
-                    None, tuple(d for each in plain for d in each.declarators)
-                )
-                yield partial(substituted, tree, {node: replace(node, members=(joined,))})
-
-
 def _chunks(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
     """Yield all, then halves, quarters and so on. Later items come first, as less needs them."""
     length = len(items)
@@ -158,7 +146,7 @@ def _without_parameters(
     def kept(items: tuple[Any, ...]) -> tuple[Any, ...]:
         return tuple(item for at, item in enumerate(items) if at not in positions)
 
-    def rule(_: Node, node: Node) -> Node:
+    def rule(node: Node) -> Node:
         match node:
             case nodes.Call(nodes.Reference(function.symbol), arguments):
                 return replace(node, arguments=kept(arguments))
@@ -170,7 +158,7 @@ def _without_parameters(
                 return replace(node, symbol=symbol, parameters=kept(parameters))
         return node
 
-    return rewrite_pairs(tree, rule)
+    return rewrite(tree, rule)
 
 
 def _is_a_truth(node: Expression) -> bool:

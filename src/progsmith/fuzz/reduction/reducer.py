@@ -8,7 +8,7 @@ from itertools import islice
 
 from progsmith.formats.campaign import Case
 from progsmith.fuzz.languages import MOST_STEPS, Edits, FuzzedLanguage, Undefined
-from progsmith.fuzz.reduction import cvise, inlining, passes, spelling
+from progsmith.fuzz.reduction import cvise, declarations, inlining, passes, spelling
 from progsmith.fuzz.reduction.editing import mentioned, without_unused
 from progsmith.fuzz.renaming import with_short_names
 from progsmith.syntax.lexer import is_name, lex
@@ -21,6 +21,7 @@ _CHEAPEST = {"int", "0", "1", "+", "!", "=", ",", ";", "{", "}", "(", ")"}
 
 _COARSE = (passes.fewer_calls, passes.unused, passes.fewer_items, passes.inner_statements)
 _FINE = (passes.operands, passes.fewer_parameters, inlining.calls, inlining.variables)
+_LAST = (declarations.without_typedefs, declarations.joined)
 
 Candidates = Iterator[Callable[[], str]]
 
@@ -43,7 +44,7 @@ class Reducer:
         self._language, self._is_interesting, self.position = language, is_interesting, position
         self.best = language.check(case.text, case, MOST_STEPS)
         self._tried: set[int] = set()
-        edits = [*_COARSE, *language.passes, *_FINE, passes.joined_members]
+        edits = [*_COARSE, *language.passes, *_FINE, *_LAST]
         self._passes: list[Callable[[], Candidates]] = [partial(self._edited, e) for e in edits]
         self._passes.append(lambda: spelling.plainer(self.best.case.text))
 
