@@ -57,7 +57,7 @@ def test_a_miscompiled_operator_is_found_blamed_and_reduced(tmp_path):
     expected, got = re.findall(r"(?:Expected|Got):\n\n```text\n(.*)\n", report)
     assert got != expected == (folder / "expected.txt").read_text().strip()
     assert "WRONG RESULT: faulty\n" in report
-    assert "right: gcc with ASan and UBSan, gcc -O0, gcc -O2\n" in report
+    assert "as expected: gcc with ASan and UBSan, gcc -O0, gcc -O2\n" in report
     assert status_of_script(folder) == 0
     assert status_of_script(folder, TOOL=str(write_script(tmp_path / "mended", HONEST))) == 1
     assert status_of_script(folder, TOOL="absent") != 0
@@ -129,6 +129,13 @@ def test_the_ready_made_model_supplies_functions_unless_told_otherwise(tmp_path)
     campaign = run_campaign(tmp_path, ONE_TEST, only=["gcc -O0"], settings=settings)
     assert (campaign.tests, campaign.discarded, campaign.findings) == (1, {}, [])
     assert campaign.functions > 1
+
+
+def test_a_compiler_for_a_target_with_other_sizes_may_refuse_a_test(tmp_path):
+    narrow = failing_on(r"char probe|call_0", "echo error: no; exit 1")
+    testbeds = write_testbeds(tmp_path, "{source}", narrow=narrow)
+    campaign = campaign_in(tmp_path, FUNCTIONS[:1], testbeds=testbeds, only=["narrow"])
+    assert (campaign.tests, campaign.findings, campaign.left_out) == (1, [], {})
 
 
 def test_a_failure_that_does_not_come_again_is_no_finding(tmp_path):

@@ -7,6 +7,9 @@ from progsmith.formats.campaign import Case
 from progsmith.fuzz.languages import FuzzedLanguage, fuzzed_language
 from progsmith.fuzz.testbeds import Result, Testbed, run_on
 
+PATIENCE = 3
+"""A hang counts only if this many times the limit is not enough either."""
+_SIZES = "typedef char probe[sizeof(long) == 8 && sizeof(void*) == 8 ? 1 : -1];\n"
 _TESTBEDS_PER_COMPILER = 2  # for one test
 _FIRST_RUN_SECONDS = 120  # Zig then builds its runtime library.
 
@@ -37,6 +40,10 @@ class Plan:
 
     def run(self, testbed: Testbed, case: Case, patience: float = 1) -> Result:
         return run_on(testbed, self.language.files(case), self.seconds * patience)
+
+    def has_other_sizes(self, testbed: Testbed) -> bool:
+        probe = self.language.known_good().model_copy(update={"text": _SIZES})
+        return self.run(testbed, probe, PATIENCE).kind == "refusal"
 
     def complaint(self, testbed: Testbed) -> str | None:
         """Say what a testbed does wrong on the program that is known to be good."""

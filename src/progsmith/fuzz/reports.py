@@ -11,9 +11,9 @@ from itertools import zip_longest
 from progsmith import __version__
 from progsmith.contracts.launch import Launch
 from progsmith.formats.campaign import REPORT, SCRIPT, Finding
-from progsmith.fuzz.plans import Plan
+from progsmith.fuzz.plans import PATIENCE, Plan
 from progsmith.fuzz.testbeds import OMITTED, RUN_SHARE, Testbed, ending
-from progsmith.fuzz.triage import PATIENCE, Evidence
+from progsmith.fuzz.triage import Evidence
 
 EXPECTED = "expected.txt"
 _MOST_LINES, _MOST_COLUMNS, _MOST_PROGRAM_LINES = 12, 200, 200
@@ -141,7 +141,7 @@ def _outcomes(evidence: Evidence) -> str:
     """List each version, and under it the testbeds by what they did."""
     names: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for testbed, result in evidence.results.items():
-        outcome = "right" if result.kind == "ran" else "builds it"
+        outcome = "as expected" if result.kind == "ran" else "builds it"
         if failure := evidence.verdict.failures.get(testbed):
             outcome = failure.symptom.upper() if failure.is_outvoted else "DIFFERS"
         names[testbed.version or testbed.compiler][outcome].append(testbed.name)

@@ -48,6 +48,8 @@ class Testbed:
     version: str = ""
     memory_mib: int = MEMORY_MIB
     """Of address space. With 0 there is no limit, as GPU drivers and some sanitizers need."""
+    may_refuse: bool = False
+    """Its target has other sizes, under which a valid test may have two equal labels, for one."""
 
 
 class Result(NamedTuple):
@@ -98,7 +100,11 @@ def run_on(testbed: Testbed, files: Mapping[str, str], seconds: float) -> Result
         if status is None:
             kind = "hang"
         elif status:
-            has_crashed = status < 0 or status > 128 or _tells_of_a_crash(messages + output)
+            has_crashed = (
+                status < 0
+                or status - 128 in signal.valid_signals()
+                or _tells_of_a_crash(messages + output)
+            )
             kind = "crash" if has_crashed else "refusal"
         elif not testbed.run:
             kind, output = "built", ""

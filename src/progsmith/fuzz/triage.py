@@ -9,14 +9,12 @@ from progsmith.export.functions import Source
 from progsmith.formats.campaign import Case, Suspect, Symptom
 from progsmith.fuzz.grouping import constructs_of
 from progsmith.fuzz.languages import MOST_STEPS, Undefined
-from progsmith.fuzz.plans import Plan
+from progsmith.fuzz.plans import PATIENCE, Plan
 from progsmith.fuzz.reduction import Reducer
 from progsmith.fuzz.testbeds import Result, Testbed
 from progsmith.fuzz.voting import Verdict, vote
 from progsmith.workers import MachineError
 
-PATIENCE = 3
-"""A hang counts only if this many times the limit is not enough either."""
 _HASTE = 0.25  # Each step in the reduction of a hang waits for the limit.
 
 

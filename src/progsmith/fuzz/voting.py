@@ -36,7 +36,8 @@ def vote(results: Mapping[Testbed, Result], expected: str | None) -> Verdict:
         for testbed, result in results.items()
         if result.kind == "crash" or result.kind == "hang"
     }
-    builds = {t: r.kind != "refusal" for t, r in results.items() if t not in failures}
+    voters = [testbed for testbed in results if not (testbed in failures or testbed.may_refuse)]
+    builds = {testbed: results[testbed].kind != "refusal" for testbed in voters}
     has_majority = _count(builds, True, "no compiler builds it")[1]
     failures |= {t: Failure("refusal", has_majority) for t, does in builds.items() if not does}
     outputs = {testbed: r.behaviour for testbed, r in results.items() if r.kind == "ran"}
