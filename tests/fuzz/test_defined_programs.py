@@ -125,6 +125,7 @@ def checked_kernel(body):
         ("a[i] = clamp(a[i], 0.5f, FLT_MIN);", "fmax(fmax(a[i], (float4)(0.5f)), (float4)(0.75f))"),
         ("b[i] = a[i].x;", "b[i] = fmin(fabs(a[i].x), 100.0f);"),
         ("b[i] = convert_int4(a[i]).x;", "convert_int4(fmin(fabs(a[i]), 100.0f)).x"),
+        ("a[i].x = -INFINITY;", "a[i].x = -0.75f;"),
         ("a[i].x = 1e-40f;", "a[i].x = 0.75f;"),
     ],
 )

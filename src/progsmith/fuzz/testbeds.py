@@ -100,11 +100,9 @@ def run_on(testbed: Testbed, files: Mapping[str, str], seconds: float) -> Result
         if status is None:
             kind = "hang"
         elif status:
-            has_crashed = (
-                status < 0
-                or status - 128 in signal.valid_signals()
-                or _tells_of_a_crash(messages + output)
-            )
+            # A wrapper in the shell adds 128 to its compiler's signal.
+            is_signal = status < 0 or status - 128 in signal.valid_signals()
+            has_crashed = is_signal or _tells_of_a_crash(messages + output)
             kind = "crash" if has_crashed else "refusal"
         elif not testbed.run:
             kind, output = "built", ""

@@ -64,7 +64,8 @@ def _exact(own: set[types.Function], node: Node) -> Node:
 
 def _exact_call(name: str, call: nodes.Call) -> Expression:
     arguments, of = call.arguments, call.type.plain
-    if _EXACT.fullmatch(name) or not any(_is_real(each.type) for each in (call, *arguments)):
+    has_reals = any(_is_real(each.type) for each in (call, *arguments))
+    if _EXACT.fullmatch(name) or not (has_reals and arguments):  # INFINITY is a call.
         return call
     if name == "fma" and _literal_in(arguments[2]) == _ADDEND:
         return call
