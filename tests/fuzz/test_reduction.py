@@ -7,8 +7,11 @@ import shutil
 import pytest
 from fuzz_tools import FUNCTIONS, KERNELS, composed
 
+from progsmith.formats.campaign import Suspect
+from progsmith.fuzz import testbeds, triage
 from progsmith.fuzz.grouping import constructs_of
 from progsmith.fuzz.languages import MOST_STEPS, fuzzed_language
+from progsmith.fuzz.plans import Plan
 from progsmith.fuzz.reduction import Reducer, cvise
 
 C, OPENCL = fuzzed_language("c"), fuzzed_language("opencl")
@@ -76,6 +79,15 @@ def test_a_reduction_goes_on_from_where_it_stopped():
     second = Reducer(C, first.best.case, is_interesting, first.position)
     assert second.run(math.inf)
     assert second.best.case == reduced(C, case, is_interesting).case
+
+
+def test_a_hang_is_not_reduced_to_what_is_only_slow():
+    script = "grep -q 1234 test.c && sleep 600; sleep 0.2"
+    plan = Plan("c", (testbeds.Testbed("slow", "slow", ("sh", "-c", script)),), (), 0.6)
+    case = C.check("int main(void) { int a = 1234; return 0; }", None, MOST_STEPS).case
+    suspect = Suspect(testbed="slow", compiler="slow", symptom="hang", original=case, smallest=case)
+    later, is_complete = triage.reduce(plan, suspect, 60)
+    assert (later.smallest, later.ends, is_complete) == (case, True, False)
 
 
 @pytest.mark.skipif(not shutil.which("cvise"), reason="needs cvise")

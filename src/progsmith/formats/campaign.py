@@ -43,6 +43,8 @@ class Suspect(BaseModel):
     """The reducer's pass, its place in that, and how many passes in a row have been in vain."""
     seconds: float = 0
     """What its reduction has taken so far."""
+    ends: bool = False
+    """Whether a hang has turned out to be slowness, which a short limit would reduce away."""
     folder: str = ""
     """That of its finding, if time ran out and it was reported as it stood."""
 

@@ -167,7 +167,7 @@ class Scheduler:
         later, is_complete = answer
         self._reducing_seconds += later.seconds - suspect.seconds
         suspect.smallest, suspect.position = later.smallest, later.position
-        suspect.seconds = later.seconds
+        suspect.seconds, suspect.ends = later.seconds, later.ends
         if is_complete or suspect.seconds > MOST_REDUCTION_SECONDS:
             self._examine(suspect, is_complete=is_complete)
 

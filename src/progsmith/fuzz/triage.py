@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from random import Random
+from typing import Any
 
 from progsmith.export.functions import Source
 from progsmith.formats.campaign import Case, Suspect, Symptom
@@ -81,7 +82,8 @@ def run_test(plan: Plan, sources: Sequence[Source], seed: str, known: Collection
 def reduce(plan: Plan, suspect: Suspect, seconds: float) -> tuple[Suspect, bool]:
     """Go on with its reduction for about this long. Also tell whether that is complete."""
     start, testbed = time.monotonic(), plan.named(suspect.testbed)
-    patience = _HASTE if suspect.symptom in ("hang", "wrong result") else 1
+    is_hasty = suspect.symptom == "wrong result" or (suspect.symptom == "hang" and not suspect.ends)
+    patience = _HASTE if is_hasty else PATIENCE
     # On a busy machine a sound program may run out of time, and lead the reducer astray.
     is_endless = suspect.symptom == "hang" or plan.run(testbed, suspect.smallest).status is None
 
@@ -96,8 +98,11 @@ def reduce(plan: Plan, suspect: Suspect, seconds: float) -> tuple[Suspect, bool]
 
     reducer = Reducer(plan.language, suspect.smallest, is_interesting, suspect.position)
     is_complete = reducer.run(start + seconds)
-    spent = suspect.seconds + time.monotonic() - start
-    changes = {"smallest": reducer.best.case, "position": reducer.position, "seconds": spent}
+    changes: dict[str, Any] = {"smallest": reducer.best.case, "position": reducer.position}
+    was_a_hang = suspect.symptom == "hang" and is_hasty
+    if was_a_hang and _again(plan, testbed, reducer.best.case).kind != "hang":
+        changes, is_complete = {"ends": True}, False
+    changes["seconds"] = suspect.seconds + time.monotonic() - start
     return suspect.model_copy(update=changes), is_complete
 
 
