@@ -1,13 +1,15 @@
 """Tests are defined, and print what is expected of them. The compilers here are the reference."""
 
+import json
 import shutil
+from pathlib import Path
 from random import Random
 
 import pytest
 from fuzz_tools import FUNCTIONS, KERNELS, composed, status_of_script
 
 from progsmith import Settings
-from progsmith.formats.campaign import Campaign, Suspect
+from progsmith.formats.campaign import Campaign, Case, Suspect
 from progsmith.fuzz import triage
 from progsmith.fuzz.c import composition
 from progsmith.fuzz.c.checking import check
@@ -21,6 +23,7 @@ from progsmith.syntax.printer import to_source
 from progsmith.syntax.types import NUMBERS
 
 C, OPENCL = fuzzed_language("c"), fuzzed_language("opencl")
+EXAMPLES = Path(__file__).parents[2] / "examples/findings"
 needs_gcc = pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
 needs_oclgrind = pytest.mark.skipif(not shutil.which("oclgrind"), reason="needs oclgrind")
 
@@ -189,3 +192,16 @@ def test_oclgrind_has_the_last_word_and_a_tie_is_only_a_disagreement(tmp_path):
     racy = case.model_copy(update={"text": case.text.replace("b[i]", "b[0]")})
     with pytest.raises(Undefined, match="Oclgrind objects"):
         triage.examine(plan, suspect_of(racy))
+
+
+@pytest.mark.parametrize(
+    "report", sorted(EXAMPLES.glob("*/report.md")), ids=lambda p: p.parent.name
+)
+def test_the_example_findings_are_small_and_defined(report):
+    [source], launch = report.parent.glob("test.c*"), report.with_name("launch.json")
+    like = Case(text="", launch=json.loads(launch.read_text()) if launch.exists() else None)
+    case = (OPENCL if like.launch else C).check(source.read_text(), like, MOST_STEPS).case
+    assert case.text in report.read_text()
+    assert case.text.count("\n") <= 25
+    if case.expected:
+        assert case.expected == report.with_name("expected.txt").read_text()

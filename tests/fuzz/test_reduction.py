@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 from fuzz_tools import FUNCTIONS, KERNELS, composed
+from time_limits import scaled
 
 from progsmith.formats.campaign import Suspect
 from progsmith.fuzz import testbeds, triage
@@ -82,8 +83,8 @@ def test_a_reduction_goes_on_from_where_it_stopped():
 
 
 def test_a_hang_is_not_reduced_to_what_is_only_slow():
-    script = "grep -q 1234 test.c && sleep 600; sleep 0.2"
-    plan = Plan("c", (testbeds.Testbed("slow", "slow", ("sh", "-c", script)),), (), 0.6)
+    script = f"grep -q 1234 test.c && sleep 600; sleep {(seconds := scaled(0.2))}"
+    plan = Plan("c", (testbeds.Testbed("slow", "slow", ("sh", "-c", script)),), (), 3 * seconds)
     case = C.check("int main(void) { int a = 1234; return 0; }", None, MOST_STEPS).case
     suspect = Suspect(testbed="slow", compiler="slow", symptom="hang", original=case, smallest=case)
     later, is_complete = triage.reduce(plan, suspect, 60)

@@ -1,0 +1,5 @@
+int main(void) {
+  switch ((_Bool)(0, 0)) {
+  }
+  return 0;
+}
