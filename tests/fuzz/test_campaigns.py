@@ -28,8 +28,14 @@ from progsmith import Settings
 from progsmith.dashboard.app import create_app
 from progsmith.dashboard.catalog import Catalog
 from progsmith.errors import BusyError, FormatError, SettingsError, SourceError, ToolchainError
-from progsmith.formats.campaign import Campaign
+from progsmith.formats.campaign import Campaign, Case, Suspect
 from progsmith.fuzz import run_campaign, scheduler
+from progsmith.fuzz.findings import Findings
+from progsmith.fuzz.plans import Plan
+from progsmith.fuzz.testbeds import Result
+from progsmith.fuzz.testbeds import Testbed as Bed
+from progsmith.fuzz.triage import Evidence
+from progsmith.fuzz.voting import vote
 from progsmith.store import exclusive
 
 pytestmark = pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
@@ -220,3 +226,22 @@ def test_a_folder_that_is_busy_or_holds_something_else_is_left_alone(tmp_path):
     (tmp_path / "out/campaign.json").write_text('{"mine": 1}')
     with pytest.raises(FormatError, match="is not a progsmith campaign"):
         campaign_in(tmp_path, FUNCTIONS)
+
+
+def test_a_smaller_finding_takes_in_those_that_contain_it(tmp_path):
+    testbed = Bed("it", "it", ("false",))
+    plan, campaign = Plan("c", (testbed,), (), 1), Campaign(language="c")
+    results = {testbed: Result("crash", 0, -11)}
+    suspect = Suspect(
+        testbed="it",
+        compiler="it",
+        symptom="crash",
+        original=(case := Case(text="")),
+        smallest=case,
+    )
+    for constructs in ("* / loop", "* /", "*", "* %", "%"):
+        evidence = Evidence(case, testbed, results, vote(results, None), [], constructs.split())
+        Findings(tmp_path, campaign).add(suspect, evidence, plan, is_reduced=True)
+    counts = {finding.folder: finding.count for finding in campaign.findings}
+    assert counts == {"003-it-crash": 4, "004-it-crash": 1}
+    assert (tmp_path / "003-it-crash/similar/002-it-crash/similar/001-it-crash/test.c").exists()

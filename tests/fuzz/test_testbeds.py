@@ -171,5 +171,6 @@ def test_a_finding_repeats_one_whose_constructs_or_message_it_has():
     assert repeats(finding("*", message="x"), finding("/", message="x"))
     assert not repeats(finding("*"), finding("* loop"))
     assert not repeats(finding("*"), finding(""))
+    assert not repeats(finding("*", testbeds=["-O1", "-O3"]), finding("*", testbeds=["-O3"]))
     assert not repeats(finding("*"), finding("*", compiler="b"))
     assert not repeats(finding("*", message="x"), finding("*", message="y"))

@@ -82,7 +82,7 @@ class Findings:
                     temporary.chmod(0o755)
 
     def _unused_name(self, finding: Finding) -> str:
-        names = [path.name for found in ("*", f"*/{_SIMILAR}/*") for path in self._out.glob(found)]
+        names = [path.name for path in self._out.rglob("[0-9]*-*")]
         names += [each.folder for each in self._campaign.findings]
         taken = {name.partition("-")[0] for name in names}
         number = next(f"{number:03}" for number in count(1) if f"{number:03}" not in taken)

@@ -1,7 +1,8 @@
 """Tells whether two findings are of one fault.
 
 A compiler's own message decides, where there is one. Otherwise the reducer has removed all that
-the failure does not need, so a finding repeats any whose constructs it contains.
+the failure does not need, so a finding repeats any whose constructs it contains, if both first
+show at the same level of optimisation.
 """
 
 from collections.abc import Iterator
@@ -31,7 +32,10 @@ def repeats(new: Finding, old: Finding) -> bool:
     if (new.kind, new.compiler, new.message) != (old.kind, old.compiler, old.message):
         return False
     is_contained = bool(old.constructs) and set(old.constructs) <= set(new.constructs)
-    return bool(new.message) or is_contained or old.constructs == new.constructs
+    starts_alike = new.testbeds[:1] == old.testbeds[:1]
+    return bool(new.message) or (
+        starts_alike and (is_contained or old.constructs == new.constructs)
+    )
 
 
 def constructs_of(tree: TranslationUnit) -> list[str]:
