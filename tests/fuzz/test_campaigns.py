@@ -232,13 +232,8 @@ def test_a_smaller_finding_takes_in_those_that_contain_it(tmp_path):
     testbed = Bed("it", "it", ("false",))
     plan, campaign = Plan("c", (testbed,), (), 1), Campaign(language="c")
     results = {testbed: Result("crash", 0, -11)}
-    suspect = Suspect(
-        testbed="it",
-        compiler="it",
-        symptom="crash",
-        original=(case := Case(text="")),
-        smallest=case,
-    )
+    case = Case(text="")
+    suspect = Suspect(testbed="it", compiler="it", symptom="crash", original=case, smallest=case)
     for constructs in ("* / loop", "* /", "*", "* %", "%"):
         evidence = Evidence(case, testbed, results, vote(results, None), [], constructs.split())
         Findings(tmp_path, campaign).add(suspect, evidence, plan, is_reduced=True)

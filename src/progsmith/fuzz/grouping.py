@@ -31,11 +31,11 @@ _SCAFFOLDING = ("printf", "get_global_id", "get_local_id", "get_group_id", "get_
 def repeats(new: Finding, old: Finding) -> bool:
     if (new.kind, new.compiler, new.message) != (old.kind, old.compiler, old.message):
         return False
+    if new.message:
+        return True
     is_contained = bool(old.constructs) and set(old.constructs) <= set(new.constructs)
-    starts_alike = new.testbeds[:1] == old.testbeds[:1]
-    return bool(new.message) or (
-        starts_alike and (is_contained or old.constructs == new.constructs)
-    )
+    is_alike = is_contained or old.constructs == new.constructs
+    return is_alike and new.testbeds[:1] == old.testbeds[:1]
 
 
 def constructs_of(tree: TranslationUnit) -> list[str]:
