@@ -82,8 +82,8 @@ def run_csmith(out: Path, rival: subprocess.Popen[str]) -> tuple[int, Counter[tu
 def optimisations_in(test: Path) -> set[tuple[str, ...]]:
     with tempfile.TemporaryDirectory() as folder:
         common = ["-O3", "-march=native", "-w", "-c", test, "-o", "test.o"]
-        subprocess.run(["clang", "-fsave-optimization-record", *common], cwd=folder, check=False)
-        subprocess.run(["gcc", "-fdump-statistics", *common], cwd=folder, check=False)
+        for compiler in (("clang", "-fsave-optimization-record"), ("gcc", "-fdump-statistics")):
+            subprocess.run([*compiler, *common], cwd=folder, capture_output=True)  # It may crash.
         said = "".join(f.read_text() for f in Path(folder).iterdir() if f.suffix != ".o")
     # gcc puts the values of some counters into their names.
     counters = {("gcc", p, re.sub(r" == \d+|\d+", "", name)) for p, name in COUNTER.findall(said)}
