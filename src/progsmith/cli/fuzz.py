@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from progsmith import Settings
     from progsmith.formats.campaign import Campaign
 
+_OF_A_CAMPAIGN = ("--minutes", "--out", "--model", "--programs", "--timeout")
+
 
 @with_settings(NETWORK)
 def fuzz(
@@ -74,9 +76,6 @@ def fuzz(
     summary |= {"out": out, "findings": len(campaign.findings), "waiting": len(campaign.suspects)}
     summary["details"] = [finding.model_dump() for finding in campaign.findings]
     print_result(_report(campaign, out), summary, as_json)
-
-
-_OF_A_CAMPAIGN = ("--minutes", "--out", "--model", "--programs", "--timeout")
 
 
 def _listing(rows: list[dict[str, Any]]) -> Iterator[Text]:

@@ -1,4 +1,4 @@
-"""Tells URLs from paths in the names of sources."""
+"""Makes the paths in a settings file start from its folder, and tells URLs from them."""
 
 import re
 from collections.abc import Sequence

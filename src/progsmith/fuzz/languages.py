@@ -11,13 +11,16 @@ from progsmith.errors import SettingsError
 from progsmith.export.functions import Source
 from progsmith.formats.campaign import SOURCES, Case
 from progsmith.fuzz.testbeds import Testbed
+from progsmith.languages.frontend.trees import ParsedProgram
+from progsmith.languages.protocol import Problem
 from progsmith.syntax.nodes import TranslationUnit
 
 MOST_STEPS = 1_000_000
 """The statements that a test may execute."""
 
-Edits = Callable[[TranslationUnit], Iterator[Callable[[], TranslationUnit]]]
-"""A pass of the reducer. It yields functions that each make a smaller tree."""
+Edits = Iterator[Callable[[], TranslationUnit]]
+"""Functions that each make a smaller tree."""
+Pass = Callable[[TranslationUnit], Edits]
 
 
 class Undefined(Exception):
@@ -58,11 +61,19 @@ class FuzzedLanguage:
     """Takes a text, the case that it was made from, and a limit of steps. Raises Undefined."""
     files: Callable[[Case], Mapping[str, str]]
     """Gives all that a testbed needs, by file name."""
-    passes: Sequence[Edits] = ()
+    passes: Sequence[Pass] = ()
     placeholders: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Further words that the commands of a user's testbeds may hold."""
     sampling: Mapping[str, object] = field(default_factory=dict)
     """Settings that keep the sampler from writing what `compose` cannot use."""
+
+
+def tree_of(parsed: ParsedProgram | None, explain: Callable[[], Problem | None]) -> TranslationUnit:
+    """Raise Undefined if the program has a warning, or did not compile."""
+    if parsed and not parsed.warnings:
+        return parsed.tree
+    problem = parsed.warnings[0] if parsed else explain()
+    raise Undefined(problem.message, problem.offset) if problem else Undefined("it is too deep")
 
 
 def fuzzed_language(name: str) -> FuzzedLanguage:

@@ -18,6 +18,8 @@ PROGRAM, OMITTED = "./test", "..."
 RUN_SHARE = 0.25
 """A test runs in milliseconds, so it gets this share of a compiler's time."""
 
+Kind = Literal["built", "ran", "refusal", "crash", "hang"]
+
 _BANNER_SECONDS = 30
 _CRASH = re.compile(
     r"internal compiler error.*|Assertion\b.* failed|UNREACHABLE executed.*|LLVM ERROR.*"
@@ -53,7 +55,7 @@ class Testbed:
 
 
 class Result(NamedTuple):
-    kind: Literal["built", "ran", "refusal", "crash", "hang"]
+    kind: Kind
     seconds: float
     status: int | None
     """That of the last command, which is negative for a signal and None if time ran out."""
@@ -96,7 +98,7 @@ def run_on(testbed: Testbed, files: Mapping[str, str], seconds: float) -> Result
         for file, text in files.items():
             (folder / file).write_text(text, encoding="utf-8")
         status, output, messages = _execute(testbed.build or testbed.run, testbed, folder, seconds)
-        kind: Literal["built", "ran", "refusal", "crash", "hang"] = "ran"
+        kind: Kind = "ran"
         if status is None:
             kind = "hang"
         elif status:

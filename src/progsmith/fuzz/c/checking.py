@@ -12,7 +12,7 @@ from progsmith.contracts.c.numbers import DOUBLE, Rough, promoted
 from progsmith.contracts.c.portable import PortableInterpreter
 from progsmith.contracts.c.program import Program
 from progsmith.formats.campaign import Case
-from progsmith.fuzz.languages import Checked, Undefined
+from progsmith.fuzz.languages import Checked, Undefined, tree_of
 from progsmith.languages.c.checking import check_alone, parse_together
 from progsmith.languages.c.words import include_lines
 from progsmith.languages.frontend.trees import ParsedProgram
@@ -150,11 +150,7 @@ def _is_computed(node: Node) -> bool:
 
 
 def _parsed(text: str) -> TranslationUnit:
-    [parsed] = parse_all([text])
-    if parsed and not parsed.warnings:
-        return parsed.tree
-    problem = parsed.warnings[0] if parsed else check_alone(text)
-    raise Undefined(problem.message, problem.offset) if problem else Undefined("it is too deep")
+    return tree_of(parse_all([text])[0], lambda: check_alone(text))
 
 
 def _format_for(value: Expression) -> str:

@@ -1,6 +1,5 @@
 """The reducer's passes that only C has, since they need `printf` or the interpreter."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -8,7 +7,7 @@ from progsmith.contracts.c.numbers import promoted
 from progsmith.contracts.c.program import Program
 from progsmith.fuzz.c.checking import is_number, printed_by
 from progsmith.fuzz.c.profiles import Profiling
-from progsmith.fuzz.languages import MOST_STEPS
+from progsmith.fuzz.languages import MOST_STEPS, Edits
 from progsmith.fuzz.mutation.known import literal
 from progsmith.fuzz.reduction.editing import Replacement, expressions_of, statements_in, substituted
 from progsmith.syntax import nodes
@@ -18,7 +17,7 @@ from progsmith.syntax.traversal import walk
 from progsmith.syntax.types import INT
 
 
-def early_output(tree: TranslationUnit) -> Iterator[Callable[[], TranslationUnit]]:
+def early_output(tree: TranslationUnit) -> Edits:
     """Print a number where it is computed, in place of the checksum that it ends up in."""
     calls = [node for node in walk(tree) if isinstance(node, nodes.Call) and printed_by(node)]
     places = places_in(tree)
@@ -36,7 +35,7 @@ def early_output(tree: TranslationUnit) -> Iterator[Callable[[], TranslationUnit
                 yield partial(substituted, tree, changes)
 
 
-def seen_values(tree: TranslationUnit) -> Iterator[Callable[[], TranslationUnit]]:
+def seen_values(tree: TranslationUnit) -> Edits:
     """Replace an expression by the first or the last value that it takes."""
     interpreter = Profiling(Program(tree, has_main=True))
     interpreter.run(MOST_STEPS)

@@ -6,7 +6,7 @@ from progsmith.contracts.launch import Argument, Launch
 from progsmith.contracts.prover.one_launch import prove_launch
 from progsmith.contracts.prover.trace import Unproved
 from progsmith.formats.campaign import Case
-from progsmith.fuzz.languages import Checked, Undefined
+from progsmith.fuzz.languages import Checked, Undefined, tree_of
 from progsmith.fuzz.opencl.reconditioning import reconditioned
 from progsmith.languages.opencl.checking import check_alone, parse_together
 from progsmith.syntax.nodes import TranslationUnit
@@ -50,8 +50,4 @@ def check(text: str, like: Case, steps: int) -> Checked:
 
 
 def parsed(text: str) -> TranslationUnit:
-    [program] = parse_together([text], _DOUBTFUL)
-    if program and not program.warnings:
-        return program.tree
-    problem = program.warnings[0] if program else check_alone(text)
-    raise Undefined(problem.message, problem.offset) if problem else Undefined("it is too deep")
+    return tree_of(parse_together([text], _DOUBTFUL)[0], lambda: check_alone(text))

@@ -19,6 +19,7 @@ from progsmith.fuzz.languages import MOST_STEPS, Composed, Undefined
 from progsmith.fuzz.mutation.known import INTEGERS, Known, KnownValues, cast, literal, operate
 from progsmith.fuzz.mutation.rewrites import Mutator
 from progsmith.fuzz.opencl.checking import check, launched, parsed
+from progsmith.fuzz.opencl.reconditioning import call_of
 from progsmith.fuzz.renaming import add_suffix
 from progsmith.syntax import nodes, types
 from progsmith.syntax.effects import unchanged_parameters
@@ -28,6 +29,7 @@ from progsmith.syntax.traversal import deep_recursion, rewrite, walk
 from progsmith.syntax.types import INT, NUMBERS, Qualifier
 
 _FLOAT, _SIZE = NUMBERS["float"], NUMBERS["unsigned long"]
+_CARRY = nodes.Reference(types.Variable("carry", _FLOAT), type=_FLOAT)
 _LOCAL_SIZES: dict[int, list[tuple[int, ...]]] = {
     1: [(2,), (4,), (8,), (16,), (32,)],
     2: [(2, 2), (4, 2), (4, 4), (16, 2)],
@@ -134,20 +136,19 @@ def _as_a_stage(position: int, tree: TranslationUnit) -> _Stage:
     add_suffix(tree, f"_{position}")
     for declarator in (*kernel.parameters, *arrays):
         declarator.symbol.name += f"_{position}"
-    carry = nodes.Reference(types.Variable("carry", _FLOAT), type=_FLOAT)
 
     def carrying(node: Node) -> Node | tuple[Node, ...]:
         match node:
             case nodes.Return():
-                return nodes.Return(carry)
+                return nodes.Return(_CARRY)
             case nodes.Assignment(nodes.Subscript() as target, value) if _takes_a_float(target):
-                total = nodes.Assignment(carry, value, Operator.ADD, type=_FLOAT)
+                total = nodes.Assignment(_CARRY, value, Operator.ADD, type=_FLOAT)
                 return replace(node, value=total)
         return node
 
     statements = [each for each in kernel.body.statements if each not in shared]
     body = rewrite(nodes.Compound((*statements, nodes.Return())), carrying)
-    parameters = (*kernel.parameters, *arrays, Declarator(carry.symbol))
+    parameters = (*kernel.parameters, *arrays, Declarator(_CARRY.symbol))
     signature = types.FunctionType(_FLOAT, tuple(each.symbol.type for each in parameters))
     function = nodes.FunctionDeclaration(
         types.Function(kernel.symbol.name, signature), parameters, body
@@ -184,14 +185,14 @@ def _mutated(
             values[node] = [by_symbol[node.symbol]]
     known = KnownValues(random, INTEGERS).with_leaves(_known_of_the_range(local_size))
     fence = nodes.Macro("CLK_LOCAL_MEM_FENCE", literal(1, INT).node, type=INT)
-    return Mutator(known, [_call("barrier", fence)]).mutate(stage.declarations, values, rewrites)
+    return Mutator(known, [call_of("barrier", fence)]).mutate(stage.declarations, values, rewrites)
 
 
 def _known_of_the_range(local_size: tuple[int, ...]) -> list[Known]:
     """A compiler must take the last two to differ between work-items."""
     axis = literal(0, INT).node
-    side = Known(_call("get_local_size", axis), local_size[0])
-    last = Known(_call("get_local_id", axis), local_size[0] - 1)
+    side = Known(call_of("get_local_size", axis, of=_SIZE), local_size[0])
+    last = Known(call_of("get_local_id", axis, of=_SIZE), local_size[0] - 1)
     beyond = literal(math.prod(local_size), INT)
     return [
         cast(side, INT),
@@ -200,24 +201,18 @@ def _known_of_the_range(local_size: tuple[int, ...]) -> list[Known]:
     ]
 
 
-def _call(name: str, *arguments: nodes.Expression) -> nodes.Call:
-    callee = nodes.Reference(types.Function(name, types.VOID), type=types.VOID)
-    return nodes.Call(callee, arguments, type=_SIZE)
-
-
 def _case(
     stages: Sequence[_Stage], global_size: tuple[int, ...], local_size: tuple[int, ...]
 ) -> Case:
-    carry = nodes.Reference(types.Variable("carry", _FLOAT), type=_FLOAT)
     body: list[Statement] = [each for stage in stages for each in stage.shared]
-    body.append(nodes.Declaration(None, (Declarator(carry.symbol, literal(0, _FLOAT).node),)))
+    body.append(nodes.Declaration(None, (Declarator(_CARRY.symbol, literal(0, _FLOAT).node),)))
     parameters: list[Declarator] = []
     for stage in stages:
         own = stage.function.parameters
         parameters += [each for each in own if each.symbol.name in stage.scalars]
         arguments = [nodes.Reference(each.symbol, type=each.symbol.type) for each in own]
         body.append(
-            nodes.Assignment(carry, _call(stage.function.symbol.name, *arguments), type=_FLOAT)
+            nodes.Assignment(_CARRY, call_of(stage.function.symbol.name, *arguments), type=_FLOAT)
         )
     signature = types.FunctionType(types.VOID, tuple(each.symbol.type for each in parameters))
     kernel = nodes.FunctionDeclaration(

@@ -75,7 +75,7 @@ def _exact_call(name: str, call: nodes.Call) -> Expression:
     if not (_is_real(of) and all(each.type.plain in (of, _FLOAT) for each in arguments)):
         raise Undefined(f"it calls '{name}', which is not exact", call.span.start)
     first, *others = (_as(each, of) for each in arguments)
-    return reduce(partial(_call, "fmax"), others, first if others else _call("fabs", first))
+    return reduce(partial(call_of, "fmax"), others, first if others else call_of("fabs", first))
 
 
 def _is_real(of: Type) -> bool:
@@ -102,9 +102,10 @@ def _literal_in(node: Expression) -> float | None:
     return None
 
 
-def _call(name: str, *arguments: Expression) -> Expression:
+def call_of(name: str, *arguments: Expression, of: Type | None = None) -> nodes.Call:
+    """Its type is by default that of its first argument."""
     callee = nodes.Reference(types.Function(name, types.VOID), type=types.VOID)
-    return nodes.Call(callee, arguments, type=arguments[0].type.plain)
+    return nodes.Call(callee, arguments, type=of or arguments[0].type.plain)
 
 
 def _as(node: Expression, of: Type) -> Expression:
@@ -114,12 +115,12 @@ def _as(node: Expression, of: Type) -> Expression:
 
 
 def _product(left: Expression, right: Expression, of: Type) -> Expression:
-    return _call("fma", *(_as(each, of) for each in (left, right, _number(_ADDEND))))
+    return call_of("fma", *(_as(each, of) for each in (left, right, _number(_ADDEND))))
 
 
 def _bounded(node: Expression) -> Expression:
     """Every integer type can hold this, even if the number was a NaN."""
-    return _call("fmin", _call("fabs", _as(node, node.type)), _number(_MOST_CONVERTED))
+    return call_of("fmin", call_of("fabs", _as(node, node.type)), _number(_MOST_CONVERTED))
 
 
 def _is_bounded(node: Expression) -> bool:

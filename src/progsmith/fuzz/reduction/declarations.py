@@ -6,11 +6,11 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
+from progsmith.fuzz.languages import Edits
 from progsmith.fuzz.reduction.editing import (
     Replacement,
     substituted,
 )
-from progsmith.fuzz.reduction.passes import Edits
 from progsmith.syntax import nodes, types
 from progsmith.syntax.nodes import Node, TranslationUnit
 from progsmith.syntax.traversal import children, rewrite, walk

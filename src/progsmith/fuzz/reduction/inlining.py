@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from progsmith.fuzz.languages import Edits
 from progsmith.fuzz.reduction.editing import (
     Replacement,
     expressions_of,
@@ -11,7 +12,6 @@ from progsmith.fuzz.reduction.editing import (
     statements_in,
     substituted,
 )
-from progsmith.fuzz.reduction.passes import Edits
 from progsmith.syntax import nodes, types
 from progsmith.syntax.effects import places_in, unchanged_parameters
 from progsmith.syntax.nodes import Expression, Node, Statement, TranslationUnit

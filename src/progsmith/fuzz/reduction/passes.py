@@ -1,10 +1,11 @@
 """Passes that take parts out of a tree. Each tries its largest steps first."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from progsmith.fuzz.languages import Edits
 from progsmith.fuzz.reduction.editing import (
     Replacement,
     expressions_of,
@@ -19,8 +20,6 @@ from progsmith.syntax.effects import places_in
 from progsmith.syntax.nodes import Compound, Expression, Node, Operator, Statement, TranslationUnit
 from progsmith.syntax.traversal import children, rewrite, walk
 from progsmith.tidying.statements import substatements
-
-Edits = Iterator[Callable[[], TranslationUnit]]
 
 _LISTS = {
     Compound: "statements",

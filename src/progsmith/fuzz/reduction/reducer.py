@@ -7,7 +7,7 @@ from functools import partial
 from itertools import islice
 
 from progsmith.formats.campaign import Case
-from progsmith.fuzz.languages import MOST_STEPS, Edits, FuzzedLanguage, Undefined
+from progsmith.fuzz.languages import MOST_STEPS, FuzzedLanguage, Pass, Undefined
 from progsmith.fuzz.reduction import cvise, declarations, inlining, passes, spelling
 from progsmith.fuzz.reduction.editing import mentioned, without_unused
 from progsmith.fuzz.renaming import with_short_names
@@ -99,7 +99,7 @@ class Reducer:
             self.best = best
         return is_interesting
 
-    def _edited(self, edits: Edits) -> Candidates:
+    def _edited(self, edits: Pass) -> Candidates:
         tree = self.best.tree
         needed = mentioned(tree)
 
