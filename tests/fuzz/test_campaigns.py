@@ -175,7 +175,7 @@ def test_a_reduction_that_runs_out_of_time_is_reported_and_goes_on_later(tmp_pat
 
 def test_a_killed_campaign_goes_on_with_its_suspect(tmp_path):
     hold, record = tmp_path / "hold", tmp_path / "out/campaign.json"
-    slow = f'test -e {hold} && ! grep -q same0 "$1" && ! grep -q IEEE "$1" && sleep 600; {CRASHING}'
+    slow = f'test -e {hold} && grep -q call_0 "$1" && ! grep -q same0 "$1" && sleep 600; {CRASHING}'
     hold.touch()
     arguments = ["fuzz", "--language", "c", "--minutes", ONE_TEST, "--out", record.parent]
     arguments += ["--programs", write_programs(tmp_path / "programs", FUNCTIONS[:1])]
