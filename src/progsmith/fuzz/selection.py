@@ -3,8 +3,7 @@
 import logging
 import os
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatch
 from functools import partial
@@ -48,12 +47,10 @@ def _matches(testbed: Testbed, pattern: str) -> bool:
     return any(fnmatch(testbed.name.lower(), pattern.lower() + rest) for rest in ("", " *"))
 
 
-@contextmanager
-def pool_for(plan: Plan, settings: Settings) -> Iterator[Pool]:
+def pool_for(plan: Plan, settings: Settings) -> Pool:
     runs = 2 * (len(plan.testbeds) + len(plan.sanitizers) + 2)  # An examination has the most.
     seconds = _SPARE_SECONDS + 2 * runs * plan.seconds * PATIENCE
-    with open_pool(settings, timeout_seconds=seconds, tools=partial(_tools_of, plan)) as pool:
-        yield pool
+    return open_pool(settings, timeout_seconds=seconds, tools=partial(_tools_of, plan))
 
 
 def _tools_of(plan: Plan) -> str:

@@ -56,15 +56,16 @@ class Mutator:
         """The `costly` are further leaves, which are kept out of loops."""
         scopes: dict[Node, KnownValues] = {}
         sites: list[Node] = []
+        whole: set[Node] = set()  # the sites that are statements
         for function in tree.declarations:
             if isinstance(function, nodes.FunctionDeclaration) and function.body:
                 known = self._known.with_leaves(_constant_parameters(function, values))
                 own = list(_rewritable_statements(function.body))
-                inner = [n for n in walk(function.body) if n in values and n not in own]
+                whole.update(own)
+                inner = [n for n in walk(function.body) if n in values and n not in whole]
                 sites += [*own, *inner]
                 scopes |= dict.fromkeys([*own, *inner], known)
         chosen = set(self._random.sample(sites, min(rewrites, len(sites))))
-        whole = {part for node in walk(tree) for part in _substatements(node)}
 
         def rule(old: Node, new: Any) -> Node:
             if old not in chosen:
@@ -216,10 +217,6 @@ def _as(node: Expression, of: Type) -> Expression:
 
 def _breaks_out(node: Statement) -> bool:
     return statements.holds(node, nodes.Break | nodes.Continue, Loop)
-
-
-def _substatements(node: Node) -> list[Statement]:
-    return statements.substatements(node) if isinstance(node, Statement) else []
 
 
 def _rewritable_statements(body: Compound) -> Iterator[Statement]:

@@ -1,6 +1,7 @@
 """Tests of OpenCL compilers. The prover says that a test is defined, and devices vote on it."""
 
 import json
+from functools import cache
 from importlib import resources
 
 from progsmith.formats.campaign import SOURCES, Case
@@ -13,6 +14,7 @@ _FOLDER = resources.files(__name__)
 _KNOWN_OUTPUT = "a: 8 7 6 5 4 3 2 1\nchecksum: 9776bfdb\n"
 
 
+@cache
 def _known_good() -> Case:
     text = _FOLDER.joinpath("known_good.cl").read_text()
     case = check(text, launched((8,), (4,), {}), MOST_STEPS).case
