@@ -25,6 +25,14 @@ class BrokenDevice(ToolchainError):
     """An OpenCL device is installed, and fails a kernel that is known to be good."""
 
 
+class ModelError(ProgsmithError):
+    """A base model is missing, gated, damaged or too large, or cannot be run here."""
+
+
+class ServerError(ModelError):
+    """A model's server is down, too slow, refuses us, or answers what cannot be used."""
+
+
 class BusyError(ProgsmithError):
     """Another process is writing to the same place."""
 

@@ -55,6 +55,7 @@ def run(
     else:
         language = unused_options.warn_of_sources(sources or (), settings, then_samples=True)
         unused_options.warn_of_training(sources or (), language, settings, then_samples=True)
+    unused_options.warn_of_base(settings, trains=not settings.server.url)
     unused_options.warn_of_sampling(settings)
     with showing_progress() as progress:
         report = progsmith.run(sources or (), count, out, settings=settings, progress=progress)
@@ -98,6 +99,7 @@ def train(
     """Train a model on sources, or on an HDF5 file of tokens."""
     language = unused_options.warn_of_sources(sources or (), settings)
     unused_options.warn_of_training(sources or (), language, settings)
+    unused_options.warn_of_base(settings, trains=True)
     unused_options.warn_of_previews(settings)
     with showing_progress() as progress:
         model = progsmith.train(sources or (), out, settings=settings, progress=progress)
@@ -107,8 +109,12 @@ def train(
 @with_settings(SAMPLING, NETWORK)
 def sample(
     folder: Annotated[
-        Path | None,
-        typer.Argument(metavar="MODEL", help="Read the model here, and not a ready-made one."),
+        str | None,
+        typer.Argument(
+            metavar="MODEL",
+            help="Read the model here, and not a ready-made one. With --base or --server, this "
+            "is a source or corpus of examples.",
+        ),
     ] = None,
     *,
     count: Count,
@@ -119,16 +125,18 @@ def sample(
     """Write new programs from a model. A larger count adds to an earlier run's --out."""
     with showing_progress() as progress:
         from progsmith.config.unused import warn_unused
-        from progsmith.pipeline.jobs import default_model
+        from progsmith.pipeline.jobs import check_request, model_to_sample, sample_model
 
+        check_request(count, out, ())
         if folder:
             warn_unused("the command names its model", "pretrained_model")
-        folder = folder or default_model(settings)
-        model = progsmith.Model.load(folder)
-        _check_language(folder, model.language, settings)
-        unused_options.warn_of_model(model.language, settings)
+        model = model_to_sample(folder, settings, progress)
+        _check_language(folder or settings.pretrained_model, model.language, settings)
+        if isinstance(model, progsmith.Model):
+            unused_options.warn_of_model(model.language, settings)
+        unused_options.warn_of_base(settings, trains=False)
         unused_options.warn_of_sampling(settings)
-        report = progsmith.sample(model, count, out, settings=settings, progress=progress)
+        report = sample_model(model, count, out, (), settings, progress)
     _print_sampling_result(report, model.language, as_json)
 
 
@@ -162,7 +170,7 @@ def vary(
     _print_sampling_result(report, model.language, as_json)
 
 
-def _check_language(folder: Path | None, language: str, settings: "Settings") -> None:
+def _check_language(folder: str | Path | None, language: str, settings: "Settings") -> None:
     if "language" in settings.model_fields_set and not settings.names_language(language):
         raise SettingsError(f"{folder} is a model of {language}, not {settings.language}")
 

@@ -59,7 +59,7 @@ _CONFIG = Flag("--config", "config", Path, "FILE", "Read settings from TOML or a
 _SET = Flag("--set", "set", list[str], "NAME=VALUE", "Change a setting, as in seed=3.")
 _GENERAL = (
     Flag("--work-dir", "work_dir", Path, "DIR", "Keep work here between runs."),
-    Flag("--language", "language", str, "NAME", "Use opencl, c, c++, java or text."),
+    Flag("--language", "language", str, "NAME", "Use opencl, c, c++, python, rust, etc."),
     Flag("--workers", "workers", int, "N", "Run N compiler processes, not one for each core."),
     Flag("--cluster", "cluster", str, "ADDRESS", "Work on Ray: local, auto or HOST:PORT."),
 )
@@ -88,7 +88,9 @@ CORPUS = (
     Flag("--exclude", "corpus.exclude", list[str], "GLOB", "Leave out these files or folders."),
     Flag("--licence --license", "corpus.licences", list[str], "SPDX", "Keep only these licences."),
 )
+_BASE = Flag("--base", "base.name", str, "NAME|DIR", "Use this pretrained language model.")
 TRAINING = (
+    _BASE,
     Flag("--start-from", "training.start_from", str, "MODEL", "Fine-tune this saved model."),
     Flag("--from-scratch", "training.start_from", bool, None, "Fine-tune no model.", "scratch"),
     Flag("--validate-on", "training.validation_sources", list[str], "SOURCE", "Hold this out."),
@@ -105,6 +107,8 @@ _KEEPING = (
     Flag("--runnable", "sampling.runnable", bool, None, "Keep only kernels that run and do work."),
 )
 SAMPLING = (
+    _BASE,
+    Flag("--server", "server.url", str, "URL", "Sample from an OpenAI-compatible server."),
     Flag("--prompt", "sampling.prompt", str, "TEXT", "Start with this text, and fill each <hole>."),
     Flag("--with", "sampling.with_traits", list[str], "TRAIT", "Require loop, 2d, atomic, etc."),
     Flag("--without", "sampling.without_traits", list[str], "TRAIT", "Forbid such a trait."),

@@ -59,9 +59,11 @@ def training_report(model: "Model", out: Path) -> Report:
     spec, training = model.network.spec, model.training
     weights = sum(parameter.numel() for parameter in model.network.parameters())
     rows = "Validation" if training["held_out"] else "Training"
+    trained = f"a {spec.layers} x {spec.width} {spec.architecture} of {weights:,} weights"
+    if base := (training["started_from"] or {}).get("base"):
+        trained = f"{base}, with adapters of {weights:,} weights,"
     yield plain(
-        f"{'Fine-tuned' if training['started_from'] else 'Trained'} "
-        f"a {spec.layers} x {spec.width} {spec.architecture} of {weights:,} weights "
+        f"{'Fine-tuned' if training['started_from'] else 'Trained'} {trained} "
         f"on {training['corpus_tokens']:,} tokens.\n"
         f"{rows} loss {training['validation_loss']:.4f} "
         f"({training['loss_per_source_token']:.4f} per source token), "
@@ -108,8 +110,9 @@ def _funnel(report: "SampleReport") -> Report:
             f"{sum(distances) / len(distances):.2f} away on average; {distances.count(0):,} match."
         )
     written, rate = report.emitted - report.resumed, report.first_try_compile_rate
+    speed = written / report.seconds
     yield plain(
-        f"\n{written / report.seconds:,.1f} programs a second for {report.seconds:,.1f} s; "
+        f"\n{speed:,.{1 if speed >= 1 else 3}f} programs a second for {report.seconds:,.1f} s; "
         f"{report.tokens_generated:,} tokens generated, {report.tokens_emitted:,} emitted"
         + ("" if math.isnan(rate) else f"; {rate:.0%} compiled at first try")
     )

@@ -14,7 +14,7 @@ _CHOICE_OF_FILES = tuple(
     f"corpus.{name}" for name in ("include", "exclude", "licences", "git_history", "text_column")
 )
 _MINING = ("work_dir", "language", *_WORKERS, "corpus", "text")
-_LEARNING = ("tokens", "model", "training", "metrics")
+_LEARNING = ("tokens", "model", "base", "training", "metrics")
 _PREVIEWS = tuple(
     f"sampling.{name}"
     for name in ("temperature", "verbatim", "prompt", "guidance", "guided", "require_compile")
@@ -25,10 +25,10 @@ _DRIVING = ("work_dir", *_WORKERS, "seed", "execution", *_PREPROCESSOR)
 _EVERYTHING = (*_MINING, *_LEARNING, *_SAMPLING)
 
 SETTINGS_READ: dict[str, tuple[str, ...]] = {
-    "run": (*_EVERYTHING, "pretrained_model"),
+    "run": (*_EVERYTHING, "server", "pretrained_model"),
     "build_corpus": _MINING,
     "train": (*_MINING, *_LEARNING, *_PREVIEWS, "seed", "device"),
-    "sample": (*_SAMPLING, *_CHECKING, "text.suffixes", *_MEASURING, "pretrained_model"),
+    "sample": (*_SAMPLING, *_MINING, "base", "server", "pretrained_model"),
     "vary": (*_SAMPLING, *_CHECKING, *_MEASURING, "corpus.repair", "pretrained_model"),
     "samples": (*_MINING, "seed"),
     "augmentation": (*_WORKERS, "work_dir", "seed", "device", "corpus", "sampling", "execution"),
@@ -69,9 +69,10 @@ def warn_of_sources(
     is_text = language.startswith("text")
     _warn_if(not is_text, f"{language} is mined with its compiler", "text", but=for_samples)
     compiling = (*_PREPROCESSOR, "corpus.repair", "corpus.clang")
-    _warn_if(is_text or language == "java", f"{language} is not preprocessed", *compiling)
+    _warn_if(language not in ("opencl", "c", "c++"), f"{language} is not preprocessed", *compiling)
     _warn_if(corpus.whole_files, "whole files are not compiled", *compiling, "text.programs")
-    _warn_if(language not in ("opencl", "c"), "it is for OpenCL and C", "corpus.normalise")
+    keeps_names = language not in ("opencl", "c", "c++", "java")
+    _warn_if(keeps_names, f"{language} always keeps its names", "corpus.normalise")
     _warn_if(not settings.text.check, "no --check is given", *_CHECKING)
     return language
 
@@ -133,12 +134,21 @@ def warn_of_pretrained_model(settings: "Settings") -> None:
 def warn_of_model(language: str, settings: "Settings") -> None:
     """Warn of options that do not apply, in a command that samples and mines nothing."""
     _warn_if(True, "no source is read", "corpus", but=_read_by_sampling(settings))
-    _warn_if(not language.startswith("text"), f"the model is of {language}", "text.suffixes")
+    _warn_if(not language.startswith("text"), f"the model is of {language}", "text", but=_CHECKING)
+    _warn_if(True, "no source is read", "text.programs", "base.examples")
     tidying = ("sampling.tidy", "sampling.require_flawless", "sampling.sound")
     _warn_if(language not in ("opencl", "c"), f"the model is of {language}", *tidying)
     _warn_if(not settings.text.check, "no --check is given", *_CHECKING)
     _warn_if(not settings.sampling.compiles, "no sample is checked", *_CHECKING)
     _warn_if(not (settings.sampling.compiles or settings.cluster), "no compiler is run", "workers")
+
+
+def warn_of_base(settings: "Settings", *, trains: bool) -> None:
+    _warn_if(not settings.server.url, "no --server is given", "server")
+    _warn_if(not settings.names_a_base, "no --base is given", "base")
+    _warn_if(trains, "a fine-tuned model is shown no examples", "base.examples")
+    _warn_if(not trains, "nothing is trained", *_LEARNING, but=("base.name", "base.examples"))
+    _warn_if(bool(settings.server.url), "the server runs the model", "device")
 
 
 def warn_of_varying(settings: "Settings") -> None:

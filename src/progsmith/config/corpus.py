@@ -100,7 +100,10 @@ class CorpusSettings(Section):
     whole_files: bool = False
     """Take each text file as one program, after the passes: no compiler, repair or renaming."""
     normalise: bool = True
-    """Give programs of OpenCL and C uniform names and spelling. Off, they keep their own."""
+    """Give programs of OpenCL, C, C++ and Java uniform names and spelling.
+
+    Off, they keep their own, which is the default for a pretrained model.
+    """
     keep_duplicates: bool = False
     """Keep every copy of identical programs."""
     passes: tuple[Pass, ...] = ()

@@ -132,6 +132,14 @@ class SamplingSettings(Section):
         defaults = {"min_tokens": least, "max_tokens": min(max(200, 3 * least), 8000)}
         return self.model_validate(defaults | {"max_rewinds": 64} | given)
 
+    def for_a_pretrained_model(self, language: str) -> Self:
+        """Each token costs a thousand times as much, and the unlikely ones are mostly not code."""
+        given = self.model_dump(exclude_unset=True)
+        usual = self.min_tokens if language in ("opencl", "c") else min(64, self.max_tokens // 2)
+        least = given.get("min_tokens", usual)
+        defaults = {"min_tokens": least, "max_tokens": min(max(256, 4 * least), 8000)}
+        return self.model_validate(defaults | {"temperature": 0.6} | given)
+
     @field_validator("with_traits", "without_traits", mode="before")
     @classmethod
     def _traits_by_name(cls, value: Any) -> Any:

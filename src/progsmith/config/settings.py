@@ -24,6 +24,7 @@ from progsmith.config.corpus import CorpusSettings
 from progsmith.config.execution import ExecutionSettings
 from progsmith.config.metrics import MetricsSettings
 from progsmith.config.model import ModelSettings
+from progsmith.config.pretrained import BaseSettings, ServerSettings
 from progsmith.config.sampling import SamplingSettings
 from progsmith.config.section import Section
 from progsmith.config.text import TextSettings
@@ -61,7 +62,10 @@ class Settings(Section):
     """Everything that can be set. The sections are the tables of a settings file."""
 
     language: str = "opencl"
-    """The programs' language: `opencl`, `c`, `c++` (or `cpp`, `cxx`), `java` or `text`."""
+    """The programs' language: `opencl`, `c`, `c++`, `java`, `python`, `rust`, `cuda` or `text`.
+
+    `cpp` and `cxx` mean `c++`.
+    """
     seed: int = Field(default=0, ge=0, lt=2**32)
     """The seed of the validation split, of training and sampling, and of a kernel's inputs."""
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
@@ -78,6 +82,8 @@ class Settings(Section):
     text: TextSettings = TextSettings()
     tokens: TokenSettings = TokenSettings()
     model: ModelSettings = ModelSettings()
+    base: BaseSettings = BaseSettings()
+    server: ServerSettings = ServerSettings()
     training: TrainingSettings = TrainingSettings()
     metrics: MetricsSettings = MetricsSettings()
     sampling: SamplingSettings = SamplingSettings()
@@ -138,9 +144,16 @@ class Settings(Section):
                 changes[name] = [anchored(source, path.parent) for source in sources]
         if (start := settings.training.start_from) not in NAMED_STARTS:
             changes["training.start_from"] = path.parent / Path(start).expanduser()
+        if (base := settings.base.name) and not settings.server.url:
+            changes["base.name"] = _anchored_if_there(base, path.parent)
         if "work_dir" in table:
             changes["work_dir"] = path.parent / settings.work_dir.expanduser()
         return settings.updated(changes)
+
+    @property
+    def names_a_base(self) -> bool:
+        """Tell whether a pretrained language model is named, here or on a server."""
+        return bool(self.base.name or self.server.url)
 
     def names_language(self, name: str) -> bool:
         """Tell whether `language` is this one. `text` stands for `text.py` and the like too."""
@@ -159,6 +172,15 @@ class Settings(Section):
     def updated(self, changes: Mapping[str, Any]) -> Self:
         """Return a copy with other values under dotted names, such as `{"training.epochs": 3}`."""
         return validated(type(self), _merged(self.model_dump(exclude_unset=True), changes))
+
+
+def _anchored_if_there(name: str, folder: Path) -> str:
+    """A name on Hugging Face looks like a relative path too."""
+    return (
+        str((folder / name).absolute())
+        if name.startswith(".") or (folder / name).exists()
+        else name
+    )
 
 
 def _merged(table: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,9 +3,9 @@
 import re
 import shlex
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from progsmith.config.addresses import anchored_command
 from progsmith.config.section import Section
@@ -44,6 +44,23 @@ class TextSettings(Section):
     `auto` cuts files of over 1,500 characters into blocks. A block starts at an unindented line
     after a blank one, and needs an indented line.
     """
+    install: str = ""
+    """How to install the check command, for the message that says that it is missing."""
+    grammar: str | None = Field(default=None, pattern=r"^tree_sitter_\w+$")
+    """The Python module of a tree-sitter grammar, which then cuts files in place of `programs`."""
+    query: str = ""
+    """A tree-sitter query, whose captures say what the grammar's nodes are to a program."""
+    title: str = ""
+    """What a pretrained model is told that the language is called, by default its suffix."""
+    comment: str = Field(default="#", min_length=1)
+    """What begins a comment line. Such a line heads each example for a pretrained model."""
+    closing: str | None = None
+    """What closes an open `{` of an unfinished sample, so that it can be checked.
+
+    It is empty for a language without braces. If it is unset, only whole samples are checked.
+    """
+    inconclusive: Pattern | None = None
+    """Matches the messages that an unfinished sample may get only because it is unfinished."""
 
     @field_validator("suffixes", mode="before")
     @classmethod
@@ -68,6 +85,12 @@ class TextSettings(Section):
         if programs.isalpha() and programs not in ("auto", "files", "blocks"):
             raise ValueError("choose auto, files or blocks, or give a regular expression")
         return programs
+
+    @model_validator(mode="after")
+    def _grammar_has_a_query(self) -> Self:
+        if bool(self.grammar) != bool(self.query):
+            raise ValueError("a grammar and a query go together")
+        return self
 
     def check_from(self, folder: Path) -> tuple[str, ...]:
         """Return the command, with the files of `folder` that it names made absolute."""

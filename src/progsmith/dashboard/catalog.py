@@ -23,6 +23,7 @@ from progsmith.workers import Pool
 
 _COMPILER_SECONDS, _TOKENISER_SECONDS = 60, 900
 _LANGUAGES = {".cl": "opencl", ".c": "c", ".cpp": "c++", ".java": "java"}
+_LANGUAGES |= {".py": "python", ".rs": "rust", ".cu": "cuda"}
 
 
 @dataclass(frozen=True)

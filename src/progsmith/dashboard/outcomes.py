@@ -17,7 +17,9 @@ OUTCOMES = {
     "rejected": "Rejected: gave none",
     "skipped": "Skipped: holds none",
 }
-_ENTRY_POINTS = {"opencl": "kernel", "java": "method", "c": "function", "c++": "function"}
+_ENTRY_POINTS = {"opencl": "kernel", "cuda": "kernel", "java": "method"} | dict.fromkeys(
+    ("c", "c++", "python", "rust"), "function"
+)
 _BORROWED = "borrowed from another file"
 _PLACE = r"(?P<path>{})(?::(?P<line>\d{{1,9}})(?::\d+)?){}(?:: |\Z)"
 _BLANK = re.compile(r"'_'|…|\bN\b")

@@ -15,8 +15,8 @@ from progsmith.evaluation.copying import nearness
 from progsmith.evaluation.coverage import compare_features
 from progsmith.evaluation.matching import Comparison, match
 from progsmith.evaluation.report import EvaluationReport, Figure, Side
-from progsmith.evaluation.specimens import Specimen, is_text
-from progsmith.languages import Language
+from progsmith.evaluation.specimens import Specimen
+from progsmith.languages import Language, is_text
 from progsmith.progress import Progress, silent
 from progsmith.tidying import FlawReport
 
@@ -45,7 +45,7 @@ class Evaluation:
     def classify(self, progress: Progress = silent) -> EvaluationReport:
         """Run the two-sample test, and start the report with it."""
         sides, random = self._distinct, self._random
-        renamed = not is_text(self._language)
+        renamed = not is_text(self._language.name)
         ngrams = (grams(self._lexemes[row], renamed=renamed) for row in sides.rows)
         classifier = Classifier(sides, ngrams)
         scores, human = classifier.cross_validate(sides, random), []

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from progsmith.analysis.nearness import Grams
-from progsmith.languages import Language
+from progsmith.languages import Language, is_text
 from progsmith.languages.text import shapes
 from progsmith.syntax import lexer
 
@@ -33,11 +33,6 @@ class Specimen:
 
     def lexemes(self, language: Language) -> list[str]:
         """Return the last MAX_LEXEMES, which bounds the work for a huge program or table."""
-        if is_text(language):
+        if is_text(language.name):
             return shapes.lex(self.text)[-MAX_LEXEMES:]
         return lexer.lex(self.text, cpp=language.name == "c++")[-MAX_LEXEMES:]
-
-
-def is_text(language: Language) -> bool:
-    """Tell whether nothing is known of a language's syntax. All the others have C's."""
-    return language.name.startswith("text")

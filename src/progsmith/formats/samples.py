@@ -162,7 +162,7 @@ class SampleWriter:
         data = path.read_bytes() if path.is_file() else None
         if data is None or hashlib.sha256(data).hexdigest() != entry.sha256:
             raise FormatError(f"{path} was changed or removed, so this run cannot go on there")
-        self.count, self.next_sample = self.count + 1, entry.sample + 1
+        self.count, self.next_sample = self.count + 1, max(self.next_sample, entry.sample + 1)
         marks = entry.model_fields_set & {"contract", "inputs"}
         self.has_unproved |= any(getattr(entry, mark) is None for mark in marks)
         return data.decode(), entry

@@ -29,9 +29,10 @@ Rows = NDArray[np.integer[Any]]
 
 
 class StoredVocabulary(Protocol):
-    kind: ClassVar[str]
     cues: ClassVar[int]
     labels: list[str]
+
+    def to_json(self) -> dict[str, Any]: ...
 
 
 class Segment(NamedTuple):
@@ -59,6 +60,8 @@ class TokenFile:
     left_out: Mapping[str, int]
     """How much of the corpus the caps on weight removed."""
     is_stream: bool
+    tokenizer: str | None = None
+    """A pretrained model's, in the JSON format of the library `tokenizers`."""
 
     @classmethod
     def open(cls, path: str | Path) -> Self:
@@ -82,6 +85,7 @@ class TokenFile:
                 digest=str(file.attrs["digest"]),
                 left_out=json.loads(file.attrs["left_out"]),
                 is_stream=is_stream,
+                tokenizer=vocabulary.get("tokenizer"),
             )
 
     @classmethod
@@ -180,7 +184,7 @@ def _write_header(
     writers: Iterable[_Writer],
     left_out: Mapping[str, int],
 ) -> None:
-    description = json.dumps({"kind": vocabulary.kind, "labels": vocabulary.labels})
+    description = json.dumps(vocabulary.to_json())
     contents = [description, context, *(writer.finish() for writer in writers)]
     file["vocabulary"] = description
     file.attrs.update(

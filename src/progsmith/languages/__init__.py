@@ -6,7 +6,7 @@ from progsmith.config import Settings
 from progsmith.errors import SettingsError
 from progsmith.languages.protocol import Language
 
-__all__ = ["Language", "get_language"]
+__all__ = ["Language", "get_language", "is_text"]
 
 _CLASSES = {
     "opencl": "opencl.language:OpenCL",
@@ -16,6 +16,12 @@ _CLASSES = {
     "cxx": "cpp.language:Cpp",
     "java": "java.language:Java",
 }
+_DESCRIBED = ("python", "rust", "cuda")
+
+
+def is_text(name: str) -> bool:
+    """Tell whether a language's programs stay as they were written. All others have C's syntax."""
+    return name not in _CLASSES
 
 
 def get_language(name: str, settings: Settings | None = None) -> Language:
@@ -25,7 +31,12 @@ def get_language(name: str, settings: Settings | None = None) -> Language:
         from progsmith.languages import text
 
         return text.create(settings, name[len("text") :])
+    if name.lower() in _DESCRIBED:
+        from progsmith.languages import text
+
+        return text.built_in(name.lower())
     if name.lower() not in _CLASSES:
-        raise SettingsError(f"unknown language {name!r}; choose from: {', '.join(_CLASSES)}, text")
+        known = ", ".join([*_CLASSES, *_DESCRIBED, "text"])
+        raise SettingsError(f"unknown language {name!r}; choose from: {known}")
     language: Language = resolve_name(f"{__name__}.{_CLASSES[name.lower()]}")()
     return language

@@ -7,6 +7,7 @@ from importlib import import_module
 
 from progsmith.config import CorpusSettings
 from progsmith.errors import SamplingError
+from progsmith.languages import is_text
 from progsmith.languages.protocol import Language, Unit
 from progsmith.syntax.lexer import CHARACTER, COMMENT, STRING
 
@@ -20,7 +21,7 @@ _SHOWN = 60
 
 def expand_prompt(language: Language, prompt: str, settings: CorpusSettings) -> str:
     """Expand a prompt's macros and conditions, and drop its comments and other directives."""
-    if language.name.startswith("text"):
+    if is_text(language.name):
         return prompt
     text = _PIECE.sub(lambda piece: _blank(piece) if _is_left_out(piece) else piece[0], prompt)
     text = text.removeprefix("\ufeff")  # as from `--prompt "$(cat FILE)"`
@@ -32,7 +33,7 @@ def expand_prompt(language: Language, prompt: str, settings: CorpusSettings) -> 
 
 def lost_from_prompt(language: Language, prompt: str) -> Iterator[str]:
     """Yield a remark on each part of a prompt that will leave no trace in the programs."""
-    if language.name.startswith("text"):
+    if is_text(language.name):
         return
     # C's `#include` lines and OpenCL's pragma for `half` come back when a program needs them.
     restored = language.format(prompt).split("\n") if language.name in _DIALECTS else ()

@@ -68,11 +68,31 @@ class Fingerprint:
     is_entry_point: bool
 
 
+@dataclass(frozen=True)
+class Conventions:
+    """Holds what sampling a pretrained model needs to know of a language's text."""
+
+    title: str
+    comment: str = "//"
+    closing: str | None = "}"
+    """What closes a `{`. It is empty if there are none, and None if that is not known."""
+    inconclusive: str | None = None
+    """Matches the messages that a text may get only because it is unfinished."""
+
+    @property
+    def heading_start(self) -> str:
+        return f"{self.comment} Example"
+
+    def heading(self, topic: str = "") -> str:
+        """Give the line that comes before a program."""
+        return f"{self.heading_start} in {self.title}{': ' * bool(topic)}{topic}\n"
+
+
 class Language(Protocol):
     """A front end and a checker.
 
-    `extract` and `check` run a compiler, which may hang or crash: call them in a worker. No other
-    method needs one. A language is pickled on its way to a worker.
+    `extract` and the checks run a compiler, which may hang or crash: call them in a worker. No
+    other method needs one. A language is pickled on its way to a worker.
     """
 
     name: str
@@ -81,6 +101,7 @@ class Language(Protocol):
     """Only files with these suffixes, in any letter case, are mined; any file if it is empty."""
     tokens: str
     """The kind of vocabulary that suits it best."""
+    conventions: Conventions
 
     def may_hold_programs(self, text: str) -> bool:
         """Tell quickly whether a file might hold an entry point. It never misses one."""
@@ -96,6 +117,9 @@ class Language(Protocol):
 
     def check(self, texts: Sequence[str]) -> list[Problem | None]:
         """Compile programs, each as if alone. An error is reported before any unsoundness."""
+
+    def check_quickly(self, texts: Sequence[str]) -> list[Problem | None]:
+        """Do as `check` does, but perhaps miss an error that takes long to find."""
 
     def format(self, text: str) -> str:
         """Lay out any text, valid or not, as a person would, keeping its lexical tokens."""

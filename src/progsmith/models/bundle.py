@@ -14,7 +14,8 @@ from progsmith.formats.model import ModelDescription, reading_model, sha256, wri
 from progsmith.models.build import build_network
 from progsmith.models.network import Network
 from progsmith.models.novelty import NoveltyIndex
-from progsmith.models.spec import ModelSpec
+from progsmith.models.pretrained.network import PretrainedNetwork
+from progsmith.models.spec import ModelSpec, PretrainedSpec
 from progsmith.store import digest_of
 from progsmith.tokens.kinds import load_vocabulary
 from progsmith.tokens.vocabulary import Vocabulary
@@ -40,8 +41,7 @@ class Model:
     @checked
     def save(self, folder: str | Path) -> None:
         """Write the model, in place of an earlier one. Other files in the folder stay."""
-        vocabulary = {"kind": self.vocabulary.kind, "labels": self.vocabulary.labels}
-        spec = self.network.spec.to_json()
+        vocabulary, spec = self.vocabulary.to_json(), self.network.spec.to_json()
         description = ModelDescription(self.language, spec, dict(self.training), vocabulary)
         write_model(Path(folder), description, self._weights(), self.novelty.to_bytes())
 
@@ -54,12 +54,19 @@ class Model:
             spec = ModelSpec.from_json(saved.network)
             if spec.vocabulary_size != len(vocabulary):
                 raise FormatError("the network and the vocabulary differ in size")
-            with torch.random.fork_rng(devices=[]):
-                network = build_network(spec)
-            network.load_state_dict(safetensors.torch.load(weights))
+            network = _network(spec, safetensors.torch.load(weights))
             novelty = NoveltyIndex.from_bytes(index)
             return cls(network.eval(), vocabulary, saved.language, novelty, saved.training)
 
     def _weights(self) -> bytes:
         weights = self.network.state_dict()
         return safetensors.torch.save({name: w.cpu().contiguous() for name, w in weights.items()})
+
+
+def _network(spec: ModelSpec, weights: Mapping[str, torch.Tensor]) -> Network:
+    if isinstance(spec, PretrainedSpec):  # Its base is not needed until it is run.
+        return PretrainedNetwork(spec, weights)
+    with torch.random.fork_rng(devices=[]):
+        network = build_network(spec)
+    network.load_state_dict(weights)
+    return network

@@ -1,8 +1,8 @@
 """Derives the exact shape of a network from presets and settings, without importing torch."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from progsmith.config.model import (
     MIN_HEAD_SIZE,
@@ -87,13 +87,31 @@ class ModelSpec(RecurrentOptions):
         return self.model_dump(mode="json", exclude=unused)
 
     @classmethod
-    def from_json(cls, content: object) -> Self:
+    def from_json(cls, content: object) -> "ModelSpec":
         if not isinstance(content, dict):
             raise FormatError("the model's description is damaged: it is not a JSON object")
+        kind = PretrainedSpec if content.get("architecture") == "pretrained" else ModelSpec
         try:
-            return validated(cls, content, "the model's description is damaged: ")
+            return validated(kind, content, "the model's description is damaged: ")
         except SettingsError as error:
             raise FormatError(str(error)) from None
+
+
+class PretrainedSpec(ModelSpec):
+    """Names a base model and the size of its adapters. The shape is the base's."""
+
+    architecture: Literal["pretrained"] = "pretrained"  # type: ignore[assignment]
+    base: str = Field(min_length=1)
+    """Its name on Hugging Face, or the absolute path of its folder."""
+    revision: str = Field(pattern=r"^[0-9a-f]{40,64}$")
+    """Its commit, or the digest of that folder."""
+    rank: int = Field(ge=0)
+    layers: PositiveInt
+    width: PositiveInt
+
+    @model_validator(mode="after")
+    def _is_buildable(self) -> Self:
+        return self
 
 
 def derive_context(settings: ModelSettings) -> int:

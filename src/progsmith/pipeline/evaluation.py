@@ -70,7 +70,7 @@ def evaluate_samples(
     if auc_only:
         return report
     report = replace(report, nearness=evaluation.nearness())
-    if is_text(language):
+    if is_text(language.name):
         return report
     inspections = inspect_all(language, evaluation.texts, settings, progress)
     return replace(

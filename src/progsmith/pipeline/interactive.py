@@ -14,7 +14,7 @@ from progsmith.languages import get_language
 from progsmith.models.bundle import Model
 from progsmith.observers import InMemory, Sample
 from progsmith.pipeline.inputs import Program, as_paths
-from progsmith.pipeline.jobs import check_request, load_model
+from progsmith.pipeline.jobs import check_request, model_to_sample
 from progsmith.pipeline.sampling import open_sampler
 from progsmith.pipeline.variation import model_for, write_variants
 from progsmith.progress import Progress, silent
@@ -36,7 +36,7 @@ def iter_samples(
     """
     settings, ready = settings or Settings(), deque[Sample]()
     check_request(count, None, [ready.append])
-    loaded = load_model(model, settings)
+    loaded = model_to_sample(model, settings, silent)
     language = get_language(loaded.language, settings)
     warn_about_prompt(language, loaded.vocabulary, settings.sampling)
 

@@ -8,17 +8,19 @@ from pathlib import Path
 from progsmith.arguments import checked
 from progsmith.config import Settings
 from progsmith.errors import DivergedError, SettingsError
-from progsmith.formats.model import check_destination
+from progsmith.formats.model import check_destination, is_model
 from progsmith.formats.run import MODEL, RunCorpus
 from progsmith.formats.samples import check_output
 from progsmith.languages import get_language
 from progsmith.languages.text.checked import with_check_command
 from progsmith.models.bundle import Model
+from progsmith.models.pretrained.prompted import PromptedModel
 from progsmith.models.ready_made import ready_made_model, ready_made_models
 from progsmith.observers import Observer
 from progsmith.pipeline.previews import Previews
+from progsmith.pipeline.prompting import untrained_model
 from progsmith.pipeline.sampling import open_sampler
-from progsmith.pipeline.setup import Setup, set_up
+from progsmith.pipeline.setup import Setup, listed, set_up
 from progsmith.pipeline.starting import inherited_weights
 from progsmith.pipeline.training_data import Sources, TrainingData
 from progsmith.progress import Progress, silent
@@ -29,6 +31,7 @@ from progsmith.sampling import (
     warn_about_prompt,
     with_expanded_prompt,
 )
+from progsmith.sampling.pretrained.opening import check_settings
 from progsmith.tokens.source_tokens import targets_per_source_token
 from progsmith.training import EpochReport, TrainingResult, join_ranks, load_best, train_network
 
@@ -94,13 +97,41 @@ def sample(
     The model is by default `pretrained_model`, or else the ready-made one of `language`. Each
     program also goes to the observers, and without a `count`, sampling goes on until one of them
     returns False. With neither observers nor `out`, a new folder is made in the current one.
+    With `base.name` or `server.url`, a source of examples can stand in the model's place.
     """
     settings, folder = settings or Settings(), check_request(count, out, observers)
-    model = load_model(model, settings)
+    chosen = model_to_sample(model, settings, progress)
+    return sample_model(chosen, count, folder, observers, settings, progress)
+
+
+def sample_model(
+    model: Model | PromptedModel,
+    count: int | None,
+    out: Path | None,
+    observers: Sequence[Observer],
+    settings: Settings,
+    progress: Progress,
+) -> SampleReport:
     language = get_language(model.language, settings)
     warn_about_prompt(language, model.vocabulary, settings.sampling)
     with open_sampler(language, settings) as sampler:
-        return sampler.sample(model, count, folder, observers, progress)
+        return sampler.sample(model, count, out, observers, progress)
+
+
+def model_to_sample(
+    given: Model | str | Path | None, settings: Settings, progress: Progress
+) -> Model | PromptedModel:
+    """With a base model or a server, what is not a saved model is a source of examples."""
+    if not settings.names_a_base:
+        return load_model(given, settings)
+    given = given or settings.pretrained_model
+    if not (isinstance(given, Model) or (given and is_model(Path(given)))):
+        return untrained_model([given] if given else [], settings, progress)
+    model = load_model(given, settings)
+    if settings.server.url or model.vocabulary.kind != "pretrained":
+        option = "--server" if settings.server.url else "--base"
+        raise SettingsError(f"{option} takes a source of examples, and not a saved model")
+    return model
 
 
 def load_model(model: Model | str | Path | None, settings: Settings) -> Model:
@@ -133,6 +164,11 @@ def run(
         return sample(
             pretrained, count, out, observers=observers, settings=settings, progress=progress
         )
+    if settings.server.url:  # Its model cannot be trained from here.
+        served = untrained_model(listed(sources, settings), settings, progress)
+        return sample_model(served, count, folder, observers, settings, progress)
+    if settings.base.name:
+        check_settings(settings)
     setup = set_up(sources, settings, progress)
     data = setup.data
     with open_sampler(data.language, settings) as sampler:
@@ -232,6 +268,8 @@ def _bundle(data: TrainingData, result: TrainingResult, folder: Path) -> Model:
         "started_from": None,
     }
     novelty, language = data.novelty, data.language.name
+    if base := data.location.base:
+        training["started_from"] = {"base": base.name, "revision": base.revision}
     if start := data.start:
         training["started_from"] = {
             "ready_made": data.location.start in ready_made_models().values(),

@@ -15,7 +15,10 @@ from progsmith.formats.samples_note import SamplesNote
 from progsmith.languages import Language
 from progsmith.languages.inspection import Probe, Review
 from progsmith.models.bundle import Model
+from progsmith.models.pretrained.network import PretrainedNetwork
+from progsmith.models.pretrained.prompted import PromptedModel
 from progsmith.observers import Observer
+from progsmith.pipeline.prompting import fine_tuned_model
 from progsmith.pipeline.targets import read_targets
 from progsmith.progress import Progress
 from progsmith.sampling import Run, SampleReport, Targets, Variation, sample_in_rounds
@@ -69,7 +72,7 @@ class Sampler:
 
     def sample(
         self,
-        model: Model,
+        model: Model | PromptedModel,
         count: int | None,
         out: Path | None,
         observers: Sequence[Observer],
@@ -89,12 +92,14 @@ class Sampler:
 
     def rounds(
         self,
-        model: Model,
+        model: Model | PromptedModel,
         count: int | None,
         out: Path | None,
         observers: Sequence[Observer],
         progress: Progress,
     ) -> Generator[None, None, SampleReport]:
+        if isinstance(model, Model) and isinstance(model.network, PretrainedNetwork):
+            model = fine_tuned_model(model, self.settings)
         if out:
             self._leave_note(model, out)
         return sample_in_rounds(
@@ -105,7 +110,7 @@ class Sampler:
             open_run_check=self.open_run_check,
         )
 
-    def _leave_note(self, model: Model, out: Path) -> None:
+    def _leave_note(self, model: Model | PromptedModel, out: Path) -> None:
         """Samples lie outside the work directory. The note is how the dashboard finds them."""
         note = SamplesNote(
             folder=out.resolve(),

@@ -5,11 +5,14 @@ from pathlib import Path
 
 from progsmith.config import Settings
 from progsmith.corpus import Corpus
+from progsmith.errors import SettingsError
 from progsmith.formats.run import read_run
 from progsmith.formats.sweep import TRIAL_RUN, trial_folder
 from progsmith.models import ModelSpec, derive_spec
+from progsmith.models.pretrained.network import spec_of
 from progsmith.models.ready_made import ready_made_models
-from progsmith.pipeline.starting import find_start, inherited_spec
+from progsmith.pipeline.prompting import usable_base, with_own_names
+from progsmith.pipeline.starting import check_base, find_start, inherited_spec
 from progsmith.pipeline.training_data import (
     Material,
     Sources,
@@ -37,6 +40,8 @@ class Setup:
         language, start = self.data.language.name, self.data.location.start
         if self.is_of_first_release:
             return f"Continuing the earlier run in {self.folder}, which was trained from scratch"
+        if base := self.data.location.base:
+            return f"Fine-tuning {base} with LoRA"
         if start:
             is_ready_made = start in ready_made_models().values()
             return f"Fine-tuning the {'ready-made model' if is_ready_made else f'model in {start}'}"
@@ -45,15 +50,20 @@ class Setup:
         return "Training from scratch, because the network or its tokens are given"
 
 
+def listed(sources: Sources | str | Path, settings: Settings) -> Sources:
+    return [sources] if isinstance(sources, str | Path) else sources or settings.corpus.sources
+
+
 def set_up(
     sources: Sources | str | Path, settings: Settings, progress: Progress, run: Path | None = None
 ) -> Setup:
     """Build what is missing, on one rank. By default the run is in the work directory."""
     pick_device(settings.device)  # a missing GPU is better known before the corpus is built
-    listed = [sources] if isinstance(sources, str | Path) else sources or settings.corpus.sources
+    if settings.server.url:
+        raise SettingsError("a server's model cannot be trained from here; leave out --server")
 
     def choose() -> TrainingData:
-        return choose_data(listed, settings, progress, run)
+        return choose_data(listed(sources, settings), settings, progress, run)
 
     if (ranks := join_ranks()).size == 1:
         data = choose()
@@ -69,6 +79,10 @@ def choose_data(
     sources: Sources, settings: Settings, progress: Progress, run: Path | None = None
 ) -> TrainingData:
     """Prepare the tokens. Those of the first release are preferred, so that its runs go on."""
+    if settings.base.name:
+        check_base(settings)
+        base, material = usable_base(settings), gather(sources, with_own_names(settings), progress)
+        return prepare(replace(material, base=base), settings, progress)
     material = gather(sources, settings, progress)
     source = material.source
     start = find_start(settings, source.language) if isinstance(source, Corpus) else None
@@ -101,6 +115,8 @@ def _run_of_first_release(data: TrainingData, settings: Settings, run: Path | No
 
 def _spec(data: TrainingData, settings: Settings) -> ModelSpec:
     store, vocabulary = data.store, data.store.vocabulary
+    if base := data.location.base:
+        return spec_of(base, settings.base.rank, store.context)
     if data.start:
         return inherited_spec(data.start, store, settings.model)
     return derive_spec(

@@ -34,9 +34,22 @@ def find_start(settings: Settings, language: str) -> Path | None:
     return Path(chosen).expanduser().absolute()
 
 
+def check_base(settings: Settings) -> None:
+    """Refuse settings that ask for other tokens or another network than a base model has."""
+    asked = {
+        "training.start_from": settings.training.start_from != "auto",
+        "tokens.kind": settings.tokens.kind != "auto",
+        "tokens.layout": settings.tokens.layout != "rows",
+    } | {f"model.{name}": name != "context" for name in sorted(settings.model.model_fields_set)}
+    for name in filter(asked.get, asked):
+        raise SettingsError(f"a base model brings its own network and tokens; leave {name} unset")
+
+
 def check_start(start: Model, language: Language, settings: Settings) -> None:
     """Refuse settings that ask for other tokens or another network than the model has."""
     kind, own_kind = choose_kind(settings.tokens, language), start.vocabulary.kind
+    if own_kind == "pretrained":
+        raise SettingsError("training cannot start from a model's adapters; give its --base")
     if own_kind.startswith("typed"):
         suits = kind.startswith("typed")
     else:

@@ -18,6 +18,7 @@ from progsmith.languages.protocol import Fingerprint
 from progsmith.models import derive_context
 from progsmith.models.bundle import Model
 from progsmith.models.novelty import NoveltyIndex, Origin
+from progsmith.models.pretrained.files import BaseFiles
 from progsmith.pipeline.marking import can_mark, marked
 from progsmith.pipeline.starting import check_start
 from progsmith.progress import Progress
@@ -52,6 +53,8 @@ class DataLocation:
     start: Path | None
     """The saved model whose vocabulary the tokens extend."""
     version: int
+    base: BaseFiles | None = None
+    """The pretrained model whose tokens they are."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,7 @@ class Material:
     start: Path | None = None
     version: int = token_cache.VERSION
     """Version 1 weighs and holds out programs without regard to their packages and files."""
+    base: BaseFiles | None = None
 
 
 def gather(sources: Sources, settings: Settings, progress: Progress) -> Material:
@@ -83,9 +87,9 @@ def gather(sources: Sources, settings: Settings, progress: Progress) -> Material
         )
     named = settings.training.validation_sources
     if token_files:
-        if named or settings.training.start_from not in ("auto", "scratch"):
+        if named or settings.base.name or settings.training.start_from not in ("auto", "scratch"):
             raise SettingsError(
-                f"{token_files[0]} holds tokens, and training.start_from and "
+                f"{token_files[0]} holds tokens, and --base, training.start_from and "
                 "training.validation_sources need programs"
             )
         return Material(token_files[0])
@@ -132,6 +136,8 @@ def locate_data(material: Material, settings: Settings, start: Model | None = No
     shaping = [material.version, chosen, _context(settings, start)]
     if start:
         shaping.append({"start": start.digest})
+    if material.base:
+        shaping.append({"base": material.base.revision})
     if material.validation:
         shaping.append({"validation": material.validation.digest})
     if isinstance(source, Corpus):
@@ -145,7 +151,7 @@ def locate_data(material: Material, settings: Settings, start: Model | None = No
         identity = digest_of(digest, language, *shaping)
     folder = settings.work_dir / "tokens" / identity[:16]
     made_from = language, path.absolute(), digest, material.start, material.version
-    return DataLocation(folder, folder / token_cache.TOKENS, *made_from)
+    return DataLocation(folder, folder / token_cache.TOKENS, *made_from, material.base)
 
 
 def _context(settings: Settings, start: Model | None) -> int:
@@ -160,12 +166,8 @@ def _from_corpus(
     corpus = material.source
     assert isinstance(corpus, Corpus)
     corpora, trained = [corpus, *filter(None, [material.validation])], corpus.summary.programs
-    language, indexed = get_language(corpus.language, settings), []
-    total = sum(each.summary.programs for each in corpora)
-    for program in chain.from_iterable(each.programs() for each in corpora):
-        origin = Origin(program.origin, program.name, program.sha256)
-        indexed.append((origin, language.fingerprints(program.text)))
-        progress("Indexing programs", len(indexed), total)
+    language = get_language(corpus.language, settings)
+    indexed = fingerprinted(corpora, language, progress)
     chosen, is_stream = settings.tokens, settings.tokens.layout == "stream"
     needs_groups = not is_stream or chosen.validation_share or chosen.max_per_group
     groups: Sequence[int] = range(len(indexed))
@@ -173,12 +175,21 @@ def _from_corpus(
         groups = _groups([found for _, found in indexed])
     condenses = not is_stream if chosen.condense is None else chosen.condense
     condense = language.condense if condenses else str
+    heading = language.conventions.heading() if material.base else ""
 
     def texts(corpus: Corpus, groups: Sequence[int]) -> Iterator[TrainingText]:
         for program, group in zip(corpus.programs(), groups, strict=True):
-            yield TrainingText(condense(program.text), program.origin, group, program.source)
+            yield TrainingText(
+                heading + condense(program.text), program.origin, group, program.source
+            )
 
-    vocabulary = _vocabulary(corpora, start, language, chosen)
+    vocabulary: Vocabulary
+    if material.base:
+        from progsmith.models.pretrained.loading import read_tokenizer
+
+        vocabulary = read_tokenizer(material.base)[0]
+    else:
+        vocabulary = _vocabulary(corpora, start, language, chosen)
     progress(_LOADING, 0, 1)
     vocabulary.encode("")
     progress(_LOADING, 1, 1)
@@ -192,6 +203,17 @@ def _from_corpus(
         by_origin=material.version > 1,
     )
     return store, NoveltyIndex.of(indexed[:trained])
+
+
+def fingerprinted(
+    corpora: Sequence[Corpus], language: Language, progress: Progress
+) -> list[tuple[Origin, list[Fingerprint]]]:
+    indexed, total = [], sum(each.summary.programs for each in corpora)
+    for program in chain.from_iterable(each.programs() for each in corpora):
+        origin = Origin(program.origin, program.name, program.sha256)
+        indexed.append((origin, language.fingerprints(program.text)))
+        progress("Indexing programs", len(indexed), total)
+    return indexed
 
 
 def _vocabulary(

@@ -14,6 +14,7 @@ from progsmith.errors import SamplingError
 from progsmith.languages.guide import STUCK, Slots, Weights
 from progsmith.models import Network, make_decoder
 from progsmith.models.decoding.decoder import MAX_LENGTH
+from progsmith.models.pretrained.network import PretrainedNetwork
 from progsmith.observers import Ending
 from progsmith.sampling.drawing import draw, to_weights
 from progsmith.sampling.stop_pairs import StopPairs
@@ -33,15 +34,49 @@ class Bias(Protocol):
     def shift(self, slots: Slots, logits: Weights) -> None: ...
 
 
+class Drafts(Protocol):
+    """Is what the sampling loop needs of a `Batch`."""
+
+    slots: int
+    steps_per_round: int
+    tokens_generated: int
+    opening_lengths: NDArray[np.int64]
+
+    def start(self, slot: int, seed: int, number: int) -> None: ...
+
+    def step(self) -> list[int]: ...
+
+    def rewind(self, slot: int, length: int) -> None: ...
+
+    def ending(self, slot: int) -> Ending: ...
+
+    def spelling(self, slot: int) -> list[str]: ...
+
+    def token_counts(self, slot: int) -> tuple[int, int]: ...
+
+    def failure(self, slot: int) -> str: ...
+
+    def draft(self, slot: int, spelling: Sequence[str]) -> str: ...
+
+    def facts(self, slot: int, text: str) -> Mapping[str, Any]: ...
+
+
 def length_limit(network: Network, vocabulary: Vocabulary, settings: SamplingSettings) -> int:
     """Give the most tokens that a slot holds."""
     if settings.stop_length:
         return settings.stop_length + network.spec.delimited
-    return min(settings.max_tokens * vocabulary.tokens_per_lexeme + 3, MAX_LENGTH)
+    longest = MAX_LENGTH
+    if isinstance(network, PretrainedNetwork):  # Half of what it can read is left for examples.
+        longest = min(longest, (network.longest_text or 2 * longest) // 2)
+    return min(settings.max_tokens * vocabulary.tokens_per_lexeme + 3, longest)
 
 
 class Batch:
     """A slot runs until its sample ends, gets stuck or is too long. Then it waits, cache intact."""
+
+    # Samples that end in one round are checked during the next, and collected at its end. Counting
+    # in steps, not seconds, keeps a seeded run the same however long the compiler takes.
+    steps_per_round = 32
 
     def __init__(
         self,
@@ -142,6 +177,11 @@ class Batch:
     def spelling(self, slot: int) -> list[str]:
         """Give the text of each of a slot's tokens."""
         return self._vocabulary.spell(self.ids(slot), self._prompt.names)
+
+    def token_counts(self, slot: int) -> tuple[int, int]:
+        """Count a slot's ordinary tokens, and those that were drawn."""
+        ids = self.ids(slot)
+        return int((ids > END).sum()), len(ids) - int(self.opening_lengths[slot])
 
     def failure(self, slot: int) -> str:
         """Say why a slot that is stuck is not worth rewinding, if it is not."""

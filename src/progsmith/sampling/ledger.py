@@ -32,7 +32,13 @@ class Ledger:
         novelty: NoveltyIndex,
         settings: SamplingSettings,
         prover: Prover | None = None,
+        in_order: bool = True,
     ) -> None:
+        """Without `in_order` samples are taken as they end, and more are always wanted.
+
+        That suits a large model, whose step for one slow sample costs nearly as much as for many.
+        """
+        self._in_order = in_order
         self._emitter, self._filters, self._novelty = emitter, filters, novelty
         self._settings, self._unproved = settings, prover.unproved if prover else {}
         has_given_up = emitter.has_unproved and not settings.sound
@@ -56,7 +62,7 @@ class Ledger:
         kept = self.emitted + self._candidates
         acceptance = (kept + 8) / (kept + self._lost.total() + 8)
         expected = self._emitter.count + self._candidates + under_way * acceptance
-        return expected < self._emitter.wanted
+        return not self._in_order or expected < self._emitter.wanted
 
     def open(self) -> int:
         """Return the number of a new sample."""
@@ -68,6 +74,8 @@ class Ledger:
         self._count(outcome.final, 1)
         if isinstance(outcome.final, RejectedSample):
             self._judge_acceptance(outcome.final)
+        if not (self._in_order or self._emitter.is_done):
+            self._settle(number, *self._waiting.pop(number))
         while self._next_to_settle in self._waiting and not self._emitter.is_done:
             self._settle(self._next_to_settle, *self._waiting.pop(self._next_to_settle))
             self._next_to_settle += 1

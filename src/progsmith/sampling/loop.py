@@ -12,23 +12,19 @@ from progsmith.config import Settings
 from progsmith.languages.inspection import Review
 from progsmith.languages.protocol import Problem
 from progsmith.languages.text.checked import Refusal
-from progsmith.sampling.batch import Batch
+from progsmith.sampling.batch import Drafts
 from progsmith.sampling.filters import Filters
 from progsmith.sampling.outcomes import Candidate, Outcome, RejectedSample
 from progsmith.sampling.rejections import kind_of
 from progsmith.sampling.review import Reviewer
 from progsmith.sampling.running import Run, RunCheck
 from progsmith.sampling.steering import TargetSearch
-from progsmith.tokens.vocabulary import END
 
-# Samples that end in one round are checked during the next, and collected at its end. Counting
-# in steps, not seconds, keeps a seeded run the same however long the compiler takes.
-STEPS_PER_ROUND = 32
 _EARLY = 0.8  # of a text that was cut off; a later error may be due only to the cut
 
 
 @dataclass
-class _Sample:
+class OpenSample:
     number: int
     slot: int
     started_at: float = field(default_factory=time.time)
@@ -67,7 +63,7 @@ class LoopStats:
 
 @dataclass
 class SamplingLoop:
-    batch: Batch
+    batch: Drafts
     reviewer: Reviewer
     filters: Filters
     settings: Settings
@@ -77,23 +73,18 @@ class SamplingLoop:
 
     def __post_init__(self) -> None:
         self._free = list(reversed(range(self.batch.slots)))
-        self._samples: dict[int, _Sample] = {}
-        self._in_review: list[_Sample] = []
+        self._samples: dict[int, OpenSample] = {}
+        self._in_review: list[OpenSample] = []
         self._reviews: Callable[[], list[Review]] = list
-        self._to_run: list[tuple[_Sample, Candidate]] = []
-        self._running: list[tuple[_Sample, Candidate]] = []
+        self._to_run: list[tuple[OpenSample, Candidate]] = []
+        self._running: list[tuple[OpenSample, Candidate]] = []
         self._runs: Callable[[], list[Run]] = list
         self._closed: list[tuple[int, Outcome]] = []
 
     def run_round(self, ledger: Numbers) -> None:
         while self._free and ledger.wants_more():
-            self._start(_Sample(ledger.open(), self._free.pop()))
-        tokens_before = self.batch.tokens_generated
-        stopped = [
-            self._samples[slot] for _ in range(STEPS_PER_ROUND) for slot in self.batch.step()
-        ]
-        self.stats.tokens_generated += self.batch.tokens_generated - tokens_before
-        ended = [sample for sample in stopped if self._is_ready_for_review(sample)]
+            self._start(OpenSample(ledger.open(), self._free.pop()))
+        ended = [sample for sample in self._advance() if self._is_ready_for_review(sample)]
         drafts = [self.batch.draft(sample.slot, sample.spelling) for sample in ended]
         reviews = self.reviewer.submit(drafts, probes_doubtful=not ledger.needs_proofs)
         for sample, review in zip(self._in_review, self._reviews(), strict=True):
@@ -105,20 +96,27 @@ class SamplingLoop:
             ledger.close(number, outcome)
         self._closed.clear()
 
-    def _start(self, sample: _Sample) -> None:
+    def _advance(self) -> list[OpenSample]:
+        """Take a round's steps, and give the samples that stopped."""
+        batch, tokens_before = self.batch, self.batch.tokens_generated
+        stopped = [slot for _ in range(batch.steps_per_round) for slot in batch.step()]
+        self.stats.tokens_generated += batch.tokens_generated - tokens_before
+        return [self._samples[slot] for slot in stopped]
+
+    def _start(self, sample: OpenSample) -> None:
         self._samples[sample.slot] = sample
         self.batch.start(sample.slot, self.settings.seed, sample.number)
         if self.search:
             self.search.start(sample.slot, self.settings.seed, sample.number)
 
-    def _has_ended(self, sample: _Sample) -> bool:
+    def _has_ended(self, sample: OpenSample) -> bool:
         return self.batch.ending(sample.slot) in ("end", "balanced")
 
-    def _written(self, sample: _Sample) -> str:
+    def _written(self, sample: OpenSample) -> str:
         """Give the sample's text after the prompt."""
         return "".join(sample.spelling[self.batch.opening_lengths[sample.slot] :])
 
-    def _is_ready_for_review(self, sample: _Sample) -> bool:
+    def _is_ready_for_review(self, sample: OpenSample) -> bool:
         """Say whether the compiler should see a sample that stopped. If it is stuck, rewind it."""
         settings = self.settings.sampling
         if failure := self.batch.failure(sample.slot):
@@ -132,14 +130,14 @@ class SamplingLoop:
         self._rewind(sample, Problem(sum(map(len, sample.spelling)), "no way to go on"))
         return False
 
-    def _judge_cut_off(self, sample: _Sample, fault: Problem | None) -> None:
+    def _judge_cut_off(self, sample: OpenSample, fault: Problem | None) -> None:
         if fault and fault.offset < _EARLY * sum(map(len, sample.spelling)):
             self._rewind(sample, fault)
         else:
             limit = "stop_length" if self.settings.sampling.stop_length else "max_tokens"
             self._end_attempt(sample, RejectedSample("finished", f"cut off at {limit}"))
 
-    def _judge(self, sample: _Sample, review: Review, needs_proof: bool) -> None:
+    def _judge(self, sample: OpenSample, review: Review, needs_proof: bool) -> None:
         at_once = sample.is_first_try and self._has_ended(sample)
         self.stats.compiled_at_once += bool(review.compiles and at_once)
         fault, settings = self.filters.fault(review), self.settings.sampling
@@ -155,11 +153,9 @@ class SamplingLoop:
             return
         if settings.verbatim:
             review = replace(review, text="".join(sample.spelling))
-        ids = self.batch.ids(sample.slot)
         candidate = Candidate(
             review,
-            length=int((ids > END).sum()),
-            tokens_drawn=len(ids) - int(self.batch.opening_lengths[sample.slot]),
+            *self.batch.token_counts(sample.slot),
             ended_by=self.batch.ending(sample.slot),
             rewinds=len(sample.rewound_to),
             started_at=sample.started_at,
@@ -175,7 +171,7 @@ class SamplingLoop:
         sample.unproved = sample.unproved or unproved
         self._rewind(sample, review.doubt, "proved")
 
-    def _rewind(self, sample: _Sample, problem: Problem, stage: str = "") -> None:
+    def _rewind(self, sample: OpenSample, problem: Problem, stage: str = "") -> None:
         """Go back to the faulty statement, and further each time that has been tried twice."""
         sample.is_first_try = False
         language, most = self.reviewer.language, self.settings.sampling.max_rewinds
@@ -196,7 +192,7 @@ class SamplingLoop:
         length = min(bisect_right(ends, offset), len(ends) - self._has_ended(sample))
         self.batch.rewind(sample.slot, max(length, int(self.batch.opening_lengths[sample.slot])))
 
-    def _end_attempt(self, sample: _Sample, outcome: Candidate | RejectedSample) -> None:
+    def _end_attempt(self, sample: OpenSample, outcome: Candidate | RejectedSample) -> None:
         sample.is_first_try, sample.rewound_to = False, []
         final = self.search.consider(sample.slot, outcome) if self.search else outcome
         if self.run_check and isinstance(final, Candidate):
@@ -215,6 +211,6 @@ class SamplingLoop:
                 self._close(sample, RejectedSample("runs", f"when run: {run.outcome}"))
         self._running, self._runs, self._to_run = self._to_run, runs, []
 
-    def _close(self, sample: _Sample, outcome: Candidate | RejectedSample) -> None:
+    def _close(self, sample: OpenSample, outcome: Candidate | RejectedSample) -> None:
         self._free.append(sample.slot)
         self._closed.append((sample.number, Outcome(outcome, sample.unproved)))

@@ -12,14 +12,20 @@ from progsmith.contracts.proving import PROVERS
 from progsmith.languages import Language, get_language
 from progsmith.languages.inspection import Inspector, inspect
 from progsmith.languages.text.checked import with_check_command
+from progsmith.languages.text.parsed import ParsedText
 from progsmith.models.bundle import Model
+from progsmith.models.pretrained.prompted import PromptedModel
 from progsmith.reviewing.inspector import TreeInspector
 from progsmith.reviewing.originals import with_ir
+from progsmith.reviewing.slices import SlicingInspector
 from progsmith.sampling.batch import Batch, length_limit
 from progsmith.sampling.filters import Filters
 from progsmith.sampling.infilling.batch import InfillingBatch
 from progsmith.sampling.infilling.variants import Variation
 from progsmith.sampling.loop import SamplingLoop
+from progsmith.sampling.pretrained.examples import preamble
+from progsmith.sampling.pretrained.loop import PausingLoop
+from progsmith.sampling.pretrained.opening import open_batch
 from progsmith.sampling.prompts import check_prompt
 from progsmith.sampling.review import Reviewer
 from progsmith.sampling.running import OpenRunCheck, RunCheck
@@ -69,6 +75,21 @@ class LoopFactory:
                 search = TargetSearch(targets, sampling, batch, bias, vocabulary, language)
             yield SamplingLoop(batch, reviewer, filters, settings, search, run_check)
 
+    @contextmanager
+    def open_pausing_loop(
+        self, model: PromptedModel, device: torch.device
+    ) -> Iterator[SamplingLoop]:
+        settings, language = self.settings, get_language(model.language, self.settings)
+        filters = Filters(language, model.novelty, settings.sampling)
+        before = partial(preamble, model.examples, language.conventions)
+        with ExitStack() as stack:
+            enter = stack.enter_context
+            run_check = enter(self.open_run_check(settings)) if self.open_run_check else None
+            reviewer = enter(self._reviewer(language, run_check))
+            check_prompt(None, settings.sampling, reviewer, self.prompt_as_typed, delimited=True)
+            batch = enter(open_batch(model, language, before, settings, self.count, device))
+            yield PausingLoop(batch, reviewer, filters, settings, None, run_check, preamble=before)
+
     def slots(self, model: Model, device_type: str) -> int:
         sampling, most = self.settings.sampling, DEFAULT_SLOTS[device_type]
         limit = length_limit(model.network, model.vocabulary, sampling)
@@ -88,7 +109,12 @@ class LoopFactory:
             probes.append(partial(with_ir, language=language.name, clang=settings.corpus.clang))
         is_filled = self.variation or sampling.has_holes
         inspector: Inspector = inspect
-        if sampling.tidies or sampling.refuses_flaws or sampling.traits or prover or is_filled:
+        if isinstance(language, ParsedText):
+            # What a prompt defines is wanted, whether or not the model uses it.
+            inspector = (
+                SlicingInspector(language) if sampling.tidies and not sampling.prompt else inspect
+            )
+        elif sampling.tidies or sampling.refuses_flaws or sampling.traits or prover or is_filled:
             inspector = TreeInspector(sampling, prover.prove if prover else None)
         checked = with_check_command(language, settings)
         return Reviewer(checked, settings.workers, probes, sampling.compiles, inspector)

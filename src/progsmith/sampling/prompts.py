@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from progsmith.config import SamplingSettings, Settings
 from progsmith.config.traits import OF_OPENCL, Trait
 from progsmith.errors import SamplingError
-from progsmith.languages import Language
+from progsmith.languages import Language, is_text
 from progsmith.languages.clike.outline import find_functions
 from progsmith.languages.inspection import Review
 from progsmith.languages.opencl.words import is_kernel
 from progsmith.languages.prompts import expand_prompt, lost_from_prompt
 from progsmith.languages.protocol import Problem
 from progsmith.languages.text.checked import Refusal
+from progsmith.languages.unfinished import is_conclusive
 from progsmith.reviewing.beginnings import traits_of_beginning
 from progsmith.sampling.infilling.prompts import UNKNOWN, PromptWithHoles, read_holes
 from progsmith.sampling.review import Reviewer
@@ -31,7 +32,7 @@ _UNDECLARED = re.compile(r"(?:undeclared \w+|unknown type name) '(\w+)'")
 
 
 def with_expanded_prompt(
-    language: Language, vocabulary: Vocabulary, settings: Settings
+    language: Language, vocabulary: Vocabulary | None, settings: Settings
 ) -> SamplingSettings:
     sampling = settings.sampling
     if _is_emitted_as_typed(vocabulary, sampling):
@@ -41,21 +42,23 @@ def with_expanded_prompt(
 
 
 def warn_about_prompt(
-    language: Language, vocabulary: Vocabulary, settings: SamplingSettings
+    language: Language, vocabulary: Vocabulary | None, settings: SamplingSettings
 ) -> None:
     if not _is_emitted_as_typed(vocabulary, settings):
         for remark in lost_from_prompt(language, settings.prompt):
             logger.warning("%s", remark)
 
 
-def _is_emitted_as_typed(vocabulary: Vocabulary, settings: SamplingSettings) -> bool:
-    if vocabulary.kind.startswith("typed") or not settings.verbatim:
+def _is_emitted_as_typed(vocabulary: Vocabulary | None, settings: SamplingSettings) -> bool:
+    """A pretrained model, or a server with its unknown vocabulary, is told much by a comment."""
+    kind = vocabulary.kind if vocabulary else "pretrained"
+    if kind.startswith("typed") or not (settings.verbatim or kind == "pretrained"):
         return False
     return not (settings.guided and "#" in settings.prompt)  # The filters refuse directives.
 
 
 def check_prompt(
-    vocabulary: Vocabulary,
+    vocabulary: Vocabulary | None,
     settings: SamplingSettings,
     reviewer: Reviewer,
     as_typed: str,
@@ -66,8 +69,9 @@ def check_prompt(
     Give the prompt's holes, if it has any. `delimited` is false for a model of a stream, which goes
     on after a whole program.
     """
-    StopPairs(vocabulary, settings, slots=0)
-    if holes := _holes(vocabulary, settings, as_typed):
+    if vocabulary:
+        StopPairs(vocabulary, settings, slots=0)
+    if holes := vocabulary and _holes(vocabulary, settings, as_typed):
         lexemes = holes.template.filled(holes.stand_ins)[0]
         _check_around_holes(holes, reviewer, as_typed)
     else:
@@ -75,7 +79,7 @@ def check_prompt(
         _check_beginning(vocabulary, settings, reviewer, delimited)
     if settings.traits:
         _check_traits(settings, lexemes, reviewer, as_typed)
-    return holes
+    return holes or None
 
 
 def _holes(
@@ -142,10 +146,11 @@ def _check_traits(
 
 
 def _check_beginning(
-    vocabulary: Vocabulary, settings: SamplingSettings, reviewer: Reviewer, delimited: bool
+    vocabulary: Vocabulary | None, settings: SamplingSettings, reviewer: Reviewer, delimited: bool
 ) -> None:
     prompt, language = settings.prompt, reviewer.language
-    vocabulary.prompt(settings)
+    if vocabulary:
+        vocabulary.prompt(settings)
     [review] = reviewer.submit([prompt])()
     if delimited and settings.compiles and (what := _whole_program(language, review)):
         message = f"the prompt is a whole {what}, which leaves nothing to write"
@@ -168,6 +173,8 @@ def _whole_program(language: Language, review: Review) -> str | None:
 def _is_final(language: Language, prompt: str, problem: Problem) -> bool:
     """Say whether an error must stay. One in the last statement may go once that is finished."""
     last = len(prompt.rstrip()) - 1
+    if is_text(language.name) and not is_conclusive(problem, prompt, language.conventions):
+        return False
     if name := _UNDECLARED.search(problem.message):
         return problem.offset + len(name[1]) <= last
     return 0 < problem.offset < min(language.statement_start(prompt, len(prompt)), last)

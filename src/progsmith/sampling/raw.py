@@ -10,7 +10,7 @@ def raw_samples(
     network: Network, vocabulary: Vocabulary, settings: SamplingSettings, count: int, seed: int
 ) -> list[str]:
     """Give the texts of `count` samples, decoded on the network's own device."""
-    device = network.embedding.weight.device
+    device = next(network.parameters()).device
     with Batch(network, vocabulary, settings, count, device) as batch:
         for slot in range(count):
             batch.start(slot, seed, slot)

@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 FIRST_SECONDS, MOST_SECONDS = 10.0, 60.0
 _REASONS_SHOWN = 3
-_QUOTED = re.compile(r"'[^']*'")
+_QUOTED = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'""")
 
 
 def kind_of(reason: str) -> str:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from itertools import chain, repeat
 from typing import Any, Self, TypeVar
 
 from progsmith.languages.inspection import Inspector, Probe, Review, describe, if_undoubted, inspect
 from progsmith.languages.protocol import Language, Problem
+from progsmith.languages.unfinished import errors_so_far
 from progsmith.workers import Pool, WorkerLost, surviving_kills
 
 _SECONDS_PER_TASK, _SECONDS_PER_TEXT = 20, 1  # a check command takes the texts one by one
@@ -45,6 +47,24 @@ class Reviewer:
         probes = [each if probes_doubtful else partial(if_undoubted, each) for each in self._probes]
         tasks = [(part, self._start(part, probes)) for part in parts]
         return lambda: [review for task in tasks for review in self._collect(*task)]
+
+    def submit_unfinished(self, texts: Sequence[str]) -> Callable[[], list[Problem | None]]:
+        """Start looking for errors that no continuation would mend."""
+        seconds, step = _SECONDS_PER_TASK + _SECONDS_PER_TEXT * len(texts), self._workers
+        tasks = [
+            self._pool.submit(errors_so_far, self.language, part, timeout_seconds=seconds)
+            for first in range(step)
+            if (part := texts[first::step])
+        ]
+
+        def errors() -> list[Problem | None]:
+            found: list[Problem | None] = [None] * len(texts)
+            for first, task in enumerate(tasks):
+                with suppress(WorkerLost):  # The culprit shows when it is finished.
+                    found[first::step] = task.result()
+            return found
+
+        return errors
 
     def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
         """Have a worker do something else that needs the compiler."""

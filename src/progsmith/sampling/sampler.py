@@ -16,6 +16,7 @@ from progsmith.contracts.proving import PROVERS
 from progsmith.languages import get_language
 from progsmith.languages.inspection import describe
 from progsmith.models.bundle import Model
+from progsmith.models.pretrained.prompted import PromptedModel
 from progsmith.observers import Observer
 from progsmith.progress import Progress
 from progsmith.sampling.distributed import DistributedLoop
@@ -39,7 +40,7 @@ _PREPARING = "Loading the sampler (compiled on first use)"
 
 
 def sample_in_rounds(
-    model: Model,
+    model: Model | PromptedModel,
     count: int | None,
     out: Path | None,
     settings: Settings,
@@ -61,11 +62,13 @@ def sample_in_rounds(
     run = _identity(model, settings, prompt, targets, variation)
     factory = LoopFactory(settings, count, targets, open_run_check, prompt, variation)
     progress(_PREPARING, 0, 1)
-    opening: AbstractContextManager[SamplingLoop | DistributedLoop] = (
-        closing(DistributedLoop(factory, model))
-        if settings.cluster
-        else factory.open_loop(model, pick_device(settings.device))
-    )
+    opening: AbstractContextManager[SamplingLoop | DistributedLoop]
+    if isinstance(model, PromptedModel):
+        opening = factory.open_pausing_loop(model, pick_device(settings.device))
+    elif settings.cluster:
+        opening = closing(DistributedLoop(factory, model))
+    else:
+        opening = factory.open_loop(model, pick_device(settings.device))
     with opening as loop, open_emitter(out, observers, count, language.suffix, run) as emitter:
         progress(_PREPARING, 1, 1)
         started = time.perf_counter()
@@ -74,7 +77,8 @@ def sample_in_rounds(
             filters.remember(replace(describe(language, text, None), ir=entry.ir))
         if emitter.count > emitter.wanted:
             logger.warning("%s already holds %d programs; all are kept", out, emitter.count)
-        ledger = Ledger(emitter, filters, model.novelty, sampling, PROVERS.get(language.name))
+        prover, in_order = PROVERS.get(language.name), isinstance(model, Model)
+        ledger = Ledger(emitter, filters, model.novelty, sampling, prover, in_order)
         losses = RejectionLog(ledger, loop.stats)
         with losses.when_stopped():
             while not emitter.is_done:
@@ -102,8 +106,10 @@ def sample_in_rounds(
     )
 
 
-def _with_defaults(sampling: SamplingSettings, model: Model) -> SamplingSettings:
+def _with_defaults(sampling: SamplingSettings, model: Model | PromptedModel) -> SamplingSettings:
     """Fill in what was left unset, where the defaults are meant for typed tokens."""
+    if isinstance(model, PromptedModel):
+        return sampling.for_a_pretrained_model(model.language)
     if sampling.has_holes and "max_tokens" not in sampling.model_fields_set:
         sampling = sampling.with_room_for(len(lex(sampling.prompt)))
     if model.vocabulary.kind == "subword":
@@ -117,7 +123,7 @@ def _with_defaults(sampling: SamplingSettings, model: Model) -> SamplingSettings
 
 
 def _identity(
-    model: Model,
+    model: Model | PromptedModel,
     settings: Settings,
     given_prompt: str,
     targets: Targets | None,

@@ -6,6 +6,7 @@ from progsmith.config import TokenSettings
 from progsmith.errors import FormatError, SettingsError
 from progsmith.languages import Language
 from progsmith.tokens.characters import CharacterVocabulary, GivenVocabulary, GreedyVocabulary
+from progsmith.tokens.pretrained import PretrainedVocabulary
 from progsmith.tokens.subwords import SubwordVocabulary
 from progsmith.tokens.vocabulary import SPECIAL_LABELS, Vocabulary
 
@@ -34,7 +35,7 @@ def fit_vocabulary(
     return TYPED_KINDS[kind].fit(texts)
 
 
-def load_vocabulary(kind: str, labels: Sequence[str]) -> Vocabulary:
+def load_vocabulary(kind: str, labels: Sequence[str], tokenizer: str | None = None) -> Vocabulary:
     """Give the vocabulary that was stored as this kind and these labels."""
     if tuple(labels[: len(SPECIAL_LABELS)]) != SPECIAL_LABELS or not all(
         isinstance(label, str) for label in labels
@@ -43,6 +44,8 @@ def load_vocabulary(kind: str, labels: Sequence[str]) -> Vocabulary:
     for plain in (CharacterVocabulary, SubwordVocabulary, GreedyVocabulary, GivenVocabulary):
         if kind == plain.kind:
             return plain(labels)
+    if kind == PretrainedVocabulary.kind and tokenizer:
+        return PretrainedVocabulary(tokenizer)
     if kind in ("typed", "typed_c"):
         from progsmith.tokens.typed import TYPED_KINDS
 

@@ -22,7 +22,8 @@ class TokenStore(TokenFile):
     vocabulary: Vocabulary = field(init=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "vocabulary", load_vocabulary(self.vocabulary_kind, self.labels))
+        vocabulary = load_vocabulary(self.vocabulary_kind, self.labels, self.tokenizer)
+        object.__setattr__(self, "vocabulary", vocabulary)
 
     def programs(self, splits: Iterable[str] = SPLITS) -> Iterator[Ids]:
         """Yield each stored program, from START. One that was cut short has no END.

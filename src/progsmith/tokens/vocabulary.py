@@ -36,7 +36,7 @@ class Prompt:
 
 
 class Vocabulary(ABC):
-    """Maps programs to token ids and back. `kind` and `labels` are all there is to store."""
+    """Maps programs to token ids and back."""
 
     kind: ClassVar[str]
     tokens_per_lexeme: ClassVar[int] = 4
@@ -50,6 +50,10 @@ class Vocabulary(ABC):
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def to_json(self) -> dict[str, Any]:
+        """Give the arguments of `load_vocabulary`."""
+        return {"kind": self.kind, "labels": self.labels}
 
     @abstractmethod
     def encode(self, text: str) -> Ids:

@@ -65,7 +65,8 @@ class TrainingLoop:
         if self.plan.epochs > self.history.planned_epochs:
             self.history.warmup_start = self._scheduled_step()
         self.history.planned_epochs = self.plan.epochs
-        if device.type == "cuda" and self.settings.cuda_graph and job.ranks.size == 1:
+        can_capture = job.ranks.size == 1 and job.spec.architecture != "pretrained"
+        if device.type == "cuda" and self.settings.cuda_graph and can_capture:
             self.trainer.capture_graph(self.plan.recipe.batch_rows, job.store.context + 1)
         self._clock_read_at = time.perf_counter()
 

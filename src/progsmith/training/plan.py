@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 from progsmith.config import Settings, TrainingSettings
 from progsmith.errors import TrainingError
 from progsmith.models import ModelSpec
+from progsmith.models.spec import PretrainedSpec
 from progsmith.store import digest_of
 from progsmith.tokens.store import TokenStore
 from progsmith.training.devices import device_type
@@ -28,6 +29,9 @@ RATE_AT_WIDTH_128 = {"muon": 8e-3, "adamw": 3e-3, "adam": 3e-3, "rmsprop": 2e-3}
 # Decoupled weight decay makes the weights forget at a pace. One of two epochs keeps a small corpus
 # from being memorised, and leaves a large one nearly alone.
 DECAY_TIMESCALE_EPOCHS, MOST_WEIGHT_DECAY = 2, 1.0
+ADAPTER_RATE, MOST_ADAPTER_EPOCHS = 5e-4, 3
+ADAPTER_BATCH_TOKENS = {"cpu": 1024, "cuda": 4096}
+ADAPTER_TOKENS_TRAINED = {"cpu": 50_000, "cuda": 5_000_000}
 
 
 class FineTuning(NamedTuple):
@@ -106,6 +110,8 @@ def plan_training(
     if not store.train_rows or not store.train_tokens:
         raise TrainingError(f"{store.path} holds no tokens to train on")
     chosen, device = settings.training, device_type(settings.device)
+    if isinstance(spec, PretrainedSpec):
+        chosen, fine_tunes = _for_adapters(chosen, store, device), False
     batch_tokens = min(MOST_BATCH_TOKENS[device], store.train_tokens // FEWEST_STEPS_PER_EPOCH)
     batch_rows = chosen.batch_rows or max(round(batch_tokens / store.context), 1)
     rate = RATE_AT_WIDTH_128[chosen.optimizer] * math.sqrt(128 / spec.width)
@@ -147,6 +153,21 @@ def run_identity(
     recipe = plan_training(store, spec, settings, bool(start_digest)).recipe
     parts = [store.digest, spec.to_json(), recipe.choices(), *filter(None, [start_digest])]
     return digest_of(ALGORITHM_VERSION, *parts)
+
+
+def _for_adapters(chosen: TrainingSettings, store: TokenStore, device: str) -> TrainingSettings:
+    """Fill in what was left unset. A base model has little to learn, and each step is dear."""
+    rows = max(ADAPTER_BATCH_TOKENS[device] // store.context, 1)
+    epochs = math.ceil(ADAPTER_TOKENS_TRAINED[device] / store.train_tokens)
+    defaults = {
+        "optimizer": "adamw",
+        "learning_rate": ADAPTER_RATE,
+        "weight_decay": 0.0,
+        "batch_rows": min(rows, max(store.train_rows // FEWEST_STEPS_PER_EPOCH, 1)),
+        "epochs": min(epochs, MOST_ADAPTER_EPOCHS),
+    }
+    given = chosen.model_dump(exclude_unset=True, exclude_none=True)
+    return chosen.model_copy(update=defaults | given)
 
 
 def _is_exponential(chosen: TrainingSettings) -> bool:

@@ -78,6 +78,7 @@ class RunReporter:
         }
         if history.best:
             final |= {"best_epoch": history.best.epoch, "validation_loss": history.best.loss}
+        if "embedding.weight" in best_weights:
             labels = self.job.store.vocabulary.labels
             self.reporter.embeddings(history.steps, best_weights["embedding.weight"], labels)
         text = ", ".join(f"{name}: {value}" for name, value in final.items())

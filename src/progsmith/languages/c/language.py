@@ -11,7 +11,7 @@ from progsmith.languages.clike.layout import lay_out
 from progsmith.languages.clike.outline import FunctionSpan
 from progsmith.languages.clike.shapes import Fingerprinter
 from progsmith.languages.frontend.language import ClangLanguage
-from progsmith.languages.protocol import Extraction, Problem, Unit
+from progsmith.languages.protocol import Conventions, Extraction, Problem, Unit
 from progsmith.toolchain import headers_version
 
 # Raise this with every change to what `extract` returns.
@@ -33,6 +33,7 @@ class C(ClangLanguage):
     suffix = ".c"
     suffixes: tuple[str, ...] = (".c", ".h")
     tokens = "typed_c"
+    conventions = Conventions("C", inconclusive="undeclared label")
     _type_words = words.NORMALISED_TYPE_WORDS
     _fingerprinter = FINGERPRINTER
 

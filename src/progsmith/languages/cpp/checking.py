@@ -12,12 +12,16 @@ from progsmith.syntax.lexer import lex
 
 def check(text: str) -> Problem | None:
     """Check a program with all standard headers precompiled, unless they could hide a fault."""
-    problem = check_with(STRICT_CPP, text)
+    problem = check_with_every_header(text)
     if problem and not problem.compiles:
         return problem
     # A header that the program does not include may have declared a name that is not ours.
     is_normal = all(map(is_normal_name, nonstandard_names(lex(text, cpp=True))))
     return problem if is_normal else check_plainly(text)
+
+
+def check_with_every_header(text: str) -> Problem | None:
+    return check_with(STRICT_CPP, text)
 
 
 def check_plainly(text: str) -> Problem | None:

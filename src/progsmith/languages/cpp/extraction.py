@@ -14,7 +14,7 @@ from progsmith.languages.cpp.words import nonstandard_names
 from progsmith.languages.frontend.binding import Item, Token
 from progsmith.languages.frontend.hints import without_hints
 from progsmith.languages.frontend.rejecting import Rejected
-from progsmith.languages.frontend.renaming import renamed
+from progsmith.languages.frontend.renaming import own_names, renamed
 from progsmith.toolchain.symbols import DeclaredName, Kind
 
 _DROPPED = frozenset(
@@ -24,21 +24,21 @@ _DROPPED = frozenset(
 _SYNONYMS: dict[Token, Token] = {"__FUNCTION__": "__func__", "__PRETTY_FUNCTION__": "__func__"}
 
 
-def normaliser(items: Sequence[Item]) -> Callable[[Item], str]:
+def normaliser(items: Sequence[Item], normalises: bool = True) -> Callable[[Item], str]:
     bindings_of = cache(Bindings)
 
     def write(item: Item) -> str:
         assert isinstance(item, Definition)
         bindings = bindings_of(item.tree)
-        text = _text(item, bindings, generous=False)
+        text = _text(item, bindings, normalises, generous=False)
         if any(STRICT_CPP.parse(text + "\n").diagnostics()):
-            return _text(item, bindings, generous=True)
+            return _text(item, bindings, normalises, generous=True)
         return text
 
     return write
 
 
-def _text(entry: Definition, bindings: Bindings, *, generous: bool) -> str:
+def _text(entry: Definition, bindings: Bindings, normalises: bool, *, generous: bool) -> str:
     tokens: list[Token] = []
     local_names: dict[Token, Token] = {}
     parts = Slice(entry.node, entry.tree, bindings, generous=generous).declarations()
@@ -48,6 +48,8 @@ def _text(entry: Definition, bindings: Bindings, *, generous: bool) -> str:
         tokens += part
     if foreign := nonstandard_names(tokens):
         raise Rejected("a compiler extension, or a name from outside the ISO library", foreign[0])
+    if not normalises:
+        return " ".join(own_names(tokens))
     return " ".join(renamed([local_names.get(token, token) for token in tokens], CPP.reserved))
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 from progsmith.config import CorpusSettings
 from progsmith.languages.c.language import FINGERPRINTER
@@ -10,7 +11,7 @@ from progsmith.languages.clike.outline import FunctionSpan
 from progsmith.languages.cpp import words
 from progsmith.languages.cpp.reading import outlined
 from progsmith.languages.frontend.language import ClangLanguage
-from progsmith.languages.protocol import Extraction, Problem, Unit
+from progsmith.languages.protocol import Conventions, Extraction, Problem, Unit
 from progsmith.toolchain import headers_version
 from progsmith.toolchain.formatter import NotFormatted, clang_format, formatter_version
 
@@ -41,6 +42,7 @@ class Cpp(ClangLanguage):
     suffix = ".cpp"
     suffixes: tuple[str, ...] = (".cpp", ".cc", ".cxx", ".c++", ".hpp", ".hh", ".hxx", ".h++", ".h")
     tokens = "subword"
+    conventions = Conventions("C++", inconclusive="undeclared label|not defined")
     _type_words = words.NORMALISED_TYPE_WORDS
     _fingerprinter = FINGERPRINTER
 
@@ -52,12 +54,18 @@ class Cpp(ClangLanguage):
         from progsmith.languages.cpp.extraction import normaliser
         from progsmith.languages.frontend.extraction import extract
 
-        return extract(unit, settings, self, CPP, normaliser)
+        write = partial(normaliser, normalises=settings.normalise)
+        return extract(unit, settings, self, CPP, write)
 
     def check(self, texts: Sequence[str]) -> list[Problem | None]:
         from progsmith.languages.cpp.checking import check
 
         return list(map(check, texts))
+
+    def check_quickly(self, texts: Sequence[str]) -> list[Problem | None]:
+        from progsmith.languages.cpp.checking import check_with_every_header
+
+        return list(map(check_with_every_header, texts))
 
     def format(self, text: str) -> str:
         lexemes, _ = outlined(text)

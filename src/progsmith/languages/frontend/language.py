@@ -8,7 +8,7 @@ from progsmith.languages.clike import outline
 from progsmith.languages.clike.outline import FunctionSpan
 from progsmith.languages.clike.repeats import without_repeats
 from progsmith.languages.clike.shapes import Fingerprinter
-from progsmith.languages.protocol import Fingerprint
+from progsmith.languages.protocol import Fingerprint, Problem
 from progsmith.toolchain import clang_version, libclang_version
 from progsmith.toolchain.includes import included_names
 
@@ -53,6 +53,12 @@ class ClangLanguage(ABC):
         self, lexemes: Sequence[str], functions: Sequence[FunctionSpan]
     ) -> Sequence[FunctionSpan]:
         return functions[-1:]
+
+    def check_quickly(self, texts: Sequence[str]) -> list[Problem | None]:
+        return self.check(texts)
+
+    @abstractmethod
+    def check(self, texts: Sequence[str]) -> list[Problem | None]: ...
 
     @abstractmethod
     def format(self, text: str) -> str: ...

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from progsmith.languages.java import javac, syntax
 from progsmith.languages.java.layout import lay_out
 from progsmith.languages.java.members import Class, Member, methods_of
-from progsmith.languages.java.naming import WRAPPER, Piece, rewrite
+from progsmith.languages.java.naming import Piece, rewrite, wrapper_of
 from progsmith.languages.protocol import Extraction, Program, Rejection, Unit
 
 if TYPE_CHECKING:
@@ -20,9 +20,9 @@ _STANDARD_IMPORT = re.compile(r"import (?:static )?javax?\..*\.(\w+|\*);")
 _MISSING = re.compile(r"cannot find symbol|package \S+ does not exist")
 
 
-def extract(unit: Unit) -> Extraction:
+def extract(unit: Unit, normalises: bool = True) -> Extraction:
     root = syntax.parse(unit.text).root_node
-    extractor = _Extractor(unit.path, root)
+    extractor = _Extractor(unit.path, root, normalises)
     outcomes = [extractor.program(method) for method in methods_of(root.children)]
     programs = tuple(outcome for outcome in outcomes if isinstance(outcome, Program))
     rejections = tuple(outcome for outcome in outcomes if isinstance(outcome, Rejection))
@@ -43,8 +43,8 @@ def _proper_file_name(root: "Node") -> str:
 
 
 class _Extractor:
-    def __init__(self, path: str, root: "Node") -> None:
-        self._path = path
+    def __init__(self, path: str, root: "Node", normalises: bool) -> None:
+        self._path, self._normalises = path, normalises
         self._rewritten: dict[Member, list[Piece]] = {}
         lines = (
             lay_out(node).strip() for node in root.children if node.type == "import_declaration"
@@ -86,7 +86,7 @@ class _Extractor:
 
         def visit(member: Member) -> None:
             if member not in self._rewritten:
-                self._rewritten[member] = rewrite(member)
+                self._rewritten[member] = rewrite(member, self._normalises)
             for piece in self._rewritten[member]:
                 if isinstance(piece, Member) and piece not in seen and len(seen) <= MOST_MEMBERS:
                     seen.add(piece)
@@ -98,20 +98,22 @@ class _Extractor:
 
     def _spell(self, needed: list[Member]) -> list[str]:
         """Return the lexemes of the class. The entry point is the last of `needed`."""
-        names = {member: member.name for member in needed if member.kind == "type"}
-        for kind, prefix in _PREFIXES.items():
+        wrapper = wrapper_of(needed[-1], self._normalises)
+        names = {member: member.name for member in needed if member.kind != "constructor"}
+        for kind, prefix in _PREFIXES.items() if self._normalises else ():
             alike = (member for member in needed if member.kind == kind)
             names |= {member: f"{prefix}{number}" for number, member in enumerate(alike, 1)}
         words = []
         for member in needed:
             pieces = list(self._rewritten[member])
             if member.kind == "constructor":
-                pieces[pieces.index(member)] = WRAPPER
+                pieces[pieces.index(member)] = wrapper
             words += [p if isinstance(p, str) else names.get(p, "") for p in pieces]
-        return ["class", WRAPPER, _type_parameters(needed[-1].owner, words), "{", *words, "}"]
+        parameters = _type_parameters(needed[-1].owner, wrapper, words)
+        return ["class", wrapper, parameters, "{", *words, "}"]
 
 
-def _type_parameters(owner: Class | None, words: list[str]) -> str:
+def _type_parameters(owner: Class | None, wrapper: str, words: list[str]) -> str:
     """Return those of the nearest generic class around, if the program might use them."""
     while owner and not owner.node.child_by_field_name("type_parameters"):
         owner = owner.outer
@@ -119,8 +121,8 @@ def _type_parameters(owner: Class | None, words: list[str]) -> str:
     if not (owner and listed):
         return ""
     lexemes = [lexeme.text for lexeme in syntax.lexemes(listed)]
-    is_used = any(word.isidentifier() and word in words for word in [WRAPPER, *lexemes])
-    return " ".join(WRAPPER if word == owner.name else word for word in lexemes) if is_used else ""
+    is_used = any(word.isidentifier() and word in words for word in [wrapper, *lexemes])
+    return " ".join(wrapper if word == owner.name else word for word in lexemes) if is_used else ""
 
 
 def _those_needed(wildcards: list[str], named: list[str], body: str) -> list[str]:

@@ -14,7 +14,7 @@ from progsmith.languages.java import javac, syntax
 from progsmith.languages.java.extraction import extract
 from progsmith.languages.java.layout import lay_out
 from progsmith.languages.java.outline import Method, has_effect, outline
-from progsmith.languages.protocol import Extraction, Fingerprint, Problem, Unit
+from progsmith.languages.protocol import Conventions, Extraction, Fingerprint, Problem, Unit
 from progsmith.languages.text.lines import without_repeats
 from progsmith.languages.text.shapes import gram_hashes
 
@@ -40,6 +40,7 @@ class Java:
     suffix = ".java"
     suffixes: tuple[str, ...] = (".java",)
     tokens = "subword"
+    conventions = Conventions("Java", inconclusive="without 'catch'|is not abstract|initialized")
 
     def __reduce__(self) -> tuple[Callable[[], "Java"], tuple[()]]:
         return _in_a_worker, ()
@@ -56,10 +57,12 @@ class Java:
         return f"java {_NORMALISER_VERSION}, {javac.version()}, grammar {grammar}"
 
     def extract(self, unit: Unit, settings: CorpusSettings) -> Extraction:
-        return extract(unit)
+        return extract(unit, settings.normalise)
 
     def check(self, texts: Sequence[str]) -> list[Problem | None]:
         return [javac.first_error(text) for text in texts]
+
+    check_quickly = check
 
     def format(self, text: str) -> str:
         root, _ = _outlined(text)

@@ -33,7 +33,15 @@ class _Local(NamedTuple):
     type: str
 
 
-def rewrite(member: Member) -> list[Piece]:
+def wrapper_of(member: Member, normalises: bool) -> str:
+    """Name the class of a member's program."""
+    owner = member.owner
+    while owner.outer:
+        owner = owner.outer
+    return WRAPPER if normalises else owner.name
+
+
+def rewrite(member: Member, normalises: bool = True) -> list[Piece]:
     node, before, after = member.node, list[Piece](), list[Piece]()
     nodes = [node]
     if member.kind == "field" and node.parent:  # One declaration may hold several fields.
@@ -42,7 +50,7 @@ def rewrite(member: Member) -> list[Piece]:
             before = ["static", "final"]
         else:
             nodes[:0] = (child for child in node.parent.children if child.type == "modifiers")
-    pieces = (piece for _, _, piece in rename(nodes, _CorpusNames(member)) if piece)
+    pieces = (piece for _, _, piece in rename(nodes, _CorpusNames(member, normalises)) if piece)
     return [*before, *pieces, *after]
 
 
@@ -52,9 +60,9 @@ class _CorpusNames:
     scopes = SCOPES | LOOPS | {"try_with_resources_statement"}
     skipped = COMMENTS | {"annotation", "marker_annotation"}
 
-    def __init__(self, member: Member) -> None:
+    def __init__(self, member: Member, normalises: bool) -> None:
         self._member, self._owner = member, member.owner
-        self._locals = 0
+        self._normalises, self._locals = normalises, 0
 
     def spell(self, token: Token) -> Piece:
         text, parent = token.text, token.parent
@@ -65,6 +73,7 @@ class _CorpusNames:
         if _declares_local(token):
             number, self._locals = self._locals, self._locals + 1
             fresh = ascii_lowercase[number] if number < len(ascii_lowercase) else f"v{number + 1}"
+            fresh = fresh if self._normalises else text
             token.scope.names[NameRole.VARIABLE, text] = _Local(fresh, declared_type(parent))
             return fresh
         return text if token.is_declaration else self._use(token) or text
@@ -107,7 +116,9 @@ class _CorpusNames:
         return next(iter(self._owner.find(kind, name)), None)
 
     def _type(self, name: str) -> Piece | None:
-        return WRAPPER if self._owner.is_within(name) else self._find("type", name)
+        if self._owner.is_within(name):
+            return wrapper_of(self._member, self._normalises)
+        return self._find("type", name)
 
     def _overload(self, kind: Kind, name: str, call: Token) -> Member | None:
         listed = call.parent.child_by_field_name("arguments")

@@ -12,7 +12,7 @@ from progsmith.languages.clike.outline import FunctionSpan
 from progsmith.languages.clike.shapes import Fingerprinter
 from progsmith.languages.frontend.language import ClangLanguage
 from progsmith.languages.opencl import words
-from progsmith.languages.protocol import Extraction, Problem, Unit
+from progsmith.languages.protocol import Conventions, Extraction, Problem, Unit
 
 # Raise this with every change to what `extract` returns.
 _NORMALISER_VERSION = 6
@@ -43,6 +43,7 @@ class OpenCL(ClangLanguage):
     suffix = ".cl"
     suffixes: tuple[str, ...] = ()
     tokens = "typed"
+    conventions = Conventions("OpenCL", inconclusive="undeclared label")
     _type_words = words.NORMALISED_TYPE_WORDS
     _fingerprinter = _FINGERPRINTER
 

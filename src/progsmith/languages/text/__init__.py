@@ -1,14 +1,19 @@
-"""Any language, as plain text that the user's own command checks."""
+"""Any language, as text that a command checks, and that a tree-sitter grammar may cut up.
+
+Python, Rust and CUDA are settings files in `built_in`, like those that a user would write.
+"""
 
 import logging
 from functools import cache
 from pathlib import Path
 
 from progsmith.config import Settings, TextSettings
-from progsmith.config.settings import validated
+from progsmith.config.settings import read_toml, validated
 from progsmith.languages.text.language import Text
+from progsmith.languages.text.parsed import ParsedText
+from progsmith.languages.text.python import Python
 
-__all__ = ["create"]
+__all__ = ["built_in", "create"]
 
 logger = logging.getLogger(__name__)
 
@@ -19,10 +24,15 @@ def create(settings: Settings | None, suffix: str = "") -> Text:
     table = given.model_dump() | {"check": given.check_from(Path.cwd())}
     if suffix and not given.suffixes:
         table["suffixes"] = [suffix]
-    text = Text(validated(TextSettings, table))
+    text = (ParsedText if given.grammar else Text)(validated(TextSettings, table))
     if not given.check:
         _warn_once(text.name)
     return text
+
+
+def built_in(name: str) -> Text:
+    table = read_toml(Path(__file__).with_name("built_in") / f"{name}.toml")["text"]
+    return (Python if name == "python" else ParsedText)(validated(TextSettings, table), name)
 
 
 @cache

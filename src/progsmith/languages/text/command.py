@@ -79,18 +79,19 @@ def run(settings: TextSettings, suffix: str, text: str) -> CommandResult:
         names_file = any(PLACEHOLDER in word for word in settings.check)
         command = [word.replace(PLACEHOLDER, program.name) for word in settings.check]
         with Path(os.devnull if names_file else program).open("rb") as stdin:
-            status = _wait_for(
-                command, scratch, stdin.fileno(), output.fileno(), settings.timeout_seconds
-            )
+            status = _wait_for(command, scratch, stdin.fileno(), output.fileno(), settings)
         output.seek(0)
         return CommandResult(status, output.read(MOST_OUTPUT_BYTES).decode(errors="replace"))
 
 
-def _wait_for(command: list[str], cwd: str, stdin: int, output: int, seconds: float) -> int | None:
+def _wait_for(
+    command: list[str], cwd: str, stdin: int, output: int, settings: TextSettings
+) -> int | None:
+    seconds, remedy = settings.timeout_seconds, f"; {settings.install}" * bool(settings.install)
     try:
         status = call(command, seconds, cwd=cwd, stdin=stdin, stdout=output, stderr=output)
     except (OSError, ValueError) as error:
-        reason = "it is not installed" if isinstance(error, FileNotFoundError) else error
+        reason = f"it is not installed{remedy}" if isinstance(error, FileNotFoundError) else error
         raise ToolchainError(f"cannot run the check command {command[0]}: {reason}") from None
     if status is not None:
         raise_if_killed("the check command", status)

@@ -7,7 +7,15 @@ from pathlib import PurePosixPath
 
 from progsmith.config import CorpusSettings
 from progsmith.config.text import TextSettings
-from progsmith.languages.protocol import Extraction, Fingerprint, Problem, Program, Rejection, Unit
+from progsmith.languages.protocol import (
+    Conventions,
+    Extraction,
+    Fingerprint,
+    Problem,
+    Program,
+    Rejection,
+    Unit,
+)
 from progsmith.languages.text import command, lines
 from progsmith.languages.text.shapes import gram_hashes, lex, shape
 
@@ -21,11 +29,15 @@ _QUOTED = re.compile(r"""'[^']*'|"[^"]*"|`[^`']*[`']|\d+""")
 class Text:
     tokens = "subword"
 
-    def __init__(self, settings: TextSettings) -> None:
-        self._settings = settings
-        self.name = settings.language_name()
+    def __init__(self, settings: TextSettings, name: str = "") -> None:
+        self.settings = settings
+        self.name = name or settings.language_name()
         self.suffixes = settings.suffixes
         self.suffix = settings.suffixes[0] if settings.suffixes else ".txt"
+        title = settings.title or f"a {self.suffix} file"
+        self.conventions = Conventions(
+            title, settings.comment, settings.closing, settings.inconclusive
+        )
 
     def may_hold_programs(self, text: str) -> bool:
         return bool(text.strip())
@@ -34,7 +46,7 @@ class Text:
         return []
 
     def front_end_version(self, settings: CorpusSettings) -> str:
-        own = self._settings
+        own = self.settings
         if own.check:
             command.try_out(own, self.suffix)
         checker = command.version(own) if own.check else "no check"
@@ -44,15 +56,13 @@ class Text:
     def extract(self, unit: Unit, settings: CorpusSettings) -> Extraction:
         """Cut a file into parts and check each, as they may pass although the whole does not."""
         whole, stem = lines.tidy(unit.text), PurePosixPath(unit.path).stem
-        parts = list(filter(self.has_effect, self._cut(whole)))
-        problems = self._check_within([whole, *parts], settings.timeout_seconds)
-        passed = [part for part in parts if not problems[part]]
-        if not passed and self._settings.programs == "auto" and not problems[whole]:
-            passed = list(filter(self.has_effect, [whole]))
-        programs = tuple(
-            Program(stem if text == whole else lines.defined_name(text) or stem, text)
-            for text in passed
-        )
+        parts = self._programs(whole, stem)
+        texts = [whole, *(part.text for part in parts)]
+        problems = self._check_within(texts, settings.timeout_seconds)
+        programs = tuple(part for part in parts if not problems[part.text])
+        may_be_whole = self.settings.programs == "auto" and not self.settings.grammar
+        if not programs and may_be_whole and not problems[whole] and self.has_effect(whole):
+            programs = (Program(stem, whole),)
         rejections = tuple(
             Rejection(_QUOTED.sub("…", problem.message), f"{unit.path}: {problem.message}")
             for problem in problems.values()
@@ -62,14 +72,20 @@ class Text:
 
     def _check_within(self, texts: list[str], seconds: float) -> dict[str, Problem | None]:
         """Check texts until the deadline, so that a long file loses only its last parts."""
-        deadline = time.monotonic() + max(seconds - self._settings.timeout_seconds, seconds / 2)
+        deadline = time.monotonic() + max(seconds - self.settings.timeout_seconds, seconds / 2)
         return {
             text: self.check([text])[0] if time.monotonic() < deadline else _NO_TIME
             for text in dict.fromkeys(texts)
         }
 
+    def _programs(self, text: str, stem: str) -> list[Program]:
+        return [
+            Program(stem if part == text else lines.defined_name(part) or stem, part)
+            for part in filter(self.has_effect, self._cut(text))
+        ]
+
     def _cut(self, text: str) -> list[str]:
-        how = self._settings.programs
+        how = self.settings.programs
         if how == "files" or (how == "auto" and len(text) <= LONGEST_WHOLE_FILE):
             return [text]
         if how in ("blocks", "auto"):
@@ -77,10 +93,16 @@ class Text:
         return [lines.tidy(match[0]) for match in re.finditer(how, text, re.MULTILINE)]
 
     def check(self, texts: Sequence[str]) -> list[Problem | None]:
-        if not self._settings.check:
-            return [None] * len(texts)
-        command.try_out(self._settings, self.suffix)
-        return [command.check(self._settings, self.suffix, self.format(text)) for text in texts]
+        return list(map(self._check, texts))
+
+    def check_quickly(self, texts: Sequence[str]) -> list[Problem | None]:
+        return self.check(texts)
+
+    def _check(self, text: str) -> Problem | None:
+        if not self.settings.check:
+            return None
+        command.try_out(self.settings, self.suffix)
+        return command.check(self.settings, self.suffix, self.format(text))
 
     def format(self, text: str) -> str:
         """End the text with a line break. Other layout may carry meaning, so it stays."""

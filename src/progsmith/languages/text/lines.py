@@ -8,10 +8,9 @@ from progsmith.languages.text.shapes import lex, shape
 
 MOST_ALIKE = 3
 
-# An unindented line after a blank one, unless it carries on or closes what came before.
-_BLOCK_START = re.compile(
-    r"\n\n(?![\s{})\]]|(?:end|else|elif|elsif|elseif|except|finally|fi|done|esac|until)\b)"
-)
+CONTINUATION = r"[{})\]]|(?:end|else|elif|elsif|elseif|except|finally|fi|done|esac|until)\b"
+"""Matches the start of an unindented line that carries on or closes what came before."""
+_BLOCK_START = re.compile(rf"\n\n(?!\s|{CONTINUATION})")
 _INDENTED = re.compile(r"^[ \t]+\S", re.MULTILINE)
 _DEFINED_NAME = re.compile(r"\b(?:class|def|fn|func|function|proc|sub)[ \t]+(\w+)|\b(\w+) ?\(")
 _BLANK_LINES = re.compile(r"\n{4,}")

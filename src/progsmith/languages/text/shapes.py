@@ -36,6 +36,11 @@ def lex(text: str) -> list[str]:
     return list(filter(None, _LEXEME.findall(text)))
 
 
+def lex_with_offsets(text: str) -> tuple[list[str], list[int]]:
+    found = [match for match in _LEXEME.finditer(text) if match[1]]
+    return [match[1] for match in found], [match.start() for match in found]
+
+
 def shape(lexemes: Sequence[str]) -> list[str]:
     """Blank out the literals, and what seem to be the program's own names.
 

@@ -8,6 +8,7 @@ from progsmith.models.decoding.ragged import RaggedDecoder
 from progsmith.models.decoding.snapshots import SnapshotDecoder
 from progsmith.models.decoding.static import StaticDecoder
 from progsmith.models.network import Network
+from progsmith.models.pretrained.network import PretrainedNetwork
 from progsmith.models.recurrent_network import RecurrentNetwork
 from progsmith.models.transformer import Transformer
 
@@ -26,6 +27,10 @@ def make_decoder(network: Network, slots: int, max_length: int, device: torch.de
 
 
 def _choose(network: Network, slots: int, max_length: int, device: torch.device) -> Decoder:
+    if isinstance(network, PretrainedNetwork):
+        from progsmith.models.decoding.pretrained import PretrainedDecoder
+
+        return PretrainedDecoder(network, slots, max_length, device)
     if isinstance(network, RecurrentNetwork):
         # Recurrent activations are bounded, and sums over many steps want float16's precision.
         dtype = torch.float32 if device.type == "cpu" else torch.float16

@@ -1,0 +1,1 @@
+"""Language models that others have trained: from Hugging Face, from a folder, or on a server."""

@@ -1,0 +1,1 @@
+"""Sampling from a pretrained model, which writes plain text after some examples."""
