@@ -25,7 +25,7 @@ settings.load_profile("seeded")
 # so that the workers finish together.
 FIRST = """
     test_api.py stream/ corpus/ history/ store/ toolchain/ workers/ metrics/ clgen/test_passes
-    test_manual.py fuzz/ sweep/ cluster/ cli/ sampling/ execution/ training/ dashboard/
+    test_manual.py pretrained/ fuzz/ sweep/ cluster/ cli/ sampling/ execution/ training/ dashboard/
 """.split()
 
 

@@ -161,7 +161,7 @@ def test_the_recipes_for_contributors_name_real_files_and_definitions():
     missing = {
         p for p in paths if not any((at / p).exists() for at in (ROOT, ROOT / "src/progsmith"))
     }
-    assert missing == {"languages/python.py"}  # The reader writes that one.
+    assert not missing
     source = "".join(path.read_text() for path in ROOT.glob("src/**/*.py"))
     recipes = prose("contributing.md").partition("## Add")[2].partition("## Tests")[0]
     for name in re.findall(r"`([A-Z_]\w+)", recipes):

@@ -152,6 +152,18 @@ def test_starting_and_validating(briefly):
     assert "Training from scratch" in briefly("b.txt", "--from-scratch", "-o", "new").stderr
 
 
+@shows("run, train, sample", "--base")
+def test_a_base_model_is_looked_for(call):
+    wanted = ["--out", "model"] if call.command == "train" else ["--count", 1]
+    assert "absent is not a folder" in call.refusal("kernels", "--base", "./absent", *wanted)
+
+
+@shows(SAMPLERS, "--server")
+def test_a_server_is_asked(call, closed_address):
+    asking = ["--server", closed_address, "--set", "server.retries=0", "--count", 1]
+    assert f"cannot reach http://{closed_address}/v1" in call.refusal("kernels", *asking)
+
+
 @shows("train", "--out")
 def test_the_model_is_saved(briefly):
     source = write_tree(Path("source"), {"a.txt": "to be " * 40})

@@ -26,6 +26,8 @@ _INVALID = "kernel void fill(global int* out) { out[0] = undeclared; }"
 _GETTING_TORCH = "pip install torch; without a GPU, pytorch.org/get-started has a far smaller build"
 _PACKAGES_OF_EXTRAS = {
     "tokenizers": ("subword", "C++, Java and text"),
+    "transformers": ("pretrained", "--base"),
+    "openai": ("server", "--server"),
     "pyarrow": ("parquet", "Parquet sources"),
     "optuna": ("sweep", "progsmith sweep"),
     "sklearn": ("evaluate", "progsmith evaluate"),
@@ -82,6 +84,8 @@ def _run_checks(settings: "Settings") -> Iterator[Check]:
     yield _try("clang-format", _formatter, "C++", "pip install clang-format", required=False)
     yield _try("javac", _javac, "Java", "on Debian, install default-jdk-headless", required=False)
     yield _try("tree-sitter", _parse_java, "Java", install_command("java"), required=False)
+    for name in ("python", "rust", "cuda"):  # Their own errors say what to install.
+        yield _try(name, partial(_described, name), f"--language {name}", "", required=False)
     running = "progsmith drive, dataset and sample --runnable"
     # The driver's own errors say what to install, which depends on what is there.
     yield _try("opencl", partial(_drive, settings), running, "", required=False)
@@ -165,6 +169,14 @@ def _parse_java() -> str:
 
     syntax.parse("class A {}")
     return "parses Java"
+
+
+def _described(name: str) -> str:
+    from progsmith.config import CorpusSettings
+    from progsmith.languages import get_language
+
+    get_language(name).front_end_version(CorpusSettings())
+    return "parses and checks it"
 
 
 def _c_headers() -> str:

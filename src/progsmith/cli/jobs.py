@@ -133,7 +133,8 @@ def sample(
         model = model_to_sample(folder, settings, progress)
         _check_language(folder or settings.pretrained_model, model.language, settings)
         if isinstance(model, progsmith.Model):
-            unused_options.warn_of_model(model.language, settings)
+            is_pretrained = model.vocabulary.kind == "pretrained"
+            unused_options.warn_of_model(model.language, settings, is_pretrained)
         unused_options.warn_of_base(settings, trains=False)
         unused_options.warn_of_sampling(settings)
         report = sample_model(model, count, out, (), settings, progress)

@@ -131,13 +131,16 @@ def warn_of_pretrained_model(settings: "Settings") -> None:
     _warn_if(True, "a pretrained model is not trained", *unread, but=_read_by_sampling(settings))
 
 
-def warn_of_model(language: str, settings: "Settings") -> None:
+def warn_of_model(language: str, settings: "Settings", is_pretrained: bool = False) -> None:
     """Warn of options that do not apply, in a command that samples and mines nothing."""
     _warn_if(True, "no source is read", "corpus", but=_read_by_sampling(settings))
     _warn_if(not language.startswith("text"), f"the model is of {language}", "text", but=_CHECKING)
-    _warn_if(True, "no source is read", "text.programs", "base.examples")
+    _warn_if(True, "no source is read", "text.programs", "base.examples", "base.pads")
+    _warn_if(not is_pretrained, "the model is not a pretrained one", "base")
     tidying = ("sampling.tidy", "sampling.require_flawless", "sampling.sound")
-    _warn_if(language not in ("opencl", "c"), f"the model is of {language}", *tidying)
+    is_sliced = language in ("python", "rust", "cuda") or settings.text.grammar
+    read = ("sampling.tidy",) * bool(is_sliced) + ("sampling.require_flawless",) * is_pretrained
+    _warn_if(language not in ("opencl", "c"), f"the model is of {language}", *tidying, but=read)
     _warn_if(not settings.text.check, "no --check is given", *_CHECKING)
     _warn_if(not settings.sampling.compiles, "no sample is checked", *_CHECKING)
     _warn_if(not (settings.sampling.compiles or settings.cluster), "no compiler is run", "workers")
@@ -145,9 +148,10 @@ def warn_of_model(language: str, settings: "Settings") -> None:
 
 def warn_of_base(settings: "Settings", *, trains: bool) -> None:
     _warn_if(not settings.server.url, "no --server is given", "server")
-    _warn_if(not settings.names_a_base, "no --base is given", "base")
-    _warn_if(trains, "a fine-tuned model is shown no examples", "base.examples")
-    _warn_if(not trains, "nothing is trained", *_LEARNING, but=("base.name", "base.examples"))
+    _warn_if(not settings.names_a_base, "no --base is given", "base", but=("base.check_every",))
+    _warn_if(trains, "a fine-tuned model is shown no examples", "base.examples", "base.pads")
+    _warn_if(not trains, "nothing is trained", *_LEARNING, but=("base",))
+    _warn_if(not trains, "nothing is trained", "base.rank")
     _warn_if(bool(settings.server.url), "the server runs the model", "device")
 
 

@@ -33,7 +33,10 @@ class SamplingSettings(Section):
     fills: int = Field(default=4, ge=1, le=256)
     """How many fills are drawn for a hole. One is chosen by how well the code after it fits."""
     temperature: float = Field(default=0.85, ge=0.01, le=100)
-    """Below 1 the model keeps to what it knows best; above 1 it takes more risks."""
+    """Below 1 the model keeps to what it knows best; above 1 it takes more risks.
+
+    For a pretrained model the default is 0.6.
+    """
     top_k: int = Field(default=0, ge=0)
     """Draw from only this many of the likeliest allowed tokens; 0 is all."""
     top_p: float = Field(default=1.0, gt=0, le=1)
@@ -41,10 +44,14 @@ class SamplingSettings(Section):
     min_tokens: int = Field(default=128, ge=0)
     """The least size of a program, in lexical tokens of the kernel and the helpers it calls.
 
-    With subword tokens the default is 32, and for a prompt with holes it is 0.
+    With subword tokens the default is 32, and for a prompt with holes it is 0. For a pretrained
+    model it is 64, except in OpenCL and C.
     """
     max_tokens: int = Field(default=2048, ge=16, le=8000)
-    """The most lexical tokens in a program. With subword tokens the default is 200."""
+    """The most lexical tokens in a program. With subword tokens the default is 200.
+
+    For a pretrained model it is four times `min_tokens`, and at least 256.
+    """
     stop_pairs: tuple[tuple[str, str], ...] = ()
     """Pairs such as `["{", "}"]`. A sample ends at a second token that leaves no first one open."""
     stop_length: int | None = Field(default=None, ge=2, le=131_072)
@@ -52,7 +59,7 @@ class SamplingSettings(Section):
     verbatim: bool = False
     """Emit the text as the model drew it, without cleaning it up or laying it out."""
     tidy: bool | None = None
-    """Remove dead code and unused names from OpenCL and C programs.
+    """Remove dead code and unused names from OpenCL and C, and unused definitions given a grammar.
 
     By default it is on with full guidance, unless `require_store` or `require_initialised` is off.
     """
@@ -73,7 +80,10 @@ class SamplingSettings(Section):
     require_initialised: bool = True
     """Emit only programs in which the compiler sees no uninitialised read or similar fault."""
     require_flawless: bool | None = None
-    """Emit no OpenCL or C with dead, unused or suspicious code. Its default is that of `tidy`."""
+    """Emit no OpenCL or C with dead, unused or suspicious code. Its default is that of `tidy`.
+
+    It also keeps a pretrained model from repeating itself or its examples.
+    """
     require_store: bool = True
     """Emit only programs that write to global memory or an image."""
     require_novel: bool = True

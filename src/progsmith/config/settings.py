@@ -229,7 +229,7 @@ def _explain(model: type[BaseModel], problem: Mapping[str, Any]) -> str:
         close = misplaced or difflib.get_close_matches(name.lower(), known, n=1)
         return f"unknown setting {name}" + (f" (did you mean {close[0]}?)" if close else "")
     message = problem["msg"].removeprefix("Value error, ")
-    if isinstance(problem["input"], dict):
+    if isinstance(problem["input"], dict) or name == "server.url":  # That may hold a key.
         return f"{name}: {message}" if name else message
     return f"{name} = {problem['input']!r}: {message}"
 

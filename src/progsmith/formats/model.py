@@ -13,7 +13,7 @@ from progsmith.errors import FormatError, ProgsmithError, SettingsError
 from progsmith.formats.versions import JsonFormat, parse
 from progsmith.store import atomic_write, digest_of
 
-_FORMAT = JsonFormat("progsmith model", 2)
+_FORMAT = JsonFormat("progsmith model", 3)
 DESCRIPTION, _WEIGHTS, _NOVELTY = "model.json", "weights.safetensors", "novelty.safetensors"
 _SIGNS_OF_DAMAGE = ProgsmithError, SafetensorError, LookupError, TypeError, ValueError, RuntimeError
 

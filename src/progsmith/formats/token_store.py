@@ -21,7 +21,7 @@ from progsmith.errors import FormatError
 from progsmith.formats.versions import check_version
 from progsmith.store.hdf5 import Draft, drafting
 
-_FORMAT, _VERSION = "progsmith tokens", 2
+_FORMAT, _VERSION = "progsmith tokens", 3
 SPLITS = ("train", "validation")
 CHUNK_BYTES = 1 << 17  # Shuffling permutes chunks, so they are kept small.
 

@@ -19,9 +19,9 @@ from progsmith.corpus.finder import FoundFile
 from progsmith.errors import SourceError
 from progsmith.evaluation import EvaluationReport
 from progsmith.evaluation.inspection import inspect_all
-from progsmith.evaluation.specimens import Specimen, is_text
+from progsmith.evaluation.specimens import Specimen
 from progsmith.extras import needing
-from progsmith.languages import Language, get_language
+from progsmith.languages import Language, get_language, is_text
 from progsmith.languages.protocol import Unit
 from progsmith.progress import Progress, silent
 from progsmith.store import DiskCache

@@ -25,12 +25,14 @@ class TreeInspector:
 
     settings: SamplingSettings
     prove: Callable[[TranslationUnit], Mapping[str, Any] | Problem] | None = None
+    renames: bool = True
 
     def __call__(
         self, language: Language, drafts: Sequence[str], probes: Sequence[Probe] = ()
     ) -> list[Review]:
         settings = self.settings
-        examined = examine(language, drafts, 0 if settings.has_holes else len(lex(settings.prompt)))
+        fixed = 0 if settings.has_holes else len(lex(settings.prompt))
+        examined = examine(language, drafts, fixed, self.renames)
         cleaned = [
             found if settings.tidies and not isinstance(draft, Filled) else None
             for draft, found in zip(drafts, examined, strict=True)

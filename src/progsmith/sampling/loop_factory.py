@@ -85,7 +85,7 @@ class LoopFactory:
         with ExitStack() as stack:
             enter = stack.enter_context
             run_check = enter(self.open_run_check(settings)) if self.open_run_check else None
-            reviewer = enter(self._reviewer(language, run_check))
+            reviewer = enter(self._reviewer(language, run_check, renames=False))
             check_prompt(None, settings.sampling, reviewer, self.prompt_as_typed, delimited=True)
             batch = enter(open_batch(model, language, before, settings, self.count, device))
             yield PausingLoop(batch, reviewer, filters, settings, None, run_check, preamble=before)
@@ -96,7 +96,9 @@ class LoopFactory:
         room = most * _MOST_TOKENS_PER_SLOT // limit
         return sampling.batch_size or max(min(most, room, 32 + 2 * (self.count or 0)), 1)
 
-    def _reviewer(self, language: Language, run_check: RunCheck | None) -> Reviewer:
+    def _reviewer(
+        self, language: Language, run_check: RunCheck | None, renames: bool = True
+    ) -> Reviewer:
         settings, sampling = self.settings, self.settings.sampling
         prover = PROVERS.get(language.name) if sampling.proves else None
         probes = list(run_check.probes) if run_check and not prover else []
@@ -115,6 +117,6 @@ class LoopFactory:
                 SlicingInspector(language) if sampling.tidies and not sampling.prompt else inspect
             )
         elif sampling.tidies or sampling.refuses_flaws or sampling.traits or prover or is_filled:
-            inspector = TreeInspector(sampling, prover.prove if prover else None)
+            inspector = TreeInspector(sampling, prover.prove if prover else None, renames)
         checked = with_check_command(language, settings)
         return Reviewer(checked, settings.workers, probes, sampling.compiles, inspector)

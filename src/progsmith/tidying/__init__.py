@@ -15,16 +15,19 @@ __all__ = ["LANGUAGES", "Examined", "Flaw", "FlawReport", "examine", "find_flaws
 LANGUAGES = ("opencl", "c")
 
 
-def examine(language: Language, texts: Sequence[str], fixed: int = 0) -> list[Examined | None]:
+def examine(
+    language: Language, texts: Sequence[str], fixed: int = 0, renames: bool = True
+) -> list[Examined | None]:
     """Clean each program up, and find its flaws. Its first `fixed` lexemes stay as they are.
 
+    With `renames`, names such as `a` and `b` are given out again, to close the gaps.
     A text that does not compile gives None, and so does any text of another language.
     """
     if language.name not in LANGUAGES:
         return [None] * len(texts)
     from progsmith.tidying.examining import examine_all
 
-    return examine_all(language.name, texts, fixed)
+    return examine_all(language.name, texts, fixed, renames)
 
 
 def find_flaws(language: Language, texts: Sequence[str]) -> list[FlawReport | None]:

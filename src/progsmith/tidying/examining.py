@@ -25,10 +25,12 @@ _WORK_ITEM_IDS = frozenset({"get_global_id", "get_local_id", "get_group_id"})
 
 
 @deep_recursion()
-def examine_all(language: str, texts: Sequence[str], fixed: int) -> list[Examined | None]:
+def examine_all(
+    language: str, texts: Sequence[str], fixed: int, renames: bool
+) -> list[Examined | None]:
     dialect = DIALECTS[language]
     return [
-        _Program(parsed, Source(text, fixed), dialect).examine() if parsed else None
+        _Program(parsed, Source(text, fixed), dialect).examine(renames) if parsed else None
         for text, parsed in zip(texts, dialect.parse(texts, WARNINGS), strict=True)
     ]
 
@@ -52,7 +54,7 @@ class _Program:
         }
         self._flaws: list[Flaw] = []
 
-    def examine(self) -> Examined:
+    def examine(self, renames: bool) -> Examined:
         source, marked = self._source, self._mark()
         for liveness in marked:
             pruner = Pruner(liveness)
@@ -64,7 +66,8 @@ class _Program:
             remarks += suspicious_code(liveness) if liveness.variables.function in kept else []
         self._flaws += [flaw for flaw in remarks if source.is_kept(flaw.offset)]
         self._flaws += self._lack_of_ids()
-        rename(source, self._items, self._dialect.reserved)
+        if renames:
+            rename(source, self._items, self._dialect.reserved)
         flaws = tuple(sorted(self._flaws, key=lambda flaw: flaw.offset))
         statements = sum(count_statements(f.body) for f in self._bodies if f.body)
         lexemes = [lexeme for lexeme in source.kept if lexeme]

@@ -149,7 +149,7 @@ def _connect(address: str) -> None:
     """Connect, after looking for the mistakes on which Ray would take minutes to give up."""
     from unittest.mock import patch
 
-    import psutil  # type: ignore[import-untyped]
+    import psutil
     import ray
 
     if address == "auto":

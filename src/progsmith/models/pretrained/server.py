@@ -5,7 +5,7 @@ time-out, 408, 409, 429 or 5xx, and as late as `Retry-After` asks, or else with 
 """
 
 import os
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -62,7 +62,7 @@ class Connection:
 
     def only_model(self) -> str:
         seconds = min(self.settings.timeout_seconds, _LISTING_SECONDS)
-        listing = self._ask(self.client.models.with_raw_response.list, _Listing, seconds).result()
+        listing = self._ask(self.client.get, "/models", _Listing, seconds).result()
         if len(listing.data) != 1:
             names = ", ".join(model.id for model in listing.data)[:_SHOWN] or "none"
             raise ServerError(
@@ -70,12 +70,13 @@ class Connection:
             )
         return listing.data[0].id
 
-    def complete(self, **request: Any) -> Future[Completion]:
-        create = partial(self.client.completions.with_raw_response.create, **request)
-        return self._ask(create, Completion, self.settings.timeout_seconds)
+    def complete(self, request: Mapping[str, Any]) -> Future[Completion]:
+        # The client's own method for this is deprecated, though other servers keep the route.
+        post = partial(self.client.post, body=request)
+        return self._ask(post, "/completions", Completion, self.settings.timeout_seconds)
 
     def _ask(
-        self, send: Callable[..., Awaitable[Any]], kind: type[Answer], seconds: float
+        self, send: Callable[..., Awaitable[str]], route: str, kind: type[Answer], seconds: float
     ) -> Future[Answer]:
         async def ask() -> Answer:
             retries = self.settings.retries
@@ -84,13 +85,13 @@ class Connection:
                 self._explained(seconds),
                 anyio.fail_after((retries + 1) * seconds + retries * _LONGEST_DELAY),
             ):
-                response = (await send(timeout=seconds)).http_response
+                text = await send(route, cast_to=str, options={"timeout": seconds})
             try:
-                return kind.model_validate_json(response.content)
+                return kind.model_validate_json(text)
             except ValidationError:
                 raise ServerError(
-                    f"{response.url} does not answer as an OpenAI-compatible server does. "
-                    f"It says: {self._shown(response.text)}"
+                    f"{self.settings.url}{route} does not answer as an OpenAI-compatible server does. "
+                    f"It says: {self._shown(text)}"
                 ) from None
 
         return self.portal.start_task_soon(ask)

@@ -77,18 +77,18 @@ class ServedBatch:
     def go_on(self, slot: int) -> None:
         draft, settings = self._drafts[slot], self._settings
         draft.ending = None
-        answer = self._connection.complete(
-            model=self._model,
-            prompt=draft.context + draft.text,
-            max_tokens=self._tokens_per_request,
-            temperature=settings.temperature,
-            top_p=settings.top_p,
-            seed=int(draft.random.integers(2**31 - 1)),
-            stop=["\n" + self._endings.language.conventions.heading_start],
-            # OpenAI has no such parameter, and vLLM and llama.cpp have.
-            extra_body={"top_k": settings.top_k} if settings.top_k else None,
-        )
-        self._pending[answer] = slot
+        request = {
+            "model": self._model,
+            "prompt": draft.context + draft.text,
+            "max_tokens": self._tokens_per_request,
+            "temperature": settings.temperature,
+            "top_p": settings.top_p,
+            "seed": int(draft.random.integers(2**31 - 1)),
+            "stop": ["\n" + self._endings.language.conventions.heading_start],
+        }
+        if settings.top_k:  # OpenAI has no such parameter, and vLLM and llama.cpp have.
+            request["top_k"] = settings.top_k
+        self._pending[self._connection.complete(request)] = slot
 
     def rewind(self, slot: int, length: int) -> None:
         """Go back before the indentation too, which would tell the model whether a block ends."""
