@@ -84,6 +84,19 @@ def test_the_decoder_agrees_with_the_whole_forward_pass(kind, config, device, tm
             np.testing.assert_allclose(logits[row], expected, atol=1e-3 if device == CPU else 0.3)
 
 
+def test_recomputing_activations_gives_the_same_gradients(base, monkeypatch):
+    def gradients():
+        torch.manual_seed(0)
+        network = network_of(base, rank=2).train()
+        network(torch.arange(1, 9)[None])[..., 5].sum().backward()
+        return torch.cat([weight.grad.flatten() for weight in network.parameters()])
+
+    kept = gradients()
+    monkeypatch.setattr("progsmith.models.pretrained.network._MOST_ACTIVATIONS_KEPT", 0)
+    assert kept.any()
+    torch.testing.assert_close(gradients(), kept)
+
+
 def test_any_text_comes_back_from_the_tokens(base):
     vocabulary = read_tokenizer(network_of(base).files)[0]
     text = f"  total = '{END}' # é 語\n\n\tx"

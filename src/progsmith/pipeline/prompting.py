@@ -12,7 +12,7 @@ from progsmith.models.bundle import Model
 from progsmith.models.novelty import NoveltyIndex
 from progsmith.models.pretrained.files import BaseFiles, find_base
 from progsmith.models.pretrained.network import PretrainedNetwork, spec_of
-from progsmith.models.pretrained.prompted import Examples, PromptedModel
+from progsmith.models.pretrained.prompted import Example, Examples, PromptedModel
 from progsmith.pipeline.training_data import fingerprinted
 from progsmith.progress import Progress
 from progsmith.sampling.pretrained.examples import choose_examples
@@ -21,7 +21,7 @@ from progsmith.store import digest_of
 from progsmith.training import pick_device
 
 _BUILT_IN = Path(__file__).with_name("examples")
-_FEWEST_TOPICS = 16
+_FEWEST_EXAMPLES, _FEWEST_TOPICS = 10, 16
 
 
 def with_own_names(settings: Settings) -> Settings:
@@ -116,15 +116,16 @@ def _read(corpus: Corpus, settings: Settings, progress: Progress) -> tuple[Examp
     language, count = get_language(corpus.language, settings), settings.base.examples
     least = settings.sampling.for_a_pretrained_model(language.name).min_tokens
     can_pad = settings.base.pads and _built_in_file(language).exists()
-    chosen = choose_examples(corpus.programs(), language, least, 1 if can_pad else count)
-    corpora, programs, topics = [corpus], list(chosen.programs), list(chosen.topics)
-    if can_pad and len(programs) < 2 * count:
+    chosen = choose_examples(corpus.programs(), language, least, count)
+    corpora, topics, padding = [corpus], list(chosen.topics), list[Example]()
+    if can_pad and len(chosen.programs) < _FEWEST_EXAMPLES:
         own = _built_in(settings.updated({"language": corpus.language}))
-        padding = choose_examples(own.programs(), language, least, count).programs
-        programs += [each for each in padding if each not in programs]
-        corpora.append(own)
-    if settings.base.pads and len(topics) < _FEWEST_TOPICS:
+        if own.digest != corpus.digest:
+            padding += choose_examples(own.programs(), language, least, _FEWEST_EXAMPLES).programs
+            corpora.append(own)
+    if settings.base.pads and (padding or len(topics) < _FEWEST_TOPICS):
         topics += (_BUILT_IN / "topics.txt").read_text(encoding="utf-8").split()
     novelty = NoveltyIndex.of(fingerprinted(corpora, language, progress))
     # A prompt says what is wanted, and a topic would contradict it.
-    return Examples(programs, () if settings.sampling.prompt else topics, count), novelty
+    topics = [] if settings.sampling.prompt else topics
+    return Examples(chosen.programs, topics, count, padding), novelty

@@ -14,6 +14,7 @@ from progsmith.models.spec import PretrainedSpec
 from progsmith.tokens.vocabulary import END, PAD, START
 
 NEVER = -1e4  # a logit that any type of weight can hold
+_MOST_ACTIVATIONS_KEPT = 1 << 15  # layers x width; a step then takes several gigabytes
 
 
 def spec_of(files: BaseFiles, rank: int, context: int) -> PretrainedSpec:
@@ -62,7 +63,7 @@ class PretrainedNetwork(Network):
             self._loaded[inputs.device] = self.load(inputs.device)
         model, base_ids = self._loaded[inputs.device]
         # Training mode is what turns on the recomputation of activations.
-        model.train(self.training and inputs.is_cuda)
+        model.train(self.training and model.is_gradient_checkpointing)
         return own_logits(model(base_ids[inputs], use_cache=False).logits, base_ids)
 
     def load(self, device: torch.device) -> tuple[Any, Tensor]:
@@ -78,7 +79,8 @@ class PretrainedNetwork(Network):
                 for name, weight in self.named_parameters()
             }
             model.load_state_dict(adapters, strict=False, assign=True)
-        if device.type == "cuda" and model.supports_gradient_checkpointing:
+        is_large = self.spec.layers * self.spec.width > _MOST_ACTIVATIONS_KEPT
+        if (is_large or device.type == "cuda") and model.supports_gradient_checkpointing:
             model.gradient_checkpointing_enable({"use_reentrant": False})
         vocabulary, start, end = read_tokenizer(self.files)
         special = {PAD: end, START: start, END: end}

@@ -23,7 +23,9 @@ class Examples:
     topics: Sequence[str] = ()
     """The names of the functions that the model may be asked for."""
     count: int = 0
-    """How many of the programs one sample is shown."""
+    """How many programs one sample is shown."""
+    padding: Sequence[Example] = ()
+    """Programs of our own, which make up two thirds of those if there are any."""
 
 
 @dataclass(frozen=True)

@@ -90,8 +90,8 @@ class Connection:
                 return kind.model_validate_json(text)
             except ValidationError:
                 raise ServerError(
-                    f"{self.settings.url}{route} does not answer as an OpenAI-compatible server does. "
-                    f"It says: {self._shown(text)}"
+                    f"{self.settings.url}{route} does not answer as an OpenAI-compatible server "
+                    f"does. It says: {self._shown(text)}"
                 ) from None
 
         return self.portal.start_task_soon(ask)

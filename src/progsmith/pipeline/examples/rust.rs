@@ -1,4 +1,4 @@
-fn longest_run(values: &[i32]) -> usize {
+fn longest_run(values: &[i32]) -> i32 {
     let mut best = 0;
     let mut length = 0;
     for i in 0..values.len() {
@@ -7,14 +7,18 @@ fn longest_run(values: &[i32]) -> usize {
         } else {
             length = 1;
         }
-        best = best.max(length);
+        if length > best {
+            best = length;
+        }
     }
-    best
+    return best as i32;
 }
 
-fn modular_power(mut base: u64, mut exponent: u64, modulus: u64) -> u64 {
+fn modular_power(mut base: u64, mut exponent: u64, mut modulus: u64) -> u64 {
     let mut result = 1;
-    base %= modulus;
+    if modulus == 0 {
+        modulus = 1;
+    }
     while exponent > 0 {
         if exponent % 2 == 1 {
             result = result * base % modulus;
@@ -22,21 +26,22 @@ fn modular_power(mut base: u64, mut exponent: u64, modulus: u64) -> u64 {
         base = base * base % modulus;
         exponent /= 2;
     }
-    result
+    return result;
 }
 
-fn capitalise_words(text: &str) -> String {
-    let mut output = String::new();
-    let mut at_start = true;
-    for letter in text.chars() {
-        if at_start {
-            output.push(letter.to_ascii_uppercase());
-        } else {
-            output.push(letter);
+fn count_gaps(text: &[u8], mut limit: usize) -> usize {
+    let mut gaps = 0;
+    let mut previous = 0;
+    for i in 0..text.len() {
+        let mut code = text[i] as usize;
+        code %= 32;
+        if code > previous + limit {
+            gaps += 1;
+            limit += 1;
         }
-        at_start = letter.is_whitespace();
+        previous = code;
     }
-    output
+    return gaps as usize;
 }
 
 fn moving_average(samples: &[f64], window: usize) -> Vec<f64> {
@@ -47,7 +52,7 @@ fn moving_average(samples: &[f64], window: usize) -> Vec<f64> {
         if i >= window {
             sum -= samples[i - window];
         }
-        averages.push(sum / window.min(i + 1) as f64);
+        averages.push(sum / window as f64);
     }
-    averages
+    return averages;
 }

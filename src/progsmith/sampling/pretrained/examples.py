@@ -68,9 +68,15 @@ def preamble(
     A heading names a topic. Without one, a small model mostly writes its last example again.
     """
     shared = np.random.default_rng([seed, number // SAMPLES_PER_DRAW, 1])
-    shown = [examples.programs[n] for n in shared.permutation(len(examples.programs))]
-    # The last is imitated most, so that is the plainest.
-    shown = sorted(shown[: examples.count], key=lambda example: -example.misfit)
+    padded = min(2 * examples.count // 3, len(examples.padding))
+    shown = [  # Ours come last, where they are imitated most.
+        pool[n]
+        for pool, count in (
+            (examples.programs, examples.count - padded),
+            (examples.padding, padded),
+        )
+        for n in shared.permutation(len(pool))[:count]
+    ]
     names = {example.topic for example in shown}
     topics = [topic for topic in examples.topics if topic not in names] or [""]
     topic = topics[np.random.default_rng([seed, number, 2]).integers(len(topics))]
