@@ -24,11 +24,18 @@ PROGRAMS = [
 ]
 
 
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    (file := tmp_path_factory.mktemp("source") / "mine.py").write_text(SOURCE)
+    return file
+
+
 @pytest.fixture(autouse=True)
-def in_a_folder_with_a_source(tmp_path, monkeypatch):
+def in_a_folder_with_a_source(source, tmp_path, monkeypatch):
+    """The source is the same file each time, so it is mined once."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    Path("mine.py").write_text(SOURCE)
+    Path("mine.py").symlink_to(source)
 
 
 def sample(url, count=1, source="mine.py", **changes):
@@ -92,6 +99,15 @@ def test_copies_are_refused():
     assert (
         losses["near copy of a training program"] == losses["near copy of an earlier sample"] == 1
     )
+
+
+def test_a_small_corpus_is_padded_with_our_examples_and_topics():
+    with in_turn(completion(PROGRAMS[0])) as server:
+        sample(server.url)
+    mine, *ours, asked = server.requests[0]["prompt"].split("# Example in Python: ")[1:]
+    assert (mine, len(ours)) == (f"clip\n{SOURCE}\n", 2)
+    assert asked.strip().isidentifier()
+    assert asked not in (each.partition("def")[0] for each in (mine, *ours))
 
 
 def test_a_kernel_is_cleaned_up_and_proved():

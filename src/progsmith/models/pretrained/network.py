@@ -63,7 +63,7 @@ class PretrainedNetwork(Network):
             self._loaded[inputs.device] = self.load(inputs.device)
         model, base_ids = self._loaded[inputs.device]
         # Training mode is what turns on the recomputation of activations.
-        model.train(self.training and model.is_gradient_checkpointing)
+        model.train(self.training and model.is_activation_checkpointing)
         return own_logits(model(base_ids[inputs], use_cache=False).logits, base_ids)
 
     def load(self, device: torch.device) -> tuple[Any, Tensor]:
@@ -81,7 +81,7 @@ class PretrainedNetwork(Network):
             model.load_state_dict(adapters, strict=False, assign=True)
         is_large = self.spec.layers * self.spec.width > _MOST_ACTIVATIONS_KEPT
         if (is_large or device.type == "cuda") and model.supports_gradient_checkpointing:
-            model.gradient_checkpointing_enable({"use_reentrant": False})
+            model.activation_checkpointing_enable({"use_reentrant": False})
         vocabulary, start, end = read_tokenizer(self.files)
         special = {PAD: end, START: start, END: end}
         base_ids = [*map(special.__getitem__, sorted(special)), *vocabulary.base_ids]

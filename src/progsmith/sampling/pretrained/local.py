@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from itertools import accumulate
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -10,7 +11,6 @@ import torch
 from progsmith.config import SamplingSettings
 from progsmith.errors import SamplingError
 from progsmith.languages.guide import Slots, Weights
-from progsmith.models.decoding.pretrained import PretrainedDecoder
 from progsmith.models.pretrained.network import PretrainedNetwork
 from progsmith.observers import Ending
 from progsmith.sampling.batch import NEVER, Batch
@@ -18,13 +18,16 @@ from progsmith.sampling.pretrained.endings import TOP_LEVEL_LINE, Endings
 from progsmith.sampling.pretrained.examples import Preamble
 from progsmith.tokens.vocabulary import PAD, START, Ids, Vocabulary
 
+if TYPE_CHECKING:
+    from progsmith.models.decoding.pretrained import PretrainedDecoder
+
 _TOKENS_OF_A_HEADING = 6
 _FIRST_LINE = re.compile(r"\s*\S.*?(?:[;{}:](?=[ \t]*\n)|\n)")  # up to what ends it
 
 
 class LocalBatch(Batch):
     steps_per_round = 3  # A step takes about as long as the checks, and a slot waits for those.
-    _decoder: PretrainedDecoder
+    _decoder: "PretrainedDecoder"
 
     def __init__(
         self,

@@ -11,6 +11,7 @@ from progsmith.languages import Language
 from progsmith.models.pretrained.prompted import PromptedModel
 from progsmith.sampling.pretrained.endings import Endings
 from progsmith.sampling.pretrained.examples import Preamble
+from progsmith.sampling.pretrained.local import LocalBatch
 from progsmith.sampling.pretrained.loop import PausingDrafts
 
 _SLOTS = {"cpu": 32, "cuda": 64, "server": 8}
@@ -55,8 +56,6 @@ def open_batch(
                 connection, model.network, sampling, slots, preamble, endings, pause_every
             )
         return
-    from progsmith.sampling.pretrained.local import LocalBatch
-
     assert model.vocabulary
     with LocalBatch(
         model.network, model.vocabulary, sampling, slots, device, preamble, endings, pause_every
