@@ -44,7 +44,10 @@ def is_confirmed(program: Path, language: str) -> bool:
         for kind, text in tokens
         if kind not in Comment and kind not in String.Doc
     )
-    return result.returncode == 0 and size >= LEAST_TOKENS
+    is_valid = result.returncode == 0
+    if language == "python":  # pyflakes fails for remarks on style too.
+        is_valid = not result.stderr and "undefined name" not in result.stdout
+    return is_valid and size >= LEAST_TOKENS
 
 
 def run(corpus: progsmith.Corpus, method: str, arguments: argparse.Namespace) -> list[object]:

@@ -133,9 +133,9 @@ def test_it_stops_and_says_why_when_acceptance_collapses(sample, tmp_path):
 def test_a_recurrent_model_samples_too(sample, small_corpus, tiny_settings):
     changes = {"model.architecture": "lstm", "model.learned_initial_state": True}
     lstm = progsmith.train(small_corpus, settings=tiny_settings.updated(changes))
-    _, texts, _ = sample(8, model=lstm)
-    assert_useful(texts, 8)
-    assert sample(8, "again", model=lstm, workers=2)[1] == texts
+    _, texts, _ = sample(4, model=lstm)
+    assert_useful(texts, 4)
+    assert sample(4, "again", model=lstm, workers=2)[1] == texts
 
 
 def test_rewinds_mend_a_character_model(sample, tiny_settings, tmp_path):

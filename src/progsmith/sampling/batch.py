@@ -35,7 +35,7 @@ class Bias(Protocol):
 
 
 class Drafts(Protocol):
-    """Is what the sampling loop needs of a `Batch`."""
+    """Is what the sampling loop needs of a batch. `Batch` says what each method does."""
 
     slots: int
     steps_per_round: int
@@ -54,11 +54,17 @@ class Drafts(Protocol):
 
     def token_counts(self, slot: int) -> tuple[int, int]: ...
 
-    def failure(self, slot: int) -> str: ...
+    def failure(self, slot: int) -> str:
+        """Say why a slot that is stuck is not worth rewinding, if it is not."""
+        return ""
 
-    def draft(self, slot: int, spelling: Sequence[str]) -> str: ...
+    def draft(self, slot: int, spelling: Sequence[str]) -> str:
+        """Give the text that is to be reviewed."""
+        return "".join(spelling)
 
-    def facts(self, slot: int, text: str) -> Mapping[str, Any]: ...
+    def facts(self, slot: int, text: str) -> Mapping[str, Any]:
+        """Give what the manifest is to say of how a slot's program was made."""
+        return {}
 
 
 def length_limit(network: Network, vocabulary: Vocabulary, settings: SamplingSettings) -> int:
@@ -71,7 +77,7 @@ def length_limit(network: Network, vocabulary: Vocabulary, settings: SamplingSet
     return min(settings.max_tokens * vocabulary.tokens_per_lexeme + 3, longest)
 
 
-class Batch:
+class Batch(Drafts):
     """A slot runs until its sample ends, gets stuck or is too long. Then it waits, cache intact."""
 
     # Samples that end in one round are checked during the next, and collected at its end. Counting
@@ -182,18 +188,6 @@ class Batch:
         """Count a slot's ordinary tokens, and those that were drawn."""
         ids = self.ids(slot)
         return int((ids > END).sum()), len(ids) - int(self.opening_lengths[slot])
-
-    def failure(self, slot: int) -> str:
-        """Say why a slot that is stuck is not worth rewinding, if it is not."""
-        return ""
-
-    def draft(self, slot: int, spelling: Sequence[str]) -> str:
-        """Give the text that is to be reviewed."""
-        return "".join(spelling)
-
-    def facts(self, slot: int, text: str) -> Mapping[str, Any]:
-        """Give what the manifest is to say of how a slot's program was made."""
-        return {}
 
     def __enter__(self) -> Self:
         return self

@@ -1,10 +1,8 @@
 """A batch of samples that a server writes, each in a series of requests."""
 
 import logging
-from collections.abc import Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +10,7 @@ from progsmith.config import SamplingSettings
 from progsmith.errors import ServerError
 from progsmith.models.pretrained.server import Completion, Connection
 from progsmith.observers import Ending
+from progsmith.sampling.batch import Drafts
 from progsmith.sampling.pretrained.endings import Endings
 from progsmith.sampling.pretrained.examples import Preamble
 
@@ -30,7 +29,7 @@ class _Draft:
     ending: Ending | None = None
 
 
-class ServedBatch:
+class ServedBatch(Drafts):
     """Stands in for a `Batch`. It knows no tokens, so it spells and rewinds in characters."""
 
     steps_per_round = 1
@@ -107,15 +106,6 @@ class ServedBatch:
         rate = self.tokens_generated / max(self._characters_generated, 1)
         length = len(self._drafts[slot].text)
         return round(rate * length), round(rate * (length - len(self._prompt)))
-
-    def failure(self, slot: int) -> str:
-        return ""
-
-    def draft(self, slot: int, spelling: Sequence[str]) -> str:
-        return "".join(spelling)
-
-    def facts(self, slot: int, text: str) -> Mapping[str, Any]:
-        return {}
 
     def _append(self, draft: _Draft, completion: Completion) -> None:
         choice, usage = completion.choices[0], completion.usage
