@@ -176,7 +176,7 @@ def test_the_hubs_refusals(status, code, message, tmp_path, monkeypatch):
 
 def test_fine_tuning_goes_on_where_it_stopped_and_pins_its_base(base, tmp_path):
     folder = shutil.copytree(base, tmp_path / "base")
-    brief = {"training.epochs": 2, "training.learning_rate": 0.01, "model.context": 128}
+    brief = {"training.epochs": 2, "training.learning_rate": 0.01, "model.context": 512}
     brief |= {"metrics.previews": 1, "metrics.preview_tokens": 8, "base.rank": 4}
     settings, losses = settings_for(folder, **brief), []
 
@@ -190,7 +190,7 @@ def test_fine_tuning_goes_on_where_it_stopped_and_pins_its_base(base, tmp_path):
     model = progsmith.train(
         SOURCE, tmp_path / "model", settings=settings, on_epoch=stop, run_folder=tmp_path / "run"
     )
-    assert losses == sorted(losses, reverse=True)
+    assert losses[1] < losses[0] < 2 * np.log(len(model.vocabulary))
     assert progsmith.train(SOURCE, settings=settings).digest == model.digest
     assert read_run(tmp_path / "run").state == "finished"
     assert all("lora_" in name for name in model.network.state_dict())

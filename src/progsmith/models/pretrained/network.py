@@ -64,7 +64,9 @@ class PretrainedNetwork(Network):
         model, base_ids = self._loaded[inputs.device]
         # Training mode is what turns on the recomputation of activations.
         model.train(self.training and model.is_activation_checkpointing)
-        return own_logits(model(base_ids[inputs], use_cache=False).logits, base_ids)
+        logits = own_logits(model(base_ids[inputs], use_cache=False).logits, base_ids)
+        logits[..., START] = torch.where(inputs == END, -NEVER, NEVER)  # as programs are packed
+        return logits
 
     def load(self, device: torch.device) -> tuple[Any, Tensor]:
         """Give the base with these very adapters in it, and its id for each of ours."""
