@@ -75,7 +75,7 @@ def test_a_closed_pipe_is_quiet(small_corpus, options):
 def test_doctor_passes_without_the_optional_packages(tmp_path):
     ended = progsmith("doctor", "--json", env=without(tmp_path, "optuna", "tensorboard"))
     failed = {check["name"] for check in summary_of(ended)["checks"] if not check["works"]}
-    not_on_the_path = {"git", "javac", "oclgrind", "opencl"}  # PoCL needs a linker
+    not_on_the_path = {"git", "javac", "rust", "cuda", "oclgrind", "opencl"}  # PoCL needs a linker
     assert failed - {"gpu"} - not_on_the_path == {"optuna", "tensorboard"}
     assert "needed for progsmith sweep; pip install '.[sweep]'" in ended.stderr
 

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from progsmith.config import CorpusSettings
 from progsmith.errors import ToolchainError
 from progsmith.languages import get_language
 from progsmith.languages.java import javac, syntax
@@ -102,7 +103,7 @@ def javac_itself(folder, *files):
 
 @needs_javac
 def test_methods_become_programs_with_what_they_need():
-    found = JAVA.extract(Unit("Shop.java", SOURCE), None)
+    found = JAVA.extract(Unit("Shop.java", SOURCE), CorpusSettings())
     programs = {program.name: program.text for program in found.programs}
     assert programs.keys() == {"twice", "grow", "copy", "namer"} and not found.accepted
     assert programs["grow"] == GROW
@@ -119,7 +120,7 @@ def test_a_method_may_be_deep_but_not_need_too_much():
     branches = " else ".join(f"if (n == {n}) n++;" for n in range(400))
     deep = f"int deep(int n) {{ {branches} return {'(' * 2000}n{' + n' * 500}{')' * 2000}; }}"
     found = JAVA.extract(
-        Unit("B.java", f"class B {{ {chain} int c16() {{ return 0; }} {deep} }}"), None
+        Unit("B.java", f"class B {{ {chain} int c16() {{ return 0; }} {deep} }}"), CorpusSettings()
     )
     assert len(found.programs) == 17
     causes = [rejection.cause for rejection in found.rejections]
@@ -214,4 +215,4 @@ def test_a_nested_class_of_one_program_is_not_held_against_the_next():
 @needs_javac
 def test_a_file_s_name_does_not_matter():
     unit = Unit("source/9f86d0.JAVA", "public class Sum { int f(int a) { return a + 1; } }")
-    assert JAVA.extract(unit, None).accepted
+    assert JAVA.extract(unit, CorpusSettings()).accepted

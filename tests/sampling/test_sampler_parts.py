@@ -134,6 +134,6 @@ def test_any_damage_to_a_model_is_noticed(tiny_model, tmp_path, name):
 
 def test_a_newer_model_is_refused(tiny_model, tmp_path):
     path = shutil.copytree(tiny_model, tmp_path / "model") / "model.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"version": 3}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"version": 99}))
     with pytest.raises(FormatError, match="upgrade progsmith"):
         progsmith.Model.load(path.parent)

@@ -124,7 +124,7 @@ def test_files_that_are_not_a_sound_store_are_refused(tmp_path):
         del file["validation"]
     assert_refused("damaged")
     with h5py.File(path, "a") as file:
-        file.attrs["version"] = 3
+        file.attrs["version"] = 99
     assert_refused("newer")
     path.write_bytes(path.read_bytes()[:3000])
     assert_refused("truncated")
