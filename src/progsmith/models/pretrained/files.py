@@ -91,4 +91,7 @@ def _fetch(name: str, revision: str | None, *more: str) -> Path:
         ) from None
     except Exception as error:  # noqa: BLE001 - its HTTP client's errors come through as they are
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
-        raise ModelError(f"cannot fetch {name} from Hugging Face: {cause}") from None
+        raise ModelError(
+            f"cannot fetch {name} from Hugging Face ({cause.removesuffix(': None.')}); "
+            "check its name and your connection, or give a folder"
+        ) from None
