@@ -15,6 +15,10 @@ logger = logging.getLogger(__name__)
 _ARCHITECTURE = re.compile(r"(sm|compute)_(\d+)(\d)([af]?)")
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    return device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
+
+
 def runs_on(architecture: str, capability: tuple[int, int]) -> bool:
     """Tell whether code for an entry of `torch.cuda.get_arch_list()` runs on such a GPU."""
     if not (parts := _ARCHITECTURE.fullmatch(architecture)):

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from progsmith.models import Network
+from progsmith.models.gpus import has_bfloat16
 from progsmith.training.plan import TrainingRecipe
 
 MUON_MOMENTUM = 0.95
@@ -113,10 +114,6 @@ def orthogonalise(matrices: Tensor) -> Tensor:
         polynomial = torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic)
         wide = torch.baddbmm(wide, polynomial, wide, beta=linear)
     return (wide.mT if tall else wide).to(matrices.dtype)
-
-
-def has_bfloat16(device: torch.device) -> bool:
-    return device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
 
 
 class Optimizer:

@@ -21,9 +21,10 @@ from progsmith.formats.token_store import Rows
 from progsmith.languages import scopes
 from progsmith.languages.cues import TOKEN_MASK
 from progsmith.models import ModelSpec, build_network
+from progsmith.models.gpus import has_bfloat16
 from progsmith.tokens.vocabulary import PAD
 from progsmith.training.devices import generator_of
-from progsmith.training.optimizers import Optimizer, flatten, has_bfloat16
+from progsmith.training.optimizers import Optimizer, flatten
 from progsmith.training.plan import TrainingRecipe
 from progsmith.training.ranks import Ranks
 

@@ -67,13 +67,13 @@ class Outline:
     def text_of(self, node: "Node") -> str:
         return self.data[node.start_byte : node.end_byte].decode(errors="replace")
 
-    def lexemes(self, root: "Node", without: "Node | None" = None) -> list["Node"]:
+    def lexemes(self, root: "Node") -> list["Node"]:
         """List the leaves, but none that is to be dropped. A string is one leaf."""
         leaves, waiting = [], [root]
         while waiting:
             node = waiting.pop()
             is_comment = node.is_extra and not node.is_error
-            if node == without or is_comment or node in self.captured["drop"]:
+            if is_comment or node in self.captured["drop"]:
                 continue
             if node.child_count and "string" not in node.type:
                 waiting += reversed(node.children)

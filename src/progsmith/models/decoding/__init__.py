@@ -7,6 +7,7 @@ from progsmith.models.decoding.decoder import Decoder
 from progsmith.models.decoding.ragged import RaggedDecoder
 from progsmith.models.decoding.snapshots import SnapshotDecoder
 from progsmith.models.decoding.static import StaticDecoder
+from progsmith.models.gpus import has_bfloat16
 from progsmith.models.network import Network
 from progsmith.models.pretrained.network import PretrainedNetwork
 from progsmith.models.recurrent_network import RecurrentNetwork
@@ -39,6 +40,5 @@ def _choose(network: Network, slots: int, max_length: int, device: torch.device)
     if device.type == "cpu":
         return RaggedDecoder(network, slots, max_length, threads=torch.get_num_threads())
     # Squared activations can overflow float16, so it serves only where bfloat16 is emulated.
-    has_bfloat16 = torch.cuda.get_device_capability(device) >= (8, 0)
-    dtype = torch.bfloat16 if has_bfloat16 else torch.float16
+    dtype = torch.bfloat16 if has_bfloat16(device) else torch.float16
     return StaticDecoder(network, slots, max_length, device, dtype)

@@ -10,6 +10,7 @@ import torch
 
 from progsmith.errors import ModelError, ProgsmithError
 from progsmith.extras import needing
+from progsmith.models.gpus import has_bfloat16
 from progsmith.models.pretrained.files import BaseFiles
 from progsmith.models.pretrained.memory import require_room
 from progsmith.tokens.pretrained import PretrainedVocabulary
@@ -67,8 +68,7 @@ def read_tokenizer(files: BaseFiles) -> tuple[PretrainedVocabulary, int, int]:
 
 def weight_type(device: torch.device) -> torch.dtype:
     """Most CPUs are many times slower in bfloat16, and many models overflow float16."""
-    has_bfloat16 = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
-    return torch.bfloat16 if has_bfloat16 else torch.float32
+    return torch.bfloat16 if has_bfloat16(device) else torch.float32
 
 
 def without_weights(files: BaseFiles) -> Any:

@@ -40,10 +40,11 @@ class PausingLoop(SamplingLoop):
         sampling, conventions = self.settings.sampling, self.reviewer.language.conventions
         checks = sampling.guided and sampling.require_compile and conventions.closing is not None
         for sample in super()._advance():
-            sample.spelling = self.batch.spelling(sample.slot)
             if not self.batch.is_paused(sample.slot):
                 stopped.append(sample)
-            elif flaw := self._flaw(sample):
+                continue
+            sample.spelling = self.batch.spelling(sample.slot)
+            if flaw := self._flaw(sample):
                 self._rewind(sample, flaw, "flawless")
             elif checks:
                 paused.append(sample)
