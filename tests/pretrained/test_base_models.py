@@ -123,7 +123,11 @@ def test_a_line_that_was_taken_back_is_not_written_again(base):
         logits[0, line[-2]] = 10
         assert batch._draw(logits.copy(), np.zeros(1, np.int32)) != [line[-2]]
         batch.go_on_from(0, opening)
-        assert batch._draw(logits, np.zeros(1, np.int32)) == [line[-2]]
+        assert batch._draw(logits.copy(), np.zeros(1, np.int32)) == [line[-2]]
+        batch.go_on_from(0, np.append(opening, line[-2]))
+        batch.forbid(0, 0)
+        batch.go_on_from(0, opening)
+        assert batch._draw(logits, np.zeros(1, np.int32)) != [line[-2]]
 
 
 def pickle_weights(folder):

@@ -92,6 +92,12 @@ def test_what_is_only_unfinished_is_no_fault_and_the_prompt_stays():
     assert (report.example, report.rewinds) == ("# The range\n" + HEAD + start + rest, 0)
 
 
+def test_a_program_that_is_too_small_is_reopened_before_its_return():
+    with in_turn(completion(HEAD + "    return low\n"), completion(TAIL)) as server:
+        report = sample(server.url)
+    assert (report.example, report.rewinds) == (PROGRAMS[0], 1)
+
+
 def test_copies_are_refused():
     texts = [SOURCE.replace("xs", "ys").replace("top", "t"), *PROGRAMS[:1] * 2, PROGRAMS[1]]
     with in_turn(*map(completion, texts)) as server:

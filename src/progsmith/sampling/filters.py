@@ -10,6 +10,9 @@ from progsmith.models.novelty import NoveltyIndex
 from progsmith.sampling.outcomes import RejectedSample
 from progsmith.store import digest_of
 
+TOO_SMALL = RejectedSample("sized", "smaller than min_tokens")
+STORES_NOTHING = RejectedSample("stores", "stores nothing")
+
 
 class Filters:
     def __init__(
@@ -45,9 +48,9 @@ class Filters:
         if not settings.guided:
             return None
         if settings.require_store and not self._language.has_effect(review.text):
-            return RejectedSample("stores", "stores nothing")
+            return STORES_NOTHING
         if review.size < settings.min_tokens:
-            return RejectedSample("sized", "smaller than min_tokens")
+            return TOO_SMALL
         if review.size > settings.max_tokens:
             return RejectedSample("sized", "larger than max_tokens")
         if review.ir and review.ir in self._originals:

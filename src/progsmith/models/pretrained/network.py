@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from progsmith.errors import FormatError
 from progsmith.extras import needing
 from progsmith.models.network import Network
 from progsmith.models.pretrained.files import BaseFiles
@@ -80,7 +81,9 @@ class PretrainedNetwork(Network):
                 name.replace("/", "."): weight if weight.device == device else weight.to(device)
                 for name, weight in self.named_parameters()
             }
-            model.load_state_dict(adapters, strict=False, assign=True)
+            loaded = model.load_state_dict(adapters, strict=False, assign=True)
+            for name in loaded.unexpected_keys:
+                raise FormatError(f"this version of peft has no place for the adapter {name}")
         is_large = self.spec.layers * self.spec.width > _MOST_ACTIVATIONS_KEPT
         if (is_large or device.type == "cuda") and model.supports_gradient_checkpointing:
             model.activation_checkpointing_enable({"use_reentrant": False})

@@ -7,6 +7,14 @@ from progsmith.languages import Language
 from progsmith.languages.text.lines import CONTINUATION
 
 TOP_LEVEL_LINE = re.compile(rf"\n(?=\S)(?!{CONTINUATION})")
+# The closing brace, and before it any `return` or, as in Rust, any last expression.
+_CONCLUSION = re.compile(r"^ *((?:return\b.*|.*[^;{}\s])\n(?:\}\n)?|\}\n)\Z", re.MULTILINE)
+
+
+def conclusion_of(program: str) -> int | None:
+    """Find where the last function starts to end, and might have gone on instead."""
+    found = _CONCLUSION.search(program)
+    return found.start(1) if found else None
 
 
 @dataclass(frozen=True)

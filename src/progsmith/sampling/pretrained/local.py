@@ -1,7 +1,7 @@
 """A batch of a base model's samples."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_right
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
@@ -88,6 +88,11 @@ class LocalBatch(Batch):
     def go_on(self, slot: int) -> None:
         self._resume(slot, int(self._lengths[slot]), cached=int(self._lengths[slot]))
 
+    def forbid(self, slot: int, offset: int) -> None:
+        at = bisect_right([*accumulate(map(len, super().spelling(slot)))], offset)
+        ids = self._ids[slot]
+        self._dead_ends[slot].setdefault(ids[:at].tobytes(), []).append(int(ids[at]))
+
     def rewind(self, slot: int, length: int) -> None:
         """Go back before the indentation too, which would tell the model whether a block ends.
 
@@ -97,9 +102,7 @@ class LocalBatch(Batch):
         while length > self.opening_lengths[slot] and not pieces[length - 1].strip():
             length -= 1
         if line := _FIRST_LINE.match("".join(pieces[length:])):
-            last = length + bisect_left([*accumulate(map(len, pieces[length:]))], line.end())
-            ids = self._ids[slot]
-            self._dead_ends[slot].setdefault(ids[:last].tobytes(), []).append(int(ids[last]))
+            self.forbid(slot, sum(map(len, pieces[:length])) + line.end() - 1)
         super().rewind(slot, length)
 
     def ending(self, slot: int) -> Ending:

@@ -9,7 +9,9 @@ from progsmith.languages.inspection import Review
 from progsmith.languages.protocol import Problem
 from progsmith.languages.text.checked import Refusal
 from progsmith.sampling.batch import Drafts
+from progsmith.sampling.filters import STORES_NOTHING, TOO_SMALL
 from progsmith.sampling.loop import OpenSample, SamplingLoop
+from progsmith.sampling.pretrained.endings import conclusion_of
 from progsmith.sampling.pretrained.examples import Preamble
 from progsmith.sampling.pretrained.flaws import first_flaw
 
@@ -22,6 +24,9 @@ class PausingDrafts(Drafts, Protocol):
     def is_paused(self, slot: int) -> bool: ...
 
     def go_on(self, slot: int) -> None: ...
+
+    def forbid(self, slot: int, offset: int) -> None:
+        """After a rewind, keep the token at this character from being drawn there again."""
 
 
 @dataclass
@@ -61,7 +66,20 @@ class PausingLoop(SamplingLoop):
 
     def _judge(self, sample: OpenSample, review: Review, needs_proof: bool) -> None:
         review = replace(review, flaw=self._flaw(sample) or review.flaw)
-        super()._judge(sample, review, needs_proof)
+        if not self._lengthens(sample, review):
+            super()._judge(sample, review, needs_proof)
+
+    def _lengthens(self, sample: OpenSample, review: Review) -> bool:
+        """Reopen a valid program that does too little, which costs less than writing another."""
+        if self.filters.fault(review) or not self._has_ended(sample):
+            return False
+        loss, offset = self.filters.screen(review), conclusion_of("".join(sample.spelling))
+        if not loss or loss not in (TOO_SMALL, STORES_NOTHING) or offset is None:
+            return False
+        self.stats.compiled_at_once += sample.is_first_try and review.compiles
+        self.batch.forbid(sample.slot, offset)
+        self._rewind(sample, Problem(offset, loss.reason, compiles=True), loss.stage)
+        return True
 
     def _start(self, sample: OpenSample) -> None:
         self._faults[sample.slot] = Counter()

@@ -89,6 +89,9 @@ class ServedBatch(Drafts):
             request["top_k"] = settings.top_k
         self._pending[self._connection.complete(request)] = slot
 
+    def forbid(self, slot: int, offset: int) -> None:
+        """The API bans a token only for a whole request, so this leaves it to chance."""
+
     def rewind(self, slot: int, length: int) -> None:
         """Go back before the indentation too, which would tell the model whether a block ends."""
         draft = self._drafts[slot]
