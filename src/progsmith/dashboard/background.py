@@ -1,6 +1,7 @@
 """Slow work runs in threads, and a page shows what is ready by the time it has to answer."""
 
 import logging
+import math
 import threading
 import time
 from collections import OrderedDict
@@ -45,6 +46,7 @@ class _Job(threading.Thread):
         self.version, self._work = version, work
         self.answer: Answer[Any] = Answer(earlier)
         self.may_pass_next_time = False
+        self.expires_at = math.inf
 
     def run(self) -> None:
         try:
@@ -63,12 +65,21 @@ class Background:
         self._lock = threading.Lock()
 
     def answer(
-        self, key: Hashable, version: Hashable, work: Callable[[], Value], deadline: Deadline
+        self,
+        key: Hashable,
+        version: Hashable,
+        work: Callable[[], Value],
+        deadline: Deadline,
+        lifetime: float = math.inf,
     ) -> Answer[Value]:
-        """Run `work` once for each version, and never twice at once for a key."""
+        """Run `work` once for each version, and never twice at once for a key.
+
+        An answer holds for `lifetime` seconds from when it is first given.
+        """
         with self._lock:
             job = self._jobs.pop(key, None)
-            if not job or (job.version != version and not job.is_alive()):
+            is_outdated = job and (job.version != version or job.expires_at < time.monotonic())
+            if not job or (is_outdated and not job.is_alive()):
                 job = _Job(version, work, job.answer.value if job else None)
                 job.start()
             self._jobs[key] = job
@@ -77,7 +88,8 @@ class Background:
         if not deadline.wait_for(job):
             return replace(job.answer, is_pending=True)
         if job.version != version:
-            return self.answer(key, version, work, deadline)
+            return self.answer(key, version, work, deadline, lifetime)
+        job.expires_at = min(job.expires_at, time.monotonic() + lifetime)
         if job.may_pass_next_time:
             with self._lock:
                 self._jobs.pop(key, None)

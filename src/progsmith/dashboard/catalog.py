@@ -1,6 +1,5 @@
 """Finds what the pages can show, by id. An id is looked up, and never becomes a path."""
 
-import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,7 +9,6 @@ from typing import Self
 
 from progsmith.dashboard.background import Background
 from progsmith.dashboard.samples import read_sample
-from progsmith.dashboard.search import SampleIndex
 from progsmith.errors import FormatError, SettingsError
 from progsmith.formats import samples, token_cache
 from progsmith.formats.corpus import is_corpus
@@ -21,7 +19,7 @@ from progsmith.formats.sweep import TRIAL_RUN, trial_folders
 from progsmith.inventory import scan
 from progsmith.workers import Pool
 
-_COMPILER_SECONDS, _TOKENISER_SECONDS = 60, 900
+_COMPILER_SECONDS, _TOKENISER_SECONDS, _SEARCH_SECONDS = 60, 900, 900
 _LANGUAGES = {".cl": "opencl", ".c": "c", ".cpp": "c++", ".java": "java"}
 _LANGUAGES |= {".py": "python", ".rs": "rust", ".cu": "cuda"}
 
@@ -69,8 +67,7 @@ class Catalog:
         self.background = Background()
         self.compiler = Pool(1, timeout_seconds=_COMPILER_SECONDS)
         self.tokeniser = Pool(1, timeout_seconds=_TOKENISER_SECONDS, memory_bytes=None)
-        self._indexes: dict[Path, SampleIndex] = {}
-        self._lock = threading.Lock()
+        self.searcher = Pool(1, timeout_seconds=_SEARCH_SECONDS)
 
     def __enter__(self) -> Self:
         return self
@@ -78,8 +75,7 @@ class Catalog:
     def __exit__(self, *exception: object) -> None:
         self.compiler.close()
         self.tokeniser.close()
-        for index in list(self._indexes.values()):
-            index.close()
+        self.searcher.close()
 
     def paths(self, kind: str) -> dict[str, Path]:
         """Map the ids of the work directory's entries of one kind to their paths, newest first."""
@@ -122,12 +118,6 @@ class Catalog:
             except FormatError as error:
                 found.setdefault(name, SampleFolder(name, SamplesNote(folder=path), str(error)))
         return found
-
-    def index_of(self, folder: SampleFolder) -> SampleIndex:
-        with self._lock:
-            if folder.path not in self._indexes:
-                self._indexes[folder.path] = SampleIndex(folder.path)
-            return self._indexes[folder.path]
 
     def _with_its_trial(self, folder: SampleFolder) -> SampleFolder:
         with suppress(ValueError):

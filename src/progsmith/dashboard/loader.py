@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from progsmith.dashboard.background import Answer, Deadline, Value
@@ -10,15 +11,18 @@ from progsmith.dashboard.catalog import Catalog, SampleFolder
 from progsmith.dashboard.corpora import CorpusIndex
 from progsmith.dashboard.curves import Curves, read_curves, read_previews
 from progsmith.dashboard.features import MeasuredPrograms, measure_some, plotted
-from progsmith.dashboard.samples import read_sample, read_samples
+from progsmith.dashboard.samples import MAX_SAMPLE_BYTES, read_sample, read_samples
+from progsmith.dashboard.search import ManifestColumns, read_columns
 from progsmith.dashboard.tokenising import Tokenised, tokenise
 from progsmith.formats.corpus import MANIFEST, read_corpus
 from progsmith.formats.drive_table import BESIDE_SAMPLES, FileOutcomes, read_outcomes
 from progsmith.formats.metrics import MetricsReader
 from progsmith.store.files import file_stamp
+from progsmith.store.searching import files_holding
 
 _NEIGHBOURS_TRIED = 5
 _GROWTH_BEFORE_MEASURING_AGAIN = 1.25
+_REST_SECONDS_PER_SAMPLE = 1e-4  # about ten times as long as it takes to read one
 
 
 @dataclass(frozen=True)
@@ -28,8 +32,14 @@ class Loader:
     catalog: Catalog
     deadline: Deadline
 
-    def ask(self, key: Hashable, version: Hashable, work: Callable[[], Value]) -> Answer[Value]:
-        return self.catalog.background.answer(key, version, work, self.deadline)
+    def ask(
+        self,
+        key: Hashable,
+        version: Hashable,
+        work: Callable[[], Value],
+        lifetime: float = math.inf,
+    ) -> Answer[Value]:
+        return self.catalog.background.answer(key, version, work, self.deadline, lifetime)
 
     def curves(self, run: Path) -> Answer[Curves]:
         metrics = MetricsReader(run)
@@ -54,10 +64,26 @@ class Loader:
         table = folder.path / BESIDE_SAMPLES
         return self.ask(("driven", table), file_stamp(table), lambda: read_outcomes(table))
 
-    def indexed(self, folder: SampleFolder, *, with_edits: bool) -> Answer[None]:
-        index = self.catalog.index_of(folder)
-        version = file_stamp(folder.manifest.path), index.checks_wanted(one_more=with_edits)
-        return self.ask(("index", folder.path), version, index.update)
+    def columns(self, folder: SampleFolder) -> Answer[ManifestColumns]:
+        manifest = folder.manifest
+        return self._ask_of_all("columns", folder, lambda: read_columns(manifest), math.inf)
+
+    def matches(self, folder: SampleFolder, query: str) -> Answer[set[str]]:
+        """Any file may have been edited, so the answer expires, and sooner in a small folder."""
+        search = partial(
+            self.catalog.searcher.submit, files_holding, folder.path, query, MAX_SAMPLE_BYTES
+        )
+        return self._ask_of_all(
+            ("matches", query), folder, lambda: search().result(), _rest(folder)
+        )
+
+    def _ask_of_all(
+        self, key: Hashable, folder: SampleFolder, work: Callable[[], Value], lifetime: float
+    ) -> Answer[Value]:
+        """A manifest that is being written has always changed, so there time alone counts."""
+        if folder.is_being_written:
+            return self.ask((key, folder.path), None, work, _rest(folder))
+        return self.ask((key, folder.path), file_stamp(folder.manifest.path), work, lifetime)
 
     def corpus_of(self, folder: SampleFolder) -> Answer[CorpusIndex]:
         """Find the corpus that the note names, or else one that holds the samples' neighbours."""
@@ -103,3 +129,7 @@ class Loader:
             None,
             lambda: measure_some(corpus.summary.programs, read, corpus.language, pool),
         )
+
+
+def _rest(folder: SampleFolder) -> float:
+    return _REST_SECONDS_PER_SAMPLE * len(folder.manifest)

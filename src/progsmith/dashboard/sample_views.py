@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import quote
 
+from progsmith.dashboard.background import Answer
 from progsmith.dashboard.catalog import SampleFolder
 from progsmith.dashboard.corpora import Neighbour
 from progsmith.dashboard.differences import Difference, difference
@@ -14,6 +15,7 @@ from progsmith.dashboard.feature_charts import feature_charts
 from progsmith.dashboard.features import MeasuredProgram
 from progsmith.dashboard.loader import Loader
 from progsmith.dashboard.samples import StoredSample, read_sample
+from progsmith.dashboard.search import ManifestColumns
 from progsmith.dashboard.views import View, flattened, page_of
 from progsmith.formats.drive_table import FileOutcomes
 
@@ -61,16 +63,16 @@ def cards_view(loader: Loader, folder: SampleFolder, numbers: Sequence[int]) -> 
 def search_view(
     loader: Loader, folder: SampleFolder, query: str, order: str, outcome: str, page: int
 ) -> View:
-    """Plain browsing needs no index, so it is complete at once."""
-    view, index = folder_view(loader, folder), loader.catalog.index_of(folder)
-    indexed, count = loader.indexed(folder, with_edits=bool(query)), view["count"]
-    outcomes = index.outcomes | (view["driven"].value or FileOutcomes()).outcomes
-    needs_index = bool(query or outcome or order not in ("first", "last"))
-    files, numbers = index.files, range(count)[:: -1 if order == "last" else 1]
-    searched = min(count, len(files))
-    found: Sequence[int] = numbers
-    if needs_index:
-        found = [number for number in index.search(query, order) if number < searched]
+    """Plain browsing needs neither the columns nor the texts, so it is complete at once."""
+    matches = loader.matches(folder, query) if query else Answer[set[str]]()
+    view, listed = folder_view(loader, folder), loader.columns(folder)
+    columns, count = listed.value or ManifestColumns(), view["count"]
+    outcomes = columns.outcomes | (view["driven"].value or FileOutcomes()).outcomes
+    needs_columns, files = bool(query or outcome or order not in ("first", "last")), columns.files
+    found: Sequence[int] = range(count)[:: -1 if order == "last" else 1]
+    if needs_columns:
+        among = (matches.value or set()) if query else None
+        found = [number for number in columns.numbers(order, among) if number < count]
     counted = (files[number] for number in found) if query else files
     tally = Counter(filter(None, map(outcomes.get, counted)))
     if outcome:
@@ -82,8 +84,8 @@ def search_view(
         "page": shown,
         "cards": _cards(view, shown.items),
         "outcomes": tally.most_common(),
-        "indexed": indexed,
-        "searched": searched if needs_index and indexed.is_pending else None,
+        "search_problem": listed.problem or matches.problem,
+        "is_searching": needs_columns and (listed.is_pending or matches.is_pending),
     }
 
 

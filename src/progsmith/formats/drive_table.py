@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import NamedTuple
 
 from progsmith.errors import FormatError, SourceError
@@ -94,7 +94,7 @@ def read_outcomes(path: Path) -> FileOutcomes:
         for row in read_table(path, ["file", "outcome"]) if path.is_file() else ():
             if _RESUME in row and row.text(_RESUME):
                 _check_version(row.text(_RESUME), path)
-            name = PurePath(row.text("file")).name
+            name = row.text("file").rpartition("/")[2]
             if found.outcomes.get(name, "PASS") == "PASS":
                 found.outcomes[name] = row.text("outcome")
                 if "detail" in row and (detail := row.text("detail")):

@@ -8,6 +8,7 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import filterfalse, islice
 from pathlib import Path
 from typing import TextIO
@@ -181,6 +182,7 @@ def _check_header(
             )
 
 
+@lru_cache(1024)
 def _key(column: str) -> str:
     return "_".join(column.lower().split())
 
