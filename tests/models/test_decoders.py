@@ -10,8 +10,8 @@ from progsmith.languages import scopes
 from progsmith.languages.cues import CUE_VALUES, TOKEN_BITS
 from progsmith.models import build_network, derive_spec, make_decoder
 from progsmith.models.decoding import kernel, tiles
+from progsmith.models.decoding.paged import PagedDecoder
 from progsmith.models.decoding.ragged import RaggedDecoder
-from progsmith.models.decoding.static import StaticDecoder
 from progsmith.models.transformer import MAX_SCORE
 
 CPU = torch.device("cpu")
@@ -119,19 +119,39 @@ def test_cpu_decoder_agrees_with_the_forward_pass(options):
 
 
 @pytest.mark.parametrize("options", TRANSFORMERS[:3], ids=str)
-def test_static_decoder_agrees_with_the_forward_pass(options):
+def test_paged_decoder_agrees_with_the_forward_pass(options):
     network = lively_network(**options)
-    assert largest_error(StaticDecoder(network, SLOTS, MAX_LENGTH, CPU), network) < tolerance()
+    decoder = PagedDecoder(network, SLOTS, MAX_LENGTH, CPU, page_size=8)
+    assert largest_error(decoder, network) < tolerance()
+
+
+def test_the_paged_cache_grows_with_what_is_in_use_and_pages_are_used_again():
+    network, slots = lively_network(), np.arange(200)
+    ids = np.random.default_rng(0).integers(VOCABULARY, size=(200, 12))
+    expected = network.eval()(torch.tensor(ids)).detach().numpy()
+    decoder, sizes = PagedDecoder(network, 2048, 4096, CPU, page_size=4), []
+    for _ in range(3):
+        for position in range(12):
+            halves = np.split(slots, [90])
+            begun = [
+                decoder.begin(half, ids[half, position], 0 * half + position) for half in halves
+            ]
+            logits = np.concatenate([wait() for wait in begun])
+            np.testing.assert_allclose(logits, expected[:, position], atol=tolerance())
+        sizes.append(decoder.cache_bytes)
+    needed = ids.size * network.spec.layers * 2 * network.spec.head_size * 4
+    assert needed < sizes[0] == sizes[2] < 2 * needed
+    assert (decoder.rows_listed, decoder.rows_decoded) == (36 * 200, 36 * (96 + 112))
 
 
 def test_a_window_that_is_one_token_too_long_is_beyond_every_tolerance():
-    decoder = StaticDecoder(lively_network(context=22), SLOTS, MAX_LENGTH, CPU)
+    decoder = PagedDecoder(lively_network(context=22), SLOTS, MAX_LENGTH, CPU)
     assert largest_error(decoder, lively_network(context=21)) > tolerance(torch.bfloat16)
 
 
-def test_static_decoder_works_in_half_precision():
+def test_paged_decoder_works_in_half_precision():
     network = lively_network(context=21)
-    decoder = StaticDecoder(network, SLOTS, MAX_LENGTH, CPU, torch.bfloat16)
+    decoder = PagedDecoder(network, SLOTS, MAX_LENGTH, CPU, torch.bfloat16)
     assert tolerance() < largest_error(decoder, network) < tolerance(torch.bfloat16)
     assert network.head.weight.dtype == torch.float32
 
@@ -163,7 +183,7 @@ def test_fast_logits_match_the_reference_and_depend_on_neither_batch_nor_threads
 
     alone = decode_all(RaggedDecoder(network, 101, 20), ids, everyone)
     threaded = decode_all(RaggedDecoder(network, 101, 20, threads=3), ids, shuffled)
-    reference = decode_all(StaticDecoder(network, 101, 20, CPU), ids, everyone)
+    reference = decode_all(PagedDecoder(network, 101, 20, CPU), ids, everyone)
 
     np.testing.assert_array_equal(threaded, alone)
     np.testing.assert_allclose(alone, reference, atol=tolerance() * np.abs(reference).max())

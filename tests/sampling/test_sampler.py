@@ -7,6 +7,8 @@ import progsmith
 from progsmith.errors import FormatError, SamplingError, SettingsError
 from progsmith.languages import get_language
 from progsmith.languages.opencl.checking import check_alone
+from progsmith.models.decoding.paged import PagedDecoder
+from progsmith.sampling import batch
 from progsmith.syntax.lexer import lex
 
 OPENCL = get_language("opencl")
@@ -50,6 +52,16 @@ def test_the_seed_alone_decides_the_programs(sample):
     assert sample(16, "other batch", batch_size=3, workers=2)[1] == first
     assert sample(5, "fewer")[1] == first[:5]
     assert not set(sample(16, "other seed", seed=1)[1]) & set(first)
+
+
+def test_the_gpus_way_of_decoding_in_overlapping_halves_gives_the_same_programs(
+    sample, monkeypatch
+):
+    _, first, _ = sample(16, "first")
+    monkeypatch.setattr(batch, "make_decoder", PagedDecoder)
+    monkeypatch.setattr(batch, "_LEAST_ROWS_TO_OVERLAP", 2)
+    # The logits differ in their last bits, which may turn a draw.
+    assert len(set(sample(16, "paged")[1]) & set(first)) >= 14
 
 
 def test_threads_that_share_a_batch_change_nothing(sample, request):

@@ -21,6 +21,10 @@ KINDS_OF_NAME = 2 * FACT_VALUES  # each group, read and unread
 NAME_BIAS = 3.0  # so that a fresh network already prefers the names that exist
 EMPTY_SCORE = -30.0  # An empty entry's token is PAD.
 
+Products = Callable[[Tensor, Tensor, Tensor], Tensor]
+"""Takes queries and keys [..., link, size], and entries [..., name]. For each name it sums the
+products of the queries with the keys that its links lead to."""
+
 
 def links_of(entries: Tensor, positions: Tensor) -> Tensor:
     """Give the positions [..., link] that entries lead to, from `positions`, which broadcast."""
@@ -61,6 +65,13 @@ class ScopeEmbedding(CuedEmbedding):
         return x + bits.to(x.dtype) @ self.marks
 
 
+def _products_in_sequences(queries: Tensor, keys: Tensor, names: Tensor) -> Tensor:
+    """Serve whole sequences [batch, time, ...], whose keys are all at hand."""
+    links = links_of(names, torch.arange(names.shape[1], device=names.device)[:, None])
+    products = torch.einsum("btls,bpls->bltp", queries, keys)
+    return products.gather(-1, links.movedim(-1, 1)).sum(dim=1)
+
+
 class PointerHead(nn.Linear):
     """Gives each name in scope its own score, in place of the one that its token has."""
 
@@ -71,18 +82,12 @@ class PointerHead(nn.Linear):
             0.5 * width**-0.5 * torch.randn(2 * LINKS * KEY_SIZE, width)
         )
 
-    def point(
-        self, x: Tensor, rows: Tensor, positions: Tensor, all_keys: Callable[[Tensor], Tensor]
-    ) -> Tensor:
-        """Give the logits for states [batch, time, width] at `positions` [batch or 1, time].
-
-        `all_keys` maps their keys [batch, time, link, size] to those from position 0 on.
-        """
+    def point(self, x: Tensor, rows: Tensor, products: Products = _products_in_sequences) -> Tensor:
+        """Give the logits for states [..., width] and their rows of scopes."""
         names = rows[..., scopes.FIRST_NAME :]
         queries, keys = (x @ self.queries_keys.T).unflatten(-1, (2, LINKS, KEY_SIZE)).unbind(-3)
-        products = torch.einsum("btls,bpls->bltp", queries * KEY_SIZE**-0.5, all_keys(keys))
-        linked = products.gather(-1, links_of(names, positions[..., None]).movedim(-1, 1))
+        linked = products(queries * KEY_SIZE**-0.5, keys, names)
         facts = (x @ self.facts.T).gather(-1, _facts_of(names).flatten(-2))
-        scores = NAME_BIAS + linked.sum(dim=1) + facts.unflatten(-1, (-1, FACTS)).sum(dim=-1)
+        scores = NAME_BIAS + linked + facts.unflatten(-1, (-1, FACTS)).sum(dim=-1)
         logits, scores = self(x), torch.where(names != 0, scores, EMPTY_SCORE)
         return logits.scatter_(-1, names & NAME_MASK, scores.to(logits.dtype))

@@ -101,17 +101,17 @@ class Transformer(Network):
         for block in self.blocks:
             x = block(x, turns, attend)
         if isinstance(self.head, PointerHead):
-            return self.head.point(rms_norm(x), ids, positions[None], lambda keys: keys)
+            return self.head.point(rms_norm(x), ids)
         return self.head(rms_norm(x))
 
 
 def _attend_and_follow(
     attend: Attend, links: Tensor, queries: Tensor, key: Tensor, value: Tensor
 ) -> Tensor:
-    return torch.cat([attend(queries, key, value), values_at(links, value[:, :, 0])], dim=-2)
+    return torch.cat([attend(queries, key, value), _values_at(links, value[:, :, 0])], dim=-2)
 
 
-def values_at(links: Tensor, values: Tensor) -> Tensor:
+def _values_at(links: Tensor, values: Tensor) -> Tensor:
     """Pick from values [batch, position, size] those at positions [batch, ...]."""
     places = links.flatten(1)[..., None].expand(-1, -1, values.shape[-1])
     return values.gather(1, places).unflatten(1, links.shape[1:])

@@ -1,8 +1,9 @@
 """A batch of unfinished samples, each in a slot of the decoder and of the guide."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -13,14 +14,14 @@ from progsmith.config import SamplingSettings
 from progsmith.errors import SamplingError
 from progsmith.languages.guide import STUCK, Slots, Weights
 from progsmith.models import Network, make_decoder
-from progsmith.models.decoding.decoder import MAX_LENGTH
+from progsmith.models.decoding.decoder import MAX_LENGTH, STEPS_UNDER_WAY
 from progsmith.models.pretrained.network import PretrainedNetwork
 from progsmith.observers import Ending
 from progsmith.sampling.drawing import draw, to_weights
 from progsmith.sampling.stop_pairs import StopPairs
 from progsmith.tokens.vocabulary import END, START, Ids, Vocabulary
 
-_LEAST_ROWS_PER_THREAD, _MOST_THREADS = 32, 8
+_LEAST_ROWS_PER_THREAD, _LEAST_ROWS_TO_OVERLAP = 64, 256
 NEVER = -1e30  # a logit
 
 
@@ -117,7 +118,7 @@ class Batch(Drafts):
         self._streams = np.zeros(slots, np.uint64)
         self._running = np.zeros(slots, bool)
         self._balanced = np.zeros(slots, bool)
-        self._threads = min(torch.get_num_threads(), _MOST_THREADS)
+        self._threads = torch.get_num_threads()
         self._helpers = ThreadPoolExecutor(self._threads, thread_name_prefix="drawing")
         self.tokens_generated = 0
         self.latest = self._lengths[:0], self._lengths[:0]
@@ -153,14 +154,15 @@ class Batch(Drafts):
         if not len(slots):
             self.latest = slots, slots
             return []
-        positions = self._cursors[slots]
-        logits = self._feed(slots, self._ids[slots, positions], positions)
-        self._cursors[slots] += 1
-        drawing = positions + 1 == self._lengths[slots]  # the others are replaying known tokens
-        if not drawing.all():
-            self._replay(slots[~drawing], logits[~drawing])
-            slots, logits = slots[drawing], logits[drawing]
-        tokens = self._draw(logits, slots)
+        # The device decodes one part while the host parses, or draws for, the other.
+        overlaps = self._decoder.overlaps and len(slots) >= _LEAST_ROWS_TO_OVERLAP
+        parts = np.array_split(slots, STEPS_UNDER_WAY) if overlaps else [slots]
+        begun = [
+            (part, self._feed(part, self._ids[part, self._cursors[part]], self._cursors[part]))
+            for part in parts
+        ]
+        drawn = [self._take_logits(part, logits()) for part, logits in begun]
+        slots, tokens = map(np.concatenate, zip(*drawn, strict=True))
         self.latest = slots, tokens
         moved = tokens != STUCK
         self._append(slots[moved], tokens[moved])
@@ -215,25 +217,38 @@ class Batch(Drafts):
         if self._bias:
             self._bias.reset(slot, kept)
 
+    def _take_logits(self, slots: Slots, logits: Weights) -> tuple[Slots, Ids]:
+        """Give the slots that draw, and their tokens. The others are replaying known ones."""
+        self._cursors[slots] += 1
+        drawing = self._cursors[slots] == self._lengths[slots]
+        if not drawing.all():
+            self._replay(slots[~drawing], logits[~drawing])
+            slots, logits = slots[drawing], logits[drawing]
+        return slots, self._draw(logits, slots)
+
     def _replay(self, slots: Slots, logits: Weights) -> None:
         """See the logits for tokens that are already known."""
 
     def _draw(self, logits: Weights, slots: Slots) -> Ids:
-        """Draw a token for each slot. Rows are independent, so threads share them."""
+        """Draw a token for each slot."""
         if not self._delimited:
             logits[:, END] = NEVER
         if self._prompt.banned:
             logits[:, self._prompt.banned] = NEVER
         if self._bias:
             self._bias.shift(slots, logits)
-        step = max(-(-len(slots) // self._threads), _LEAST_ROWS_PER_THREAD)
-        fixed = (self._streams, self._masks, self._settings)
-        others = [
-            self._helpers.submit(draw, logits[at : at + step], slots[at : at + step], *fixed)
-            for at in range(step, len(slots), step)
+        drawing = partial(draw, streams=self._streams, guide=self._masks, settings=self._settings)
+        return self._in_threads(drawing, logits, slots)
+
+    def _in_threads(self, work: Callable[..., NDArray[Any]], *arrays: NDArray[Any]) -> NDArray[Any]:
+        """Share out the arrays' rows, which are independent, and join the results."""
+        rows = len(arrays[0])
+        step = max(-(-rows // self._threads), _LEAST_ROWS_PER_THREAD)
+        own, *others = [
+            [array[at : at + step] for array in arrays] for at in range(0, rows or 1, step)
         ]
-        own = draw(logits[:step], slots[:step], *fixed)
-        return np.concatenate([own, *(part.result() for part in others)])
+        helpers = [self._helpers.submit(work, *part) for part in others]
+        return np.concatenate([work(*own), *(helper.result() for helper in helpers)])
 
     def _append(self, slots: Slots, tokens: Ids) -> None:
         self._ids[slots, self._lengths[slots]] = tokens
@@ -244,16 +259,20 @@ class Batch(Drafts):
         if self._bias:
             self._bias.push(slots, tokens)
 
-    def _feed(self, slots: Slots, tokens: Ids, positions: Ids) -> Weights:
-        """Give a token to each slot's guide and decoder, and return the next logits."""
-        inputs = self._guide.push(slots, tokens, self._points) if self._guide else tokens
-        return self._decoder.step(slots, inputs, positions)
+    def _feed(self, slots: Slots, tokens: Ids, positions: Ids) -> Callable[[], Weights]:
+        """Give a token to each slot's guide and decoder. The result waits for the next logits."""
+        inputs = tokens
+        if self._guide:
+            inputs = self._in_threads(
+                partial(self._guide.push, with_scopes=self._points), slots, tokens
+            )
+        return self._decoder.begin(slots, inputs, positions)
 
     def _warm_up(self) -> NDArray[np.float64]:
         """Take a few steps, which load the compiled code, and give the openings' running odds."""
         slot, at = np.zeros(1, np.int32), self._prompt.choice_at
         for position, token in enumerate([START, *self._openings[0][1:at]]):
-            logits = self._feed(slot, slot + token, slot + position).copy()
+            logits = self._feed(slot, slot + token, slot + position)().copy()
         if not np.isfinite(logits).all():
             raise SamplingError("the model's output is not finite; its weights are unusable")
         draw(logits.copy(), slot, self._streams, self._masks, self._settings)

@@ -4,9 +4,9 @@ import torch
 
 from progsmith.errors import SettingsError
 from progsmith.models.decoding.decoder import Decoder
+from progsmith.models.decoding.paged import PagedDecoder
 from progsmith.models.decoding.ragged import RaggedDecoder
 from progsmith.models.decoding.snapshots import SnapshotDecoder
-from progsmith.models.decoding.static import StaticDecoder
 from progsmith.models.gpus import has_bfloat16
 from progsmith.models.network import Network
 from progsmith.models.pretrained.network import PretrainedNetwork
@@ -41,4 +41,4 @@ def _choose(network: Network, slots: int, max_length: int, device: torch.device)
         return RaggedDecoder(network, slots, max_length, threads=torch.get_num_threads())
     # Squared activations can overflow float16, so it serves only where bfloat16 is emulated.
     dtype = torch.bfloat16 if has_bfloat16(device) else torch.float16
-    return StaticDecoder(network, slots, max_length, device, dtype)
+    return PagedDecoder(network, slots, max_length, device, dtype)

@@ -1,6 +1,7 @@
 """The interface between a network and the sampler."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from progsmith.models.spec import ModelSpec
 
 MAX_SLOTS = 65_535  # the most rows that CUDA's attention kernels take
 MAX_LENGTH = 8192
+STEPS_UNDER_WAY = 2  # at most, in a decoder that overlaps
 
 Indices = NDArray[np.int32]
 Inputs = NDArray[np.integer[Any]]  # token ids with any cues, or for a pointer head rows of scopes
@@ -23,6 +25,8 @@ class Decoder(ABC):
     """Holds the state of one sample in each slot. Feeding position 0 starts a fresh sample."""
 
     longest: ClassVar[int] = MAX_LENGTH
+    overlaps = False
+    """Whether a step for other slots may begin before the last one's logits are used."""
 
     def __init__(self, spec: ModelSpec, slots: int, max_length: int) -> None:
         if not 1 <= slots <= MAX_SLOTS:
@@ -41,10 +45,14 @@ class Decoder(ABC):
         A slot is listed at most once, at its next position or at one from `resume_position`.
         Other slots keep their state. The caller may overwrite the result; so will the next step.
         """
+        return self.begin(slots, tokens, positions)()
+
+    def begin(self, slots: Indices, tokens: Inputs, positions: Indices) -> Callable[[], Floats]:
+        """Start a `step`. The function that is returned waits for its logits."""
         if not len(slots) == len(tokens) == len(positions) <= self.slots:
             raise ValueError("a step takes one token and one position for each of its slots")
         if len(slots) == 0:
-            return np.empty((0, self.spec.vocabulary_size), np.float32)
+            return lambda: np.empty((0, self.spec.vocabulary_size), np.float32)
         tokens = np.ascontiguousarray(tokens, np.int64)
         if tokens.shape[1:] != (ROW_LENGTH,) * self.spec.pointer:
             raise ValueError("a network takes scopes if it has a pointer head, and otherwise none")
@@ -52,7 +60,7 @@ class Decoder(ABC):
         _checked("token", tokens[:, TOKEN] & TOKEN_MASK, self.spec.vocabulary_size)
         if self.spec.pointer:
             _checked("name", tokens[:, FIRST_NAME:] & NAME_MASK, self.spec.vocabulary_size)
-        return self._step(
+        return self._begin(
             _checked("slot", slots, self.slots),
             tokens,
             _checked("position", positions, self.max_length),
@@ -72,7 +80,7 @@ class Decoder(ABC):
         self.close()
 
     @abstractmethod
-    def _step(self, slots: Indices, tokens: Inputs, positions: Indices) -> Floats:
+    def _begin(self, slots: Indices, tokens: Inputs, positions: Indices) -> Callable[[], Floats]:
         """`tokens` has a row for each slot, of one token or of a scope."""
 
 

@@ -1,18 +1,17 @@
 """Moving a step's indices to a device, running the step there, and fetching its logits."""
 
 import copy
-from abc import abstractmethod
 from collections.abc import Callable
+from itertools import cycle
 from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
 
 from progsmith.languages.scopes import ROW_LENGTH
-from progsmith.models.decoding.decoder import Decoder, Floats
+from progsmith.models.decoding.decoder import STEPS_UNDER_WAY, Decoder, Floats, Inputs, round_up
 from progsmith.models.network import Network
 
-INDEX_ROWS = 3  # before those of the inputs
 SomeNetwork = TypeVar("SomeNetwork", bound=Network)
 
 
@@ -25,57 +24,81 @@ class TorchDecoder(Decoder, Generic[SomeNetwork]):
         slots: int,
         max_length: int,
         device: torch.device,
-        dtype: torch.dtype = torch.float32,
+        dtype: torch.dtype,
+        columns: int,
     ) -> None:
+        """Each row of a step has this many `columns` of indices, and then its inputs."""
         super().__init__(network.spec, slots, max_length)
         self._network = copy.deepcopy(network).to(device, dtype).eval().requires_grad_(False)
-        rows = INDEX_ROWS + (ROW_LENGTH if self.spec.pointer else 1)
-        self._runner = StepRunner(rows, slots, self.spec.vocabulary_size, device)
-        self._allocate(device, dtype)
-
-    @abstractmethod
-    def _allocate(self, device: torch.device, dtype: torch.dtype) -> None:
-        """Make the tensors that hold the slots' state."""
+        columns += ROW_LENGTH if self.spec.pointer else 1
+        self._runner = StepRunner(slots, columns, self.spec.vocabulary_size, device)
 
 
 class StepRunner:
-    """Runs `compute(indices, size)`; on CUDA, as one captured graph for each size.
+    """Runs a function of a table of indices; on CUDA, as one captured graph for each shape.
 
-    Fill `indices`, int64 [rows, slots], before each run. `compute` may not wait for the device,
-    and the shapes in it may depend on nothing but `size`.
+    The host has buffers for each step under way. The device takes the steps in turn, so it has one.
     """
 
-    def __init__(self, rows: int, slots: int, vocabulary_size: int, device: torch.device) -> None:
-        self.captures = device.type == "cuda"
-        self._host_indices = torch.zeros(rows, slots, dtype=torch.int64, pin_memory=self.captures)
-        self._host_logits = torch.empty(slots, vocabulary_size, pin_memory=self.captures)
-        self.indices = self._host_indices.numpy()
-        self._indices = self._host_indices.to(device)
-        self._logits = self._host_logits.to(device)
-        self._graphs: dict[int, torch.cuda.CUDAGraph] = {}
+    def __init__(self, rows: int, columns: int, vocabulary_size: int, device: torch.device) -> None:
+        self.captures = pins = device.type == "cuda"
+        self._indices = torch.zeros(rows, columns, dtype=torch.int64, device=device)
+        self._logits = torch.empty(rows, vocabulary_size, device=device)
+        self._host_buffers = cycle(
+            [
+                (
+                    torch.zeros(rows, columns, dtype=torch.int64, pin_memory=pins),
+                    torch.empty(rows, vocabulary_size, pin_memory=pins),
+                )
+                for _ in range(STEPS_UNDER_WAY)
+            ]
+        )
+        self._graphs: dict[tuple[int, ...], torch.cuda.CUDAGraph] = {}
         # Graphs reuse one another's memory only if they were captured on the same stream.
         self._capture_stream = torch.cuda.Stream(device) if self.captures else None
 
+    def next_indices(self, rows: int) -> Inputs:
+        """Give the table to fill for the next step. It holds what an earlier step left."""
+        self._host_indices, self._host_logits = next(self._host_buffers)
+        return self._host_indices[:rows].numpy()
+
     @torch.no_grad()
-    def run(self, compute: Callable[[Tensor, int], Tensor], size: int, rows: int) -> Floats:
-        """Give the first `rows` rows of the logits that `compute` returns."""
+    def begin(
+        self, compute: Callable[..., Tensor], shape: tuple[int, ...], wanted: int
+    ) -> Callable[[], Floats]:
+        """Start `compute(indices[:shape[0]], *shape[1:])`, which may not wait for the device.
+
+        Its tensors' shapes may depend on `shape` alone. The function that is returned waits for
+        the first `wanted` rows of its result.
+        """
+        (rows, *sizes), logits = shape, self._host_logits[:wanted]
+        if not self.captures:
+            logits.copy_(compute(self._host_indices[:rows], *sizes)[:wanted])
+            return logits.numpy
 
         def step() -> None:
-            logits = compute(self._indices, size)
-            self._logits[: len(logits)] = logits
+            self._logits[:rows] = compute(self._indices[:rows], *sizes)
 
-        if self.captures:
-            with torch.cuda.device(self._indices.device):
-                self._indices.copy_(self._host_indices, non_blocking=True)
-                self._replay(step, size)
-                self._host_logits[:rows].copy_(self._logits[:rows])  # waits for the step
-        else:
-            step()
-        return self._host_logits[:rows].numpy()
+        with torch.cuda.device(self._indices.device):
+            self._indices[:rows].copy_(self._host_indices[:rows], non_blocking=True)
+            self._replay(step, shape)
+            logits.copy_(self._logits[:wanted], non_blocking=True)
+            copied = torch.cuda.current_stream().record_event()
 
-    def _replay(self, step: Callable[[], None], size: int) -> None:
-        if size in self._graphs:
-            self._graphs[size].replay()
+        def wait() -> Floats:
+            copied.synchronize()
+            return logits.numpy()
+
+        return wait
+
+    def forget_graphs(self) -> None:
+        if self._graphs:
+            torch.cuda.synchronize(self._indices.device)
+            self._graphs.clear()
+
+    def _replay(self, step: Callable[[], None], shape: tuple[int, ...]) -> None:
+        if shape in self._graphs:
+            self._graphs[shape].replay()
             return
         # The warm-up that capture needs is this step's real run: capturing executes nothing.
         stream = self._capture_stream
@@ -84,15 +107,14 @@ class StepRunner:
         with torch.cuda.stream(stream):
             step()
         torch.cuda.current_stream().wait_stream(stream)
-        # All can share one pool: none leaves a result there, and no two ever run at once, since
-        # `run` waits for each.
+        # All can share one pool: none leaves a result there, and one stream replays them all.
         pool = next((graph.pool() for graph in self._graphs.values()), None)
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph, pool=pool, stream=stream, capture_error_mode="thread_local"):
             step()
-        self._graphs[size] = graph
+        self._graphs[shape] = graph
 
 
-def bucket(size: int, limit: int) -> int:
-    """Round a size up to a power of two, at least 64, so that few graphs cover all sizes."""
-    return min(max(64, 1 << (size - 1).bit_length()), limit)
+def bucket(rows: int, limit: int) -> int:
+    """Round up to a multiple of 16, or by up to an eighth, so that few graphs cover all sizes."""
+    return min(round_up(rows, max(16, 1 << rows.bit_length() >> 4)), limit)

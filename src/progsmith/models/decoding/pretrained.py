@@ -5,6 +5,7 @@ those of its examples with the other slots that are shown the same ones.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -150,7 +151,7 @@ class PretrainedDecoder(Decoder):
         return context
 
     @torch.inference_mode()
-    def _step(self, slots: Indices, tokens: Inputs, positions: Indices) -> Floats:
+    def _begin(self, slots: Indices, tokens: Inputs, positions: Indices) -> Callable[[], Floats]:
         for slot in {*slots.tolist()} - self._contexts.keys():
             self.set_context(slot, np.array([START], np.int32))
         rows_of: dict[_Context, list[int]] = {}
@@ -171,7 +172,8 @@ class PretrainedDecoder(Decoder):
         cache = {layer: (keys[used], values[used]) for layer, (keys, values) in self._cache.items()}
         step = _Step(cache, next(where), next(where), groups)
         inputs = (torch.from_numpy(each)[:, None] for each in (fed, places + offsets))
-        return self._run(next(inputs), next(inputs), step)[np.argsort(order)]
+        logits = self._run(next(inputs), next(inputs), step)
+        return lambda: logits[np.argsort(order)]
 
     def _run(self, ids: Tensor, positions: Tensor, attention: _Context | _Step) -> Floats:
         logits = self._model(

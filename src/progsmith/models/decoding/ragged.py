@@ -6,6 +6,7 @@ the compiler's processes. Which thread gets a row makes no difference to its log
 
 import math
 import mmap
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from queue import Empty, SimpleQueue
 
@@ -49,7 +50,7 @@ class RaggedDecoder(Decoder):
     def close(self) -> None:
         self._pool.shutdown()
 
-    def _step(self, slots: Indices, tokens: Inputs, positions: Indices) -> Floats:
+    def _begin(self, slots: Indices, tokens: Inputs, positions: Indices) -> Callable[[], Floats]:
         logits = self._logits[: len(slots)]
         pieces: SimpleQueue[tuple[Indices, Inputs, Indices, Floats]] = SimpleQueue()
         for rows in _cut(len(slots), len(self._workspaces)):
@@ -68,7 +69,7 @@ class RaggedDecoder(Decoder):
         # A thread that has not been given a core yet is not worth waiting for.
         for started in [helper for helper in helpers if not helper.cancel()]:
             started.result()
-        return logits
+        return lambda: logits
 
 
 def _cut(rows: int, threads: int) -> list[slice]:

@@ -4,6 +4,8 @@ States are rows of a table, a block of rows for each slot: first its latest stat
 before positions 32, 64 and so on. A step reads one row and writes one; nothing else is copied.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -20,7 +22,16 @@ INITIAL_ROW, SPARE_ROW, FIRST_SLOT_ROW = range(3)
 class SnapshotDecoder(TorchDecoder[RecurrentNetwork]):
     longest = 1 << 18  # its memory grows only by the snapshots
 
-    def _allocate(self, device: torch.device, dtype: torch.dtype) -> None:
+    def __init__(
+        self,
+        network: RecurrentNetwork,
+        slots: int,
+        max_length: int,
+        device: torch.device,
+        dtype: torch.dtype,
+    ) -> None:
+        super().__init__(network, slots, max_length, device, dtype, columns=2)
+        self.overlaps = self._runner.captures
         self._rows_per_slot = self.max_length // SNAPSHOT_INTERVAL + 1
         rows = FIRST_SLOT_ROW + self.slots * self._rows_per_slot
         self._table = self._network.initial_state(rows)
@@ -28,23 +39,23 @@ class SnapshotDecoder(TorchDecoder[RecurrentNetwork]):
     def resume_position(self, position: int) -> int:
         return position - position % SNAPSHOT_INTERVAL
 
-    def _step(self, slots: Indices, tokens: Inputs, positions: Indices) -> Floats:
+    def _begin(self, slots: Indices, tokens: Inputs, positions: Indices) -> Callable[[], Floats]:
         count = len(slots)
-        sources, targets, _, fed = self._runner.indices
+        size = bucket(count, self.slots) if self._runner.captures else count
+        sources, targets, fed = self._runner.next_indices(size).T
         fed[:count] = tokens[:, 0]
         sources[:count] = np.where(positions == 0, INITIAL_ROW, self._rows(slots, positions))
         targets[:count] = self._rows(slots, positions + 1)
         targets[count:] = SPARE_ROW
-        size = bucket(count, self.slots) if self._runner.captures else count
-        return self._runner.run(self._compute, size, count)
+        return self._runner.begin(self._compute, (size,), count)
 
     def _rows(self, slots: Indices, positions: Indices) -> Indices:
         """Say where each slot keeps its state from before that position."""
         snapshots, offsets = np.divmod(positions, SNAPSHOT_INTERVAL)
         return FIRST_SLOT_ROW + slots * self._rows_per_slot + np.where(offsets == 0, snapshots, 0)
 
-    def _compute(self, indices: Tensor, size: int) -> Tensor:
-        sources, targets, _, tokens = indices[:, :size]
+    def _compute(self, indices: Tensor) -> Tensor:
+        sources, targets, tokens = indices.T.contiguous()
         state = map_tensors(lambda table: table.index_select(0, sources), self._table)
         logits, state = self._network.step(tokens, state)
         map_tensors(lambda table, new: table.index_copy_(0, targets, new), self._table, state)
