@@ -209,7 +209,7 @@ def test_polynomial_exp_holds_over_all_possible_scores():
 def test_panels_multiply_like_the_matrix_in_the_interpreter():
     random = np.random.default_rng(0)
     left, weight = random.random((8, 5), np.float32), random.random((19, 5), np.float32)
-    out = np.zeros((8, 32), np.float32)
+    out = np.zeros((8, 64), np.float32)
     tiles.multiply(left, 7, tiles.as_panels(weight), out)
     np.testing.assert_allclose(out[:, :19], left @ weight.T, rtol=tolerance())
 

@@ -13,6 +13,7 @@ import numpy as np
 from progsmith.analysis.nearness import Array, Grams, as_grams, overlap_needed
 from progsmith.errors import FormatError
 from progsmith.formats.versions import check_version
+from progsmith.native import entry_point
 
 VERSION = 2
 MAX_GRAMS = 1 << 30
@@ -116,12 +117,18 @@ class FrozenIndex:
         grams = _shortened(grams)
         # The list of a gram that is not here starts where it stops.
         starts, stops = (
-            self._bounds[self._grams.searchsorted(grams, side)].tolist()
-            for side in ("left", "right")
+            self._bounds[self._grams.searchsorted(grams, side)] for side in ("left", "right")
         )
-        lists = [self._items[start:stop] for start, stop in zip(starts, stops, strict=True)]
-        hits = np.concatenate([self._items[:0], *lists], dtype=np.intp)
-        return len(grams), np.bincount(hits, minlength=len(self))
+        return len(grams), _count_items(self._items, starts, stops, len(self))
+
+
+@entry_point
+def _count_items(items: Array, starts: Array, stops: Array, count: int) -> Array:
+    hits = np.zeros(count, np.int32)
+    for number in range(len(starts)):
+        for item in items[starts[number] : stops[number]]:
+            hits[item] += 1
+    return hits
 
 
 def _shortened(grams: Grams) -> Grams:

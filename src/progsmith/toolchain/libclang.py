@@ -43,7 +43,7 @@ _KERNEL_KEYWORD = re.compile(r"\b(?:__)?kernel\b|\bdevice_kernel\b")
 _STACK_BYTES = 1 << 28
 
 _KINDS = defaultdict(lambda: CursorKind.NOT_IMPLEMENTED, {kind.value: kind for kind in CursorKind})
-_TRANSLATION_UNIT = CursorKind.TRANSLATION_UNIT.value
+_TRANSLATION_UNIT, _NULL = CursorKind.TRANSLATION_UNIT.value, CursorKind.INVALID_FILE.value
 # These are in the order of CXBinaryOperatorKind, CXUnaryOperatorKind and CXEvalResultKind.
 _BINARY = """? .* ->* * / % + - << >> <=> < > <= >= == != & ^ | && || =
     *= /= %= += -= <<= >>= &= ^= |= ,""".split()
@@ -181,6 +181,27 @@ class _QuickCursor(Cursor):
         of._tu = self._tu
         return of
 
+    @property
+    def canonical(self) -> Cursor:
+        return _quick(_library().clang_getCanonicalCursor(self), self._tu)
+
+    def get_definition(self) -> Cursor | None:
+        return _unless_null(_library().clang_getCursorDefinition(self), self._tu)
+
+    def get_arguments(self) -> Iterator[Cursor]:
+        for number in range(_library().clang_Cursor_getNumArguments(self)):
+            yield _quick(_library().clang_Cursor_getArgument(self, number), self._tu)
+
+
+def _quick(raw: _RawCursor | Cursor, unit: cindex.TranslationUnit) -> Cursor:
+    cursor = _QuickCursor.from_buffer_copy(raw)
+    cursor.kind, cursor._tu = _KINDS[cursor._kind_id], unit  # which keeps the unit alive
+    return cursor
+
+
+def _unless_null(raw: Cursor, unit: cindex.TranslationUnit) -> Cursor | None:
+    return None if raw._kind_id == _NULL else _quick(raw, unit)
+
 
 _Visitor = ctypes.CFUNCTYPE(c_int, _RawCursor, _RawCursor, c_void_p)
 
@@ -262,8 +283,7 @@ class ParsedText:
         """Return `cursor.referenced`, several times as fast."""
         target = self._library.clang_getCursorReferenced(cursor)
         if (key := bytes(target)) not in self._referenced:
-            raw = _RawCursor.from_buffer_copy(key)
-            self._referenced[key] = None if target.is_null() else self._cursor(raw)
+            self._referenced[key] = _unless_null(target, self._unit)
         return self._referenced[key]
 
     def declarations(self) -> list[Cursor]:
@@ -281,7 +301,7 @@ class ParsedText:
         """Return `cursor.get_children()`, several times as fast."""
         found: list[_RawCursor] = []
         self._library.clang_visitChildren(cursor, _COLLECT, found)
-        return [self._cursor(raw) for raw in found]
+        return [_quick(raw, self._unit) for raw in found]
 
     def find(self, root: Cursor, kinds: Collection[CursorKind]) -> list[Cursor]:
         """Return the cursors of these kinds in pre-order, from `root` down."""
@@ -290,7 +310,7 @@ class ParsedText:
 
         def keep(raw: _RawCursor, _parent: _RawCursor, _data: object) -> int:
             if raw.kind in numbers:
-                found.append(self._cursor(raw))
+                found.append(_quick(raw, self._unit))
             return VISIT_CHILDREN
 
         self._visit_children(root, keep)
@@ -307,7 +327,7 @@ class ParsedText:
                 is_top = parent.kind == _TRANSLATION_UNIT
                 if is_top and not self.holds(Cursor.from_buffer_copy(raw)):
                     return SKIP_CHILDREN
-                return visitor(self._cursor(raw), _KINDS[parent.kind])
+                return visitor(_quick(raw, self._unit), _KINDS[parent.kind])
             except Exception as error:  # noqa: BLE001 (ctypes would swallow it)
                 failures.append(error)
                 return STOP
@@ -319,12 +339,6 @@ class ParsedText:
     def _visit_children(self, root: Cursor, visitor: Callable[..., int]) -> None:
         callback = ctypes.cast(_Visitor(visitor), cindex.cursor_visit_callback)
         self._library.clang_visitChildren(root, callback, None)
-
-    def _cursor(self, raw: _RawCursor) -> Cursor:
-        cursor = _QuickCursor.from_buffer_copy(raw)
-        cursor.kind = _KINDS[raw.kind]
-        cursor._tu = self._unit  # which keeps it alive
-        return cursor
 
 
 def cursor_kinds(names: str) -> frozenset[CursorKind]:
@@ -347,11 +361,11 @@ def overloads(target: Cursor | None) -> list[Cursor]:
 
 
 def initialiser_of(variable: Cursor) -> Cursor | None:
-    return Cursor.from_result(_library().clang_Cursor_getVarDeclInitializer(variable), variable)
+    return _unless_null(_library().clang_Cursor_getVarDeclInitializer(variable), variable._tu)
 
 
 def binary_operator(cursor: Cursor) -> str:
-    return _BINARY[cursor.binary_operator.value]
+    return _BINARY[_library().clang_getCursorBinaryOperatorKind(cursor)]
 
 
 def unary_operator(cursor: Cursor) -> str:

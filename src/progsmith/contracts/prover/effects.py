@@ -23,6 +23,9 @@ class Effect(NamedTuple):
     """Those that it writes other than by adding to them."""
 
 
+_NO_EFFECT = Effect()
+
+
 class Program:
     """Raises Unproved if one expression both changes something and uses it, in no fixed order."""
 
@@ -95,7 +98,7 @@ class Program:
                 self.functions[symbol] = node
             case nodes.Declarator(types.Variable() as symbol):
                 self.variables.append(symbol)
-        return Effect()
+        return _NO_EFFECT
 
     def _variable(self, place: Expression) -> Symbol:
         while isinstance(place, nodes.MemberAccess | nodes.Swizzle) and not _is_indirect(place):
@@ -121,6 +124,8 @@ def has_array(of: Type) -> bool:
 
 
 def _union(*parts: Effect) -> Effect:
+    if len(parts := tuple([part for part in parts if part.reads or part.writes])) < 2:
+        return parts[0] if parts else _NO_EFFECT
     return Effect(*[_NOTHING.union(*sets) for sets in zip(*parts, strict=True)])
 
 

@@ -79,6 +79,8 @@ class Solver:
     def least(self, value: Polynomial) -> int:
         """Give a number that a polynomial in `n` alone never falls below."""
         factors, width = value.coefficients, self.most_n - 1
+        if len(factors) == 1:
+            return factors[0]
         # As a polynomial in n - 1, each term is least at one end of the range.
         shifted = [
             sum([comb(high, power) * factors[high] for high in range(power, len(factors))])

@@ -17,7 +17,7 @@ from progsmith.errors import SettingsError
 from progsmith.languages.scopes import LINKS
 from progsmith.models.decoding.decoder import Decoder, Floats, Indices, Inputs, round_up
 from progsmith.models.decoding.kernel import KeyValueCache, PackedWeights, Workspace, decode
-from progsmith.models.decoding.tiles import LANES, ROWS, as_panels
+from progsmith.models.decoding.tiles import LANES, ROWS, WIDE_LANES, as_panels
 from progsmith.models.pointer import KEY_SIZE, KINDS_OF_NAME
 from progsmith.models.spec import ModelSpec
 from progsmith.models.transformer import (
@@ -31,7 +31,7 @@ from progsmith.models.transformer import (
 
 # A piece is large enough to repay reading the weights, and small enough to balance the threads.
 MIN_PIECE_ROWS = 8
-MAX_PIECE_ROWS = 32
+MAX_PIECE_ROWS = 64
 
 
 class RaggedDecoder(Decoder):
@@ -41,7 +41,7 @@ class RaggedDecoder(Decoder):
         self._weights = _pack_weights(network, capacity)
         self._cache = _reserve_cache(self.spec, slots, capacity)
         self._workspaces = [
-            _make_workspace(self.spec, capacity, len(self._weights.head) * LANES)
+            _make_workspace(self.spec, capacity, len(self._weights.head) * WIDE_LANES)
             for _ in range(threads)
         ]
         self._logits = np.empty((slots, self.spec.vocabulary_size), np.float32)
@@ -128,7 +128,7 @@ def _make_workspace(spec: ModelSpec, capacity: int, head_outputs: int) -> Worksp
     return Workspace(
         stream=_pages(MAX_PIECE_ROWS, spec.width),
         inputs=_pages(MAX_PIECE_ROWS, spec.width),
-        outputs=_pages(MAX_PIECE_ROWS, max(3 * spec.width, head_outputs)),
+        outputs=_pages(MAX_PIECE_ROWS, max(round_up(3 * spec.width, WIDE_LANES), head_outputs)),
         hidden=_pages(MAX_PIECE_ROWS, mlp_width),
         attended=_pages(MAX_PIECE_ROWS, attended_width(spec)),
         queries=_pages(heads, spec.head_size),

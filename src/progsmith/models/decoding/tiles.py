@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
+from llvmlite.binding import get_host_cpu_features
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
@@ -17,13 +18,16 @@ from progsmith.native import helper
 
 ROWS = 4
 LANES = 16
+# A layer's tile has as many sums as the registers hold, to keep the multipliers busy.
+WIDE_VECTORS = 4 if "+avx512f" in get_host_cpu_features().flatten() else 1
+WIDE_LANES = WIDE_VECTORS * LANES
 
 
 def as_panels(weight: Floats) -> Floats:
-    """Lay a linear layer's weight [outputs, inputs] out as panels [outputs / 16, inputs, 16]."""
+    """Lay a linear layer's weight [outputs, inputs] out as [panel, inputs, WIDE_LANES]."""
     outputs, inputs = weight.shape
-    padded = np.pad(weight, ((0, round_up(outputs, LANES) - outputs), (0, 0)))
-    return np.ascontiguousarray(padded.reshape(-1, LANES, inputs).transpose(0, 2, 1))
+    padded = np.pad(weight, ((0, round_up(outputs, WIDE_LANES) - outputs), (0, 0)))
+    return np.ascontiguousarray(padded.reshape(-1, WIDE_LANES, inputs).transpose(0, 2, 1))
 
 
 @helper
@@ -31,12 +35,13 @@ def multiply(left: Floats, rows: int, panels: Floats, out: Floats) -> None:
     """Multiply the first rows of `left` by the panels. Both arrays have room for whole tiles."""
     for index in range(len(panels)):
         for row in range(0, rows, ROWS):
-            multiply_tile(left, row, panels[index], out, index * LANES)
+            multiply_tile(left, row, panels[index], out, index * panels.shape[2])
 
 
 def multiply_tile(left: Floats, row: int, panel: Floats, out: Floats, column: int) -> None:
-    """Multiply one tile. Compiled code runs `_vector_tile` in its place."""
-    out[row : row + ROWS, column : column + LANES] = left[row : row + ROWS, : len(panel)] @ panel
+    """Multiply one tile, of LANES or WIDE_LANES. Compiled code runs `_vector_tile` in its place."""
+    depth, lanes = panel.shape
+    out[row : row + ROWS, column : column + lanes] = left[row : row + ROWS, :depth] @ panel
 
 
 _INLINED: Any = {"_nrt": False, "forceinline": True}
@@ -70,15 +75,31 @@ def _emit_tile(context: Any, builder: ir.IRBuilder, signature: Any, arguments: A
         offset = builder.add(builder.mul(row, builder.extract_value(array.shape, 1)), column)
         return builder.bitcast(builder.gep(array.data, [offset]), kind.as_pointer())
 
-    sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in rows]
-    with cgutils.for_range(builder, builder.extract_value(panel.shape, 0)) as loop:
-        lanes = builder.load(address(panel, loop.index, zero, vector), align=4)
-        for row, total in zip(rows, sums, strict=True):
-            factor = builder.load(address(left, row, loop.index, ir.FloatType()))
-            single = builder.insert_element(vector(None), factor, zero)
-            spread = builder.shuffle_vector(single, single, first_lane)
-            product = builder.fmul(spread, lanes, flags=["contract"])
-            builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
-    for row, total in zip(rows, sums, strict=True):
-        builder.store(builder.load(total), address(out, row, arguments[4], vector), align=4)
+    def emit(vectors: int) -> None:
+        columns = [cgutils.intp_t(LANES * number) for number in range(vectors)]
+        sums = [[cgutils.alloca_once_value(builder, vector(None)) for _ in columns] for _ in rows]
+        with cgutils.for_range(builder, builder.extract_value(panel.shape, 0)) as loop:
+            weights = [
+                builder.load(address(panel, loop.index, at, vector), align=4) for at in columns
+            ]
+            for row, totals in zip(rows, sums, strict=True):
+                factor = builder.load(address(left, row, loop.index, ir.FloatType()))
+                single = builder.insert_element(vector(None), factor, zero)
+                spread = builder.shuffle_vector(single, single, first_lane)
+                for lanes, total in zip(weights, totals, strict=True):
+                    product = builder.fmul(spread, lanes, flags=["contract"])
+                    builder.store(
+                        builder.fadd(builder.load(total), product, flags=["contract"]), total
+                    )
+        for row, totals in zip(rows, sums, strict=True):
+            for at, total in zip(columns, totals, strict=True):
+                place = address(out, row, builder.add(arguments[4], at), vector)
+                builder.store(builder.load(total), place, align=4)
+
+    is_wide = builder.icmp_signed(">", builder.extract_value(panel.shape, 1), cgutils.intp_t(LANES))
+    with builder.if_else(is_wide) as (wide, narrow):
+        with wide:
+            emit(WIDE_VECTORS)
+        with narrow:
+            emit(1)
     return context.get_dummy_value()
