@@ -4,28 +4,34 @@ On rows, both train the same network for one epoch with AdamW and clipping, and 
 a stream, both train a character LSTM with carried state and Adam for whole epochs, the plain loop
 with torch's own `nn.LSTM`. Only progsmith also reads its tokens from disk, reports metrics and
 saves checkpoints; the plain loop has all tokens on the device. The clock starts after a few steps.
+
+The command line tunes its process's allocator and threads, which a library may not do. So each loop
+runs both ways.
 """
 
 import argparse
+import os
+import shutil
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 import h5py
 import torch
-from measure import measure, print_table
+from measure import Measurement, measure, print_table
 from random_tokens import VOCABULARY_SIZE, random_store, random_stream
 from torch import nn
 from torch.nn import functional
 
-from progsmith.cli.process import tune
+from progsmith.cli.process import ENVIRONMENT, tune
 from progsmith.config import ModelSettings, Settings
 from progsmith.models import ModelSpec, build_network, derive_spec
 from progsmith.tokens.store import TokenStore
 from progsmith.training import pick_device, train_network
 from progsmith.training.batches import VALIDATION_TOKENS
-
-tune()  # both loops get the allocator settings that the command line uses
 
 UNTIMED_STEPS = 5
 CHANNELS = ("console", "sqlite", "tsv", "tensorboard")
@@ -111,7 +117,17 @@ def plain_stream_loop(path: Path, spec: ModelSpec, settings: Settings) -> tuple[
     return now(device) - start, gpu_peak_mib(device)
 
 
-def compare(name: str, device: torch.device, scale: float) -> list[list[object]]:
+def after_tuning(loop: Callable[..., Any], *arguments: Any) -> Any:
+    tune()
+    return loop(*arguments)
+
+
+def measure_tuned(*call: Any) -> Measurement:
+    with patch.dict(os.environ, ENVIRONMENT):  # It must be set before torch is imported.
+        return measure(after_tuning, *call)
+
+
+def compare(name: str, device: torch.device, scale: float, repeats: int) -> list[list[object]]:
     model, batch_rows, steps_on = CASES[name]
     is_stream = name == STREAM
     size = CHARACTERS if is_stream else VOCABULARY_SIZE
@@ -132,9 +148,22 @@ def compare(name: str, device: torch.device, scale: float) -> list[list[object]]
         else:
             random_store(path, steps * batch_tokens, spec.context)
         peer = plain_stream_loop if is_stream else plain_loop
-        plain, ours = (measure(loop, path, spec, settings) for loop in (peer, progsmith_loop))
-    rows = []
-    for label, run in (("plain PyTorch", plain), ("progsmith", ours)):
+        loops = {
+            "plain PyTorch": (measure, peer),
+            "plain PyTorch, tuned": (measure_tuned, peer),
+            "progsmith from Python": (measure, progsmith_loop),
+            "progsmith's command": (measure_tuned, progsmith_loop),
+        }
+        if device.type == "cuda":  # There the host's allocator does not matter.
+            del loops["plain PyTorch, tuned"], loops["progsmith from Python"]
+        runs: dict[str, list[Measurement]] = {label: [] for label in loops}
+        for _ in range(repeats):  # in turns, so that a busy moment does not fall on one alone
+            for label, (take, loop) in loops.items():
+                runs[label].append(take(loop, path, spec, settings))
+                shutil.rmtree(path.parent / "run", ignore_errors=True)
+    best = {label: min(each, key=lambda run: run.result[0]) for label, each in runs.items()}
+    rows, plain = [], best["plain PyTorch"]
+    for label, run in best.items():
         seconds, gpu_mib = run.result
         speed, relative = timed_steps * batch_tokens / seconds, plain.result[0] / seconds
         rows.append([name, label, speed, relative, run.peak_mib, gpu_mib])
@@ -145,6 +174,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of steps")
+    parser.add_argument("--repeats", type=int, default=3, help="of which the best counts")
     parser.add_argument("--case", choices=CASES, help="run only this one")
     arguments = parser.parse_args()
     device = pick_device(arguments.device)
@@ -153,7 +183,11 @@ def main() -> None:
     print_table(
         f"Training speed on {where}",
         ["Network", "Loop", "Tokens/s", "Relative", "Peak MiB", "GPU peak MiB"],
-        [row for name in names for row in compare(name, device, arguments.scale)],
+        [
+            row
+            for name in names
+            for row in compare(name, device, arguments.scale, arguments.repeats)
+        ],
     )
 
 

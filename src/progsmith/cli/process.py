@@ -8,13 +8,15 @@ import platform
 import sys
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # of glibc's mallopt
+# By default torch's threads spin so long for one another that one other busy process on a
+# small machine makes training several times slower.
+ENVIRONMENT = {"GOMP_SPINCOUNT": "10000"}
 
 
 def tune() -> None:
     """Set up threads, output and memory. Call this before torch is imported."""
-    # By default torch's threads spin so long for one another that one other busy process on a
-    # small machine makes training several times slower.
-    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    for name, value in ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
     # Imports make a million lasting objects, which the collector would visit again and again.
     gc.set_threshold(20_000)
     if isinstance(sys.stdout, io.TextIOWrapper):  # The locale may lack a letter of a file's name.

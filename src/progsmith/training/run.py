@@ -30,6 +30,8 @@ from progsmith.training.state import Checkpoint
 
 logger = logging.getLogger(__name__)
 
+_LARGEST_KEPT_BYTES = 31 << 20  # See M_MMAP_THRESHOLD in mallopt(3).
+
 
 def train_network(
     store: TokenStore,
@@ -122,6 +124,10 @@ def _working_on(device: torch.device) -> Iterator[None]:
     with ExitStack() as stack:
         if device.type == "cuda":
             stack.enter_context(torch.cuda.device(device))
+        else:
+            # Once glibc has taken back a block this large, it keeps a step's tensors for the next
+            # step. Otherwise each goes back to the system, and is faulted in again.
+            torch.empty(_LARGEST_KEPT_BYTES, dtype=torch.uint8)
         stack.enter_context(private_random_state(device))
         stack.enter_context(torch.enable_grad())
         try:
