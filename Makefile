@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 MODELS := src/progsmith/models/ready_made
 
-.PHONY: install demo models test lint
+.PHONY: install demo models test lint bench gpu-check
 
 install: $(INSTALLED)
 
@@ -27,6 +27,13 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: $(INSTALLED)
+	$(MAKE) --keep-going -f benchmarks/Makefile PYTHON=$(BIN)/python
+
+# GPU nodes are often offline, so this installs nothing. Without .venv it uses $(PYTHON) as it is.
+gpu-check:
+	$(MAKE) -f benchmarks/Makefile gpu-check PYTHON=$(or $(wildcard $(BIN)/python),$(PYTHON))
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@test -x $(BIN)/pip || $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \

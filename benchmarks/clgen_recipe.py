@@ -1,19 +1,15 @@
-"""CLgen's demo recipe, rewritten in PyTorch with its learning-rate decay fixed: the baseline.
+"""CLgen's demo recipe, rewritten in PyTorch with its learning-rate decay fixed.
 
-A character LSTM of 2 x 128, trained for 32 epochs on one stream of the corpus's compiling files.
+A character LSTM of 2 x 128, trained for 32 epochs on one stream of the corpus's programs.
 Samples start from `kernel void A(`, and end when their braces balance or at 500 characters.
-
-    python benchmarks/clgen_recipe.py clgen-tiny-corpus.tar.bz2 clgen-recipe.safetensors
 """
 
-import argparse
 import json
 import os
-import re
 import subprocess
-import tarfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import compress
 from pathlib import Path
 
 import torch
@@ -25,7 +21,6 @@ WIDTH, LAYERS, BATCH, LENGTH, EPOCHS = 128, 2, 64, 64, 32
 RATE, DECAY, CLIP = 0.002, 0.05, 5.0
 START_TEXT, TEMPERATURE, LONGEST = "kernel void A(", 0.8, 500
 COMPILE = "-x cl -cl-std=CL1.2 -target spir64 -S -emit-llvm -Werror=implicit-function-declaration"
-PREFIXED = re.compile(r"\b__(?=(?:const|constant|global|kernel|local|private|\w+_only|restrict)\b)")
 
 State = tuple[Tensor, Tensor] | None
 
@@ -47,13 +42,8 @@ def compiles(text: str) -> bool:
     return subprocess.run(command, input=text.encode(), capture_output=True).returncode == 0
 
 
-def train(archive: Path, weights: Path) -> None:
-    with tarfile.open(archive) as tar:
-        texts = [tar.extractfile(m).read().decode() for m in tar if m.isfile()]
-    kept = [
-        PREFIXED.sub("", t).strip() for t in texts if t.strip().count("\n") >= 2 and compiles(t)
-    ]
-    text = "\n\n".join(kept)
+def train(programs: list[str], weights: Path) -> None:
+    text = "\n\n".join(programs)
     characters = sorted(set(text))
     ids = torch.tensor([characters.index(character) for character in text])
     lanes = ids[: len(ids) // BATCH * BATCH].view(BATCH, -1)
@@ -73,7 +63,7 @@ def train(archive: Path, weights: Path) -> None:
             optimizer.step()
             state = tuple(part.detach() for part in state)
         schedule.step()
-        print(f"{len(kept)} files, epoch {epoch + 1}: loss {loss.item():.3f}", flush=True)
+        print(f"Epoch {epoch + 1}: loss {loss.item():.3f}", flush=True)
     save_file(network.state_dict(), weights, {"characters": json.dumps(characters)})
 
 
@@ -94,8 +84,8 @@ def sample_batch(network: CharacterLSTM, characters: list[str]) -> list[str]:
     return texts
 
 
-def generate(weights: Path, seconds: float) -> dict[str, float]:
-    """Sample and compile for about this long. One batch compiles while the next is drawn."""
+def generate(weights: Path, seconds: float, out: Path) -> float:
+    """Write the samples that compile, and give the time. A batch compiles as the next is drawn."""
     with safe_open(weights, "pt") as file:
         characters = json.loads(file.metadata()["characters"])
     network = CharacterLSTM(len(characters))
@@ -110,18 +100,8 @@ def generate(weights: Path, seconds: float) -> dict[str, float]:
             verdicts += pending
             pending = pool.map(compiles, texts)
         verdicts += pending
-    good = [text for text, verdict in zip(samples, verdicts, strict=True) if verdict]
-    return {
-        "seconds": time.perf_counter() - started,
-        "samples": len(samples),
-        "compiling": len(good),
-        "distinct": len(set(good)),
-        "tokens": sum(map(len, good)),
-    }
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("archive", type=Path)
-    parser.add_argument("weights", type=Path)
-    train(**vars(parser.parse_args()))
+    out.mkdir()
+    for number, text in enumerate(compress(samples, verdicts), 1):
+        (out / f"{number:06}.cl").write_text(text + "\n")
+    print(f"{sum(verdicts)} of {len(samples)} samples of CLgen's recipe compile", flush=True)
+    return time.perf_counter() - started

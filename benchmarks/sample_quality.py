@@ -1,63 +1,60 @@
-"""How much sampling wastes and what it writes, beside the raw model and the corpus.
+"""What a model writes and how much it wastes, beside human programs of the same sizes.
 
-python benchmarks/sample_quality.py MODEL --against CORPUS --corpus EXPORTED --judge judge.py
+python benchmarks/sample_quality.py MODEL --against CORPUS [--ways default no-sound masks]
 """
 
 import argparse
 import tempfile
 from pathlib import Path
 
-from judging import add_judge_arguments, judge
-from measure import measure, print_table
+from judging import judge
+from measure import print_table
 
 import progsmith
 
+WAYS = {
+    "default": {},
+    "no-sound": {"sampling.sound": False},
+    "masks": {"sampling.guidance": "masks"},
+}
 
-def evaluated(samples: Path, sources: list[str] | Path) -> list[dict[str, object]]:
+
+def columns_for(way: str, arguments: argparse.Namespace) -> list[dict[str, object]]:
     """Return the samples' column and the humans'."""
-    report = progsmith.evaluate_samples(samples, sources)
+    count, settings = arguments.count, progsmith.Settings(device=arguments.device)
+    with tempfile.TemporaryDirectory() as out:
+        sampled = progsmith.sample(
+            arguments.model, count, out, settings=settings.updated(WAYS[way])
+        )
+        verdict = judge(Path(out), progsmith.Model.load(arguments.model).novelty)
+        report = progsmith.evaluate_samples(out, arguments.against)
     figures = {**report.features, **report.flaws, **report.nearness, **report.constructs}
-    rows = {"AUC": (report.auc, report.human_auc)}
-    rows |= {name: (figure.samples, figure.humans) for name, figure in figures.items()}
-    return [{name: f"{row[side]:.3f}" for name, row in rows.items()} for side in (0, 1)]
-
-
-def sampled(
-    guided: bool, count: int, out: Path, arguments: argparse.Namespace
-) -> dict[str, object]:
-    settings = progsmith.Settings(device=arguments.device).updated({"sampling.guided": guided})
-    run = measure(progsmith.sample, arguments.model, count, out, settings=settings)
-    report = run.result
-    return {
-        "programs": count,
-        "compile at the first try": f"{report.first_try_compile_rate:.1%}",
-        "tokens generated per token emitted": report.tokens_generated / report.tokens_emitted,
-        "peak MiB": run.peak_mib,
-        **{f"judge: {name}": value for name, value in judge(out, arguments).items()},
+    made = {
+        "tokens drawn for each": sampled.tokens_generated / count,
+        "useful": verdict.useful / count,
+        "sound and useful": verdict.sound / count,
+        "median tokens": report.samples.median_tokens,
+        "AUC": report.auc,
     }
+    return [
+        made | {name: figure.samples for name, figure in figures.items()},
+        {"AUC": report.human_auc} | {name: figure.humans for name, figure in figures.items()},
+    ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("model", type=Path)
-    parser.add_argument("--count", type=int, default=2000)
+    parser.add_argument("--against", nargs="+", required=True, help="human programs")
+    parser.add_argument("--ways", nargs="+", choices=WAYS, default=list(WAYS))
+    parser.add_argument("--count", type=int, default=500)
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--against", nargs="+", help="human programs; by default, --corpus")
-    add_judge_arguments(parser)
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as out:
-        guided, unguided = Path(out, "guided"), Path(out, "unguided")
-        columns = {
-            "guided": sampled(True, arguments.count, guided, arguments),
-            "unguided": sampled(False, min(arguments.count, 200), unguided, arguments),
-        }
-        if sources := arguments.against or arguments.corpus:
-            made, columns["humans"] = evaluated(guided, sources)
-            columns["guided"] |= made
-    rows = [
-        [name, *(each.get(name, "") for each in columns.values())] for name in columns["guided"]
-    ]
-    print_table("Samples", ["", *columns], rows)
+    arguments, columns = parser.parse_args(), {}
+    for way in arguments.ways:
+        columns[way], columns[f"humans, beside {way}"] = columns_for(way, arguments)
+    names = dict.fromkeys(name for column in columns.values() for name in column)
+    rows = [[name, *(column.get(name, "") for column in columns.values())] for name in names]
+    print_table(f"{arguments.count} samples of {arguments.model.name}", ["", *columns], rows)
 
 
 if __name__ == "__main__":

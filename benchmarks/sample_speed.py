@@ -1,10 +1,9 @@
-"""Sound, useful programs a second, beside CLgen's recipe and the limit that our own model sets.
+"""Sound, useful programs a second, beside the first release and the limit that the network sets.
 
-    python benchmarks/sample_speed.py MODEL --clgen clgen-recipe.safetensors --judge judge.py \\
-        --corpus EXPORTED --audit audit.py
+    python benchmarks/sample_speed.py MODEL [--first-release FOLDER]
 
-The limit is the model decoding and drawing at the sampler's batch size, with no parser, masks or
-checks, each row as long as a real program. `clgen_recipe.py` trains the other baseline.
+The limit is the network decoding and drawing at the sampler's batch size, with no parser, masks or
+checks, each row as long as a real program. `first_release.py` prepares that folder.
 """
 
 import argparse
@@ -13,9 +12,9 @@ import tempfile
 import time
 from pathlib import Path
 
-import clgen_recipe
+import first_release
 import numpy as np
-from judging import add_judge_arguments, figures_of, judge
+from judging import judge, useful_kernels
 from measure import measure, print_table
 
 import progsmith
@@ -59,49 +58,40 @@ def decode_freely(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("model", type=Path)
-    parser.add_argument("--clgen", type=Path, help="weights written by clgen_recipe.py")
+    parser.add_argument("--first-release", type=Path)
     parser.add_argument("--count", type=int, default=2000)
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--clgen-seconds", type=float, default=90)
-    parser.add_argument("--audit", type=Path, help="a script that counts the sound programs")
-    add_judge_arguments(parser)
+    parser.add_argument("--unjudged", action="store_true", help="without clang and Oclgrind")
     arguments = parser.parse_args()
+    model, count, release = arguments.model, arguments.count, arguments.first_release
     settings = progsmith.Settings(device=arguments.device)
-
-    with tempfile.TemporaryDirectory() as out:
-        ours = measure(progsmith.sample, arguments.model, arguments.count, out, settings=settings)
-        verdicts = judge(Path(out), arguments)
-        audited = figures_of(arguments.audit, out) if arguments.audit else {}
-        lines = Path(out, "manifest.jsonl").read_text().splitlines()
-    report, lengths = ours.result, [json.loads(line)["tokens"] for line in lines]
-    useful = verdicts["useful"] / verdicts["samples"] if verdicts else 1
-    useful *= audited["sound"] / audited["samples"] if audited else 1
-    counted = ", ".join(["sound"] * bool(audited) + ["useful"] * bool(verdicts)) or "emitted"
-    programs, tokens = (
-        useful * report.emitted / report.seconds,
-        report.tokens_emitted / report.seconds,
-    )
-    limit = measure(decode_freely, arguments.model, settings, lengths, min(report.seconds, 20))
-    rows = [
-        [f"progsmith, {counted}", programs, tokens, ours.peak_mib],
-        ["the model alone", "", limit.result, limit.peak_mib],
-    ]
-    ratios = [f"Emitted tokens are {tokens / limit.result:.0%} of the limit."]
-    ratios += [json.dumps(each) for each in (verdicts, audited) if each]
-    if arguments.clgen:
-        peer = measure(clgen_recipe.generate, arguments.clgen, arguments.clgen_seconds)
-        done = peer.result
-        rate = done["compiling"] / done["seconds"]
-        rows.append(
-            ["CLgen's recipe, compiling", rate, done["tokens"] / done["seconds"], peer.peak_mib]
-        )
-        ratios.append(
-            f"Programs are {programs / rate:.0f} times CLgen's recipe, in which {done['compiling']}"
-            f" of {done['samples']} samples compiled ({done['distinct']} distinct)."
-        )
-    title = f"Sampling {arguments.count:,} programs on {arguments.device}"
+    with tempfile.TemporaryDirectory() as scratch:
+        out, theirs = Path(scratch, "now"), Path(scratch, "then")
+        ours = measure(progsmith.sample, model, count, out, settings=settings)
+        earlier = first_release.sample(release, count, theirs) if release else {}
+        lines = (out / "manifest.jsonl").read_text().splitlines()
+        report, lengths = ours.result, [json.loads(line)["tokens"] for line in lines]
+        limit = measure(decode_freely, model, settings, lengths, min(report.seconds, 20))
+        rate, tokens = count / report.seconds, report.tokens_emitted / report.seconds
+        rows = [["Emitted", rate, tokens, ours.peak_mib]]
+        notes = [
+            f"Emitted tokens are {tokens / limit.result:.0%} of the limit.",
+            f"{report.tokens_generated / report.tokens_emitted:.2f} tokens are drawn for each.",
+        ]
+        if not arguments.unjudged:
+            useful, rate = (
+                n / report.seconds for n in judge(out, progsmith.Model.load(model).novelty)
+            )
+            rows += [["Useful", useful, "", ""], ["Sound and useful", rate, "", ""]]
+        rows.append(["The network alone", "", limit.result, limit.peak_mib])
+        if earlier:
+            useful, _ = useful_kernels(theirs, progsmith.Model.load(release / "model").novelty)
+            baseline = useful / earlier["seconds"]
+            rows.append(["First release, useful and unproved", baseline, "", ""])
+            notes.append(f"The rate is {rate / baseline:.2f} of the first release's.")
+    title = f"Sampling {count:,} programs on {arguments.device}"
     print_table(title, ["", "programs/s", "tokens/s", "peak MiB"], rows)
-    print("", *ratios, sep="\n")
+    print("", *notes, sep="\n")
 
 
 if __name__ == "__main__":

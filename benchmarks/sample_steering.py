@@ -1,6 +1,6 @@
 """How near steered programs come to target kernels, beside unsteered ones for as many tokens.
 
-python benchmarks/sample_steering.py MODEL TARGETS [--corpus EXPORTED --judge judge.py]
+python benchmarks/sample_steering.py MODEL TARGETS
 """
 
 import argparse
@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from statistics import mean
 
-from judging import add_judge_arguments, judge
+from judging import useful_kernels
 from measure import print_table
 
 import progsmith
@@ -32,7 +32,8 @@ def row_of(arguments, targets, changes, count, least_tokens=0):
             count = math.ceil(count * least_tokens / tokens)
             report = progsmith.sample(arguments.model, count, out, settings=settings)
             tokens += report.tokens_generated
-        programs, useful = vectors_in(Path(out)), judge(Path(out), arguments).get("useful", "")
+        useful, _ = useful_kernels(Path(out), progsmith.Model.load(arguments.model).novelty)
+        programs = vectors_in(Path(out))
     nearest = [min(math.dist(target, program) for program in programs) for target in targets]
     proximity = mean(map(relative_proximity, targets, nearest))
     return [count, useful, tokens, mean(nearest), f"{proximity:.1%}", nearest.count(0)]
@@ -44,7 +45,6 @@ def main() -> None:
     parser.add_argument("targets", type=Path)
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
-    add_judge_arguments(parser)
     arguments = parser.parse_args()
     targets, like = vectors_in(arguments.targets), {"sampling.like": arguments.targets}
     rows = {"steered": row_of(arguments, targets, like, arguments.count)}

@@ -1,6 +1,6 @@
 """Times `progsmith vary` on each kernel that has a contract, and checks its variants.
 
-python benchmarks/vary_speed.py FILE... [--audit audit.py]
+python benchmarks/vary_speed.py FILE...
 """
 
 import argparse
@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from judging import figures_of
+from judging import count_sound
 from measure import print_table
 from outside_clang import code_of
 
@@ -30,9 +30,8 @@ def row_of(file: Path, out: Path, arguments: argparse.Namespace) -> list[object]
     codes = {code_of((out / entry["file"]).read_text(), 2) for entry in entries}
     new = len(codes - {None, code_of(file.read_text(), 2)})
     lines = sum(len(change["new"]) for entry in entries for change in entry["changes"])
-    audited = figures_of(arguments.audit, out) if arguments.audit and entries else {}
-    verdicts = [audited.get(stage, "") for stage in ("clean", "sound")]
-    return [file.stem, seconds, len(entries), new, lines / max(len(entries), 1), *verdicts]
+    sound = count_sound(sorted(out.glob("*.cl")))
+    return [file.stem, seconds, len(entries), new, lines / max(len(entries), 1), sound]
 
 
 def main() -> None:
@@ -40,13 +39,12 @@ def main() -> None:
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--count", type=int, default=20)
     parser.add_argument("--stray", type=float, default=0.2)
-    parser.add_argument("--audit", type=Path, help="a script that runs a folder of programs")
     parser.add_argument("--out", type=Path, help="keep the variants here")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         out = arguments.out or Path(scratch)
         rows = [row_of(file, out / file.stem, arguments) for file in arguments.files]
-    columns = ["kernel", "seconds", "variants", "with new IR", "new lines", "clean", "sound"]
+    columns = ["kernel", "seconds", "variants", "with new IR", "new lines", "sound"]
     print_table("Variants", columns, filter(None, rows))
 
 
