@@ -117,6 +117,8 @@ class LoopFactory:
                 SlicingInspector(language) if sampling.tidies and not sampling.prompt else inspect
             )
         elif sampling.tidies or sampling.refuses_flaws or sampling.traits or prover or is_filled:
-            inspector = TreeInspector(sampling, prover.prove if prover else None, renames)
+            is_the_users = is_filled or sampling.prompt
+            prove = (prover.prove if is_the_users else prover.prove_draft) if prover else None
+            inspector = TreeInspector(sampling, prove, renames)
         checked = with_check_command(language, settings)
         return Reviewer(checked, settings.workers, probes, sampling.compiles, inspector)

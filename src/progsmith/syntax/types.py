@@ -23,6 +23,9 @@ class Qualifier(enum.Flag):
     RESTRICT = enum.auto()
 
 
+_NONE = Qualifier(0)
+
+
 class Type:
     size: int
     is_unsigned = False
@@ -34,7 +37,7 @@ class Type:
 
     @property
     def qualifiers(self) -> Qualifier:
-        return Qualifier(0)
+        return _NONE
 
     @property
     def scalar(self) -> "Type":

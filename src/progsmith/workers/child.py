@@ -1,5 +1,6 @@
 """The loop inside a worker process."""
 
+import gc
 import os
 import pickle
 import resource
@@ -18,6 +19,7 @@ def serve(descriptor: int, memory_bytes: int, fork: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.set_inheritable(descriptor, False)
     _set_limits(memory_bytes)
+    gc.set_threshold(20_000)  # The collector would visit each syntax tree many times.
     connection = Connection(descriptor)
     while True:
         task = connection.recv_bytes()

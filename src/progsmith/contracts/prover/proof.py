@@ -11,7 +11,7 @@ from progsmith.contracts.prover.arithmetic import limits
 from progsmith.contracts.prover.effects import Program
 from progsmith.contracts.prover.evaluation import random_data
 from progsmith.contracts.prover.geometry import Geometry, WorkItem
-from progsmith.contracts.prover.inequalities import Solver, TooComplex
+from progsmith.contracts.prover.inequalities import MOST_EFFORT, Solver, TooComplex
 from progsmith.contracts.prover.initialisation import check_initialised
 from progsmith.contracts.prover.library import HOST_SAMPLER
 from progsmith.contracts.prover.loops import Interpreter
@@ -76,11 +76,13 @@ class Proof:
         )
 
 
-def prove(program: Program, kernel: nodes.FunctionDeclaration, family: Family) -> Proof:
+def prove(
+    program: Program, kernel: nodes.FunctionDeclaration, family: Family, effort: int = MOST_EFFORT
+) -> Proof:
     """Raise Unproved unless the kernel is defined under every launch of the family."""
     geometry = family.geometry
     needed_n = geometry.n_for(GROWTH * geometry.work_items(1))
-    solver = Solver(needed_n, max(geometry.n_for(_MOST_WORK_ITEMS), needed_n))
+    solver = Solver(needed_n, max(geometry.n_for(_MOST_WORK_ITEMS), needed_n), effort)
     return prove_with(solver, program, kernel, family)
 
 

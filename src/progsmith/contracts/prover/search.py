@@ -9,6 +9,7 @@ from functools import cache, partial
 from progsmith.contracts.contract import Contract
 from progsmith.contracts.prover.effects import Program
 from progsmith.contracts.prover.families import Choices, family_for
+from progsmith.contracts.prover.inequalities import MOST_EFFORT
 from progsmith.contracts.prover.proof import Family, prove
 from progsmith.contracts.prover.trace import Fault, Unproved
 from progsmith.contracts.prover.usefulness import check_cost, working_floats
@@ -22,7 +23,7 @@ _USUAL_SIDES = {1: 64, 2: 8, 3: 4}  # of a work-group, by its axes
 
 
 @deep_recursion()
-def find_contract(unit: nodes.TranslationUnit) -> Contract:
+def find_contract(unit: nodes.TranslationUnit, effort: int = MOST_EFFORT) -> Contract:
     """Raise Unproved if there is none, with the fault of the attempt that got farthest."""
     program = Program(unit)
     local_sizes = _local_sizes(program, kernel := program.only_kernel())
@@ -36,7 +37,7 @@ def find_contract(unit: nodes.TranslationUnit) -> Contract:
             continue
         tried.append(family)
         try:
-            proof = prove(program, kernel, family)
+            proof = prove(program, kernel, family, effort)
             check_cost(program, proof)
             return proof.contract(working_floats(program, proof))
         except Unproved as unproved:
