@@ -21,6 +21,7 @@ from urllib.request import urlopen
 
 from measure import print_table
 
+from progsmith.dashboard.app import PENDING_REFRESH_MS
 from progsmith.formats.run import read_run
 from progsmith.inventory import scan
 
@@ -90,14 +91,18 @@ def fetch(url: str) -> tuple[float, str, bool]:
     return time.perf_counter() - started, response.url, 'role="status"' not in page
 
 
-def time_page(work: Path, address: str) -> list[float]:
+def time_page(work: Path, address: str, before: str = "") -> list[float]:
+    """The page `before` is filled in first, and is not timed."""
     with running(progsmith(work, "dashboard", "--port", 0, "--json")) as server:
         assert server.stdout
-        url, started = json.loads(server.stdout.readline())["url"], time.perf_counter()
+        url = json.loads(server.stdout.readline())["url"]
+        while before and not fetch(url + before)[2]:
+            time.sleep(PENDING_REFRESH_MS / 1000)
+        started = time.perf_counter()
         first, url, is_complete = fetch(url + address)
         later = []
         while not is_complete:
-            time.sleep(0.7)
+            time.sleep(PENDING_REFRESH_MS / 1000)
             seconds, _, is_complete = fetch(url)
             later.append(seconds)
         filled = time.perf_counter() - started
@@ -126,8 +131,11 @@ def main() -> None:
         with running(progsmith(work, *endless, "--set", "metrics.every_steps=1")) as trainer:
             addresses = pages(work, run_in_training(work, trainer), options.samples)
             rows = [[name, *time_page(work, address)] for name, address in addresses.items()]
+            search, folder = addresses["Search"], addresses["Samples, last page"]
+            rows.append(["Search, from the samples' page", *time_page(work, search, folder)])
             rows.append(["grep -rli", time_grep(out), time_grep(out), ""])
             run_in_training(work, trainer)
+        rows.append(["Search, once training has stopped", *time_page(work, search)])
     print_table(
         f"Seconds for a page, with {options.samples:,} samples and a run in training",
         ["Page", "First answer", "Slowest later answer", "Until it is filled in"],

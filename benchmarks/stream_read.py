@@ -1,6 +1,6 @@
 """HDF5Stream beside a plain h5py loop, each summing every value of a file in the page cache.
 
-python benchmarks/stream_read.py [--megabytes 300] [--batch-rows 1024] [--repeats 3]
+python benchmarks/stream_read.py [--megabytes 300] [--batch-rows 1024] [--repeats 5]
 
 The shuffled stream's peer reads the same rows in the same batches, but only every tenth batch.
 """
@@ -103,7 +103,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=int, default=300)
     parser.add_argument("--batch-rows", type=int, default=1024)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "data.h5")

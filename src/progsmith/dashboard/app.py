@@ -22,7 +22,7 @@ from progsmith.errors import ProgsmithError
 logger = logging.getLogger(__name__)
 
 DEADLINE_SECONDS = 0.2
-PENDING_REFRESH_MS, LIVE_REFRESH_MS = 300, 3000
+PENDING_REFRESH_MS, LIVE_REFRESH_MS = 200, 3000
 _LOCAL_HOSTS = ("127.0.0.1", "localhost", "[::1]")  # on any port, for tunnels
 _HEADERS = {
     "Content-Security-Policy": policy("'self'", "'self'")

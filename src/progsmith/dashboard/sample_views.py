@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from urllib.parse import quote
 
-from progsmith.dashboard.background import Answer
+from progsmith.dashboard.background import Answer, Deadline
 from progsmith.dashboard.catalog import SampleFolder
 from progsmith.dashboard.corpora import Neighbour
 from progsmith.dashboard.differences import Difference, difference
@@ -64,8 +64,12 @@ def search_view(
     loader: Loader, folder: SampleFolder, query: str, order: str, outcome: str, page: int
 ) -> View:
     """Plain browsing needs neither the columns nor the texts, so it is complete at once."""
-    matches = loader.matches(folder, query) if query else Answer[set[str]]()
+    # The search starts at once, and goes on while the page waits for the rest.
+    at_once = replace(loader, deadline=Deadline(0))
+    matches = at_once.matches(folder, query) if query else Answer[set[str]]()
     view, listed = folder_view(loader, folder), loader.columns(folder)
+    if matches.is_pending:
+        matches = loader.matches(folder, query)
     columns, count = listed.value or ManifestColumns(), view["count"]
     outcomes = columns.outcomes | (view["driven"].value or FileOutcomes()).outcomes
     needs_columns, files = bool(query or outcome or order not in ("first", "last")), columns.files

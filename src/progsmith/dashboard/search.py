@@ -3,7 +3,7 @@
 from collections.abc import Container
 from dataclasses import dataclass, field
 
-from pydantic import TypeAdapter, ValidationError
+import msgspec
 
 from progsmith.formats.line_index import LineIndex
 
@@ -18,14 +18,12 @@ ORDERS = {
 _LINES_PER_READ = 2000
 
 
-@dataclass(slots=True)
-class _Nearest:
+class _Nearest(msgspec.Struct):
     similarity: float = 0
 
 
-@dataclass(slots=True)
-class _Line:
-    """A whole `ManifestEntry` takes several times as long to read."""
+class _Line(msgspec.Struct):
+    """Most of a line is its contract, which msgspec skips several times as fast as pydantic."""
 
     file: str
     tokens: int | None = None
@@ -33,7 +31,7 @@ class _Line:
     outcome: str | None = None
 
 
-_parse = TypeAdapter(_Line).validator.validate_json
+_parse = msgspec.json.Decoder(_Line).decode
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ def read_columns(manifest: LineIndex) -> ManifestColumns:
         for text in manifest.read(numbers[start : start + _LINES_PER_READ]):
             try:
                 line = _parse(text)
-            except ValidationError:  # The sample's own card says what is wrong.
+            except (msgspec.DecodeError, ValueError, RecursionError):  # Its own card says why.
                 line = _Line("")
             columns.files.append(line.file)
             columns.sizes.append(line.tokens or 0)

@@ -1,7 +1,6 @@
 """Looks for a text in the files of a folder."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from progsmith.store.text import decode_text
@@ -19,9 +18,11 @@ def files_holding(folder: Path, query: str, most_bytes: int) -> set[str]:
     parent = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         for name in os.listdir(parent):  # noqa: PTH208 (a Path costs as much as the read)
-            with suppress(OSError):
+            try:
                 if query in name.lower() or query in _text(parent, name, most_bytes).lower():
                     found.add(name)
+            except OSError:  # It is a folder or a link, or has just gone.
+                continue
     finally:
         os.close(parent)
     return found

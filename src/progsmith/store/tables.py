@@ -61,7 +61,7 @@ class TableWriter:
         self._file.flush()
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class TableRow:
     """Columns are found by name, in any letter case, and with spaces for underscores."""
 
@@ -74,9 +74,9 @@ class TableRow:
         return _key(column) in self.cells
 
     def text(self, column: str) -> str:
-        if column not in self:
+        if (cell := self.cells.get(_key(column))) is None:
             raise SourceError(f"{self.path} has no column named {column}")
-        return from_text(self.cells[_key(column)].strip(_PADDING))
+        return from_text(cell.strip(_PADDING))
 
     def number(self, column: str) -> float:
         """Read a finite number, which may have a decimal comma."""
