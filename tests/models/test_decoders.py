@@ -1,5 +1,6 @@
 import threading
 
+import numba
 import numpy as np
 import pytest
 import torch
@@ -9,7 +10,7 @@ from progsmith.errors import SettingsError
 from progsmith.languages import scopes
 from progsmith.languages.cues import CUE_VALUES, TOKEN_BITS
 from progsmith.models import build_network, derive_spec, make_decoder
-from progsmith.models.decoding import kernel, tiles
+from progsmith.models.decoding import kernel, linear
 from progsmith.models.decoding.paged import PagedDecoder
 from progsmith.models.decoding.ragged import RaggedDecoder
 from progsmith.models.transformer import MAX_SCORE
@@ -18,6 +19,7 @@ CPU = torch.device("cpu")
 VOCABULARY = 37
 SLOTS = 6
 MAX_LENGTH = 96
+QUANTISED = 2**-7.5  # half the digits of a 16-bit integer
 
 TRANSFORMERS = [
     {},
@@ -115,7 +117,8 @@ def test_cpu_decoder_agrees_with_the_forward_pass(options):
     network = lively_network(**options)
     with make_decoder(network, SLOTS, MAX_LENGTH, CPU) as decoder:
         assert network.training
-        assert largest_error(decoder, network) < tolerance()
+        is_quantised = isinstance(decoder, RaggedDecoder)
+        assert largest_error(decoder, network) < (QUANTISED if is_quantised else tolerance())
 
 
 @pytest.mark.parametrize("options", TRANSFORMERS[:3], ids=str)
@@ -123,6 +126,16 @@ def test_paged_decoder_agrees_with_the_forward_pass(options):
     network = lively_network(**options)
     decoder = PagedDecoder(network, SLOTS, MAX_LENGTH, CPU, page_size=8)
     assert largest_error(decoder, network) < tolerance()
+
+
+def test_the_paged_decoder_follows_the_farthest_links():
+    network, random = lively_network(cues=9, pointer=True, context=21), np.random.default_rng(0)
+    rows = np.array([[5, *random_scope(random)] for _ in range(scopes.FARTHEST + 80)])
+    rows[:, [scopes.OWN_ENTRY, scopes.FIRST_NAME]] |= scopes.FARTHEST << scopes.NAME_BITS
+    expected = network.eval()(torch.tensor(rows[None]))[0].detach().numpy()
+    decoder = PagedDecoder(network, 1, len(rows), CPU, page_size=16)
+    logits = [decoder.step(ints(0), row[None], ints(at))[0].copy() for at, row in enumerate(rows)]
+    np.testing.assert_allclose(logits, expected, atol=tolerance() * np.abs(expected[:, 1:]).max())
 
 
 def test_the_paged_cache_grows_with_what_is_in_use_and_pages_are_used_again():
@@ -186,7 +199,7 @@ def test_fast_logits_match_the_reference_and_depend_on_neither_batch_nor_threads
     reference = decode_all(PagedDecoder(network, 101, 20, CPU), ids, everyone)
 
     np.testing.assert_array_equal(threaded, alone)
-    np.testing.assert_allclose(alone, reference, atol=tolerance() * np.abs(reference).max())
+    np.testing.assert_allclose(alone, reference, atol=QUANTISED * np.abs(reference).max())
     assert threading.active_count() == threads_before
 
 
@@ -206,12 +219,18 @@ def test_polynomial_exp_holds_over_all_possible_scores():
     np.testing.assert_allclose(scores, expected, rtol=tolerance())
 
 
-def test_panels_multiply_like_the_matrix_in_the_interpreter():
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_quantised_layer_neither_overflows_nor_loses_small_rows(compiled):
     random = np.random.default_rng(0)
-    left, weight = random.random((8, 5), np.float32), random.random((19, 5), np.float32)
-    out = np.zeros((8, 64), np.float32)
-    tiles.multiply(left, 7, tiles.as_panels(weight), out)
-    np.testing.assert_allclose(out[:, :19], left @ weight.T, rtol=tolerance())
+    weight = random.standard_normal((19, 512), np.float32)
+    weight[0], weight[1], weight[2], weight[3] = 1, np.eye(512)[0], 0, weight[3] * 1e-6
+    inputs, out = weight[:8] * np.float32(1e3), np.zeros((8, 64), np.float32)
+    room = linear.Quantised(np.zeros((8, 512), np.int16), np.zeros(8, np.float32))
+    apply = numba.njit(lambda *each: linear.apply(*each)) if compiled else linear.apply
+    apply(linear.quantise_weights([weight]), 0, inputs, 7, room, out)
+    lengths = np.outer(*(np.linalg.norm(each, axis=1) for each in (inputs[:7], weight)))
+    # Rounding moves each of the two vectors by at most half a unit in each element.
+    assert (np.abs(out[:7, :19] - inputs[:7] @ weight.T) <= lengths * 512**0.5 / 32_000).all()
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,7 @@ from progsmith.languages.scopes import (
     TOKEN,
 )
 from progsmith.models.decoding.decoder import Floats, Indices, Inputs
+from progsmith.models.decoding.linear import Quantised, apply
 from progsmith.models.decoding.tiles import LANES, ROWS, multiply, multiply_tile
 from progsmith.models.pointer import EMPTY_SCORE, KEY_SIZE, KINDS_OF_NAME, NAME_BIAS
 from progsmith.native import entry_point, helper
@@ -37,18 +38,18 @@ EXP_TERMS = tuple(np.float32(term) for term in np.cumprod([1, *2**-5 / np.arange
 
 
 class PackedWeights(NamedTuple):
-    """Linear layers are panels (see `tiles`), stacked over the layers."""
+    """Linear layers are stacked over the blocks."""
 
     embedding: Floats
     cues: Floats
     facts: Floats  # Without a pointer head, this and the next two are empty.
     counts: Floats
     marks: Floats
-    query_key_value: Floats
-    attention_out: Floats
-    mlp_in: Floats
-    mlp_out: Floats
-    head: Floats  # A pointer head adds its facts, queries and keys after the vocabulary.
+    query_key_value: Quantised
+    attention_out: Quantised
+    mlp_in: Quantised
+    mlp_out: Quantised
+    head: Quantised  # A pointer head adds its facts, queries and keys after the vocabulary.
     turns: Floats  # [position, head size]: cosines and sines in turn
     context: int
     score_scale: np.float32
@@ -75,6 +76,7 @@ class Workspace(NamedTuple):
     scores: Floats  # [head, position]
     mixed: Floats  # [head, head size]
     counts: Floats  # [kind of name]
+    quantised: Quantised  # [row, the widest layer's inputs]
 
 
 @partial(entry_point, fastmath=True)
@@ -89,26 +91,26 @@ def decode(
 ) -> None:
     rows, points = len(slots), len(weights.facts) > 0
     stream, inputs, outputs, hidden, attended = space[:5]
-    width = stream.shape[1]
+    width, room = stream.shape[1], space.quantised
     for row in range(rows):
         _embed(weights, tokens[row], space.counts, stream[row])
         _normalise(stream[row], weights.epsilon, inputs[row])
     for layer in range(len(cache.keys)):
-        multiply(inputs, rows, weights.query_key_value[layer], outputs)
+        apply(weights.query_key_value, layer, inputs, rows, room, outputs)
         for row in range(rows):
             keys, values = cache.keys[layer, slots[row]], cache.values[layer, slots[row]]
             _split_heads(weights, space, outputs[row], positions[row], keys, values)
             _attend(weights.context, space, positions[row], keys, values, attended[row, :width])
             if points:
                 _follow(tokens[row, OWN_ENTRY], positions[row], values, attended[row, width:])
-        multiply(attended, rows, weights.attention_out[layer], outputs)
+        apply(weights.attention_out, layer, attended, rows, room, outputs)
         _add_and_normalise(space, rows, weights.epsilon)
-        multiply(inputs, rows, weights.mlp_in[layer], hidden)
+        apply(weights.mlp_in, layer, inputs, rows, room, hidden)
         for row in range(rows):
             _square_positives(hidden[row])
-        multiply(hidden, rows, weights.mlp_out[layer], outputs)
+        apply(weights.mlp_out, layer, hidden, rows, room, outputs)
         _add_and_normalise(space, rows, weights.epsilon)
-    multiply(inputs, rows, weights.head, outputs)
+    apply(weights.head, 0, inputs, rows, room, outputs)
     for row in range(rows):
         _scale(outputs[row], ONE, logits[row])
         if points:

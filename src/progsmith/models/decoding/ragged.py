@@ -17,7 +17,8 @@ from progsmith.errors import SettingsError
 from progsmith.languages.scopes import LINKS
 from progsmith.models.decoding.decoder import Decoder, Floats, Indices, Inputs, round_up
 from progsmith.models.decoding.kernel import KeyValueCache, PackedWeights, Workspace, decode
-from progsmith.models.decoding.tiles import LANES, ROWS, WIDE_LANES, as_panels
+from progsmith.models.decoding.linear import Quantised, quantise_weights
+from progsmith.models.decoding.tiles import INTEGER_LANES, LANES, ROWS
 from progsmith.models.pointer import KEY_SIZE, KINDS_OF_NAME
 from progsmith.models.spec import ModelSpec
 from progsmith.models.transformer import (
@@ -41,7 +42,7 @@ class RaggedDecoder(Decoder):
         self._weights = _pack_weights(network, capacity)
         self._cache = _reserve_cache(self.spec, slots, capacity)
         self._workspaces = [
-            _make_workspace(self.spec, capacity, len(self._weights.head) * WIDE_LANES)
+            _make_workspace(self.spec, capacity, self._weights.head.scales.shape[1])
             for _ in range(threads)
         ]
         self._logits = np.empty((slots, self.spec.vocabulary_size), np.float32)
@@ -82,9 +83,8 @@ def _cut(rows: int, threads: int) -> list[slice]:
 def _pack_weights(network: Transformer, capacity: int) -> PackedWeights:
     arrays = {name: value.float().cpu().numpy() for name, value in network.state_dict().items()}
 
-    def stacked(name: str) -> Floats:
-        layers = range(network.spec.layers)
-        return _aligned(np.stack([as_panels(arrays[f"blocks.{i}.{name}.weight"]) for i in layers]))
+    def stacked(name: str) -> Quantised:
+        return _packed([arrays[f"blocks.{i}.{name}.weight"] for i in range(network.spec.layers)])
 
     def optional(name: str) -> Floats:
         return arrays.get(name, arrays["head.weight"][:0]).copy()
@@ -101,7 +101,7 @@ def _pack_weights(network: Transformer, capacity: int) -> PackedWeights:
         attention_out=stacked("attention_out"),
         mlp_in=stacked("mlp_in"),
         mlp_out=stacked("mlp_out"),
-        head=_aligned(as_panels(np.concatenate(head))),
+        head=_packed([np.concatenate(head)]),
         turns=turns.numpy().view(np.float32),
         context=network.spec.context,
         score_scale=np.float32(MAX_SCORE / network.spec.head_size),
@@ -128,20 +128,24 @@ def _make_workspace(spec: ModelSpec, capacity: int, head_outputs: int) -> Worksp
     return Workspace(
         stream=_pages(MAX_PIECE_ROWS, spec.width),
         inputs=_pages(MAX_PIECE_ROWS, spec.width),
-        outputs=_pages(MAX_PIECE_ROWS, max(round_up(3 * spec.width, WIDE_LANES), head_outputs)),
+        outputs=_pages(MAX_PIECE_ROWS, max(round_up(3 * spec.width, INTEGER_LANES), head_outputs)),
         hidden=_pages(MAX_PIECE_ROWS, mlp_width),
         attended=_pages(MAX_PIECE_ROWS, attended_width(spec)),
         queries=_pages(heads, spec.head_size),
         scores=_pages(heads, min(capacity, round_up(spec.context, LANES) + LANES)),
         mixed=_pages(heads, spec.head_size),
         counts=_pages(KINDS_OF_NAME),
+        quantised=Quantised(
+            _pages(MAX_PIECE_ROWS, mlp_width // 2).view(np.int16), _pages(MAX_PIECE_ROWS)
+        ),
     )
 
 
-def _aligned(array: Floats) -> Floats:
-    copy = _pages(*array.shape)
-    copy[...] = array
-    return copy
+def _packed(layers: list[Floats]) -> Quantised:
+    integers, scales = quantise_weights(layers)
+    aligned = _pages(integers.size // 2).view(np.int16).reshape(integers.shape)
+    aligned[...] = integers
+    return Quantised(aligned, scales)
 
 
 def _pages(*shape: int) -> Floats:
