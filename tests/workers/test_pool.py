@@ -27,15 +27,15 @@ def pool():
 
 
 def test_workers_start_when_needed_run_side_by_side_and_are_reused(tmp_path):
-    before = psutil.Process().children()
+    before = set(psutil.Process().children())  # An earlier test's may end at any time.
     with Pool(2, timeout_seconds=60) as pool:
-        assert psutil.Process().children() == before
+        assert set(psutil.Process().children()) <= before
         meetings = [pool.submit(worker_tasks.meet, tmp_path, 2) for _ in range(2)]
         pids = {future.result() for future in meetings}
         later = [pool.submit(os.getpid) for _ in range(50)]
         assert len(pids) == 2
         assert {future.result() for future in later} <= pids
-    assert psutil.Process().children() == before
+    assert set(psutil.Process().children()) <= before
 
 
 def test_large_values_travel_both_ways(pool):

@@ -11,6 +11,7 @@ from progsmith.config.traits import Trait, implied, parse_traits
 
 HOLE = re.compile(r"<hole>", re.IGNORECASE)
 _LEAST_WHEN_STEERED = 50  # targets may be small
+_USUAL_LEAST = 128
 
 
 class SamplingSettings(Section):
@@ -41,7 +42,7 @@ class SamplingSettings(Section):
     """Draw from only this many of the likeliest allowed tokens; 0 is all."""
     top_p: float = Field(default=1.0, gt=0, le=1)
     """Draw from only the likeliest allowed tokens that make up this share."""
-    min_tokens: int = Field(default=128, ge=0)
+    min_tokens: int = Field(default=_USUAL_LEAST, ge=0)
     """The least size of a program, in lexical tokens of the kernel and the helpers it calls.
 
     With subword tokens the default is 32, and for a prompt with holes it is 0. For a pretrained
@@ -93,7 +94,8 @@ class SamplingSettings(Section):
     max_rewinds: int = Field(default=8, ge=0, le=1000)
     """How often a sample may go back to a faulty statement before it is abandoned.
 
-    With subword tokens the default is 64.
+    With subword tokens the default is 64. For the ready-made OpenCL model it is 0, unless there is
+    a prompt, a trait, a target or a higher `min_tokens`.
     """
     batch_size: int | None = Field(default=None, ge=1, le=65_535)
     """Samples in progress at once; by default it suits the device."""
@@ -141,6 +143,13 @@ class SamplingSettings(Section):
         least = given.get("min_tokens", min(32, self.max_tokens // 2))
         defaults = {"min_tokens": least, "max_tokens": min(max(200, 3 * least), 8000)}
         return self.model_validate(defaults | {"max_rewinds": 64} | given)
+
+    def for_a_reinforced_model(self) -> Self:
+        """Most of its drafts are right, so unless more is asked, another beats mending one."""
+        asks_more = self.prompt or self.traits or self.like or self.min_tokens > _USUAL_LEAST
+        if asks_more or self.guidance != "full" or "max_rewinds" in self.model_fields_set:
+            return self
+        return self.model_copy(update={"max_rewinds": 0})
 
     def for_a_pretrained_model(self, language: str) -> Self:
         """Each token costs a thousand times as much, and the unlikely ones are mostly not code."""

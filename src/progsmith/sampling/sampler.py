@@ -112,6 +112,8 @@ def _with_defaults(sampling: SamplingSettings, model: Model | PromptedModel) -> 
         return sampling.for_a_pretrained_model(model.language)
     if sampling.has_holes and "max_tokens" not in sampling.model_fields_set:
         sampling = sampling.with_room_for(len(lex(sampling.prompt)))
+    if model.training.get("reinforcement_rounds"):
+        sampling = sampling.for_a_reinforced_model()
     if model.vocabulary.kind == "subword":
         sampling = sampling.for_unmasked_tokens()
     # A model of a stream has no end token, so unless told otherwise it ends with a block.
