@@ -12,6 +12,7 @@ from progsmith.config.traits import Trait, implied, parse_traits
 HOLE = re.compile(r"<hole>", re.IGNORECASE)
 _LEAST_WHEN_STEERED = 50  # targets may be small
 _USUAL_LEAST = 128
+_ASK_NO_MORE = {"batch_size", "min_acceptance", "min_tokens", "sound"}
 
 
 class SamplingSettings(Section):
@@ -94,8 +95,8 @@ class SamplingSettings(Section):
     max_rewinds: int = Field(default=8, ge=0, le=1000)
     """How often a sample may go back to a faulty statement before it is abandoned.
 
-    With subword tokens the default is 64. For the ready-made OpenCL model it is 0, unless there is
-    a prompt, a trait, a target or a higher `min_tokens`.
+    With subword tokens the default is 64. The ready-made OpenCL model draws a new sample instead,
+    unless you ask more of it, as with a prompt, a trait, a check or a higher `min_tokens`.
     """
     batch_size: int | None = Field(default=None, ge=1, le=65_535)
     """Samples in progress at once; by default it suits the device."""
@@ -146,8 +147,8 @@ class SamplingSettings(Section):
 
     def for_a_reinforced_model(self) -> Self:
         """Most of its drafts are right, so unless more is asked, another beats mending one."""
-        asks_more = self.prompt or self.traits or self.like or self.min_tokens > _USUAL_LEAST
-        if asks_more or self.guidance != "full" or "max_rewinds" in self.model_fields_set:
+        changed = self.model_dump(exclude_defaults=True).keys() - _ASK_NO_MORE
+        if changed or self.min_tokens > _USUAL_LEAST or "max_rewinds" in self.model_fields_set:
             return self
         return self.model_copy(update={"max_rewinds": 0})
 

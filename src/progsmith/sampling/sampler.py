@@ -57,7 +57,8 @@ def sample_in_rounds(
     It yields after each round, so that a caller can take what the observers have got so far.
     """
     language, prompt = get_language(model.language, settings), settings.sampling.prompt
-    sampling = _with_defaults(with_expanded_prompt(language, model.vocabulary, settings), model)
+    sampling = with_expanded_prompt(language, model.vocabulary, settings)
+    sampling = _with_defaults(sampling, model, is_checked=bool(settings.text.check))
     settings = settings.model_copy(update={"sampling": sampling})
     run = _identity(model, settings, prompt, targets, variation)
     factory = LoopFactory(settings, count, targets, open_run_check, prompt, variation)
@@ -106,13 +107,15 @@ def sample_in_rounds(
     )
 
 
-def _with_defaults(sampling: SamplingSettings, model: Model | PromptedModel) -> SamplingSettings:
+def _with_defaults(
+    sampling: SamplingSettings, model: Model | PromptedModel, is_checked: bool
+) -> SamplingSettings:
     """Fill in what was left unset, where the defaults are meant for typed tokens."""
     if isinstance(model, PromptedModel):
         return sampling.for_a_pretrained_model(model.language)
     if sampling.has_holes and "max_tokens" not in sampling.model_fields_set:
         sampling = sampling.with_room_for(len(lex(sampling.prompt)))
-    if model.training.get("reinforcement_rounds"):
+    if model.training.get("reinforcement_rounds") and not is_checked:
         sampling = sampling.for_a_reinforced_model()
     if model.vocabulary.kind == "subword":
         sampling = sampling.for_unmasked_tokens()
