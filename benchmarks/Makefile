@@ -93,7 +93,7 @@ c-corpora:
 	for folder in $(INPUTS)/c/*/; do \
 	    $(PROGSMITH) corpus build $$folder --language c --set corpus.keep_duplicates=true; done
 training:
-	$(call script,train_speed) --scale 0.5
+	$(call script,train_speed) --scale 0.4 --repeats 2
 	$(call script,train_scale) --seconds 20
 stream:
 	$(call script,stream_read)
