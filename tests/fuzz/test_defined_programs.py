@@ -1,7 +1,9 @@
 """Tests are defined, and print what is expected of them. The compilers here are the reference."""
 
 import json
+import shlex
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
@@ -17,6 +19,7 @@ from progsmith.fuzz.findings import Findings
 from progsmith.fuzz.languages import MOST_STEPS, Undefined, fuzzed_language
 from progsmith.fuzz.mutation.known import INTEGERS, KnownValues
 from progsmith.fuzz.opencl.checking import launched
+from progsmith.fuzz.opencl.devices import HOST_COMMAND
 from progsmith.fuzz.own_testbeds import read_testbeds
 from progsmith.fuzz.plans import Plan
 from progsmith.syntax.printer import to_source
@@ -31,6 +34,10 @@ needs_oclgrind = pytest.mark.skipif(not shutil.which("oclgrind"), reason="needs 
 def plan_for(language):
     found = language.find_testbeds(Settings())
     return Plan(language.name, tuple(found.testbeds), tuple(found.sanitizers), 120)
+
+
+def working_device(plan):
+    return next(testbed for testbed in plan.testbeds if not plan.complaint(testbed))
 
 
 def printing(*statements):
@@ -162,7 +169,7 @@ def test_composed_kernels_run_clean_and_give_the_same_bits_on_a_device():
     (case, used), plan = composed(OPENCL, KERNELS, 0), plan_for(OPENCL)
     assert used == [0, 1]
     assert case.text.count("kernel ") == 1
-    simulated, real = (plan.run(t, case) for t in (plan.named("Oclgrind"), plan.testbeds[0]))
+    simulated, real = (plan.run(t, case) for t in (plan.named("Oclgrind"), working_device(plan)))
     assert (simulated.status, simulated.messages) == (0, "")
     assert real.behaviour == simulated.output
     assert len(set(simulated.output.split())) > 10
@@ -170,9 +177,11 @@ def test_composed_kernels_run_clean_and_give_the_same_bits_on_a_device():
 
 @needs_oclgrind
 def test_oclgrind_has_the_last_word_and_a_tie_is_only_a_disagreement(tmp_path):
-    (tmp_path / "own.toml").write_text("[faulty]\nrun = '{host} --options=-Dreturn='")
-    plan = Plan("opencl", tuple(read_testbeds(tmp_path / "own.toml", OPENCL)), (), 120)
-    plan = Plan("opencl", plan.testbeds, plan_for(OPENCL).sanitizers, 120)
+    installed = plan_for(OPENCL)
+    device = shlex.join(working_device(installed).run[len(HOST_COMMAND) :])
+    command = json.dumps(f"{{host}} {device} --options=-Dreturn=")
+    (tmp_path / "own.toml").write_text(f"[faulty]\nrun = {command}")
+    plan = replace(installed, testbeds=tuple(read_testbeds(tmp_path / "own.toml", OPENCL)))
 
     def suspect_of(case):
         fields = {"testbed": "faulty", "compiler": "faulty", "symptom": "wrong result"}
