@@ -5,19 +5,17 @@ a stream, both train a character LSTM with carried state and Adam for whole epoc
 with torch's own `nn.LSTM`. Only progsmith also reads its tokens from disk, reports metrics and
 saves checkpoints; the plain loop has all tokens on the device. The clock starts after a few steps.
 
-The command line tunes its process's allocator and threads, which a library may not do. So each loop
-runs both ways.
+The command line tunes its process's allocator, which a library may not do. So each loop runs both
+ways.
 """
 
 import argparse
-import os
 import shutil
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import h5py
 import torch
@@ -26,7 +24,7 @@ from random_tokens import VOCABULARY_SIZE, random_store, random_stream
 from torch import nn
 from torch.nn import functional
 
-from progsmith.cli.process import ENVIRONMENT, tune
+from progsmith.cli.process import tune
 from progsmith.config import ModelSettings, Settings
 from progsmith.models import ModelSpec, build_network, derive_spec
 from progsmith.tokens.store import TokenStore
@@ -123,8 +121,7 @@ def after_tuning(loop: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def measure_tuned(*call: Any) -> Measurement:
-    with patch.dict(os.environ, ENVIRONMENT):  # It must be set before torch is imported.
-        return measure(after_tuning, *call)
+    return measure(after_tuning, *call)
 
 
 def compare(name: str, device: torch.device, scale: float, repeats: int) -> list[list[object]]:

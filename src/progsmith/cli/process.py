@@ -3,20 +3,14 @@
 import ctypes
 import gc
 import io
-import os
 import platform
 import sys
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # of glibc's mallopt
-# By default torch's threads spin so long for one another that one other busy process on a
-# small machine makes training several times slower.
-ENVIRONMENT = {"GOMP_SPINCOUNT": "10000"}
 
 
 def tune() -> None:
-    """Set up threads, output and memory. Call this before torch is imported."""
-    for name, value in ENVIRONMENT.items():
-        os.environ.setdefault(name, value)
+    """Set up output and memory."""
     # Imports make a million lasting objects, which the collector would visit again and again.
     gc.set_threshold(20_000)
     if isinstance(sys.stdout, io.TextIOWrapper):  # The locale may lack a letter of a file's name.
