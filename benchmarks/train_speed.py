@@ -120,10 +120,6 @@ def after_tuning(loop: Callable[..., Any], *arguments: Any) -> Any:
     return loop(*arguments)
 
 
-def measure_tuned(*call: Any) -> Measurement:
-    return measure(after_tuning, *call)
-
-
 def compare(name: str, device: torch.device, scale: float, repeats: int) -> list[list[object]]:
     model, batch_rows, steps_on = CASES[name]
     is_stream = name == STREAM
@@ -145,18 +141,18 @@ def compare(name: str, device: torch.device, scale: float, repeats: int) -> list
         else:
             random_store(path, steps * batch_tokens, spec.context)
         peer = plain_stream_loop if is_stream else plain_loop
-        loops = {
-            "plain PyTorch": (measure, peer),
-            "plain PyTorch, tuned": (measure_tuned, peer),
-            "progsmith from Python": (measure, progsmith_loop),
-            "progsmith's command": (measure_tuned, progsmith_loop),
+        loops: dict[str, tuple[Callable[..., Any], ...]] = {
+            "plain PyTorch": (peer,),
+            "plain PyTorch, tuned": (after_tuning, peer),
+            "progsmith from Python": (progsmith_loop,),
+            "progsmith's command": (after_tuning, progsmith_loop),
         }
         if device.type == "cuda":  # There the host's allocator does not matter.
             del loops["plain PyTorch, tuned"], loops["progsmith from Python"]
         runs: dict[str, list[Measurement]] = {label: [] for label in loops}
         for _ in range(repeats):  # in turns, so that a busy moment does not fall on one alone
-            for label, (take, loop) in loops.items():
-                runs[label].append(take(loop, path, spec, settings))
+            for label, call in loops.items():
+                runs[label].append(measure(*call, path, spec, settings))
                 shutil.rmtree(path.parent / "run", ignore_errors=True)
     best = {label: min(each, key=lambda run: run.result[0]) for label, each in runs.items()}
     rows, plain = [], best["plain PyTorch"]
